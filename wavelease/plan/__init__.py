@@ -1,0 +1,1 @@
+"""The plan: its model, its rules, and how it is read from a file."""

@@ -1,0 +1,195 @@
+"""Reads YAML or JSON as people save it, keeping line numbers and every scalar as typed.
+
+Scalars stay text, because only the model knows whether `no` or `1.10` is meant as a name.
+"""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NoReturn
+
+import yaml
+
+from wavelease.errors import PlanError, Problem
+
+MAX_BYTES = 32 * 1024 * 1024
+TOO_BIG = "the plan is larger than the limit of 32 MB"
+_MAX_DEPTH = 64
+_MAX_ITEMS = 50_000
+_NULLS = ("", "~", "null", "Null", "NULL")
+_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+Location = tuple[str | int, ...]
+
+
+class Map(dict[str, object]):
+    def __init__(self) -> None:
+        self.lines: dict[str, int] = {}
+
+
+class List(list[object]):
+    def __init__(self) -> None:
+        self.lines: list[int] = []
+
+
+class Document:
+    """The data in a file, and where each part of it stands."""
+
+    def __init__(self, content: bytes, file: str | None) -> None:
+        self.file = file
+        self.repeated_keys: list[tuple[Location, int]] = []
+        self._anchors: dict[str, tuple[object, int]] = {}
+        self._size = 0
+        if len(content) > MAX_BYTES:
+            self._refuse(TOO_BIG)
+        text = _json_as_yaml(self._decode(content))
+        try:
+            self.data = self._read(yaml.parse(text, _PARSER))
+        except yaml.MarkedYAMLError as error:
+            self._refuse_syntax(error, text)
+        except yaml.YAMLError:
+            control = re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]", text)
+            line = text.count("\n", 0, control.start()) + 1 if control else None
+            self._refuse("this is not a text file: it has a control character", line)
+
+    def line(self, location: Location) -> int | None:
+        """The line of the deepest part of `location` that the file has."""
+        node, line = self.data, None
+        for step in location:
+            if isinstance(node, Map) and isinstance(step, str) and step in node:
+                line = node.lines[step]
+                node = node[step]
+            elif isinstance(node, List) and isinstance(step, int) and step < len(node):
+                line = node.lines[step]
+                node = node[step]
+        return line
+
+    def _decode(self, content: bytes) -> str:
+        encoding = next((name for bom, name in _BOMS.items() if content.startswith(bom)), None)
+        if encoding is None and b"\0" in content[:2]:
+            encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+        try:
+            text = content.decode(encoding or "utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = content.count(b"\n", 0, error.start) + 1
+            self._refuse("this is not UTF-8 or UTF-16 text; save the file as UTF-8", line)
+        return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+    def _read(self, events: Iterator[yaml.Event]) -> object:
+        data = None
+        for event in events:
+            if isinstance(event, yaml.NodeEvent):
+                value = self._value(event, events, ())
+                if data is not None and value is not None:
+                    self._refuse("a second document starts here; a file has one", _line(event))
+                data = value if data is None else data
+        return data
+
+    def _value(self, event: yaml.Event, events: Iterator[yaml.Event], at: Location) -> object:
+        assert isinstance(event, yaml.NodeEvent)
+        if len(at) > _MAX_DEPTH:
+            self._refuse(f"this is nested more than {_MAX_DEPTH} levels deep", _line(event))
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                hint = "quote a value that starts with '*'"
+                self._refuse(f"*{event.anchor} names no anchor; {hint}", _line(event))
+            anchored, size = self._anchors[event.anchor]
+            self._grow(size, event)
+            return anchored
+        if (tag := getattr(event, "tag", None)) and tag != "tag:yaml.org,2002:str":
+            self._refuse("YAML tags are not read; quote a value that starts with '!'", _line(event))
+
+        value: object
+        size_before = self._size
+        if isinstance(event, yaml.ScalarEvent):
+            self._grow(len(event.value) + 1, event)
+            value = None if event.implicit[0] and event.value in _NULLS else event.value
+        else:
+            self._grow(1, event)
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            value = self._list(events, at) if is_list else self._map(events, at)
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._size - size_before)
+        return value
+
+    def _list(self, events: Iterator[yaml.Event], at: Location) -> List:
+        items = List()
+        while not isinstance(event := next(events), yaml.SequenceEndEvent):
+            if len(items) == _MAX_ITEMS:
+                what = "tasks" if at == ("tasks",) else "items in a list"
+                self._refuse(f"more than the limit of {_MAX_ITEMS:,} {what}", _line(event))
+            items.append(self._value(event, events, (*at, len(items))))
+            items.lines.append(_line(event))
+        return items
+
+    def _map(self, events: Iterator[yaml.Event], at: Location) -> Map:
+        entries, inherited = Map(), list[object]()
+        while not isinstance(event := next(events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                self._refuse("a key must be text; quote a value that has '{' or '['", _line(event))
+            key = event.value
+            self._grow(len(key) + 1, event)
+            value = self._value(next(events), events, (*at, key))
+            if key == "<<" and isinstance(value, Map | List):
+                inherited += value if isinstance(value, List) else [value]
+            elif key in entries:
+                self.repeated_keys.append(((*at, key), _line(event)))
+            else:
+                entries[key], entries.lines[key] = value, _line(event)
+        for parent in inherited:
+            if not isinstance(parent, Map):
+                self._refuse("'<<' takes a mapping, or a list of them", _line(event))
+            for key in (key for key in parent if key not in entries):
+                entries[key], entries.lines[key] = parent[key], parent.lines[key]
+        return entries
+
+    def _grow(self, size: int, event: yaml.Event) -> None:
+        self._size += size
+        if self._size > MAX_BYTES:
+            self._refuse(f"{TOO_BIG} once its YAML aliases are expanded", _line(event))
+
+    def _refuse_syntax(self, error: yaml.MarkedYAMLError, text: str) -> NoReturn:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        message = f"not valid YAML or JSON: {error.problem}"
+        source = "".join(text.split("\n")[line - 1 : line])
+        if re.match(r" *\t", source):
+            message += "; indent with spaces, not tabs"
+        elif "mapping values" in message:
+            message += "; quote a value that has ': ' in it"
+        elif error.context and error.context_mark:
+            message += f" ({error.context} from line {error.context_mark.line + 1})"
+        self._refuse(message, line)
+
+    def _refuse(self, message: str, line: int | None = None) -> NoReturn:
+        raise PlanError([Problem(message, self.file, line)]) from None
+
+
+def _line(event: yaml.Event) -> int:
+    return event.start_mark.line + 1 if event.start_mark else 1
+
+
+def _json_as_yaml(text: str) -> str:
+    """Respell the little of JSON that is not YAML, so that one parser gives lines for both."""
+    foreign = re.compile(
+        r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|[\t\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
+    )
+
+    def respell(match: re.Match[str]) -> str:
+        if match[0] in ("\t", "\\\\"):
+            return match[0].replace("\t", " ")
+        character = json.loads(f'"{match[0]}"')
+        return f"\\U{ord(character):08x}"
+
+    if text.lstrip().startswith("{") and foreign.search(text):
+        with suppress(ValueError, RecursionError):
+            json.loads(text)
+            return foreign.sub(respell, text)
+    return text

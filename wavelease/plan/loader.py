@@ -1,0 +1,181 @@
+"""Turns a file or a request body into a plan, or into every reason why it is not one."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from wavelease import paths
+from wavelease.errors import PlanError, Problem
+from wavelease.git import is_url
+from wavelease.plan import graph
+from wavelease.plan.document import MAX_BYTES, Document, Location
+from wavelease.plan.model import GRAPH_CHECKED, Agent, Plan, Section, Task
+from wavelease.plan.roster import DEFAULT_AGENT, ROLES, Role, role_of
+from wavelease.text import headline, listed, suggestion
+
+_NEED_A_REPO = ("base", "branch", "copy")
+_EXPECTED = {
+    "string_type": "text",
+    "list_type": "a list",
+    "dict_type": "a mapping",
+    "model_type": "a mapping",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+}
+
+
+def load_file(path: str | PathLike[str], repo: str | None = None) -> Plan:
+    """Read a plan file. `repo` replaces the file's own, and is relative to the working folder."""
+    file = Path(path)
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PlanError([Problem(f"cannot be read: {error.strerror}", str(file))]) from None
+    plan = load(content, str(file), repo)
+    if plan.repo and not is_url(plan.repo):
+        folder = Path() if repo else file.parent
+        plan.repo = str((folder / Path(plan.repo).expanduser()).resolve())
+    return plan
+
+
+def load(content: bytes, file: str | None = None, repo: str | None = None) -> Plan:
+    document = Document(content, file)
+    data = document.data
+    if not isinstance(data, dict):
+        what = "is empty" if data is None else "must be a mapping"
+        raise PlanError([Problem(f"the plan {what}; it needs at least `tasks:`", file, 1)])
+    if repo:
+        data = {**data, "repo": repo}
+
+    def problem(at: Location, message: str, line: int | None = None) -> Problem:
+        task = _get(data, "tasks", at[1], "alias") if at[0] == "tasks" and len(at) > 1 else None
+        alias = headline(task) if isinstance(task, str) else None
+        return Problem(message, file, line or document.line(at) or 1, alias)
+
+    problems = [problem(at, f"repeated key {at[-1]!r}", n) for at, n in document.repeated_keys]
+    problems += [problem(at, message) for at, message in _faults(data)]
+    try:
+        plan = Plan.model_validate(data, context=GRAPH_CHECKED)
+    except ValidationError as error:
+        problems += [problem(e["loc"], _in_words(e)) for e in error.errors(include_url=False)]
+    if problems:
+        raise PlanError(sorted(problems, key=lambda problem: problem.line or 0))
+    plan._warnings = list(_warnings(plan, data))
+    return plan
+
+
+def _in_words(error: ErrorDetails) -> str:
+    kind, at = error["type"], error["loc"]
+    key = str(at[-1])
+    if kind == "extra_forbidden":
+        section = _section_at(at[:-1])
+        if key in section.unsupported:
+            return f"{key!r} is not supported in this version"
+        return f"unknown key {headline(key)!r}{suggestion(key, section.keys())}"
+    if kind == "missing":
+        reason = ": this version runs commands, not models" if key == "run" else ""
+        return f"{key!r} is missing{reason}"
+
+    inside = at[2:] if at[0] == "tasks" and len(at) > 2 else at
+    field = ".".join(step for step in inside if isinstance(step, str) and step != "[key]")
+    if kind in _EXPECTED:
+        return f"{field}: expected {_EXPECTED[kind]}, not {_described(error['input'])}"
+    if kind == "too_short":
+        return f"{field}: must not be empty"
+    if kind == "string_pattern_mismatch":
+        return f"{field}: use up to 64 letters, digits, '-', '_' and '.'"
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return f"{field}: {message}"
+
+
+def _section_at(at: Location) -> type[Section]:
+    if not at:
+        return Plan
+    return Task if at[0] == "tasks" else Agent
+
+
+def _described(value: object) -> str:
+    if isinstance(value, str):
+        return repr(headline(value, 40))
+    return "a mapping" if isinstance(value, dict) else "nothing" if value is None else "a list"
+
+
+class _Outline(NamedTuple):
+    """As much of a task as can be read, so that one bad field hides no fault of the graph."""
+
+    position: int
+    alias: str
+    agent: str
+    depends_on: list[str]
+
+
+def _faults(data: dict[str, object]) -> Iterator[tuple[Location, str]]:
+    """The rules that span fields."""
+    if data.get("repo") is None:
+        for key in (key for key in _NEED_A_REPO if data.get(key)):
+            yield (key,), f"{key!r} needs a `repo`"
+    elif data.get("workspace"):
+        yield ("workspace",), "'workspace' is for plans without a `repo`"
+
+    roles = dict(ROLES)
+    if isinstance(agents := data.get("agents"), dict):
+        for name in agents:
+            declared = next((role for role in Role if role == _get(agents, name, "role")), None)
+            roles[name] = role_of(name, declared)
+    tasks = data.get("tasks")
+    outlines = [
+        _Outline(
+            position,
+            alias.strip(),
+            next(iter(_texts(task.get("agent"))), DEFAULT_AGENT),
+            _texts(task.get("depends_on")),
+        )
+        for position, task in enumerate(tasks if isinstance(tasks, list) else [])
+        if isinstance(alias := _get(task, "alias"), str)
+    ]
+    for fault in graph.faults(outlines, roles):
+        yield ("tasks", outlines[fault.position].position, fault.key), fault.message
+
+
+def _warnings(plan: Plan, data: dict[str, object]) -> Iterator[str]:
+    undeclared, ignored = [], []
+    for position, task in enumerate(plan.tasks):
+        if plan.role(task.agent) != Role.IMPLEMENTER:
+            ignored += [task.alias] if task.writes else []
+        elif task.writes is None:
+            undeclared.append(task.alias)
+        else:
+            for pattern in filter(
+                paths.is_pattern, _texts(_get(data, "tasks", position, "writes"))
+            ):
+                folder = paths.normalise(pattern)
+                yield f"task {task.alias!r}: the pattern {pattern!r} leases all of {folder!r}"
+            for path in paths.covered(task.writes, plan.protected):
+                yield f"task {task.alias!r}: {path!r} is protected, so no change to it can land"
+    if undeclared:
+        yield f"without `writes`, a task leases the whole repository: {listed(undeclared)}"
+    if ignored:
+        yield f"`writes` is ignored, as only an implementer's changes land: {listed(ignored)}"
+
+
+def _get(node: object, *steps: str | int) -> object:
+    for step in steps:
+        if isinstance(node, dict):
+            node = node.get(step)
+        elif isinstance(node, list) and isinstance(step, int):
+            node = node[step]
+        else:
+            return None
+    return node
+
+
+def _texts(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [item.strip() for item in items if isinstance(item, str)]

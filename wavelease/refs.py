@@ -1,0 +1,25 @@
+"""The names of the refs that Wavelease keeps in a repository."""
+
+
+def attempt(attempt_id: str) -> str:
+    """An attempt's work, until it lands."""
+    return f"refs/wavelease/attempts/{attempt_id}"
+
+
+def landed(attempt_id: str) -> str:
+    """How an attempt's landing ended. It can be created once, so a landing happens once."""
+    return f"refs/wavelease/landed/{attempt_id}"
+
+
+def base(run_key: str) -> str:
+    """Where a run began. It can be created once, so a branch is cut or reset once."""
+    return f"refs/wavelease/base/{run_key}"
+
+
+def replaced(run_key: str) -> str:
+    """What the branch held before `branch_mode: reset`."""
+    return f"refs/wavelease/replaced/{run_key}"
+
+
+def branch(name: str) -> str:
+    return f"refs/heads/{name}"

@@ -1,0 +1,203 @@
+"""What the coordinator says about runs, tasks, attempts, leases and tokens."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+T = TypeVar("T")
+
+
+class RunStatus(StrEnum):
+    RUNNING = "running"
+    PAUSED = "paused"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class TaskStatus(StrEnum):
+    PENDING = "pending"
+    QUEUED = "queued"
+    WAITING = "waiting"
+    RUNNING = "running"
+    LANDING = "landing"
+    BLOCKED = "blocked"
+    DONE = "done"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+
+
+class Outcome(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    LOST = "lost"
+    DEFERRED = "deferred"
+    ASKED = "asked"
+    STOPPED = "stopped"
+
+
+class Verdict(StrEnum):
+    PASS = "PASS"
+    FAIL = "FAIL"
+    CONCERN = "CONCERN"
+
+
+class TokenKind(StrEnum):
+    HUMAN = "human"
+    SERVICE = "service"
+    DIRECTOR = "director"
+    WORKER = "worker"
+
+
+class View(BaseModel):
+    """Unknown fields are dropped, so that a client can read a newer coordinator."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, serialize_by_alias=True)
+
+
+class Page(View, Generic[T]):
+    items: list[T]
+    next: str | None = None
+    """Pass this as `after` to get the next page. Null on the last one."""
+
+
+class Spend(View):
+    usd: float | None = 0.0
+    """Null when it is unknown."""
+    tokens: int = 0
+
+
+class AttemptReport(View):
+    attempt_id: str
+    number: int
+    outcome: Outcome | None
+    error: str | None
+    worker: str
+    started_at: datetime
+    ended_at: datetime | None
+    saved_ref: str | None
+    """The git ref that holds this attempt's work, if it did not land."""
+
+
+class TaskReport(View):
+    task_id: str
+    alias: str
+    agent: str
+    wave: int
+    status: TaskStatus
+    waiting_on: str | None
+    """Why the task is not running, in words."""
+    depends_on: list[str]
+    writes: list[str]
+    result: str | None
+    verdict: Verdict | None
+    commit: str | None
+    attempts: list[AttemptReport]
+
+
+class RunSummary(View):
+    """A run without its tasks."""
+
+    run_id: str
+    goal: str
+    status: RunStatus
+    pause_reason: str | None
+    cancelling: bool
+    """A cancel is waiting for attempts to save their work, or to land."""
+    settled: bool
+    """The run has ended, or nothing can move until a person acts."""
+    repo: str | None
+    base: str | None
+    branch: str | None
+    head: str | None
+    """The last commit that this run landed."""
+    labels: dict[str, str]
+    secrets: list[str]
+    """The names that the plan asks workers for."""
+    pull_request: str | None = None
+    spend: Spend
+    summary: dict[TaskStatus, int]
+    created_at: datetime
+    ended_at: datetime | None
+
+
+class Submitted(RunSummary):
+    warnings: list[str]
+
+
+class Report(RunSummary):
+    """Everything about a run."""
+
+    tasks: list[TaskReport]
+    decisions: list[dict[str, str]] = []
+
+
+class Event(View):
+    event_id: int
+    at: datetime
+    kind: str
+    actor: str
+    task: str | None
+    message: str
+
+
+class Log(View):
+    """A piece of one attempt's output."""
+
+    attempt: int | None
+    """Its number. Null if the task has not started."""
+    text: str
+    offset: int
+    """Where the next piece starts."""
+    complete: bool
+    """The attempt has ended, and this is its last piece."""
+    task_ended: bool
+    """No further attempt will follow."""
+
+
+class Patch(View):
+    alias: str
+    commit: str
+    text: str
+
+
+class LeaseReport(View):
+    scope: str
+    run_id: str
+    task: str | None
+    """Null for a run's reservation."""
+    state: Literal["held", "reserved", "waiting"]
+    paths: list[str]
+    since: datetime
+
+
+class WorkerReport(View):
+    name: str
+    slots: int
+    queues: list[str]
+    problem: str | None
+    """Why it takes no tasks at the moment."""
+    seen_at: datetime
+
+
+class TokenReport(View):
+    name: str
+    kind: TokenKind
+    tenant: str
+    admin: bool
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+
+class NewToken(TokenReport):
+    token: str
+    """Shown once; only its hash is stored."""
+
+
+class Collected(View):
+    runs: list[str]
+    """The ids of the runs that were removed."""

@@ -1,0 +1,79 @@
+"""Every `WAVELEASE_*` environment variable, with its default."""
+
+from pathlib import Path
+from typing import Annotated
+
+from platformdirs import user_cache_path, user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from wavelease.durations import parse_duration
+from wavelease.errors import Code, WaveleaseError
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _seconds(value: object) -> object:
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
+
+
+class Settings(BaseSettings):
+    """docs/settings.md says what each one does."""
+
+    model_config = SettingsConfigDict(env_prefix="WAVELEASE_", env_ignore_empty=True, frozen=True)
+
+    url: str | None = None
+    token: str | None = Field(None, repr=False)
+    home: Folder = Field(default_factory=lambda: user_data_path("wavelease"))
+    cache: Folder = Field(default_factory=lambda: user_cache_path("wavelease"))
+    database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+
+    # Coordinator
+    local_repos: bool | None = None
+    lost_after: Seconds = 15
+
+    # Agent and policy workers
+    git_author: str = Field("Wavelease <wavelease@localhost>", pattern=r"^[^<>\n]+ <[^<>\n]+>$")
+    secrets: Names = []
+    pass_env: Names = []
+    min_free_mb: int = Field(200, ge=0)
+    cut_off_after: Seconds = 300
+
+    # Flower
+    flower_auth: str | None = Field(None, pattern="^[^:]+:.+$", repr=False)
+
+    @classmethod
+    def load(cls) -> "Settings":
+        try:
+            return cls()
+        except ValidationError as error:
+            problems = (f"WAVELEASE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+            raise WaveleaseError(Code.INVALID_SETTINGS, "\n".join(problems)) from None
+
+    @property
+    def database(self) -> str:
+        return self.database_url or f"sqlite:///{self.home / 'wavelease.db'}"
+
+    @property
+    def git_identity(self) -> dict[str, str]:
+        """The variables that make `git_author` the author and committer."""
+        name, _, email = self.git_author.removesuffix(">").partition(" <")
+        return {
+            f"GIT_{who}_{part}": value
+            for who in ("AUTHOR", "COMMITTER")
+            for part, value in (("NAME", name), ("EMAIL", email))
+        }
+
+    @property
+    def redis(self) -> str:
+        if self.redis_url is None:
+            raise WaveleaseError(Code.INVALID_SETTINGS, "Set WAVELEASE_REDIS_URL.")
+        return self.redis_url
