@@ -1,0 +1,56 @@
+"""Celery's thread pool, fitted to tasks that supervise long-lived processes."""
+
+import os
+import socket
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from celery import Celery
+from celery.concurrency.thread import TaskPool
+from kombu.asynchronous import get_event_loop
+
+
+def worker_name() -> str:
+    return f"{socket.gethostname().partition('.')[0]}-{os.getpid()}"
+
+
+def run_worker(
+    app: Celery,
+    name: str,
+    queues: Sequence[str],
+    slots: int,
+    accepting: Callable[[], bool] = lambda: True,
+) -> int:
+    """Serve `queues` in this process until it is told to stop. Returns the exit status."""
+
+    class Pool(TaskPool):
+        @property
+        def num_processes(self) -> int:
+            # The consumer takes a message only while fewer tasks than this are running.
+            return slots if accepting() else 0
+
+        def on_apply(self, *args: Any, **kwargs: Any) -> Any:
+            super().on_apply(*args, **kwargs).f.add_done_callback(_wake_consumer)
+
+        def terminate_job(self, pid: int, signal: int | None = None) -> None:
+            """A thread cannot be killed. Tasks stop themselves, on the `task_revoked` signal."""
+
+    warnings.filterwarnings("ignore", message=".*superuser privileges")
+    worker = app.Worker(
+        hostname=name,
+        queues=list(queues),
+        pool_cls=Pool,
+        concurrency=slots,
+        without_gossip=True,
+        without_mingle=True,
+        quiet=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+def _wake_consumer(_: object) -> None:
+    """Without this, a full worker notices a free slot only at its next poll, a second later."""
+    if hub := get_event_loop():
+        hub.call_soon(lambda: None)
