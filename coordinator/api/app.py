@@ -1,0 +1,45 @@
+"""Puts the HTTP application together."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from coordinator.api import operations, problems, runs, work
+from coordinator.api.inputs import Service
+from coordinator.backend import Backend
+from wavelease.plan.model import Plan
+
+
+class Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Add the schemas that no route's signature names."""
+        document = super().openapi()
+        schemas = document["components"]["schemas"]
+        for model in (Plan, problems.Problem):
+            schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+            schemas |= schema.pop("$defs", {}) | {model.__name__: schema}
+        return document
+
+
+def create_app(backend: Backend) -> FastAPI:
+    # The interactive pages are off because they load their scripts from another site.
+    app = Api(title="Wavelease", version=version("wavelease"), docs_url=None, redoc_url=None)
+    app.state.backend = backend
+    problems.install(app)
+    content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    refusal = {"description": "A problem, with a stable `code`.", "content": content}
+    for module in (runs, work, operations):
+        app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
+
+    @app.get("/healthz", tags=["health"])
+    async def alive() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/readyz", tags=["health"], responses={"default": refusal})
+    def ready(backend: Service) -> dict[str, str]:
+        """Whether the database and Redis both answer."""
+        backend.check()
+        return {"status": "ok"}
+
+    return app

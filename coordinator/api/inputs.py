@@ -1,0 +1,38 @@
+"""What routes are given: the backend, the caller and the page that it wants."""
+
+from typing import Annotated
+
+from fastapi import Depends, Query, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import Field
+
+from coordinator.access import tokens
+from coordinator.access.principal import Principal
+from coordinator.backend import Backend
+from coordinator.paging import MAX_PAGE, Window
+
+# PostgreSQL refuses NUL even in a value that is only looked up.
+Id = Annotated[str, Field(max_length=400, pattern=r"^[^\x00]+$")]
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+Service = Annotated[Backend, Depends(_backend)]
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def _caller(backend: Service, bearer: _Bearer) -> Principal:
+    return tokens.authenticate(backend, bearer.credentials if bearer else None)
+
+
+async def _window(
+    after: Id | None = None, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100
+) -> Window:
+    return Window(after, limit)
+
+
+Caller = Annotated[Principal, Depends(_caller)]
+Paged = Annotated[Window, Depends(_window)]

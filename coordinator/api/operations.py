@@ -1,0 +1,46 @@
+"""Routes for those who operate a fleet."""
+
+from fastapi import APIRouter
+
+from coordinator.access import tokens
+from coordinator.api.inputs import Caller, Id, Paged, Service
+from coordinator.leases import overview
+from coordinator.runs import presence, retention
+from wavelease.report import Collected, LeaseReport, NewToken, Page, TokenReport, WorkerReport
+from wavelease.wire import GcRequest, TokenRequest
+
+router = APIRouter(tags=["operations"])
+
+
+@router.get("/leases")
+def list_leases(backend: Service, caller: Caller, window: Paged) -> Page[LeaseReport]:
+    return overview.list_leases(backend, caller, window)
+
+
+@router.get("/workers")
+def list_workers(backend: Service, caller: Caller, window: Paged) -> Page[WorkerReport]:
+    return presence.list_workers(backend, caller, window)
+
+
+@router.post("/gc")
+def collect(backend: Service, caller: Caller, request: GcRequest) -> Collected:
+    return retention.collect(backend, caller, request)
+
+
+@router.post("/tokens", status_code=201)
+def create_token(backend: Service, caller: Caller, request: TokenRequest) -> NewToken:
+    return tokens.create(backend, caller, request)
+
+
+@router.get("/tokens")
+def list_tokens(
+    backend: Service, caller: Caller, window: Paged, tenant: Id | None = None
+) -> Page[TokenReport]:
+    return tokens.list_tokens(backend, caller, tenant, window)
+
+
+@router.delete("/tokens")
+def revoke_token(
+    backend: Service, caller: Caller, name: Id, tenant: Id | None = None
+) -> TokenReport:
+    return tokens.revoke(backend, caller, name, tenant)

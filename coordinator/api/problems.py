@@ -1,0 +1,78 @@
+"""Errors, as RFC 9457 problems."""
+
+from dataclasses import asdict
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from wavelease.errors import Code, PlanError, WaveleaseError, invalid_request
+from wavelease.text import storable
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUS: dict[str, int] = {
+    Code.INVALID_PLAN: 422,
+    Code.INVALID_REPOSITORY: 422,
+    Code.INVALID_REQUEST: 422,
+    Code.TOO_LARGE: 413,
+    Code.NOT_FOUND: 404,
+    Code.UNAUTHENTICATED: 401,
+    Code.FORBIDDEN: 403,
+    Code.UNAVAILABLE: 503,
+    Code.INTERNAL: 500,
+}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    detail: str | dict[str, str]
+    """What happened, in words. For `forbidden`, an object: `message`, `scope` and `required`."""
+    problems: list[dict[str, str | int | None]] | None = None
+    """For `invalid_plan`: the `message`, `line` and `task` of each."""
+
+
+def respond(error: WaveleaseError, status: int | None = None) -> JSONResponse:
+    status = status or _STATUS.get(error.code, HTTPStatus.CONFLICT)
+    message = storable(str(error))
+    problem = Problem(
+        title=HTTPStatus(status).phrase,
+        status=status,
+        code=error.code,
+        detail={"message": message, **error.detail} if error.detail else message,
+        problems=[asdict(one) for one in error.problems] if isinstance(error, PlanError) else None,
+    )
+    headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
+    return JSONResponse(problem.model_dump(exclude_none=True), status, headers, MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(WaveleaseError)
+    async def refused(_: Request, error: WaveleaseError) -> JSONResponse:
+        return respond(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        return respond(invalid_request(error.errors()))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(_: Request, error: HTTPException) -> JSONResponse:
+        code = Code.NOT_FOUND if error.status_code == HTTPStatus.NOT_FOUND else Code.INVALID_REQUEST
+        response = respond(WaveleaseError(code, error.detail), error.status_code)
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(ClientDisconnect)
+    async def gone(_: Request, __: ClientDisconnect) -> JSONResponse:
+        return respond(WaveleaseError(Code.INVALID_REQUEST, "The request was cut short."))
+
+    @app.exception_handler(Exception)
+    async def broken(_: Request, __: Exception) -> JSONResponse:
+        return respond(WaveleaseError(Code.INTERNAL, "The coordinator failed; its log says why."))

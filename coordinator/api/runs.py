@@ -1,0 +1,128 @@
+"""Routes that submit, read and control runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query, Request
+
+from coordinator.api.inputs import Caller, Id, Paged, Service
+from coordinator.runs import control, logs, reports, submit
+from wavelease.errors import Code, WaveleaseError
+from wavelease.plan import loader
+from wavelease.plan.document import MAX_BYTES, TOO_BIG
+from wavelease.report import (
+    Event,
+    Log,
+    Page,
+    Patch,
+    Report,
+    RunStatus,
+    RunSummary,
+    Submitted,
+    TaskReport,
+    TaskStatus,
+)
+from wavelease.wire import RetryRequest
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+
+_PLAN = {"schema": {"$ref": "#/components/schemas/Plan"}}
+_PLAN_BODY = {"required": True, "content": {"application/json": _PLAN, "application/yaml": _PLAN}}
+
+
+async def _plan_text(request: Request, _: Caller) -> bytes:
+    """The body goes through the loader that reads files, so both obey the same rules."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BYTES:
+            raise WaveleaseError(Code.TOO_LARGE, TOO_BIG)
+    return bytes(body)
+
+
+@router.post("", status_code=201, openapi_extra={"requestBody": _PLAN_BODY})
+def submit_plan(
+    backend: Service,
+    caller: Caller,
+    text: Annotated[bytes, Depends(_plan_text)],
+    idempotency_key: Annotated[Id | None, Header()] = None,
+) -> Submitted:
+    """Start a run. The same key with the same plan returns the run that it started before."""
+    return submit.submit(backend, caller, loader.load(text), idempotency_key)
+
+
+@router.get("")
+def list_runs(
+    backend: Service,
+    caller: Caller,
+    window: Paged,
+    status: Annotated[list[RunStatus] | None, Query()] = None,
+) -> Page[RunSummary]:
+    return reports.list_runs(backend, caller, status or (), window)
+
+
+@router.get("/{run_id}")
+def get_report(backend: Service, caller: Caller, run_id: Id) -> Report:
+    return reports.report(backend, caller, run_id)
+
+
+@router.get("/{run_id}/summary")
+def get_summary(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
+    return reports.summary(backend, caller, run_id)
+
+
+@router.get("/{run_id}/tasks")
+def list_tasks(
+    backend: Service,
+    caller: Caller,
+    run_id: Id,
+    window: Paged,
+    status: Annotated[list[TaskStatus] | None, Query()] = None,
+) -> Page[TaskReport]:
+    return reports.list_tasks(backend, caller, run_id, status or (), window)
+
+
+@router.get("/{run_id}/events")
+def list_events(backend: Service, caller: Caller, run_id: Id, window: Paged) -> Page[Event]:
+    """Oldest first. To follow a run, pass the last `event_id` seen as `after`."""
+    return reports.list_events(backend, caller, run_id, window)
+
+
+@router.get("/{run_id}/log")
+def read_log(
+    backend: Service,
+    caller: Caller,
+    run_id: Id,
+    alias: Id,
+    attempt: Annotated[int | None, Query(ge=1, le=2**31)] = None,
+    offset: Annotated[int, Query(ge=0, le=2**31)] = 0,
+) -> Log:
+    return logs.read(backend, caller, run_id, alias, attempt, offset)
+
+
+@router.get("/{run_id}/patches")
+def list_patches(
+    backend: Service, caller: Caller, run_id: Id, window: Paged, alias: Id | None = None
+) -> Page[Patch]:
+    return reports.list_patches(backend, caller, run_id, alias, window)
+
+
+@router.post("/{run_id}/pause")
+def pause(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
+    return control.pause(backend, caller, run_id)
+
+
+@router.post("/{run_id}/resume")
+def resume(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
+    return control.resume(backend, caller, run_id)
+
+
+@router.post("/{run_id}/cancel")
+def cancel(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
+    return control.cancel(backend, caller, run_id)
+
+
+@router.post("/{run_id}/retry")
+def retry(
+    backend: Service, caller: Caller, run_id: Id, request: RetryRequest | None = None
+) -> RunSummary:
+    return control.retry(backend, caller, run_id, request.alias if request else None)

@@ -1,0 +1,46 @@
+"""Routes for agent workers, and for agents under their attempt's token."""
+
+from fastapi import APIRouter
+
+from coordinator.api.inputs import Caller, Id, Service
+from coordinator.runs import claim, finish, heartbeat, own_attempt, presence
+from wavelease import wire
+
+router = APIRouter()
+
+
+@router.post("/workers", tags=["workers"])
+def announce(backend: Service, caller: Caller, request: wire.Presence) -> wire.Welcome:
+    return presence.announce(backend, caller, request)
+
+
+@router.post("/claims", tags=["workers"])
+def claim_task(backend: Service, caller: Caller, request: wire.Claim) -> wire.ClaimReply:
+    return claim.claim(backend, caller, request)
+
+
+@router.post("/attempts/{attempt_id}/heartbeat", tags=["workers"])
+def beat(
+    backend: Service, caller: Caller, attempt_id: Id, request: wire.Heartbeat
+) -> wire.HeartbeatReply:
+    return heartbeat.heartbeat(backend, caller, attempt_id, request)
+
+
+@router.post("/attempts/{attempt_id}/finish", tags=["workers"])
+def finish_attempt(
+    backend: Service, caller: Caller, attempt_id: Id, request: wire.Finish
+) -> wire.FinishReply:
+    return finish.finish(backend, caller, attempt_id, request)
+
+
+@router.get("/attempt/context", tags=["agents"])
+def get_context(backend: Service, caller: Caller) -> wire.Context:
+    return own_attempt.get_context(backend, caller)
+
+
+@router.post("/attempt/paths", tags=["agents"])
+async def manage_paths(
+    backend: Service, caller: Caller, request: wire.PathsRequest
+) -> wire.PathsReply:
+    """Lease more paths, waiting up to `timeout_seconds` for them; or release some."""
+    return await own_attempt.manage_paths(backend, caller, request)

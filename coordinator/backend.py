@@ -1,0 +1,40 @@
+"""The connections that every operation works with."""
+
+from broker.connection import BrokerError, connect, reaching_redis
+from broker.leases import Leases
+from broker.queues import Queues
+from coordinator.store.database import Database, clock
+from wavelease.errors import Code, WaveleaseError
+from wavelease.settings import Settings
+
+
+class Backend:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings.database)
+        try:
+            self._redis = connect(settings.redis)
+        except ValueError as error:
+            raise WaveleaseError(Code.INVALID_SETTINGS, f"WAVELEASE_REDIS_URL: {error}") from None
+        self.leases = Leases(self._redis)
+        self.queues = Queues(self._redis, settings.redis)
+
+    def check(self) -> None:
+        """Raises unless both the database and Redis answer."""
+        with self.database.read() as session:
+            session.connection()
+            clock(session)
+        try:
+            with reaching_redis():
+                self._redis.ping()
+        except BrokerError as error:
+            raise redis_unavailable(error) from error
+
+    def close(self) -> None:
+        self.queues.close()
+        self._redis.close()
+        self.database.engine.dispose()
+
+
+def redis_unavailable(error: BrokerError) -> WaveleaseError:
+    return WaveleaseError(Code.UNAVAILABLE, f"Redis is not available: {error}")

@@ -1,0 +1,1 @@
+"""Leases as SQL records them and Redis decides them."""

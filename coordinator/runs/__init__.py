@@ -1,0 +1,1 @@
+"""The life of a run: submit, dispatch, claim, finish, land and reconcile."""

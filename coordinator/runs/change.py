@@ -1,0 +1,83 @@
+"""One transaction's worth of change to the runs of one scope."""
+
+from datetime import datetime
+
+from sqlalchemy import insert
+from sqlalchemy.orm import Session
+
+from coordinator.backend import Backend
+from coordinator.leases.ledger import Ledger
+from coordinator.runs.states import OPEN_RUN, RUN_MOVES, TASK_MOVES
+from coordinator.store.columns import new_id
+from coordinator.store.database import clock
+from coordinator.store.tables import Event, Job, JobKind, Run, Scope, Task, Wait
+from wavelease.report import RunStatus, TaskStatus
+
+COORDINATOR = "coordinator"
+
+
+class Change:
+    """`transaction.changing` holds the scope's lock, and acts on what is noted here."""
+
+    def __init__(self, backend: Backend, session: Session, scope: Scope, actor: str) -> None:
+        self.settings = backend.settings
+        self.session = session
+        self.scope = scope
+        self.now: datetime = clock(session)
+        self.ledger = Ledger(session, backend.leases, scope, self.now)
+        self.queues: set[str] = set()
+        """Queues that may have room, or tasks, to publish."""
+        self.jobs: list[Job] = []
+        self.failures: list[tuple[str, str]] = []
+        """Messages that Flower must show as failed, and why."""
+        self.moved_runs: dict[str, Run] = {}
+        """Runs in which a task has ended, and that may so have ended themselves."""
+        self._actor = actor
+        self._events: list[dict[str, object]] = []
+
+    def move(self, task: Task, status: TaskStatus, message: str, wait: Wait | None = None) -> None:
+        if status not in TASK_MOVES[task.status]:
+            raise AssertionError(f"task {task.id} cannot go from {task.status} to {status}")
+        if TaskStatus.QUEUED in (task.status, status) or task.status == TaskStatus.RUNNING:
+            self.queues.add(task.queue)
+        if status in (TaskStatus.DONE, TaskStatus.FAILED, TaskStatus.CANCELLED):
+            self.moved_runs[task.run_key] = task.run
+        task.status, task.wait, task.note, task.not_before = status, wait, None, None
+        task.published = False
+        self.record(task.run, f"task.{status}", message, task)
+
+    def move_run(self, run: Run, status: RunStatus, message: str) -> None:
+        if status not in RUN_MOVES[run.status]:
+            raise AssertionError(f"run {run.key} cannot go from {run.status} to {status}")
+        run.status, run.pause_reason, run.cancelling = status, None, False
+        run.ended_at = None if status in OPEN_RUN else self.now
+        self.record(run, f"run.{status}", message)
+
+    def add_job(self, kind: JobKind, subject: str, label: str, due: datetime | None = None) -> None:
+        job = Job(tenant=self.scope.tenant, id=new_id("job"), kind=kind, subject=subject)
+        job.label, job.due_at = label, due or self.now
+        self.session.add(job)
+        self.jobs.append(job)
+
+    def record(self, run: Run, kind: str, message: str, task: Task | None = None) -> None:
+        """Directors read events, so `message` must hold nothing that an agent wrote."""
+        self._events.append(
+            {
+                "tenant": run.tenant,
+                "at": self.now,
+                "run_key": run.key,
+                "alias": task.alias if task else None,
+                "kind": kind,
+                "actor": self._actor,
+                "message": message,
+            }
+        )
+
+    def write_events(self) -> None:
+        if self._events:
+            self.session.execute(insert(Event).execution_options(render_nulls=True), self._events)
+
+
+def label(run_id: str, alias: str | None = None) -> str:
+    """How Flower shows a message, and what operators search it by."""
+    return f"run={run_id} task={alias}" if alias else f"run={run_id}"

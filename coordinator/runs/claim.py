@@ -1,0 +1,73 @@
+"""A worker claims a task: the gates, the lease, then a new attempt."""
+
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from coordinator.access import tokens
+from coordinator.access.principal import Capability, Principal
+from coordinator.backend import Backend
+from coordinator.runs import line
+from coordinator.runs.change import Change
+from coordinator.runs.context import assignment
+from coordinator.runs.transaction import changing_task
+from coordinator.store.columns import new_id
+from coordinator.store.tables import Attempt, Task, Wait
+from wavelease.report import RunStatus, TaskStatus
+from wavelease.wire import Claim, ClaimReply
+
+
+def claim(backend: Backend, principal: Principal, request: Claim) -> ClaimReply:
+    principal.require(Capability.WORK)
+    token = tokens.attempt_token(request.claim_id)
+    token_hash = tokens.digest(token)
+    with changing_task(backend, principal.actor, principal.tenant, request.task_id) as (
+        change,
+        task,
+    ):
+        same_claim = select(Attempt).filter_by(task_id=task.id, token_hash=token_hash)
+        attempt = change.session.scalar(same_claim) if task.attempts else None
+        if attempt and attempt.deadline is None:
+            return ClaimReply(reason="this claim's attempt is over")
+        if attempt is None:
+            if reason := _obstacle(change, task):
+                return ClaimReply(reason=reason)
+            attempt = _start(change, task, request, token_hash)
+        return ClaimReply(assignment=assignment(change, attempt, token))
+
+
+def _obstacle(change: Change, task: Task) -> str | None:
+    """Why the task cannot start. If there is no reason, its lease has been taken."""
+    run = task.run
+    if task.status != TaskStatus.QUEUED:
+        return f"the task is {task.status}"
+    if run.status != RunStatus.RUNNING or run.awaits_reservation:
+        task.published = False
+        change.queues.add(task.queue)
+        return "the run awaits its reservation" if run.awaits_reservation else "the run is paused"
+    if task.writes and (obstacle := change.ledger.ask(run, task, task.writes)):
+        reason = f"waits for {line.describe(change, run, obstacle)}"
+        change.move(task, TaskStatus.WAITING, reason, Wait.LEASE)
+        return reason
+    return None
+
+
+def _start(change: Change, task: Task, request: Claim, token_hash: str) -> Attempt:
+    task.attempts += 1
+    task.verdict = task.result = None
+    task.run.last_claim_at = change.now
+    attempt = Attempt(
+        tenant=task.tenant,
+        id=new_id("att"),
+        task=task,
+        number=task.attempts,
+        token_hash=token_hash,
+        worker=request.worker,
+        message_id=request.message_id,
+        started_at=change.now,
+        deadline=change.now + timedelta(seconds=change.settings.lost_after),
+    )
+    change.session.add(attempt)
+    again = f" attempt {attempt.number}" if attempt.number > 1 else ""
+    change.move(task, TaskStatus.RUNNING, f"started{again} on {request.worker}")
+    return attempt

@@ -1,0 +1,72 @@
+"""A worker reports how its attempt went. Safe to repeat."""
+
+from coordinator.access.principal import Capability, Principal
+from coordinator.backend import Backend
+from coordinator.runs import endings, line, logs
+from coordinator.runs.change import Change
+from coordinator.runs.transaction import changing_attempt
+from coordinator.runs.write_scope import WriteScope
+from coordinator.store.tables import Attempt
+from wavelease import paths
+from wavelease.plan.roster import Role
+from wavelease.report import Outcome, TaskStatus
+from wavelease.text import cut
+from wavelease.wire import MAX_RESULT, Finish, FinishReply
+
+# Room for the mark that a worker puts in a result that it has cut.
+_CUT_MARK = 100
+
+
+def finish(backend: Backend, principal: Principal, attempt_id: str, report: Finish) -> FinishReply:
+    principal.require(Capability.WORK)
+    actor, tenant = principal.actor, principal.tenant
+    with changing_attempt(backend, actor, tenant, attempt_id) as (change, attempt):
+        logs.append(change.session, attempt, report)
+        if attempt.deadline is not None:
+            _accept(change, attempt, report)
+        elif attempt.outcome == Outcome.LOST and report.work:
+            # Its result is refused, but people can still find what it did.
+            attempt.commit = report.work.commit
+        return FinishReply(outcome=attempt.outcome, error=attempt.error)
+
+
+def _accept(change: Change, attempt: Attempt, report: Finish) -> None:
+    task = attempt.task
+    work = report.work if task.role == Role.IMPLEMENTER and task.run.source else None
+    attempt.commit = work.commit if work else None
+    task.result = cut(report.result, MAX_RESULT + _CUT_MARK) if report.result is not None else None
+    if report.outcome != Outcome.SUCCEEDED:
+        cap = "an operator terminated it" if report.terminated else ""
+        endings.end_attempt(change, attempt, report.outcome, report.error, cap)
+    elif task.run.cancelling:
+        endings.end_attempt(change, attempt, Outcome.STOPPED, "the run was cancelled")
+    elif work is None:
+        task.verdict = report.verdict if task.role == Role.CHECKER else None
+        endings.end_attempt(change, attempt, Outcome.SUCCEEDED, report.error)
+    else:
+        _send_to_landing(change, attempt, work.changed)
+
+
+def _send_to_landing(change: Change, attempt: Attempt, changed: list[str]) -> None:
+    """The landing checks the real diff. This spares a change that cannot land the wait for it."""
+    task, ledger = attempt.task, change.ledger
+    options = task.run.options
+    scope = WriteScope(ledger.held(task), options.shared, options.protected)
+    needed = paths.uncovered(changed, options.shared)
+    lease_late = task.spec.writes == [] and bool(paths.uncovered(needed, scope.leased))
+    if lease_late:
+        scope = WriteScope(paths.coarsened(needed), options.shared, options.protected)
+    if violation := scope.violation(changed):
+        endings.end_attempt(change, attempt, Outcome.FAILED, violation)
+        return
+
+    attempt.deadline = None
+    change.move(task, TaskStatus.LANDING, "finished, and is landing")
+    if lease_late:
+        # Nothing waits in line while it holds a lease: two that did could wait for each other.
+        ledger.release(task.id)
+        if obstacle := ledger.ask(task.run, task, scope.leased):
+            reason = f"waits to land, for {line.describe(change, task.run, obstacle)}"
+            change.record(task.run, "task.waiting", reason, task)
+            return
+    line.start_landing(change, task)

@@ -1,0 +1,97 @@
+"""The coordinator's side of a landing: what the lander is told, and what its result changes."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from coordinator.backend import Backend
+from coordinator.runs import endings, jobs
+from coordinator.runs.jobs import POLICY_WORKER
+from coordinator.runs.transaction import changing_attempt
+from coordinator.runs.write_scope import WriteScope
+from coordinator.store.tables import Attempt, Lease, Patch
+from wavelease import paths
+from wavelease.report import Outcome
+from wavelease.text import headline, storable
+from wavelease.wire import Source
+
+
+@dataclass(frozen=True)
+class Landing:
+    attempt_id: str
+    source: Source
+    commit: str
+    scope: WriteScope
+    message: str
+    cancelling: bool
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a landing ended. The attempt's `landed` ref says the same."""
+
+    outcome: Outcome
+    commit: str | None = None
+    patch: str = ""
+    error: str | None = None
+    conflicts: tuple[str, ...] = ()
+
+
+def describe(backend: Backend, job: jobs.Taken) -> Landing | None:
+    """None if the landing has been recorded already."""
+    with backend.database.read() as session:
+        attempt = session.get(Attempt, job.subject)
+        if attempt is None or attempt.outcome is not None:
+            return None
+        task, run = attempt.task, attempt.task.run
+        assert run.source is not None
+        assert attempt.commit is not None
+        leased = session.scalar(select(Lease.paths).filter_by(owner=task.id)) or []
+        return Landing(
+            attempt_id=attempt.id,
+            source=run.source,
+            commit=attempt.commit,
+            scope=WriteScope(leased, run.options.shared, run.options.protected),
+            message=_commit_message(attempt),
+            cancelling=run.cancelling,
+        )
+
+
+def record(backend: Backend, job: jobs.Taken, ending: Ending) -> None:
+    with changing_attempt(backend, POLICY_WORKER, job.tenant, job.subject) as (change, attempt):
+        if not jobs.done(change.session, job):
+            return
+        task = attempt.task
+        if ending.commit:
+            task.commit = task.run.head = ending.commit
+            change.session.add(Patch(tenant=task.tenant, task_id=task.id, text=ending.patch))
+        if ending.conflicts:
+            attempt.conflicted = True
+            if task.spec.writes == []:
+                # With a lease from the start, the next attempt cannot meet the same conflict.
+                again = paths.uncovered(ending.conflicts, task.run.options.shared)
+                task.writes = paths.coarsened(task.writes + again)
+        if ending.outcome == Outcome.FAILED and attempt.message_id:
+            change.failures.append((attempt.message_id, ending.error or ""))
+        endings.end_attempt(change, attempt, ending.outcome, ending.error)
+
+
+def explain_delay(backend: Backend, job: jobs.Taken, reason: str) -> None:
+    with changing_attempt(backend, POLICY_WORKER, job.tenant, job.subject) as (change, attempt):
+        task, note = attempt.task, storable(reason)
+        if attempt.outcome is None and task.note != note:
+            task.note = note
+            change.record(task.run, "task.waiting", f"waits to land: {note}", task)
+
+
+def _commit_message(attempt: Attempt) -> str:
+    task, spec = attempt.task, attempt.task.spec
+    what = spec.description.strip() or spec.run.strip()
+    subject = f"{task.alias}: {headline(what, 72)}"
+    body = "" if subject.endswith(what) else f"{what}\n\n"
+    return (
+        f"{subject}\n\n{body}"
+        f"Wavelease-Run: {task.run.run_id}\n"
+        f"Wavelease-Task: {task.alias}\n"
+        f"Wavelease-Attempt: {attempt.id}\n"
+    )

@@ -1,0 +1,82 @@
+"""Moves tasks and runs along as the line for leases moves."""
+
+from collections.abc import Iterable
+
+from broker.leases import Obstacle
+from coordinator.leases.overview import Overview, in_words
+from coordinator.runs import endings
+from coordinator.runs.change import Change, label
+from coordinator.runs.queries import live_attempt, queues_of
+from coordinator.store.tables import JobKind, Lease, LeaseState, Run, Task
+from wavelease import paths
+from wavelease.report import Outcome, TaskStatus
+
+CYCLE = "another run has reserved these paths and itself waits for this run's; neither could end"
+_AHEAD_OF_ALL = -(2**62)
+
+
+def advance(change: Change) -> None:
+    ledger = change.ledger
+    while ledger.woken or ledger.kept_out:
+        if ledger.kept_out:
+            _refuse_if_deadlocked(change, ledger.get(ledger.kept_out.pop()))
+        elif (lease := ledger.get(ledger.woken.pop(0))) and lease.state == LeaseState.IN_LINE:
+            _take_turn(change, lease)
+
+
+def reserve(change: Change, run: Run, wanted: Iterable[str]) -> None:
+    """Ask for the run's reservation. None of its tasks starts until that is granted."""
+    if declared := paths.minimal(wanted):
+        obstacle = change.ledger.ask(run, None, declared)
+        run.awaits_reservation = obstacle is not None
+        if obstacle:
+            change.record(run, "run.waiting", f"waits for {describe(change, run, obstacle)}")
+
+
+def start_landing(change: Change, task: Task) -> None:
+    attempt = live_attempt(change.session, task)
+    change.add_job(JobKind.LAND, attempt.id, label(task.run.run_id, task.alias))
+
+
+def step_aside(change: Change, lease: Lease) -> None:
+    """Take out of the line what could not start anyway, so that it holds up nobody."""
+    task = lease.task
+    if lease.state in (LeaseState.HELD, LeaseState.ASIDE):
+        return
+    if task is None or task.status != TaskStatus.LANDING:
+        change.ledger.step_aside(lease)
+        if task and task.status == TaskStatus.WAITING:
+            change.move(task, TaskStatus.QUEUED, "left the line for its lease, keeping its age")
+
+
+def describe(change: Change, run: Run, obstacle: Obstacle) -> str:
+    return in_words(change.session.get_one(Lease, obstacle.owner), obstacle.path, run.key)
+
+
+def _take_turn(change: Change, lease: Lease) -> None:
+    run, task = lease.run, lease.task
+    if task is None:
+        if change.ledger.ask(run, None, lease.paths) is None:
+            run.awaits_reservation = False
+            change.record(run, "run.reserved", "its paths are reserved")
+            change.queues.update(queues_of(change.session, run))
+    elif task.status == TaskStatus.LANDING:
+        if change.ledger.ask(run, task, lease.paths) is None:
+            start_landing(change, task)
+    elif task.status == TaskStatus.WAITING:
+        # Its claim takes the lease. Until then it keeps its place, so it goes out first.
+        change.move(task, TaskStatus.QUEUED, "its lease is free")
+        task.rank = min(task.rank, _AHEAD_OF_ALL + lease.ticket)
+
+
+def _refuse_if_deadlocked(change: Change, lease: Lease | None) -> None:
+    if lease is None or lease.task is None or not lease.run.options.reserve:
+        return
+    if not Overview(change.session, change.scope.id).in_a_cycle(lease.run_key, lease.paths):
+        return
+    if lease.task.status == TaskStatus.LANDING:
+        attempt = live_attempt(change.session, lease.task)
+        endings.end_attempt(change, attempt, Outcome.FAILED, f"its lease was refused: {CYCLE}")
+    elif lease.task.status == TaskStatus.WAITING:
+        change.ledger.release(lease.owner)
+        endings.fail_task(change, lease.task, f"its lease was refused: {CYCLE}")

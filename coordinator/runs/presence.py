@@ -1,0 +1,30 @@
+"""Agent workers announce themselves here."""
+
+from coordinator.access.principal import Capability, Principal
+from coordinator.backend import Backend
+from coordinator.paging import Window
+from coordinator.runs import dispatch, fleet
+from coordinator.store.database import clock, insert_if_absent
+from coordinator.store.tables import Worker
+from wavelease.report import Page, WorkerReport
+from wavelease.wire import Presence, Welcome
+
+
+def announce(backend: Backend, principal: Principal, presence: Presence) -> Welcome:
+    principal.require(Capability.WORK)
+    tenant = principal.tenant
+    with backend.database.write() as session:
+        now = clock(session)
+        values = {**presence.model_dump(), "tenant": tenant, "seen_at": now}
+        insert_if_absent(session, Worker, **values)
+        session.merge(Worker(**values))
+        messages = dispatch.fill(session, tenant, presence.queues, now)
+    dispatch.publish(backend, messages)
+    return Welcome(tenant=tenant)
+
+
+def list_workers(backend: Backend, principal: Principal, window: Window) -> Page[WorkerReport]:
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        workers = fleet.live_workers(session, principal.tenant, clock(session))
+        return window.slice([WorkerReport.model_validate(w, from_attributes=True) for w in workers])

@@ -1,0 +1,51 @@
+"""Look-ups that several operations on runs share."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from coordinator.access.principal import Principal
+from coordinator.store.tables import Attempt, Dependency, Run, Task
+from wavelease.errors import Code, WaveleaseError
+from wavelease.report import TaskStatus
+
+
+def find_run(session: Session, principal: Principal, run_id: str) -> Run:
+    run = session.scalar(select(Run).filter_by(tenant=principal.tenant, run_id=run_id))
+    if run is None:
+        raise WaveleaseError(Code.NOT_FOUND, no_such_run(run_id))
+    return run
+
+
+def find_task(session: Session, run: Run, alias: str) -> Task:
+    task = session.scalar(select(Task).filter_by(run_key=run.key, alias=alias))
+    if task is None:
+        raise WaveleaseError(Code.NOT_FOUND, f"Run {run.run_id} has no task {alias!r}.")
+    return task
+
+
+def no_such_run(run_id: str) -> str:
+    return f"There is no run {run_id!r}. `wavelease runs` lists them."
+
+
+def downstream(session: Session, task: Task) -> Sequence[Task]:
+    """Every task that depends on this one, however indirectly."""
+    below = select(Dependency.task_id).filter_by(needs_id=task.id).cte(recursive=True)
+    below = below.union(select(Dependency.task_id).where(Dependency.needs_id == below.c.task_id))
+    query = select(Task).join(below, below.c.task_id == Task.id)
+    return session.scalars(query.order_by(Task.wave, Task.position)).all()
+
+
+def live_attempt(session: Session, task: Task) -> Attempt:
+    return session.scalars(select(Attempt).filter_by(task_id=task.id, number=task.attempts)).one()
+
+
+def has_task(session: Session, run: Run, statuses: Sequence[TaskStatus]) -> bool:
+    found = exists().where(Task.run_key == run.key, Task.status.in_(statuses))
+    return bool(session.scalar(select(found)))
+
+
+def queues_of(session: Session, run: Run) -> Sequence[str]:
+    query = select(Task.queue).filter_by(run_key=run.key, status=TaskStatus.QUEUED)
+    return session.scalars(query.distinct()).all()

@@ -1,0 +1,199 @@
+"""Reads runs: summaries, whole reports, tasks, events and diffs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import func, select, tuple_
+from sqlalchemy.orm import Session, undefer
+
+from coordinator.access.principal import Capability, Principal
+from coordinator.backend import Backend
+from coordinator.paging import MAX_PAGE, Window
+from coordinator.runs.queries import find_run, find_task
+from coordinator.runs.states import LIVE, OPEN_RUN
+from coordinator.runs.waiting import Reasons
+from coordinator.store.tables import Attempt, Event, Patch, Run, Task
+from wavelease import refs
+from wavelease import report as view
+from wavelease.report import Outcome, Page, RunStatus, RunSummary, TaskStatus
+
+
+def summary(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        return summarise(session, find_run(session, principal, run_id))
+
+
+def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        run = find_run(session, principal, run_id)
+        reasons, tasks = Reasons(session, run), list[view.TaskReport]()
+        window = Window(limit=MAX_PAGE)
+        while True:
+            page = _task_page(session, principal, run, reasons, (), window)
+            tasks += page.items
+            if page.next is None:
+                return view.Report(**summarise(session, run).model_dump(), tasks=tasks)
+            window = Window(page.next, MAX_PAGE)
+
+
+def list_runs(
+    backend: Backend, principal: Principal, statuses: Sequence[RunStatus], window: Window
+) -> Page[RunSummary]:
+    """Newest first."""
+    principal.require(Capability.READ_SUMMARIES)
+    query = select(Run).filter_by(tenant=principal.tenant)
+    query = query.where(Run.status.in_(statuses)) if statuses else query
+    with backend.database.read() as session:
+        if window.after is not None:
+            last = find_run(session, principal, window.after)
+            query = query.where(tuple_(Run.created_at, Run.key) < (last.created_at, last.key))
+        query = query.order_by(Run.created_at.desc(), Run.key.desc()).limit(window.probe)
+        return window.page(
+            session.scalars(query).all(),
+            lambda run: run.run_id,
+            lambda runs: [summarise(session, run) for run in runs],
+        )
+
+
+def list_tasks(
+    backend: Backend,
+    principal: Principal,
+    run_id: str,
+    statuses: Sequence[TaskStatus],
+    window: Window,
+) -> Page[view.TaskReport]:
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        run = find_run(session, principal, run_id)
+        return _task_page(session, principal, run, Reasons(session, run), statuses, window)
+
+
+def list_events(
+    backend: Backend, principal: Principal, run_id: str, window: Window
+) -> Page[view.Event]:
+    """A run's events are written under one lock, so their ids rise in the order of commit."""
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        run = find_run(session, principal, run_id)
+        query = select(Event).where(Event.run_key == run.key, Event.id > window.after_number)
+        return window.page(
+            session.scalars(query.order_by(Event.id).limit(window.probe)).all(),
+            lambda event: event.id,
+            lambda events: [_event(event) for event in events],
+        )
+
+
+def list_patches(
+    backend: Backend, principal: Principal, run_id: str, alias: str | None, window: Window
+) -> Page[view.Patch]:
+    """What the run's tasks landed, in the order in which it landed."""
+    principal.require(Capability.READ_CONTENT)
+    with backend.database.read() as session:
+        run = find_run(session, principal, run_id)
+        query = select(Patch, Task.alias, Task.commit).join(Task).where(Task.run_key == run.key)
+        if alias is not None:
+            query = query.where(Task.id == find_task(session, run, alias).id)
+        query = query.where(Patch.id > window.after_number).order_by(Patch.id).limit(window.probe)
+        return window.page(
+            session.execute(query).all(),
+            lambda row: row[0].id,
+            lambda rows: [view.Patch(alias=a, commit=c or "", text=p.text) for p, a, c in rows],
+        )
+
+
+def summarise(session: Session, run: Run) -> RunSummary:
+    query = select(Task.status, func.count()).filter_by(run_key=run.key).group_by(Task.status)
+    counts = dict.fromkeys(TaskStatus, 0) | dict(session.execute(query).all())
+    live = any(counts[status] for status in LIVE)
+    return RunSummary(
+        run_id=run.run_id,
+        goal=run.options.goal,
+        status=run.status,
+        pause_reason=run.pause_reason,
+        cancelling=run.cancelling,
+        settled=run.status not in OPEN_RUN or (run.status == RunStatus.PAUSED and not live),
+        repo=run.options.repo,
+        base=run.source.base.removeprefix("refs/heads/") if run.source else None,
+        branch=run.source.branch if run.source else None,
+        head=run.head,
+        labels=run.options.labels,
+        secrets=run.options.secrets,
+        spend=view.Spend(),
+        summary=counts,
+        created_at=run.created_at,
+        ended_at=run.ended_at,
+    )
+
+
+def saved_ref(attempt: Attempt) -> str | None:
+    saved = attempt.commit is not None and attempt.outcome != Outcome.SUCCEEDED
+    return refs.attempt(attempt.id) if saved else None
+
+
+def _task_page(
+    session: Session,
+    principal: Principal,
+    run: Run,
+    reasons: Reasons,
+    statuses: Sequence[TaskStatus],
+    window: Window,
+) -> Page[view.TaskReport]:
+    content = principal.can(Capability.READ_CONTENT)
+    query = select(Task).where(Task.run_key == run.key, Task.position > window.after_number)
+    query = query.where(Task.status.in_(statuses)) if statuses else query
+    query = query.options(undefer(Task.result)) if content else query
+
+    def views(tasks: Sequence[Task]) -> list[view.TaskReport]:
+        attempts = defaultdict(list)
+        theirs = select(Attempt).where(Attempt.task_id.in_(t.id for t in tasks if t.attempts))
+        for attempt in session.scalars(theirs.order_by(Attempt.number)):
+            attempts[attempt.task_id].append(_attempt(attempt, content))
+        return [_task(task, attempts[task.id], reasons.of(task), content) for task in tasks]
+
+    tasks = session.scalars(query.order_by(Task.position).limit(window.probe)).all()
+    return window.page(tasks, lambda task: task.position, views)
+
+
+def _task(
+    task: Task, attempts: list[view.AttemptReport], reason: str | None, content: bool
+) -> view.TaskReport:
+    return view.TaskReport(
+        task_id=task.id,
+        alias=task.alias,
+        agent=task.spec.agent,
+        wave=task.wave,
+        status=task.status,
+        waiting_on=reason,
+        depends_on=task.spec.depends_on,
+        writes=task.writes,
+        result=task.result if content else None,
+        verdict=task.verdict,
+        commit=task.commit,
+        attempts=attempts,
+    )
+
+
+def _attempt(attempt: Attempt, content: bool) -> view.AttemptReport:
+    return view.AttemptReport(
+        attempt_id=attempt.id,
+        number=attempt.number,
+        outcome=attempt.outcome,
+        error=attempt.error if content else None,
+        worker=attempt.worker,
+        started_at=attempt.started_at,
+        ended_at=attempt.ended_at,
+        saved_ref=saved_ref(attempt),
+    )
+
+
+def _event(event: Event) -> view.Event:
+    return view.Event(
+        event_id=event.id,
+        at=event.at,
+        kind=event.kind,
+        actor=event.actor,
+        task=event.alias,
+        message=event.message,
+    )

@@ -1,0 +1,77 @@
+"""The rules of a run, as pure code: which moves are legal, and what follows an attempt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from wavelease.report import Outcome, RunStatus, TaskStatus
+from wavelease.text import counted
+
+R, T = RunStatus, TaskStatus
+
+RUN_MOVES = {
+    R.RUNNING: {R.PAUSED, R.COMPLETED, R.FAILED, R.CANCELLED},
+    R.PAUSED: {R.RUNNING, R.COMPLETED, R.FAILED, R.CANCELLED},
+    R.COMPLETED: set(),
+    R.FAILED: {R.RUNNING},
+    R.CANCELLED: {R.RUNNING},
+}
+
+TASK_MOVES = {
+    T.PENDING: {T.QUEUED, T.SKIPPED, T.CANCELLED},
+    T.QUEUED: {T.RUNNING, T.WAITING, T.CANCELLED},
+    T.WAITING: {T.QUEUED, T.FAILED, T.CANCELLED},
+    T.RUNNING: {T.LANDING, T.DONE, T.QUEUED, T.WAITING, T.FAILED, T.CANCELLED},
+    T.LANDING: {T.DONE, T.QUEUED, T.WAITING, T.FAILED, T.CANCELLED},
+    T.DONE: set(),
+    T.FAILED: {T.QUEUED},
+    T.SKIPPED: {T.PENDING, T.QUEUED},
+    T.CANCELLED: {T.PENDING, T.QUEUED},
+}
+
+OPEN_RUN = (R.RUNNING, R.PAUSED)
+LIVE = (T.RUNNING, T.LANDING)
+IDLE = (T.PENDING, T.QUEUED, T.WAITING, T.BLOCKED)
+UNDONE = (T.FAILED, T.SKIPPED, T.CANCELLED)
+
+MOST_LOST_IN_A_ROW = 5
+MOST_CONFLICTS = 3
+LONGEST_DEFERRAL = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Ended:
+    outcome: Outcome
+    at: datetime
+    conflicted: bool = False
+
+
+def cap_reached(history: Sequence[Ended], max_attempts: int) -> str | None:
+    """Why a task with these attempts, oldest first, may not have another."""
+    failures = sum(ended.outcome == Outcome.FAILED for ended in history)
+    deferrals = _streak(history, Outcome.DEFERRED)
+    if failures >= max_attempts:
+        return f"{counted(failures, 'attempt')} failed"
+    if len(_streak(history, Outcome.LOST)) >= MOST_LOST_IN_A_ROW:
+        return f"{MOST_LOST_IN_A_ROW} attempts in a row lost their worker"
+    if sum(ended.conflicted for ended in history) >= MOST_CONFLICTS:
+        return f"{MOST_CONFLICTS} attempts ended in a merge conflict"
+    if deferrals and deferrals[0].at - deferrals[-1].at >= LONGEST_DEFERRAL:
+        return "it has been deferred for a day"
+    return None
+
+
+def retry_delay(history: Sequence[Ended]) -> timedelta:
+    deferrals = len(_streak(history, Outcome.DEFERRED))
+    return backoff(deferrals, longest=300) if deferrals else timedelta()
+
+
+def backoff(tries: int, longest: float) -> timedelta:
+    """1 s after the first try, and twice as long after each further one."""
+    return timedelta(seconds=min(2 ** min(tries - 1, 20), longest))
+
+
+def _streak(history: Sequence[Ended], outcome: Outcome) -> list[Ended]:
+    """The latest attempts that all had this outcome, newest first."""
+    return list(takewhile(lambda ended: ended.outcome == outcome, reversed(history)))

@@ -1,0 +1,144 @@
+"""Opens SQLite or PostgreSQL, and hands out transactions that mean the same on both."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine.interfaces import DBAPIConnection
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.orm import Session
+
+from coordinator.store.columns import Moment
+from coordinator.store.tables import Row
+from wavelease.errors import Code, WaveleaseError
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _parse(url)
+        self._turn: AbstractContextManager[object]
+        if self.url.get_backend_name() == "sqlite":
+            self.engine = _sqlite_engine(self.url)
+            self._reader = self.engine.execution_options(read_only=True)
+            # SQLite's own writers wait by sleeping and trying again, which is slow and unfair.
+            self._turn = threading.Lock()
+        else:
+            self.engine = _postgresql_engine(self.url)
+            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            self._turn = nullcontext()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """One consistent view, which holds up no writer."""
+        with self._reachable(), Session(self._reader) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """Commits on the way out, unless an exception passes through."""
+        session = Session(self.engine, expire_on_commit=False)
+        with self._reachable(), self._turn, session, session.begin():
+            yield session
+
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, PoolTimeout) as error:
+            passing = isinstance(error, OperationalError | InterfaceError | PoolTimeout)
+            if not passing and not getattr(error, "connection_invalidated", False):
+                raise
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            message = f"The database is not available: {cause}"
+            raise WaveleaseError(Code.UNAVAILABLE, message) from error
+
+
+def clock(session: Session) -> datetime:
+    """The database's time, so that every coordinator reads the same clock."""
+    if is_sqlite(session):
+        return datetime.now(UTC)
+    return session.execute(select(func.clock_timestamp(type_=Moment))).scalar_one()
+
+
+def insert_if_absent(session: Session, table: type[Row], **values: object) -> None:
+    insert = sqlite.insert if is_sqlite(session) else postgresql.insert
+    session.execute(insert(table).values(values).on_conflict_do_nothing())
+
+
+def is_sqlite(session: Session) -> bool:
+    return session.get_bind().dialect.name == "sqlite"
+
+
+def _parse(text: str) -> URL:
+    if text.startswith("sqlite:///") and text not in ("sqlite:///", "sqlite:///:memory:"):
+        # Taken as a path, not a URL: a folder's name may have '?' or '%' in it.
+        return URL.create("sqlite", database=text.removeprefix("sqlite:///"))
+    try:
+        url = make_url(text)
+        if url.get_backend_name() in ("postgres", "postgresql"):
+            return url.set(drivername="postgresql+psycopg")
+    except (ArgumentError, ValueError):
+        pass
+    message = "WAVELEASE_DATABASE_URL must be postgresql://USER@HOST/NAME or sqlite:///PATH."
+    raise WaveleaseError(Code.INVALID_SETTINGS, message)
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url,
+        pool_size=10,
+        max_overflow=10,
+        connect_args={"connect_timeout": 5},
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: DBAPIConnection, _: object) -> None:
+        # A frozen coordinator must not keep a scope locked.
+        connection.cursor().execute("SET idle_in_transaction_session_timeout = '10s'")
+        connection.commit()
+
+    return engine
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    assert url.database is not None
+    Path(url.database).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    engine = create_engine(
+        url, pool_size=10, max_overflow=-1, connect_args={"timeout": 30}, hide_parameters=True
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.isolation_level = None  # We say when a transaction begins.
+        _use_wal(connection)
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A writer takes the lock first, which stands in for PostgreSQL's row locks.
+        read_only = connection.get_execution_options().get("read_only")
+        connection.exec_driver_sql("BEGIN" if read_only else "BEGIN IMMEDIATE")
+
+    return engine
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """Two processes may open a new file together, and this pragma does not wait for a lock."""
+    deadline = time.monotonic() + 5
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

@@ -1,0 +1,269 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+MOMENT = sa.DateTime(timezone=True)
+CHOICE = sa.String(32)
+SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "tenants",
+        sa.Column("name", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_tenants"),
+    )
+    op.create_table(
+        "ticks",
+        sa.Column("id", sa.BigInteger, autoincrement=False, nullable=False),
+        sa.Column("at", MOMENT),
+        sa.PrimaryKeyConstraint("id", name="pk_ticks"),
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("kind", CHOICE, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("label", sa.Text, nullable=False),
+        sa.Column("due_at", MOMENT, nullable=False),
+        sa.Column("message_id", sa.Text),
+        sa.Column("tries", sa.BigInteger, nullable=False),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_jobs_tenant"),
+        sa.PrimaryKeyConstraint("id", name="pk_jobs"),
+    )
+    op.create_index("ix_jobs_due_at", "jobs", ["due_at"])
+    op.create_index("ix_jobs_subject", "jobs", ["subject"])
+    op.create_table(
+        "scopes",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("version", sa.BigInteger, nullable=False),
+        sa.Column("nonce", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_scopes_tenant"),
+        sa.PrimaryKeyConstraint("id", name="pk_scopes"),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("hash", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("kind", CHOICE, nullable=False),
+        sa.Column("admin", sa.Boolean, nullable=False),
+        sa.Column("created_at", MOMENT, nullable=False),
+        sa.Column("expires_at", MOMENT),
+        sa.Column("revoked_at", MOMENT),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_tokens_tenant"),
+        sa.PrimaryKeyConstraint("hash", name="pk_tokens"),
+    )
+    op.create_index(
+        "uq_tokens_live_name",
+        "tokens",
+        ["tenant", "name"],
+        unique=True,
+        sqlite_where=sa.text("revoked_at IS NULL"),
+        postgresql_where=sa.text("revoked_at IS NULL"),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("slots", sa.BigInteger, nullable=False),
+        sa.Column("queues", sa.JSON, nullable=False),
+        sa.Column("problem", sa.Text),
+        sa.Column("seen_at", MOMENT, nullable=False),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_workers_tenant"),
+        sa.PrimaryKeyConstraint("tenant", "name", name="pk_workers"),
+    )
+    op.create_table(
+        "runs",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("key", sa.Text, nullable=False),
+        sa.Column("run_id", sa.Text, nullable=False),
+        sa.Column("scope_id", sa.Text, nullable=False),
+        sa.Column("idempotency_key", sa.Text),
+        sa.Column("fingerprint", sa.Text, nullable=False),
+        sa.Column("submitted_by", sa.Text, nullable=False),
+        sa.Column("options", sa.Text, nullable=False),
+        sa.Column("source", sa.Text),
+        sa.Column("repository", sa.Text),
+        sa.Column("status", CHOICE, nullable=False),
+        sa.Column("pause_reason", sa.Text),
+        sa.Column("cancelling", sa.Boolean, nullable=False),
+        sa.Column("awaits_reservation", sa.Boolean, nullable=False),
+        sa.Column("discarded", sa.Boolean, nullable=False),
+        sa.Column("head", sa.Text),
+        sa.Column("created_at", MOMENT, nullable=False),
+        sa.Column("last_claim_at", MOMENT),
+        sa.Column("ended_at", MOMENT),
+        sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name="fk_runs_scope_id"),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_runs_tenant"),
+        sa.PrimaryKeyConstraint("key", name="pk_runs"),
+        sa.UniqueConstraint("tenant", "idempotency_key", name="uq_runs_tenant_idempotency_key"),
+        sa.UniqueConstraint("tenant", "run_id", name="uq_runs_tenant_run_id"),
+    )
+    op.create_index("ix_runs_tenant_created_at", "runs", ["tenant", "created_at"])
+    op.create_index("ix_runs_tenant_status", "runs", ["tenant", "status"])
+    op.create_table(
+        "events",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("at", MOMENT, nullable=False),
+        sa.Column("run_key", sa.Text),
+        sa.Column("alias", sa.Text),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("message", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_key"], ["runs.key"], name="fk_events_run_key", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_events_tenant"),
+        sa.PrimaryKeyConstraint("id", name="pk_events"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_events_run_key_id", "events", ["run_key", "id"])
+    op.create_table(
+        "tasks",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("run_key", sa.Text, nullable=False),
+        sa.Column("position", sa.BigInteger, nullable=False),
+        sa.Column("alias", sa.Text, nullable=False),
+        sa.Column("spec", sa.Text, nullable=False),
+        sa.Column("role", CHOICE, nullable=False),
+        sa.Column("queue", sa.Text, nullable=False),
+        sa.Column("writes", sa.JSON, nullable=False),
+        sa.Column("wave", sa.BigInteger, nullable=False),
+        sa.Column("rank", sa.BigInteger, nullable=False),
+        sa.Column("status", CHOICE, nullable=False),
+        sa.Column("unmet", sa.BigInteger, nullable=False),
+        sa.Column("wait", CHOICE),
+        sa.Column("note", sa.Text),
+        sa.Column("not_before", MOMENT),
+        sa.Column("published", sa.Boolean, nullable=False),
+        sa.Column("message_id", sa.Text),
+        sa.Column("attempts", sa.BigInteger, nullable=False),
+        sa.Column("forgiven", sa.BigInteger, nullable=False),
+        sa.Column("max_attempts", sa.BigInteger, nullable=False),
+        sa.Column("result", sa.Text),
+        sa.Column("verdict", CHOICE),
+        sa.Column("commit", sa.Text),
+        sa.ForeignKeyConstraint(
+            ["run_key"], ["runs.key"], name="fk_tasks_run_key", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_tasks_tenant"),
+        sa.PrimaryKeyConstraint("id", name="pk_tasks"),
+        sa.UniqueConstraint("run_key", "alias", name="uq_tasks_run_key_alias"),
+        sa.UniqueConstraint("run_key", "position", name="uq_tasks_run_key_position"),
+    )
+    op.create_index(
+        "ix_tasks_backlog", "tasks", ["status", "tenant", "queue", "published", "run_key", "rank"]
+    )
+    op.create_index("ix_tasks_run_key_status", "tasks", ["run_key", "status"])
+    op.create_index("ix_tasks_status_not_before", "tasks", ["status", "not_before"])
+    op.create_table(
+        "attempts",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("task_id", sa.Text, nullable=False),
+        sa.Column("number", sa.BigInteger, nullable=False),
+        sa.Column("token_hash", sa.Text, nullable=False),
+        sa.Column("worker", sa.Text, nullable=False),
+        sa.Column("message_id", sa.Text),
+        sa.Column("started_at", MOMENT, nullable=False),
+        sa.Column("deadline", MOMENT),
+        sa.Column("releasing", sa.JSON, nullable=False),
+        sa.Column("log_size", sa.BigInteger, nullable=False),
+        sa.Column("commit", sa.Text),
+        sa.Column("outcome", CHOICE),
+        sa.Column("conflicted", sa.Boolean, nullable=False),
+        sa.Column("error", sa.Text),
+        sa.Column("ended_at", MOMENT),
+        sa.ForeignKeyConstraint(
+            ["task_id"], ["tasks.id"], name="fk_attempts_task_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_attempts_tenant"),
+        sa.PrimaryKeyConstraint("id", name="pk_attempts"),
+        sa.UniqueConstraint("task_id", "number", name="uq_attempts_task_id_number"),
+        sa.UniqueConstraint("token_hash", name="uq_attempts_token_hash"),
+    )
+    op.create_index("ix_attempts_deadline", "attempts", ["deadline"])
+    op.create_index(
+        "uq_attempts_one_live",
+        "attempts",
+        ["task_id"],
+        unique=True,
+        sqlite_where=sa.text("outcome IS NULL"),
+        postgresql_where=sa.text("outcome IS NULL"),
+    )
+    op.create_table(
+        "dependencies",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("task_id", sa.Text, nullable=False),
+        sa.Column("needs_id", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["needs_id"], ["tasks.id"], name="fk_dependencies_needs_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["task_id"], ["tasks.id"], name="fk_dependencies_task_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_dependencies_tenant"),
+        sa.PrimaryKeyConstraint("task_id", "needs_id", name="pk_dependencies"),
+    )
+    op.create_index("ix_dependencies_needs_id", "dependencies", ["needs_id"])
+    op.create_table(
+        "leases",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("scope_id", sa.Text, nullable=False),
+        sa.Column("run_key", sa.Text, nullable=False),
+        sa.Column("task_id", sa.Text),
+        sa.Column("state", CHOICE, nullable=False),
+        sa.Column("paths", sa.JSON, nullable=False),
+        sa.Column("ticket", sa.BigInteger, nullable=False),
+        sa.Column("since", MOMENT, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_key"], ["runs.key"], name="fk_leases_run_key", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name="fk_leases_scope_id"),
+        sa.ForeignKeyConstraint(
+            ["task_id"], ["tasks.id"], name="fk_leases_task_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_leases_tenant"),
+        sa.PrimaryKeyConstraint("owner", name="pk_leases"),
+    )
+    op.create_index("ix_leases_run_key", "leases", ["run_key"])
+    op.create_index("ix_leases_scope_id_state", "leases", ["scope_id", "state"])
+    op.create_index("ix_leases_task_id", "leases", ["task_id"])
+    op.create_table(
+        "patches",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("task_id", sa.Text, nullable=False),
+        sa.Column("text", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["task_id"], ["tasks.id"], name="fk_patches_task_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_patches_tenant"),
+        sa.PrimaryKeyConstraint("id", name="pk_patches"),
+        sa.UniqueConstraint("task_id", name="uq_patches_task_id"),
+    )
+    op.create_table(
+        "log_chunks",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("attempt_id", sa.Text, nullable=False),
+        sa.Column("end", sa.BigInteger, nullable=False),
+        sa.Column("text", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["attempt_id"], ["attempts.id"], name="fk_log_chunks_attempt_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_log_chunks_tenant"),
+        sa.PrimaryKeyConstraint("attempt_id", "end", name="pk_log_chunks"),
+    )
+    op.execute("INSERT INTO tenants (name) VALUES ('default')")
+    op.execute("INSERT INTO ticks (id) VALUES (1)")

@@ -1,0 +1,54 @@
+"""Brings a database up to this release's schema."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from coordinator.store.database import Database, is_sqlite
+from wavelease.errors import Code, WaveleaseError
+
+_MIGRATION_LOCK = 0x57415645
+
+
+def revisions() -> list[str]:
+    """Every revision that this release knows, the newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+
+
+def current(database: Database) -> str | None:
+    with database.read() as session:
+        return _revision(session)
+
+
+def upgrade(database: Database) -> None:
+    """Safe for replicas that start together: one migrates, and the rest find nothing to do."""
+    known = revisions()
+    with database.write() as session:
+        if not is_sqlite(session):
+            session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        found = _revision(session)
+        if found is not None and found not in known:
+            raise WaveleaseError(
+                Code.INVALID_SETTINGS,
+                f"The database is at revision {found}, from a newer release. Upgrade Wavelease.",
+            )
+        if found != known[0]:
+            config = _config()
+            config.attributes["connection"] = session.connection()
+            command.upgrade(config, "head")
+
+
+def _revision(session: Session) -> str | None:
+    return MigrationContext.configure(session.connection()).get_current_revision()
+
+
+def _config() -> Config:
+    config = Config()
+    folder = Path(__file__).with_name("migrations")
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    return config
