@@ -1,0 +1,1 @@
+"""The Celery workers: agent workers run attempts, and the policy worker lands their changes."""

@@ -1,0 +1,1 @@
+"""The agent worker. It speaks HTTP to the coordinator, and has no database credentials."""

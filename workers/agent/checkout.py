@@ -1,0 +1,200 @@
+"""A slot's reusable checkout: reset before an attempt, and read as one change after it."""
+
+import os
+import shutil
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wavelease import paths
+from wavelease.git import GitError
+from wavelease.text import listed
+from workers.agent.worktree import Worktree
+from workers.folders import emptied, remove
+from workers.git.mirror import CACHES, Mirror, names
+
+# Before a path, this is the index entry that removes it.
+_REMOVED = b"0 " + b"0" * 40 + b"\t"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    changed: list[str] = field(default_factory=list)
+    problem: str | None = None
+    """Why this change must not land."""
+
+
+class Checkout:
+    """The agent gets a `.git` of its own, new each time. The worker never runs git on it."""
+
+    def __init__(self, mirror: Mirror, home: Path, start: str) -> None:
+        self.folder = home / "checkout"
+        self.start = start
+        self._mirror = mirror
+        self._home = home
+        self._files = Worktree(mirror, self.folder, home / "index")
+        self._git = self._files.git
+        self._copied: list[str] = []
+        self._submodules: dict[bytes, str | None] = {}
+        """Each one's path, and the tree of its files before the agent."""
+        self._start_tree = self._baseline = mirror.git("rev-parse", f"{start}^{{tree}}")
+        self._staging = threading.Lock()
+        self._sealed = False
+
+    def reset(self, branch: str, tags: str) -> None:
+        """Ignored files stay, so that `setup` is warm."""
+        try:
+            self._reset()
+        except (GitError, OSError):
+            emptied(self._home)
+            self._reset()
+        self._make_dot_git(branch, tags)
+
+    def copy_in(self, working_tree: Path, files: list[str]) -> None:
+        # Noted on disk first, so that the next attempt removes them even if this worker is killed.
+        (self._home / "copied").write_text("\n".join(files))
+        self._copied = files
+        for name in files:
+            source, target = working_tree / name, self.folder / name
+            if not target.parent.resolve().is_relative_to(self.folder.resolve()):
+                raise OSError(f"{name} lies behind a link that leaves the checkout")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            remove(target)
+            if source.is_dir():
+                shutil.copytree(source, target, symlinks=True)
+            else:
+                shutil.copy2(source, target)
+
+    def remove_copies(self) -> None:
+        record = self._home / "copied"
+        if record.exists():
+            for target in (self.folder / name for name in record.read_text().splitlines()):
+                if target.parent.resolve().is_relative_to(self.folder.resolve()):
+                    remove(target)
+            record.unlink()
+
+    def mark_baseline(self) -> None:
+        """What `setup` wrote is not part of the change."""
+        with self._staging:
+            self._baseline, _ = self._tree()
+            self._submodules = {path: self._submodule_tree(path) for path in self._submodules}
+
+    def unchanged(self, leased: list[str]) -> dict[str, bool]:
+        """Safe to ask while the agent runs. Once it has ended, the answer is no."""
+        with self._staging:
+            if self._sealed:
+                return dict.fromkeys(leased, False)
+            changed = self._git.fields("diff", "--name-only", "-z", "--ignore-submodules")
+            changed += self._git.fields("ls-files", "-z", "--others", "--exclude-standard")
+        files = [name.rstrip("/") for name in names(changed)]
+        return {path: not paths.covered(files, [path]) for path in leased}
+
+    def snapshot(self) -> Snapshot:
+        """The start commit's tree with the agent's change, whether or not it committed any."""
+        with self._staging:
+            self._sealed = True
+            tree, unreadable = self._tree()
+        if self._baseline != self._start_tree:
+            tree = self._without_setup(tree)
+        problems = [f"git could not read every file: {unreadable}"] if unreadable else []
+        for path, before in self._submodules.items():
+            if (after := self._submodule_tree(path)) and after != before:
+                problems.append(f"it edited the submodule {paths.from_git(path)}")
+                tree = self._edited(tree, [_REMOVED + path], graft=(path, after))
+        changed = self._mirror.changed(self.start, tree) if tree != self._start_tree else []
+        if large := self._lfs_files(changed):
+            problems.append(f"it edited files kept in Git LFS: {listed(large)}")
+        problem = f"nothing landed: {'; '.join(problems)}" if problems else None
+        return Snapshot(tree, names(changed), problem)
+
+    def _reset(self) -> None:
+        if self.folder.is_symlink():
+            self.folder.unlink()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.remove_copies()
+        remove(self.folder / ".git")
+        for stale in self._home.glob("*.lock"):
+            stale.unlink()
+        self._git("read-tree", "--reset", "-u", self.start)
+        self._git("clean", "-ffdq")
+        for entry in self._git.fields("ls-tree", "-r", "-d", "-z", self.start):
+            header, _, path = entry.partition(b"\t")
+            if b" commit " in header:
+                self._submodules[path] = None
+                emptied(self.folder / os.fsdecode(path))
+            else:
+                remove(self.folder / os.fsdecode(path) / ".git")
+
+    def _make_dot_git(self, branch: str, tags: str) -> None:
+        author = self._git.env
+        name, email = (_quoted(author[f"GIT_AUTHOR_{part}"]) for part in ("NAME", "EMAIL"))
+        files = {
+            "HEAD": f"ref: refs/heads/{branch}\n",
+            "config": f"[core]\nbare = false\n[user]\nname = {name}\nemail = {email}\n",
+            f"refs/heads/{branch}": f"{self.start}\n",
+            "packed-refs": tags,
+            "objects/info/alternates": f"{self._mirror.folder / 'objects'}\n",
+            "info/exclude": CACHES,
+        }
+        dot_git = self.folder / ".git"
+        for path, content in files.items():
+            (dot_git / path).parent.mkdir(parents=True, exist_ok=True)
+            (dot_git / path).write_bytes(os.fsencode(content))
+        (dot_git / "hooks").mkdir()
+        shutil.copy2(self._files.index, dot_git / "index")
+
+    def _tree(self) -> tuple[str, str | None]:
+        unreadable = self._files.stage_all(list(self._submodules))
+        self._files.follow(self.folder / ".git" / "index")
+        self._files.unstage(self._copied)
+        return self._git("write-tree"), unreadable
+
+    def _without_setup(self, tree: str) -> str:
+        if tree == self._baseline:
+            return self._start_tree
+        before = self._mirror.commit(self._baseline, None, "after setup")
+        after = self._mirror.commit(tree, before, "after the agent")
+        merged, conflicts = self._mirror.apply(after, before, onto=self.start)
+        if not conflicts:
+            return merged
+        # Where the agent built on what `setup` wrote, its version of the file stands.
+        wanted, listing = set(conflicts), self._git.fields("ls-tree", "-r", "-z", tree)
+        entries = [_REMOVED + path for path in conflicts]
+        entries += [entry for entry in listing if entry.partition(b"\t")[2] in wanted]
+        return self._edited(merged, entries)
+
+    def _edited(
+        self, tree: str, entries: list[bytes], graft: tuple[bytes, str] | None = None
+    ) -> str:
+        """`tree` with these index entries, and another tree put in."""
+        git = self._git.using(GIT_INDEX_FILE=self._scratch_index())
+        git("read-tree", tree)
+        git("update-index", "-z", "--index-info", stdin=b"\0".join(entries) + b"\0")
+        if graft:
+            git("read-tree", f"--prefix={os.fsdecode(graft[0])}/", graft[1])
+        return git("write-tree")
+
+    def _submodule_tree(self, path: bytes) -> str | None:
+        folder = self.folder / os.fsdecode(path)
+        if not folder.is_dir() or not any(folder.iterdir()):
+            return None
+        files = Worktree(self._mirror, folder, self._scratch_index())
+        files.stage_all()
+        return files.git("write-tree")
+
+    def _lfs_files(self, changed: list[bytes]) -> list[str]:
+        present = [name for name in changed if (self.folder / os.fsdecode(name)).is_file()]
+        if not present:
+            return []
+        found = self._git.fields("check-attr", "-z", "--stdin", "filter", stdin=b"\0".join(present))
+        return names([found[i] for i in range(0, len(found), 3) if found[i + 2] == b"lfs"])
+
+    def _scratch_index(self) -> Path:
+        index = self._home / "scratch-index"
+        index.unlink(missing_ok=True)
+        return index
+
+
+def _quoted(value: str) -> str:
+    return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'

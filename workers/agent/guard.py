@@ -1,0 +1,100 @@
+"""The worker's end of a slot's guard process."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from workers.agent import guard_process
+
+
+class GuardGone(Exception):
+    """The guard was killed, or gave up on a worker that was frozen."""
+
+
+class Guard:
+    def __init__(self, patience: float) -> None:
+        """After `patience` seconds with no word from us, the guard ends what it runs."""
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            # In its own session, it survives a kill of the worker's whole process group.
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", guard_process.__file__, str(patience)],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                cwd="/",
+                env={},
+                start_new_session=True,
+            )
+        self._groups: list[int] = []
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def fileno(self) -> int:
+        """Readable when `status` has something to say."""
+        return self._channel.fileno()
+
+    def start(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        streams: tuple[int, int, int],
+        keep: bool,
+    ) -> None:
+        """With `keep`, what the command leaves running lives on until `end`."""
+        self._send("start", streams, argv=argv, cwd=str(cwd), env=env, keep=keep)
+
+    def status(self) -> int | None:
+        """The command's exit status, once it and all that it started have ended."""
+        status: int | None = self._receive().get("status")
+        return status
+
+    def reassure(self) -> None:
+        self._send("nothing")
+
+    def stop(self) -> None:
+        """SIGTERM now, and SIGKILL after a short grace."""
+        self._send("stop")
+
+    def end(self) -> None:
+        """Returns when nothing that was started is left."""
+        if self._groups:
+            with suppress(GuardGone):
+                self._send("end")
+                while "ended" not in self._receive():
+                    pass
+        self._groups = []
+
+    def close(self) -> None:
+        self._channel.close()
+        self._process.wait()
+
+    def _send(self, do: str, fds: tuple[int, ...] = (), **order: object) -> None:
+        try:
+            guard_process.send(self._channel, {"do": do, **order}, fds)
+        except ConnectionError:
+            raise self._gone() from None
+
+    def _receive(self) -> dict[str, Any]:
+        try:
+            message, _ = guard_process.receive(self._channel)
+        except ConnectionError:
+            raise self._gone() from None
+        self._groups += [message["pid"]] if "pid" in message else []
+        return message
+
+    def _gone(self) -> GuardGone:
+        if self._process.wait() != 0:
+            for group in self._groups:
+                with suppress(OSError):
+                    os.killpg(group, signal.SIGKILL)
+        self._groups = []
+        return GuardGone()

@@ -1,0 +1,170 @@
+"""The guard: starts a slot's commands, and makes sure that nothing they start outlives them.
+
+It is a subreaper, so a process that leaves its session or loses its parent is still its
+descendant. It watches a socket to the worker; when that closes or falls silent, it kills them all.
+It is kept this small, with few imports, because each slot has one.
+"""
+
+import ctypes
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+_PR_SET_CHILD_SUBREAPER = 36
+_HEADER = 8
+_GRACE = 2.0
+
+
+def send(channel: socket.socket, message: dict[str, Any], fds: tuple[int, ...] = ()) -> None:
+    body = json.dumps(message).encode()
+    socket.send_fds(channel, [len(body).to_bytes(_HEADER)], fds)
+    channel.sendall(body)
+
+
+def receive(channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
+    header, fds, _, _ = socket.recv_fds(channel, _HEADER, 3)
+    size, body = int.from_bytes(header), b""
+    while len(body) < size and (piece := channel.recv(size - len(body))):
+        body += piece
+    if not header or len(body) < size:
+        raise ConnectionResetError("the other end has gone")
+    return json.loads(body), fds
+
+
+class Reaper:
+    def __init__(self, channel: socket.socket, patience: float) -> None:
+        self._channel = channel
+        self._patience = patience
+        self._command: subprocess.Popen[bytes] | None = None
+        self._keep = False
+        self._spared: set[int] = set()
+        self._groups: list[int] = []
+        self._kill_at: float | None = None
+
+    def serve(self) -> None:
+        wakeup, waker = os.pipe()
+        os.set_blocking(waker, False)
+        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+        # Handlers, because commands would inherit an ignored signal.
+        for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: None)
+        heard = time.monotonic()
+        try:
+            while not self._groups or time.monotonic() - heard < self._patience:
+                timeout = 0.2 if self._groups else None
+                ready = select.select([self._channel.fileno(), wakeup], [], [], timeout)[0]
+                if wakeup in ready:
+                    os.read(wakeup, 4096)
+                if self._channel.fileno() in ready:
+                    self._obey(*receive(self._channel))
+                    heard = time.monotonic()
+                self._watch()
+        except ConnectionError:
+            pass
+        finally:
+            self._end_all()
+
+    def _obey(self, order: dict[str, Any], fds: list[int]) -> None:
+        if order["do"] == "start":
+            self._start(order, fds)
+        elif order["do"] == "stop" and self._command and self._kill_at is None:
+            self._kill_at = time.monotonic() + _GRACE
+            self._signal(signal.SIGTERM)
+        elif order["do"] == "end":
+            self._end_all()
+            send(self._channel, {"ended": True})
+
+    def _start(self, order: dict[str, Any], fds: list[int]) -> None:
+        try:
+            self._command = subprocess.Popen(
+                order["argv"],
+                cwd=order["cwd"],
+                env=order["env"],
+                stdin=fds[0],
+                stdout=fds[1],
+                stderr=fds[2],
+                start_new_session=True,
+            )
+        except OSError as error:
+            os.write(fds[2], f"cannot start {order['argv'][0]}: {error}\n".encode())
+            send(self._channel, {"status": 127})
+        else:
+            self._keep = order["keep"]
+            self._groups.append(self._command.pid)
+            send(self._channel, {"pid": self._command.pid})
+        for fd in fds:
+            os.close(fd)
+
+    def _watch(self) -> None:
+        if self._kill_at and time.monotonic() > self._kill_at:
+            self._signal(signal.SIGKILL)
+        self._reap()
+        if self._command is None or (status := self._command.returncode) is None:
+            return
+        self._command = self._kill_at = None
+        if self._keep:
+            self._spared = set(self._descendants())
+        else:
+            self._kill()
+        send(self._channel, {"status": status})
+
+    def _end_all(self) -> None:
+        self._spared = set()
+        if sys.platform != "linux":  # With no subreaper, orphans are found only by their group.
+            for group in self._groups:
+                with suppress(OSError):
+                    os.killpg(group, signal.SIGKILL)
+        self._kill()
+        self._command, self._kill_at, self._groups = None, None, []
+
+    def _kill(self) -> None:
+        """Again and again, as a process may fork while we look."""
+        while self._signal(signal.SIGKILL):
+            time.sleep(0.002)
+
+    def _signal(self, number: int) -> bool:
+        reached = False
+        for pid in self._descendants():
+            with suppress(OSError):
+                os.kill(pid, number)
+                reached = True
+        return reached
+
+    def _descendants(self) -> list[int]:
+        """All of them but those that `setup` left running, and their own."""
+        if not self._reap():
+            return []
+        import psutil
+
+        children: dict[int, list[int]] = {}
+        for process in psutil.process_iter(["ppid"]):
+            children.setdefault(process.info["ppid"], []).append(process.pid)
+        found = [os.getpid()]
+        for pid in found:
+            found += [child for child in children.pop(pid, ()) if child not in self._spared]
+        return found[1:]
+
+    def _reap(self) -> bool:
+        """Collect children that have ended. Returns whether any are left."""
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if pid == 0:
+                return True
+            if self._command and pid == self._command.pid:
+                self._command.returncode = os.waitstatus_to_exitcode(status)
+
+
+if __name__ == "__main__":
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    Reaper(socket.socket(fileno=0), patience=float(sys.argv[1])).serve()

@@ -1,0 +1,23 @@
+"""The agent worker's calls to the coordinator."""
+
+from wavelease import wire
+from wavelease.client.transport import Call, Transport
+
+
+class Link:
+    def __init__(self, transport: Transport) -> None:
+        self._send = transport.send
+
+    def announce(self, presence: wire.Presence) -> wire.Welcome:
+        return self._send(Call("POST", "workers", wire.Welcome, presence, timeout=5))
+
+    def claim(self, claim: wire.Claim) -> wire.ClaimReply:
+        return self._send(Call("POST", "claims", wire.ClaimReply, claim, timeout=10))
+
+    def heartbeat(self, attempt_id: str, beat: wire.Heartbeat) -> wire.HeartbeatReply:
+        path = f"attempts/{attempt_id}/heartbeat"
+        return self._send(Call("POST", path, wire.HeartbeatReply, beat, timeout=5))
+
+    def finish(self, attempt_id: str, report: wire.Finish) -> wire.FinishReply:
+        path = f"attempts/{attempt_id}/finish"
+        return self._send(Call("POST", path, wire.FinishReply, report, timeout=10))

@@ -1,0 +1,55 @@
+"""Keeps the coordinator told that this worker is alive, and whether it can take tasks."""
+
+import shutil
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+
+from wavelease.errors import WaveleaseError
+from wavelease.wire import PRESENCE_INTERVAL, Presence
+from workers.agent.link import Link
+
+log = structlog.get_logger()
+
+
+class Announcer:
+    def __init__(self, link: Link, presence: Presence, folder: Path, min_free_mb: int) -> None:
+        self.presence = presence
+        self._link = link
+        self._folder = folder
+        self._min_free_mb = min_free_mb
+
+    def join_fleet(self) -> str:
+        """Waits for the coordinator, which may start after us. Returns our token's tenant."""
+        while True:
+            try:
+                self.check_disk()
+                return self._link.announce(self.presence).tenant
+            except WaveleaseError as error:
+                if not error.transient:
+                    raise
+                log.warning("waiting for the coordinator", error=str(error))
+                time.sleep(1)
+
+    def run(self, leaving: threading.Event) -> None:
+        while not leaving.wait(PRESENCE_INTERVAL):
+            try:
+                self.check_disk()
+                self._link.announce(self.presence)
+            except (WaveleaseError, OSError) as error:
+                log.warning("could not announce this worker", error=str(error))
+        with suppress(WaveleaseError):
+            self._link.announce(self.presence.model_copy(update={"slots": 0}))
+
+    def check_disk(self) -> bool:
+        """Whether there is room for another attempt."""
+        free = shutil.disk_usage(self._folder).free // 2**20
+        full = free < self._min_free_mb
+        problem = f"its disk is full: {free} MB free, {self._min_free_mb} wanted" if full else None
+        if full and self.presence.problem is None:
+            log.warning("taking no tasks", reason=problem)
+        self.presence.problem = problem
+        return not full

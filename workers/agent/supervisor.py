@@ -1,0 +1,203 @@
+"""Sees one attempt through: check out, set up, run the agent, verify, save, and report."""
+
+import signal
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from wavelease.errors import WaveleaseError
+from wavelease.git import GitError
+from wavelease.plan.roster import Role
+from wavelease.report import Outcome, Verdict
+from wavelease.settings import Settings
+from wavelease.wire import Assignment, Finish, FinishReply, Work
+from workers.agent import saving
+from workers.agent.checkout import Checkout, Snapshot
+from workers.agent.commands import Commands
+from workers.agent.ending import Ending, Reported, Stop
+from workers.agent.environment import environment, offered_secrets
+from workers.agent.heartbeat import LOG_CHUNK, Heart
+from workers.agent.link import Link
+from workers.agent.output import Log, Masker, Result
+from workers.agent.prompt import prompt
+from workers.agent.slot import Slot
+from workers.folders import emptied, remove
+from workers.git.mirror import Mirrors, RemoteError
+
+log = structlog.get_logger()
+
+TRY_LATER = 75
+_CANNOT_START = (126, 127)
+_RETRY_PAUSE = 0.5
+# How long a worker that is shutting down keeps trying to deliver a report.
+_LAST_WORDS = 5.0
+
+
+@dataclass(frozen=True)
+class Host:
+    """What a worker lends to each of its attempts."""
+
+    settings: Settings
+    tenant: str
+    link: Link
+    mirrors: Mirrors
+    draining: threading.Event
+
+
+class Supervisor:
+    def __init__(self, host: Host, slot: Slot, assignment: Assignment, stop: Stop) -> None:
+        self._host = host
+        self._slot = slot
+        self._assignment = assignment
+        self._stop = stop
+        self._log = Log()
+        self._mask = Masker([assignment.token, *offered_secrets(host.settings).values()])
+        self._files = slot.folder / "attempt"
+        self._checkout: Checkout | None = None
+        self._snapshot: Snapshot | None = None
+        self._result: Result | None = None
+        self._report = Finish(outcome=Outcome.SUCCEEDED)
+        self._heart = Heart(
+            host.link, assignment, self._log, stop, host.settings.cut_off_after, self._unchanged
+        )
+
+    def run(self) -> tuple[Finish, FinishReply]:
+        self._heart.start()
+        try:
+            for step in (self._work, self._save, self._tidy):
+                try:
+                    step()
+                except Exception as error:  # noqa: BLE001  # However it ends, it is reported.
+                    self._end(error)
+        finally:
+            self._heart.end()
+        return self._report, self._deliver()
+
+    def _work(self) -> None:
+        task = self._assignment
+        env = environment(self._host.settings, task, self._write_files())
+        folder = self._prepare_folder()
+        commands = Commands(self._slot.guard(), self._stop, self._log, self._mask, task.timeout)
+        try:
+            if task.setup:
+                self._require("setup", commands.run(task.setup, folder, env, keep=True))
+                if self._checkout:
+                    self._checkout.mark_baseline()
+            self._result = result = Result()
+            stdin = self._files / "prompt.md"
+            self._judge(commands.run(task.command, folder, env, stdin=stdin, result=result.write))
+            if (snapshot := self._take_snapshot()) and snapshot.problem:
+                raise Ending(Outcome.FAILED, snapshot.problem)
+            if task.verify and self._report.verdict != Verdict.FAIL:
+                self._require("verify", commands.run(task.verify, folder, env))
+        finally:
+            commands.close()
+
+    def _write_files(self) -> dict[str, str]:
+        context = self._assignment.context
+        emptied(self._files)
+        (self._files / "prompt.md").write_bytes(prompt(context).encode())
+        (self._files / "context.json").write_bytes(context.model_dump_json(indent=2).encode())
+        return {"WAVELEASE_CONTEXT": str(self._files / "context.json")}
+
+    def _prepare_folder(self) -> Path:
+        task, source = self._assignment, self._assignment.source
+        if source is None:
+            return emptied(self._files / "scratch")
+        mirror = self._host.mirrors.get(self._host.tenant, source.location)
+        self._checkout = self._slot.check_out(mirror, task)
+        saving.send_leftovers(mirror)
+        if task.copy_files and source.working_tree:
+            self._checkout.copy_in(Path(source.working_tree), task.copy_files)
+        return self._checkout.folder
+
+    def _judge(self, status: int) -> None:
+        if self._assignment.role != Role.CHECKER or status in (TRY_LATER, *_CANNOT_START):
+            self._require("the command", status)
+        else:
+            self._report.verdict = Verdict.FAIL if status else Verdict.PASS
+            self._report.error = self._how_it_ended("the check", status) if status else None
+
+    def _require(self, what: str, status: int) -> None:
+        if status:
+            outcome: Reported = Outcome.DEFERRED if status == TRY_LATER else Outcome.FAILED
+            raise Ending(outcome, self._how_it_ended(what, status))
+
+    def _how_it_ended(self, what: str, status: int) -> str:
+        if status == TRY_LATER:
+            how = f"asked to try later (exit {status})"
+        elif status in _CANNOT_START:
+            how = f"could not be started (exit {status})"
+        elif status < 0:
+            how = f"was killed by signal {-status} ({signal.strsignal(-status)})"
+        else:
+            how = f"failed with exit {status}"
+        return f"{what} {how}\n{self._log.tail}".strip()
+
+    def _take_snapshot(self) -> Snapshot | None:
+        """Taken once, after the agent and before `verify`. Other roles' changes are thrown away."""
+        agent_ran = self._result is not None
+        if self._checkout and agent_ran and self._assignment.role == Role.IMPLEMENTER:
+            self._snapshot = self._snapshot or self._checkout.snapshot()
+        return self._snapshot
+
+    def _save(self) -> None:
+        snapshot, task = self._take_snapshot(), self._assignment
+        if not (snapshot and snapshot.changed and self._checkout and task.source):
+            return
+        mirror = self._host.mirrors.get(self._host.tenant, task.source.location)
+        title = f"{task.context.task.alias}: attempt {task.number} in run {task.run_id}"
+        commit = mirror.commit(snapshot.tree, self._checkout.start, title)
+        give_up = time.monotonic() + self._host.settings.cut_off_after
+
+        def try_again() -> bool:
+            time.sleep(_RETRY_PAUSE * 2)
+            return self._stop.ending is None and time.monotonic() < give_up
+
+        saving.save(mirror, task.attempt_id, commit, try_again)
+        self._report.work = Work(commit=commit, changed=snapshot.changed)
+
+    def _tidy(self) -> None:
+        remove(self._files)
+        if self._checkout:
+            self._checkout.remove_copies()
+
+    def _end(self, error: Exception) -> None:
+        """The first thing to go wrong decides the outcome; any later one is added to its words."""
+        if isinstance(error, Ending):
+            ending = error
+        elif isinstance(error, RemoteError):
+            ending = Ending(Outcome.DEFERRED, str(error))
+        else:
+            if not isinstance(error, GitError | OSError):
+                log.error("an attempt broke", attempt=self._assignment.attempt_id, exc_info=error)
+            ending = Ending(Outcome.FAILED, f"the worker could not go on: {error}")
+        report, words = self._report, self._mask(str(ending))
+        if report.outcome == Outcome.SUCCEEDED:
+            report.outcome, report.error, report.verdict = ending.outcome, words, None
+            report.terminated = ending.terminated
+        elif words != report.error:
+            report.error = f"{report.error}\n{words}"
+
+    def _deliver(self) -> FinishReply:
+        """A slot is of no use without the coordinator, so this waits while that is away."""
+        report, last_chance = self._report, None
+        report.result = None if self._result is None else str(self._result)
+        while True:
+            try:
+                while len(self._log.peek(LOG_CHUNK)[1]) == LOG_CHUNK:
+                    self._heart.beat()
+                report.log_offset, report.log = self._log.peek(LOG_CHUNK)
+                return self._host.link.finish(self._assignment.attempt_id, report)
+            except WaveleaseError as error:
+                if self._host.draining.is_set():
+                    last_chance = last_chance or time.monotonic() + _LAST_WORDS
+                if not error.transient or (last_chance and time.monotonic() > last_chance):
+                    raise
+                time.sleep(_RETRY_PAUSE)
+
+    def _unchanged(self, leased: list[str]) -> dict[str, bool]:
+        return self._checkout.unchanged(leased) if self._checkout else dict.fromkeys(leased, True)

@@ -1,0 +1,147 @@
+"""The Celery worker that turns messages into attempts."""
+
+import secrets
+import threading
+import time
+from queue import LifoQueue
+from typing import Any
+
+import structlog
+from celery import Task, signals
+from celery.exceptions import Ignore
+
+from broker.app import create_app
+from broker.pool import run_worker, worker_name
+from broker.queues import agent_queue, attempt_task
+from wavelease.client.transport import Transport
+from wavelease.errors import Code, WaveleaseError
+from wavelease.plan.roster import Role
+from wavelease.report import Outcome, Verdict
+from wavelease.settings import Settings
+from wavelease.text import headline
+from wavelease.wire import Claim, ClaimReply, Finish, FinishReply, Presence
+from workers.agent.ending import Ending, Stop
+from workers.agent.link import Link
+from workers.agent.presence import Announcer
+from workers.agent.slot import Slot
+from workers.agent.supervisor import Host, Supervisor
+from workers.folders import own_folder
+from workers.git.mirror import Mirrors
+from workers.git.trusted import trusted_git
+
+log = structlog.get_logger()
+
+_CLAIM_PATIENCE = 10.0
+_DRAINING = "its worker was shut down"
+
+
+class AttemptFailed(Exception):
+    """Raised only so that Flower shows the attempt as failed."""
+
+
+class AgentWorker:
+    def __init__(self, settings: Settings, slots: int, queues: list[str]) -> None:
+        if not settings.url:
+            raise WaveleaseError(Code.INVALID_SETTINGS, "Set WAVELEASE_URL.")
+        self._app = create_app(settings.redis)
+        self._presence = Presence(name=worker_name(), slots=slots, queues=queues)
+        folder = own_folder(settings.home / "workers")
+        mirrors = Mirrors(folder / "mirrors", trusted_git(folder, settings))
+        link = Link(Transport(settings.url, settings.token))
+        self._announcer = Announcer(link, self._presence, folder, settings.min_free_mb)
+        self._host = Host(settings, self._announcer.join_fleet(), link, mirrors, threading.Event())
+        self._stops: dict[str, Stop] = {}
+        # Last in, first out, so that the warmest checkouts are the ones in use.
+        self._slots = LifoQueue[Slot]()
+        for number in range(slots, 0, -1):
+            self._slots.put(Slot(folder / "slots" / str(number), settings.cut_off_after))
+
+    def run(self) -> int:
+        def attempt(task: "Task[Any, str]", task_id: str) -> str:
+            return self._handle(task.request.id or "", task_id)
+
+        for role in Role:
+            self._app.task(name=attempt_task(role), bind=True, throws=(AttemptFailed,))(attempt)
+        signals.task_revoked.connect(self._on_revoked)
+        signals.worker_shutting_down.connect(self._drain)
+        presence, host = self._presence, self._host
+        announcing = threading.Thread(
+            target=self._announcer.run, args=(host.draining,), daemon=True
+        )
+        announcing.start()
+        log.info("serving", name=presence.name, slots=presence.slots, queues=presence.queues)
+        try:
+            queues = [agent_queue(host.tenant, queue) for queue in presence.queues]
+            name = f"agents@{presence.name}"
+            return run_worker(self._app, name, queues, presence.slots, self._accepting)
+        finally:
+            self._drain()
+            announcing.join()
+            while not self._slots.empty():
+                self._slots.get().close()
+
+    def _accepting(self) -> bool:
+        return self._presence.problem is None and not self._host.draining.is_set()
+
+    def _handle(self, message_id: str, task_id: str) -> str:
+        """The return value is what Flower shows. A message that we drop is published again."""
+        if message_id in self._stops:
+            raise Ignore  # A copy of a message that is being handled must not overwrite its state.
+        self._stops[message_id] = stop = Stop()
+        slot = self._slots.get()
+        try:
+            if not (self._announcer.check_disk() and self._accepting()):
+                return f"not started: {self._presence.problem or _DRAINING}"
+            reply = self._claim(message_id, task_id)
+            if reply.assignment is None:
+                return f"not started: {reply.reason}"
+            task = reply.assignment
+            about = log.bind(run=task.run_id, task=task.context.task.alias, attempt=task.number)
+            about.info("started")
+            report, recorded = Supervisor(self._host, slot, task, stop).run()
+            about.info("finished", outcome=str(recorded.outcome or "landing"))
+        except WaveleaseError as error:
+            raise AttemptFailed(str(error)) from None
+        finally:
+            self._slots.put(slot)
+            del self._stops[message_id]
+        return _for_flower(task.number, report, recorded)
+
+    def _claim(self, message_id: str, task_id: str) -> ClaimReply:
+        """Repeats use one claim id, so a reply that was lost costs no attempt."""
+        name, claim_id = self._presence.name, secrets.token_urlsafe(32)
+        claim = Claim(task_id=task_id, claim_id=claim_id, worker=name, message_id=message_id)
+        give_up = time.monotonic() + _CLAIM_PATIENCE
+        while True:
+            try:
+                return self._host.link.claim(claim)
+            except WaveleaseError as error:
+                if error.code == Code.NOT_FOUND:
+                    return ClaimReply(reason="the task no longer exists")
+                if not error.transient:
+                    raise
+                if time.monotonic() > give_up or self._host.draining.wait(0.5):
+                    return ClaimReply(reason=str(error))
+
+    def _on_revoked(self, request: Any, terminated: bool, **_: object) -> None:
+        if terminated and (stop := self._stops.get(request.id)):
+            stop.request(Ending(Outcome.STOPPED, "an operator terminated it", terminated=True))
+
+    def _drain(self, **_: object) -> None:
+        self._host.draining.set()
+        for stop in list(self._stops.values()):
+            stop.request(Ending(Outcome.STOPPED, _DRAINING))
+
+
+def _for_flower(number: int, report: Finish, recorded: FinishReply) -> str:
+    if report.terminated:
+        raise Ignore  # Flower shows it as revoked, and should go on doing so.
+    outcome = recorded.outcome or Outcome.SUCCEEDED
+    words = f"attempt {number} {outcome}"
+    if report.verdict and outcome == Outcome.SUCCEEDED:
+        words += f", verdict {report.verdict}"
+    if recorded.error:
+        words += f": {headline(recorded.error, 300)}"
+    if outcome in (Outcome.FAILED, Outcome.LOST) or report.verdict == Verdict.FAIL:
+        raise AttemptFailed(words)
+    return words

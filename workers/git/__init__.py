@@ -1,0 +1,1 @@
+"""The git code that agent workers and the lander share."""

@@ -1,0 +1,150 @@
+"""A worker's own bare copy of a repository, and all its traffic with the original."""
+
+import hashlib
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from wavelease.git import Git, GitError, parse_refs
+from wavelease.paths import from_git
+from wavelease.repository import local_folder
+from workers.folders import remove
+
+# Left out of every change, even where the repository forgot to ignore them.
+CACHES = """\
+__pycache__/
+*.py[co]
+.pytest_cache/
+.mypy_cache/
+.ruff_cache/
+.hypothesis/
+.tox/
+.nox/
+.venv/
+node_modules/
+.eslintcache
+.DS_Store
+"""
+_REMEMBERED_COMMITS = 10_000
+
+
+class RemoteError(GitError):
+    """The repository could not be reached, or refused."""
+
+
+class Mirror:
+    def __init__(self, folder: Path, location: str, git: Git) -> None:
+        self.folder = folder
+        self.location = location
+        self.git = replace(git, folder=folder).using(GIT_DIR=folder)
+        self._fetching = threading.Lock()
+        self._complete: set[str] = set()
+        if not (folder / "info" / "exclude").exists():
+            remove(folder)
+            git("init", "--quiet", "--bare", "--template=", folder)
+            (folder / "info").mkdir()
+        (folder / "info" / "exclude").write_text(CACHES)
+        # The folder is ours alone, so any lock in it was left by a process that was killed.
+        for stale in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):
+            stale.unlink()
+
+    def look_up(self, *names: str) -> dict[str, str]:
+        """Where these refs, or patterns, point in the repository now."""
+        return parse_refs(self._remote("ls-remote", "--", self.location, *names))
+
+    def fetch(self, *commits: str, tip: str | None = None) -> None:
+        """Get these commits. The first is kept as `tip`, so that the next fetch is a small one."""
+        if self._complete.issuperset(commits):
+            return
+        with self._fetching:
+            if missing := [commit for commit in commits if commit not in self._complete]:
+                if tip and missing[0] == commits[0]:
+                    missing[0] = f"+{missing[0]}:refs/tips/{_digest(tip)}"
+                self._fetch(*missing)
+                self._remember(*commits)
+
+    def fetch_tags(self) -> None:
+        with self._fetching:
+            self._fetch("+refs/tags/*:refs/tags/*")
+
+    def push(self, updates: Mapping[str, str], expected: Mapping[str, str] | None = None) -> None:
+        """Set all of these refs or none, if each in `expected` is still there. "" is no ref."""
+        expected = expected or {}
+        options = [f"--force-with-lease={ref}:{old}" for ref, old in expected.items()]
+        if local_folder(self.location):
+            # Whatever the repository's own config says, a working tree is never touched.
+            options.append("--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack")
+        specs = [f"{'' if ref in expected else '+'}{new}:{ref}" for ref, new in updates.items()]
+        atomic = ["--atomic"] if len(updates) > 1 else []
+        self._remote("push", "--quiet", *atomic, *options, "--", self.location, *specs)
+
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
+        parents = ("-p", parent) if parent else ()
+        commit = self.git("commit-tree", *parents, tree, stdin=message.encode())
+        self._remember(commit)
+        return commit
+
+    def _remember(self, *commits: str) -> None:
+        """Note commits whose whole history is here."""
+        if len(self._complete) > _REMEMBERED_COMMITS:
+            self._complete = set()
+        self._complete.update(commits)
+
+    def changed(self, before: str, after: str) -> list[bytes]:
+        """Both names of a renamed file count."""
+        return self.git.fields(
+            "diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after
+        )
+
+    def apply(self, change: str, parent: str, onto: str) -> tuple[str, list[bytes]]:
+        """Merge into the tree of `onto` only what `change` did to its `parent`.
+
+        The other side is made up, with the same parent, so that this holds whatever has happened
+        to the history of `onto`. Returns the tree, and the files that conflict.
+        """
+        other = self.git("commit-tree", "-p", parent, "-m", "merge", f"{onto}^{{tree}}")
+        arguments = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
+        try:
+            return self.git.fields(*arguments, other, change)[0].decode(), []
+        except GitError as error:
+            if error.status != 1 or not error.output:
+                raise
+            tree, *conflicts = filter(None, error.output.split(b"\0"))
+            return tree.decode(), conflicts or [b"."]
+
+    def _fetch(self, *specs: str) -> None:
+        quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+        self._remote("fetch", "--prune", *quiet, "--", self.location, *specs)
+
+    def _remote(self, *arguments: str) -> str:
+        try:
+            return self.git(*arguments)
+        except GitError as error:
+            raise RemoteError(f"git {arguments[0]} {self.location}: {error}") from None
+
+
+class Mirrors:
+    """One mirror for each repository of each tenant."""
+
+    def __init__(self, folder: Path, git: Git) -> None:
+        self._folder = folder
+        self._git = git
+        self._mirrors: dict[str, Mirror] = {}
+        self._lock = threading.Lock()
+        folder.mkdir(exist_ok=True)
+
+    def get(self, tenant: str, location: str) -> Mirror:
+        key = _digest(f"{tenant}\n{location}")
+        with self._lock:
+            if key not in self._mirrors:
+                self._mirrors[key] = Mirror(self._folder / key, location, self._git)
+            return self._mirrors[key]
+
+
+def names(files: list[bytes]) -> list[str]:
+    return [from_git(name) for name in files]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Puts an attempt's change on its run's branch, at most once."""

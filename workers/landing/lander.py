@@ -1,0 +1,115 @@
+"""The landing: merge, check the real diff, and push with a fence.
+
+The attempt's `landed` ref is the fence. It is created in the same atomic push that moves the
+branch, or alone when the landing is given up, and it says which. Whoever finds it there only
+reads it, so landers that repeat, overlap or wake from a freeze all agree.
+"""
+
+import threading
+
+from pydantic import TypeAdapter
+
+from coordinator.runs.landings import Ending, Landing
+from wavelease import refs
+from wavelease.git import checked_out_in
+from wavelease.report import Outcome
+from wavelease.repository import local_folder
+from wavelease.text import listed, storable
+from workers.git.mirror import Mirror, RemoteError, names
+
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+_MAX_PATCH = 5_000_000
+_ENDING = TypeAdapter(Ending)
+
+# Landers of one process take turns on a branch, instead of losing races to each other.
+_TURNS = [threading.Lock() for _ in range(64)]
+
+
+class HeldUp(Exception):
+    """The landing cannot go on yet."""
+
+
+def land(mirror: Mirror, landing: Landing) -> Ending:
+    assert landing.source.branch is not None
+    with _TURNS[hash((mirror.location, landing.source.branch)) % len(_TURNS)]:
+        return _Lander(mirror, landing, landing.source.branch).land()
+
+
+class _Lander:
+    def __init__(self, mirror: Mirror, landing: Landing, branch: str) -> None:
+        self._mirror = mirror
+        self._landing = landing
+        self._name = branch
+        self._branch = refs.branch(branch)
+        self._fence = refs.landed(landing.attempt_id)
+        self._saved = refs.attempt(landing.attempt_id)
+
+    def land(self) -> Ending:
+        found = self._look()
+        while self._fence not in found:
+            try:
+                return self._try(found)
+            except (RemoteError, HeldUp) as error:
+                before, found = found, self._look()
+                if found != before:
+                    continue  # Someone else has moved the branch, or done this very job.
+                if not self._landing.cancelling:
+                    raise HeldUp(str(error)) from None
+                return self._without_commit(Ending(Outcome.STOPPED, error="the run was cancelled"))
+        return self._read_fence(found[self._fence])
+
+    def _look(self) -> dict[str, str]:
+        return self._mirror.look_up(self._branch, self._fence, self._saved)
+
+    def _try(self, found: dict[str, str]) -> Ending:
+        mirror, work = self._mirror, self._landing.commit
+        if found.get(self._saved) != work:
+            error = f"nothing landed: its work is no longer at {self._saved}"
+            return self._without_commit(Ending(Outcome.FAILED, error=error))
+        if (head := found.get(self._branch)) is None:
+            raise HeldUp(f"the branch {self._name} was deleted; create it again, or cancel the run")
+        if (folder := local_folder(mirror.location)) and (
+            tree := checked_out_in(folder, self._name)
+        ):
+            raise HeldUp(f"the branch {self._name} is checked out in {tree}; switch away from it")
+
+        mirror.fetch(head, work, tip="branch")
+        start, tree = mirror.git("rev-parse", f"{work}^", f"{work}^{{tree}}").split()
+        if start != head:
+            tree, conflicts = mirror.apply(work, start, onto=head)
+            if files := tuple(names(conflicts)):
+                error = f"a merge conflict with the branch in {listed(files)}"
+                return self._without_commit(Ending(Outcome.DEFERRED, error=error, conflicts=files))
+        changed = names(mirror.changed(head, tree))
+        if violation := self._landing.scope.violation(changed):
+            return self._without_commit(Ending(Outcome.FAILED, error=violation))
+        if not changed:
+            return self._without_commit(Ending(Outcome.SUCCEEDED))
+
+        commit = mirror.commit(tree, head, self._landing.message)
+        mirror.push(
+            {self._branch: commit, self._fence: commit, self._saved: ""},
+            expected={self._branch: head, self._fence: ""},
+        )
+        return self._landed(commit)
+
+    def _without_commit(self, ending: Ending) -> Ending:
+        """Put up the fence alone, as a parentless commit whose message says why."""
+        marker = self._mirror.commit(_EMPTY_TREE, None, _ENDING.dump_json(ending).decode())
+        spent = {self._saved: ""} if ending.outcome == Outcome.SUCCEEDED else {}
+        self._mirror.push({self._fence: marker, **spent}, expected={self._fence: ""})
+        return ending
+
+    def _read_fence(self, commit: str) -> Ending:
+        self._mirror.fetch(commit)
+        parents, _, message = self._mirror.git("log", "-1", "--format=%P%n%B", commit).partition(
+            "\n"
+        )
+        return self._landed(commit) if parents else _ENDING.validate_json(message)
+
+    def _landed(self, commit: str) -> Ending:
+        patch = self._mirror.git.raw("diff-tree", "-p", "-M", "--binary", f"{commit}^", commit)
+        text = storable(patch[:_MAX_PATCH].decode(errors="replace"))
+        if len(patch) > _MAX_PATCH:
+            text += f"\n[diff cut at 5 MB; `git show {commit}` has all of it]\n"
+        return Ending(Outcome.SUCCEEDED, commit=commit, patch=text)

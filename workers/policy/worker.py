@@ -1,0 +1,81 @@
+"""The Celery worker that serves the `landing` and `policy` queues."""
+
+import threading
+from collections.abc import Callable
+
+import structlog
+
+from broker.app import create_app
+from broker.pool import run_worker, worker_name
+from broker.queues import LANDING_QUEUE, POLICY_QUEUE, job_task
+from coordinator.backend import Backend
+from coordinator.runs import jobs
+from coordinator.store import schema
+from coordinator.store.tables import JobKind
+from wavelease.errors import WaveleaseError
+from wavelease.settings import Settings
+from workers.folders import own_folder
+from workers.git.mirror import Mirrors
+from workers.git.trusted import trusted_git
+from workers.policy.git_jobs import GitJobs
+from workers.policy.results import JobFailed, Later
+
+log = structlog.get_logger()
+
+_THREADS = 8
+
+Handler = Callable[[jobs.Taken], str]
+
+
+class PolicyWorker:
+    def __init__(self, settings: Settings) -> None:
+        self._backend = Backend(settings)
+        self._app = create_app(settings.redis)
+        self._holding: list[str] = []
+        schema.upgrade(self._backend.database)
+        folder = own_folder(settings.home / "landers")
+        git = GitJobs(self._backend, Mirrors(folder / "mirrors", trusted_git(folder, settings)))
+        self._serve(JobKind.LAND, git.land)
+        self._serve(JobKind.DROP_REFS, git.drop_refs)
+        self._serve(JobKind.REMOVE_RUN, git.remove_run)
+
+    def run(self) -> int:
+        stopped = threading.Event()
+        threading.Thread(target=self._keep_jobs, args=(stopped,), daemon=True).start()
+        log.info("serving", name=worker_name())
+        try:
+            queues = [LANDING_QUEUE, POLICY_QUEUE]
+            return run_worker(self._app, f"policy@{worker_name()}", queues, _THREADS)
+        finally:
+            stopped.set()
+
+    def _serve(self, kind: JobKind, handler: Handler) -> None:
+        def job(job_id: str) -> str:
+            return self._handle(handler, job_id)
+
+        self._app.task(name=job_task(kind), throws=(JobFailed, WaveleaseError))(job)
+
+    def _handle(self, handler: Handler, job_id: str) -> str:
+        job = jobs.take(self._backend, job_id)
+        if job is None:
+            return "nothing to do"
+        try:
+            self._holding.append(job.id)
+            try:
+                return handler(job)
+            finally:
+                self._holding.remove(job.id)
+        except Later as reason:
+            jobs.postpone(self._backend, job)
+            return f"will be tried again: {reason}"
+        except WaveleaseError:
+            jobs.postpone(self._backend, job)
+            raise
+
+    def _keep_jobs(self, stopped: threading.Event) -> None:
+        while not stopped.wait(self._backend.settings.lost_after / 5):
+            try:
+                if held := list(self._holding):
+                    jobs.keep(self._backend, held)
+            except WaveleaseError as error:
+                log.warning("could not hold on to jobs", error=str(error))
