@@ -1,0 +1,107 @@
+"""Commands for whoever looks after an installation: token, db and doctor."""
+
+import json
+import subprocess
+from typing import Annotated
+
+import typer
+
+from wavelease.cli.terminal import AsJson, remark, show, show_json, show_table, when
+
+commands = typer.Typer()
+token = typer.Typer(help="Create, list and revoke tokens.", no_args_is_help=True)
+db = typer.Typer(help="Look after the database.", no_args_is_help=True)
+commands.add_typer(token, name="token")
+commands.add_typer(db, name="db")
+
+Name = Annotated[str, typer.Argument(help="What the token is called in the event log.")]
+Tenant = Annotated[str | None, typer.Option(help="The tenant [default: your own].")]
+
+
+@token.command()
+def create(
+    name: Name,
+    kind: Annotated[str, typer.Option(help="human, service, director or worker.")],
+    tenant: Tenant = None,
+    admin: Annotated[bool, typer.Option("--admin", help="Let a human manage tokens.")] = False,
+    expires_in: Annotated[str | None, typer.Option(help="Such as 12h or 90d.")] = None,
+) -> None:
+    """Print a new token. It cannot be shown again."""
+    from wavelease.client import Client
+
+    with Client() as client:
+        new = client.create_token(name, kind, tenant=tenant, admin=admin, expires_in=expires_in)
+        print(new.token, flush=True)
+
+
+@token.command("list")
+def list_tokens(tenant: Tenant = None, as_json: AsJson = False) -> None:
+    """List tokens, without their secrets."""
+    from wavelease.cli.session import Session, every
+
+    with Session() as session:
+        found = list(every(session.tokens, tenant=tenant))
+    if as_json:
+        return show_json(found)
+    rows = [
+        (
+            t.name,
+            t.kind + " admin" * t.admin,
+            *map(when, (t.created_at, t.expires_at, t.revoked_at)),
+        )
+        for t in found
+    ]
+    return show_table(["NAME", "KIND", "CREATED", "EXPIRES", "REVOKED"], rows, "There are none.")
+
+
+@token.command()
+def revoke(name: Name, tenant: Tenant = None) -> None:
+    """Make a token stop working, at once."""
+    from wavelease.client import Client
+
+    with Client() as client:
+        client.revoke_token(name, tenant=tenant)
+    remark(f"Revoked {name}.")
+
+
+@db.command()
+def upgrade(as_json: AsJson = False) -> None:
+    """Migrate the database to this release. A coordinator does so too when it starts."""
+    _database("upgrade", as_json)
+
+
+@db.command()
+def status(as_json: AsJson = False) -> None:
+    """Show the database's revision."""
+    _database("status", as_json)
+
+
+@commands.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Check that this machine can run Wavelease."""
+    from wavelease.cli.doctor import examine
+
+    findings = examine()
+    if as_json:
+        show_json(findings)
+    else:
+        show_table(
+            ["", "", ""], [("ok" if f.ok else "failed", f.check, f.detail) for f in findings]
+        )
+    raise typer.Exit(0 if all(finding.ok for finding in findings) else 1)
+
+
+def _database(action: str, as_json: bool) -> None:
+    from wavelease.local.programs import python
+
+    done = subprocess.run(python("coordinator.store", action), stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise typer.Exit(done.returncode)
+    found = json.loads(done.stdout)
+    if as_json:
+        print(json.dumps(found, indent=2))
+    elif found["revision"] == found["latest"]:
+        show(f"{found['database']} is up to date, at revision {found['revision']}.")
+    else:
+        at = f"at revision {found['revision']}" if found["revision"] else "empty"
+        show(f"{found['database']} is {at}; this release uses {found['latest']}.")

@@ -1,0 +1,155 @@
+"""Waits for runs while showing their progress, and says how they ended."""
+
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from datetime import UTC, datetime
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from wavelease.cli import views
+from wavelease.cli.session import Session, every
+from wavelease.cli.terminal import STYLES, command, console, remark, show_json, table, warn, when
+from wavelease.client.waiting import Waiting
+from wavelease.durations import format_duration, parse_duration
+from wavelease.errors import Code, WaitTimeout, WaveleaseError
+from wavelease.report import Event, Report, RunStatus, RunSummary, TaskReport, TaskStatus
+from wavelease.text import listed, printable
+
+NEEDS_A_PERSON = 3
+TIMED_OUT = 124
+INTERRUPTED = 130
+
+_ROWS = 12
+# The table shows these, or they say nothing that the next event does not.
+_UNSAID = ("task.queued", "task.landing", "task.pending")
+# A worker that was started just now needs this long to announce itself.
+_WORKER_START = 8.0
+
+
+def seconds(timeout: str | None) -> float | None:
+    try:
+        return None if timeout is None else parse_duration(timeout)
+    except ValueError as error:
+        raise WaveleaseError(Code.INVALID_REQUEST, f"--timeout: {error}") from None
+
+
+def follow(
+    session: Session,
+    run_ids: Sequence[str],
+    slots: int | None,
+    timeout: float | None,
+    as_json: bool,
+) -> int:
+    """Returns the exit status."""
+    ids = list(dict.fromkeys(run_ids))
+    try:
+        reports = watch(session, ids, slots, timeout)
+    except (KeyboardInterrupt, WaitTimeout) as reason:
+        timed_out = isinstance(reason, WaitTimeout)
+        if timed_out and as_json:
+            _show_reports([session.status(run_id) for run_id in ids])
+        _leave(session, ids, str(reason) if timed_out else "Interrupted.")
+        return TIMED_OUT if timed_out else INTERRUPTED
+    if as_json:
+        _show_reports(reports)
+    for report in reports:
+        views.conclude(report, remark if as_json else None)
+    statuses = {report.status for report in reports}
+    if statuses & {RunStatus.FAILED, RunStatus.CANCELLED}:
+        return 1
+    return 0 if statuses == {RunStatus.COMPLETED} else NEEDS_A_PERSON
+
+
+def watch(
+    session: Session, ids: list[str], slots: int | None, timeout: float | None
+) -> list[Report]:
+    runs = [_Progress(session, session.summary(run_id), named=len(ids) > 1) for run_id in ids]
+    if moving := [run.summary for run in runs if not run.summary.settled]:
+        _mention_other_runs(session, ids)
+        session.start_workers([name for run in moving for name in run.secrets], slots)
+    waiting = Waiting(listed(ids), timeout, slowest=0.25)
+    screen = console(stderr=True)
+    live = Live(console=screen, auto_refresh=False, transient=True) if screen.is_terminal else None
+    with live or nullcontext():
+        while True:
+            with waiting.asking():
+                for run in runs:
+                    run.update()
+                if all(run.summary.settled for run in runs):
+                    return [session.status(run_id) for run_id in ids]
+                if live:
+                    live.update(Group(*(run.picture() for run in runs)), refresh=True)
+            time.sleep(waiting.pause())
+
+
+class _Progress:
+    def __init__(self, session: Session, summary: RunSummary, named: bool) -> None:
+        self.summary = summary
+        self._session = session
+        self._prefix = f"{summary.run_id} " if named else ""
+        self._after: str | None = None
+        self._quiet_since = time.monotonic()
+        self._said: set[str] = set()
+        remark(f"Run {summary.run_id}" + (f": {summary.goal}" if summary.goal else ""), "bold")
+
+    def update(self) -> None:
+        run_id = self.summary.run_id
+        self.summary = self._session.summary(run_id)
+        for event in every(self._session.events, run_id, after=self._after, limit=1000):
+            self._after, self._quiet_since = str(event.event_id), time.monotonic()
+            self._say(event)
+        if time.monotonic() - self._quiet_since > _WORKER_START:
+            self._quiet_since = time.monotonic()
+            for task in self._tasks(TaskStatus.QUEUED):
+                reason = task.waiting_on or ""
+                if reason.startswith("no worker") and reason not in self._said:
+                    self._said.add(reason)
+                    warn(f"{task.alias}: {reason}; start one with `wavelease worker --queues`")
+
+    def picture(self) -> RenderableType:
+        tasks = self._tasks(TaskStatus.RUNNING, TaskStatus.LANDING)
+        tasks += self._tasks(TaskStatus.WAITING, TaskStatus.BLOCKED, TaskStatus.QUEUED)
+        rows = [(task.alias, task.status, _doing(task)) for task in tasks[:_ROWS]]
+        heading = printable(f"\n{self._prefix}{views.tally(self.summary)}")
+        return Group(Text(heading, "bold"), table(["", "", ""], rows))
+
+    def _tasks(self, *statuses: TaskStatus) -> list[TaskReport]:
+        return self._session.tasks(self.summary.run_id, status=statuses, limit=_ROWS).items
+
+    def _say(self, event: Event) -> None:
+        if event.kind not in _UNSAID:
+            line = f"{when(event.at, '%H:%M:%S')} {self._prefix}{event.task or 'run'}: "
+            remark(line + event.message, STYLES.get(event.kind.partition(".")[2]))
+
+
+def _doing(task: TaskReport) -> str:
+    if task.status != TaskStatus.RUNNING:
+        return task.waiting_on or ""
+    elapsed = (datetime.now(UTC) - task.attempts[-1].started_at).total_seconds()
+    leased = f", holding {listed(task.writes, 3)}" if task.writes else ""
+    return f"for {format_duration(max(elapsed, 0))}{leased}"
+
+
+def _mention_other_runs(session: Session, ids: list[str]) -> None:
+    if session.unattended:
+        running = every(session.runs, status=[RunStatus.RUNNING])
+        if others := [run.run_id for run in running if run.run_id not in ids]:
+            warn(f"these unfinished runs go on too: {listed(others)}; `wavelease pause` holds one")
+
+
+def _show_reports(reports: list[Report]) -> None:
+    show_json(reports[0] if len(reports) == 1 else reports)
+
+
+def _leave(session: Session, ids: list[str], why: str) -> None:
+    if session.unattended:
+        remark(f"{why} Stopping the agents and saving their work ...")
+        session.close()
+    else:
+        remark(f"{why} The workers are not this command's alone, so they go on.")
+    remark(f"To go on:    {command('wavelease', 'wait', *ids)}")
+    for run_id in ids:
+        remark(f"To give up:  {command('wavelease', 'cancel', run_id)}")

@@ -1,0 +1,149 @@
+"""Commands that run the stack, or become one of its parts."""
+
+import os
+import re
+import time
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from wavelease.cli.terminal import remark, warn
+from wavelease.errors import Code, WaveleaseError
+
+if TYPE_CHECKING:
+    from wavelease.local.home import Need, State
+    from wavelease.settings import Settings
+
+commands = typer.Typer()
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
+
+_FLOWER_PORT = 5555
+
+
+@commands.command()
+def up(
+    slots: Annotated[int, typer.Option(min=0, max=1000, help="Agents at once; 0 for none.")] = 4,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The coordinator's port; 0 picks a free one.")
+    ] = 0,
+    with_flower: Annotated[bool, typer.Option("--flower", help="Start Flower too.")] = False,
+    flower_port: Annotated[int, typer.Option(min=1, max=65535)] = _FLOWER_PORT,
+) -> None:
+    """Run the local stack in the foreground."""
+    from wavelease.local.home import Need, Part
+    from wavelease.local.parts import flower_login
+    from wavelease.local.stack import LocalStack
+    from wavelease.settings import Settings
+
+    settings = Settings.load()
+    stack = LocalStack(settings)
+    parts = {Part.COORDINATOR, Part.POLICY, Part.WORKER} | ({Part.FLOWER} if with_flower else set())
+    need = Need(parts=parts, slots=slots, port=port, stays=True)
+    need.flower_port = flower_port if with_flower else 0
+    try:
+        state = stack.require(need)
+        if port and not state.url.endswith(f":{port}"):
+            warn(f"the stack was already running, so it keeps its port and does not use {port}")
+        if settings.url:
+            warn("WAVELEASE_URL is set, so other commands will go there and not to this stack")
+        remark(f"Coordinator  {state.url}   (token in {stack.home.token})")
+        if with_flower:
+            login = "WAVELEASE_FLOWER_AUTH" if settings.flower_auth else flower_login(settings)
+            remark(f"Flower       http://127.0.0.1:{flower_port}   (sign in with {login})")
+        remark(f"Logs         {stack.home.logs}")
+        remark(f"Ready, with {slots} slots. Ctrl-C stops it.", "green")
+        while stack.home.running:
+            time.sleep(0.5)
+        raise WaveleaseError(Code.UNAVAILABLE, f"The stack has stopped; see {stack.home.logs}.")
+    except KeyboardInterrupt:
+        remark("Stopping ...")
+    finally:
+        stack.release()
+
+
+@commands.command()
+def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run a coordinator."""
+    from wavelease.local.programs import python
+    from wavelease.settings import Settings
+
+    _become(python("coordinator", f"--host={host}", f"--port={port}"), _redis(Settings.load()))
+
+
+@commands.command()
+def worker(
+    slots: Annotated[int, typer.Option(min=1, max=1000, help="Agents at once.")] = 4,
+    queues: Annotated[str, typer.Option(help="The queues to serve, with commas.")] = "default",
+) -> None:
+    """Run an agent worker."""
+    from wavelease.local.home import Home, Need, Part
+    from wavelease.local.programs import python
+    from wavelease.plan.fields import QUEUE_NAME
+    from wavelease.settings import Settings
+
+    names = [name.strip() for name in queues.split(",")]
+    if not all(re.fullmatch(QUEUE_NAME, name) for name in names):
+        raise WaveleaseError(Code.INVALID_REQUEST, f"--queues: {queues!r} is not a list of names.")
+    settings = Settings.load()
+    home = Home(settings.home)
+    if settings.url and not settings.redis_url and not home.running:
+        raise WaveleaseError(Code.INVALID_SETTINGS, "A worker needs WAVELEASE_REDIS_URL too.")
+    if settings.url:
+        env = _redis(settings)
+    else:
+        state = _join(settings, Need(parts={Part.COORDINATOR}, stays=True))
+        token = settings.token or home.worker_token.read_text()
+        env = {"WAVELEASE_URL": state.url, "WAVELEASE_TOKEN": token}
+        env["WAVELEASE_REDIS_URL"] = state.redis_url
+    _become(python("workers.agent", slots, *names), env)
+
+
+@commands.command()
+def policy() -> None:
+    """Run the policy worker, which lands changes."""
+    from wavelease.local.programs import python
+    from wavelease.settings import Settings
+
+    _become(python("workers.policy"), _redis(Settings.load()))
+
+
+@commands.command()
+def flower(host: Host = "127.0.0.1", port: Port = _FLOWER_PORT) -> None:
+    """Run Flower, which shows workers, queues and attempts."""
+    from wavelease.local.parts import flower_command, flower_login
+    from wavelease.local.ports import listen
+    from wavelease.settings import Settings
+
+    settings = Settings.load()
+    listen(host, port).close()  # For a clear error if the port is taken.
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    env = _redis(settings)
+    # Flower's own ways of signing in, where the operator has chosen one, replace ours.
+    if not os.environ.keys() & {"FLOWER_BASIC_AUTH", "FLOWER_AUTH", "FLOWER_UNAUTHENTICATED_API"}:
+        env["FLOWER_BASIC_AUTH"] = login = flower_login(settings)
+        remark(f"Sign in with {'WAVELEASE_FLOWER_AUTH' if settings.flower_auth else login}")
+    remark(f"Flower  http://{host}:{port}")
+    _become(flower_command(settings.home, host, port), env)
+
+
+def _redis(settings: "Settings") -> dict[str, str]:
+    """The variable that leads a part to Redis: the one that was named, or the local stack's."""
+    from wavelease.local.home import Need
+
+    return {"WAVELEASE_REDIS_URL": settings.redis_url or _join(settings, Need()).redis_url}
+
+
+def _join(settings: "Settings", need: "Need") -> "State":
+    from wavelease.local.stack import LocalStack
+
+    stack = LocalStack(settings)
+    state = stack.require(need)
+    stack.hand_over()
+    return state
+
+
+def _become(argv: list[str], env: dict[str, str]) -> NoReturn:
+    """No wrapper stays behind, so a signal to this process id reaches the part itself."""
+    os.execve(argv[0], argv, {**os.environ, **env})

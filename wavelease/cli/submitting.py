@@ -1,0 +1,44 @@
+"""Gets a plan file ready and sends it, refusing what it can before any server is started."""
+
+from pathlib import Path
+
+from wavelease import repository
+from wavelease.cli.session import Session
+from wavelease.cli.terminal import warn
+from wavelease.errors import Code, WaveleaseError
+from wavelease.git import Git, is_url, require_version
+from wavelease.plan.loader import load_file
+from wavelease.plan.model import Plan
+from wavelease.settings import Settings
+
+
+def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Plan, list[str]]:
+    """The plan, and what its author should know before anything is spent."""
+    plan = load_file(file, repo)
+    warnings = list(plan._warnings)
+    local = plan.repo is not None and not is_url(plan.repo)
+    if uncommitted and (not local or plan.base):
+        message = "--include-uncommitted needs a local `repo`, and replaces `base`."
+        raise WaveleaseError(Code.INVALID_REQUEST, message)
+    if plan.repo is None:
+        if top := Git(file.resolve().parent).maybe("rev-parse", "--show-toplevel"):
+            warnings.append(
+                f"the plan is inside the repository {top} but has no `repo`, so its tasks get "
+                "empty scratch folders and nothing lands; add `repo: .`"
+            )
+    elif local:
+        require_version()
+        branch = plan.landing_branch(plan.run_id or "new")
+        found = repository.inspect(plan, branch)
+        if uncommitted:
+            plan.base = repository.snapshot(Path(plan.repo), Settings.load().git_identity)
+            found = repository.inspect(plan, branch)
+        warnings += found.warnings
+    return plan, warnings
+
+
+def send(session: Session, plan: Plan, warnings: list[str], idempotency_key: str | None) -> str:
+    run = session.submit(plan, idempotency_key=idempotency_key)
+    for warning in dict.fromkeys(warnings + run.warnings):
+        warn(warning)
+    return run.run_id

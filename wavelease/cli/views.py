@@ -1,0 +1,87 @@
+"""Runs and tasks, as the CLI words them."""
+
+import textwrap
+from collections.abc import Callable
+
+from wavelease.cli.terminal import STYLES, command, show, show_table
+from wavelease.git import is_url
+from wavelease.report import Report, RunStatus, RunSummary, TaskReport, TaskStatus
+from wavelease.text import headline
+
+Say = Callable[[str, str | None], None]
+
+_MOST_FAILURES = 10
+
+
+def tally(run: RunSummary) -> str:
+    return ", ".join(f"{number} {status}" for status, number in run.summary.items() if number)
+
+
+def state(run: RunSummary) -> str:
+    if run.cancelling:
+        return "being cancelled"
+    return f"{run.status} ({run.pause_reason})" if run.pause_reason else run.status
+
+
+def show_status(report: Report) -> None:
+    show(f"Run {report.run_id} is {state(report)}: {tally(report)}", STYLES.get(report.status))
+    facts = [("Goal", report.goal), ("Repository", report.repo), ("Branch", report.branch)]
+    facts += report.labels.items()
+    for name, value in facts:
+        if value:
+            show(f"{name}: {headline(value)}")
+    show()
+    rows = [(t.alias, t.agent, t.status, len(t.attempts) or "", _detail(t)) for t in report.tasks]
+    show_table(["TASK", "AGENT", "STATUS", "ATTEMPTS", ""], rows)
+    _failures(report, show)
+
+
+def conclude(report: Report, say: Say | None = None) -> None:
+    """How a run ended, and what to do next."""
+    say, run_id = say or show, report.run_id
+    _failures(report, say)
+    say(f"\nRun {run_id} {state(report)}: {tally(report)}.", STYLES.get(report.status))
+    steps = {}
+    if report.head and report.repo and report.branch:
+        say(f"Its work is on the branch {report.branch}.", None)
+        steps["See it"] = command("wavelease", "diff", run_id)
+        if is_url(report.repo):
+            steps["Merge it"] = command("git", "pull", "--no-rebase", report.repo, report.branch)
+        else:
+            by_hand = command("git", "merge", report.branch)
+            steps["Merge it"] = f"{command('wavelease', 'merge', run_id)}   (or: {by_hand})"
+    elif report.branch:
+        say("Nothing has landed.", None)
+    else:
+        steps["Results"] = command("wavelease", "status", run_id, "--json")
+    if report.status != RunStatus.COMPLETED:
+        verb = "resume" if report.status == RunStatus.PAUSED else "retry"
+        steps["Go on"] = " && ".join(command("wavelease", v, run_id) for v in (verb, "wait"))
+    for name, step in steps.items():
+        say(f"  {name + ':':10}{step}", None)
+
+
+def _detail(task: TaskReport) -> str:
+    last = task.attempts[-1] if task.attempts else None
+    if task.status == TaskStatus.DONE:
+        return task.verdict or (task.commit or "")[:10] or headline(task.result or "", 60)
+    if task.status == TaskStatus.RUNNING and last:
+        return f"on {last.worker}"
+    if task.status == TaskStatus.WAITING and last and last.error:
+        return f"{task.waiting_on} (last attempt: {headline(last.error)})"
+    return task.waiting_on or ""
+
+
+def _failures(report: Report, say: Say) -> None:
+    failed = [task for task in report.tasks if task.status == TaskStatus.FAILED]
+    for task in failed[:_MOST_FAILURES]:
+        say(f"\n{task.alias} failed: {task.waiting_on}", "red")
+        if not task.attempts:
+            continue
+        last = task.attempts[-1]
+        if last.error:
+            first, *rest = last.error.split("\n")
+            say(textwrap.indent("\n".join([first, *rest[-12:]]), "  "), None)
+        say(f"  Log:      {command('wavelease', 'logs', report.run_id, task.alias)}", None)
+        if last.saved_ref:
+            say(f"  Its work: {command('git', 'show', last.saved_ref)}", None)

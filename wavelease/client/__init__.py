@@ -1,0 +1,160 @@
+"""The Python clients. With no URL they use `WAVELEASE_URL`, and without that the local stack."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from inspect import Parameter, Signature, signature
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, get_args
+
+from pydantic import BaseModel
+
+from wavelease.client import calls
+from wavelease.client.connection import Connection
+from wavelease.client.transport import AsyncTransport, Call, Transport
+from wavelease.client.waiting import Waiting
+from wavelease.report import Report
+
+P = ParamSpec("P")
+M = TypeVar("M", bound=BaseModel)
+
+
+def _blocking(describe: Callable[P, Call[M]]) -> Callable[Concatenate["Client", P], M]:
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> M:
+        return self._connected().send(describe(*args, **kwargs))
+
+    return _named_after(describe, method)
+
+
+def _awaitable(
+    describe: Callable[P, Call[M]],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, M]]:
+    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> M:
+        return await (await self._connected()).send(describe(*args, **kwargs))
+
+    return _named_after(describe, method)
+
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+def _named_after(describe: Callable[..., object], method: F) -> F:
+    """So that `help()` shows the operation's own name, arguments and words."""
+    own = signature(describe)
+    parameters = [Parameter("self", Parameter.POSITIONAL_ONLY), *own.parameters.values()]
+    returns = get_args(own.return_annotation)[0]
+    method.__name__, method.__doc__ = describe.__name__, describe.__doc__
+    method.__dict__["__signature__"] = Signature(parameters, return_annotation=returns)
+    return method
+
+
+class Client:
+    """Submits, reads and controls runs. Safe to share between threads."""
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self._connection = Connection(url, token)
+        self._transport: Transport | None = None
+
+    submit = _blocking(calls.submit)
+    status = _blocking(calls.status)
+    summary = _blocking(calls.summary)
+    runs = _blocking(calls.runs)
+    tasks = _blocking(calls.tasks)
+    events = _blocking(calls.events)
+    log = _blocking(calls.log)
+    patches = _blocking(calls.patches)
+    pause = _blocking(calls.pause)
+    resume = _blocking(calls.resume)
+    cancel = _blocking(calls.cancel)
+    retry = _blocking(calls.retry)
+    leases = _blocking(calls.leases)
+    workers = _blocking(calls.workers)
+    gc = _blocking(calls.gc)
+    create_token = _blocking(calls.create_token)
+    tokens = _blocking(calls.tokens)
+    revoke_token = _blocking(calls.revoke_token)
+
+    def wait(self, run_id: str, timeout: float | None = None) -> Report:
+        """Until the run has ended, or nothing can move until a person acts.
+
+        Raises `WaitTimeout` after `timeout` seconds. On the local stack, this starts the workers.
+        """
+        waiting = Waiting(run_id, timeout)
+        while True:
+            with waiting.asking():
+                if (run := self.summary(run_id)).settled:
+                    return self.status(run_id)
+                self._connection.start_workers(run.secrets)
+            time.sleep(waiting.pause())
+
+    def close(self) -> None:
+        if self._transport:
+            self._transport.close()
+            self._transport = None
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _connected(self) -> Transport:
+        if self._transport is None:
+            address = self._connection.open()
+            self._transport = self._transport or Transport(*address)
+        return self._transport
+
+
+class AsyncClient:
+    """`Client`, for asyncio."""
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self._connection = Connection(url, token)
+        self._transport: AsyncTransport | None = None
+
+    submit = _awaitable(calls.submit)
+    status = _awaitable(calls.status)
+    summary = _awaitable(calls.summary)
+    runs = _awaitable(calls.runs)
+    tasks = _awaitable(calls.tasks)
+    events = _awaitable(calls.events)
+    log = _awaitable(calls.log)
+    patches = _awaitable(calls.patches)
+    pause = _awaitable(calls.pause)
+    resume = _awaitable(calls.resume)
+    cancel = _awaitable(calls.cancel)
+    retry = _awaitable(calls.retry)
+    leases = _awaitable(calls.leases)
+    workers = _awaitable(calls.workers)
+    gc = _awaitable(calls.gc)
+    create_token = _awaitable(calls.create_token)
+    tokens = _awaitable(calls.tokens)
+    revoke_token = _awaitable(calls.revoke_token)
+
+    async def wait(self, run_id: str, timeout: float | None = None) -> Report:
+        """As `Client.wait`."""
+        waiting = Waiting(run_id, timeout)
+        while True:
+            with waiting.asking():
+                if (run := await self.summary(run_id)).settled:
+                    return await self.status(run_id)
+                await asyncio.to_thread(self._connection.start_workers, run.secrets)
+            await asyncio.sleep(waiting.pause())
+
+    async def close(self) -> None:
+        if self._transport:
+            await self._transport.close()
+            self._transport = None
+        await asyncio.to_thread(self._connection.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _connected(self) -> AsyncTransport:
+        if self._transport is None:
+            address = await asyncio.to_thread(self._connection.open)
+            self._transport = self._transport or AsyncTransport(*address)
+        return self._transport

@@ -1,0 +1,147 @@
+"""Each operation of the API, described once for both clients."""
+
+import string
+from collections.abc import Sequence
+from typing import TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel, ValidationError
+
+from wavelease import report, wire
+from wavelease.client.transport import Call
+from wavelease.errors import Code, WaveleaseError, invalid_request
+from wavelease.plan.model import Plan
+from wavelease.report import Page, RunSummary
+
+M = TypeVar("M", bound=BaseModel)
+
+_IN_HEADERS = string.punctuation + " "
+
+
+def submit(plan: Plan, *, idempotency_key: str | None = None) -> Call[report.Submitted]:
+    """Start a run. The same key with the same plan returns the run that it started before."""
+    # Quoted, as a header can hold only ASCII.
+    key = (
+        {"idempotency-key": quote(idempotency_key.strip(), _IN_HEADERS).encode()}
+        if idempotency_key
+        else {}
+    )
+    return Call("POST", "runs", report.Submitted, plan, headers=key, timeout=300)
+
+
+def status(run_id: str) -> Call[report.Report]:
+    """Everything about a run."""
+    return Call("GET", _run(run_id), report.Report)
+
+
+def summary(run_id: str) -> Call[RunSummary]:
+    """A run without its tasks."""
+    return Call("GET", f"{_run(run_id)}/summary", RunSummary)
+
+
+def runs(
+    *, status: Sequence[str] = (), after: str | None = None, limit: int = 100
+) -> Call[Page[RunSummary]]:
+    """Newest first."""
+    query = {"status": list(status), "after": after, "limit": limit}
+    return Call("GET", "runs", Page[RunSummary], query=query)
+
+
+def tasks(
+    run_id: str, *, status: Sequence[str] = (), after: str | None = None, limit: int = 100
+) -> Call[Page[report.TaskReport]]:
+    query = {"status": list(status), "after": after, "limit": limit}
+    return Call("GET", f"{_run(run_id)}/tasks", Page[report.TaskReport], query=query)
+
+
+def events(run_id: str, *, after: str | None = None, limit: int = 100) -> Call[Page[report.Event]]:
+    """Oldest first. To follow a run, pass the last `event_id` seen as `after`."""
+    query = {"after": after, "limit": limit}
+    return Call("GET", f"{_run(run_id)}/events", Page[report.Event], query=query)
+
+
+def log(
+    run_id: str, alias: str, *, attempt: int | None = None, offset: int = 0
+) -> Call[report.Log]:
+    """A piece of what an attempt printed; by default the latest attempt."""
+    query = {"alias": alias, "attempt": attempt, "offset": offset}
+    return Call("GET", f"{_run(run_id)}/log", report.Log, query=query)
+
+
+def patches(
+    run_id: str, alias: str | None = None, *, after: str | None = None, limit: int = 20
+) -> Call[Page[report.Patch]]:
+    """What a run's tasks landed, in order."""
+    query = {"alias": alias, "after": after, "limit": limit}
+    return Call("GET", f"{_run(run_id)}/patches", Page[report.Patch], query=query)
+
+
+def pause(run_id: str) -> Call[RunSummary]:
+    """Start nothing new. Attempts that are running end, and land."""
+    return Call("POST", f"{_run(run_id)}/pause", RunSummary)
+
+
+def resume(run_id: str) -> Call[RunSummary]:
+    return Call("POST", f"{_run(run_id)}/resume", RunSummary)
+
+
+def cancel(run_id: str) -> Call[RunSummary]:
+    """Stop a run, saving its agents' work. `wait` returns when that is done."""
+    return Call("POST", f"{_run(run_id)}/cancel", RunSummary)
+
+
+def retry(run_id: str, alias: str | None = None) -> Call[RunSummary]:
+    """Run again what failed or was cancelled, and what depends on it."""
+    return Call("POST", f"{_run(run_id)}/retry", RunSummary, _body(wire.RetryRequest, alias=alias))
+
+
+def leases(*, after: str | None = None, limit: int = 100) -> Call[Page[report.LeaseReport]]:
+    return Call("GET", "leases", Page[report.LeaseReport], query={"after": after, "limit": limit})
+
+
+def workers(*, after: str | None = None, limit: int = 100) -> Call[Page[report.WorkerReport]]:
+    """The agent workers that are alive."""
+    return Call("GET", "workers", Page[report.WorkerReport], query={"after": after, "limit": limit})
+
+
+def gc(*, older_than: str = "30d", dry_run: bool = False) -> Call[report.Collected]:
+    """Remove runs that ended long ago, with their logs and saved work. Branches stay."""
+    body = _body(wire.GcRequest, older_than=older_than, dry_run=dry_run)
+    return Call("POST", "gc", report.Collected, body)
+
+
+def create_token(
+    name: str,
+    kind: str,
+    *,
+    tenant: str | None = None,
+    admin: bool = False,
+    expires_in: str | None = None,
+) -> Call[report.NewToken]:
+    fields = {"tenant": tenant, "admin": admin, "expires_in": expires_in}
+    body = _body(wire.TokenRequest, name=name, kind=kind, **fields)
+    return Call("POST", "tokens", report.NewToken, body)
+
+
+def tokens(
+    *, tenant: str | None = None, after: str | None = None, limit: int = 100
+) -> Call[Page[report.TokenReport]]:
+    query = {"tenant": tenant, "after": after, "limit": limit}
+    return Call("GET", "tokens", Page[report.TokenReport], query=query)
+
+
+def revoke_token(name: str, *, tenant: str | None = None) -> Call[report.TokenReport]:
+    return Call("DELETE", "tokens", report.TokenReport, query={"name": name, "tenant": tenant})
+
+
+def _run(run_id: str) -> str:
+    if run_id in ("", ".", "..") or "/" in run_id:
+        raise WaveleaseError(Code.NOT_FOUND, f"{run_id!r} is not a run id.")
+    return f"runs/{quote(run_id, safe='', errors='replace')}"
+
+
+def _body(model: type[M], **fields: object) -> M:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None

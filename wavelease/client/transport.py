@@ -1,0 +1,119 @@
+"""One HTTP call to the coordinator, and what its failures mean."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import httpx2
+from pydantic import BaseModel, ValidationError
+
+from wavelease.errors import Code, PlanError, Problem, WaveleaseError
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Call(Generic[M]):
+    method: str
+    path: str
+    returns: type[M]
+    body: BaseModel | None = None
+    query: Mapping[str, Any] = field(default_factory=dict)
+    headers: Mapping[str, bytes] = field(default_factory=dict)
+    timeout: float = 60
+
+    def arguments(self) -> dict[str, Any]:
+        content = self.body.model_dump_json(exclude_defaults=True) if self.body else None
+        return {
+            "method": self.method,
+            "url": self.path,
+            "content": content,
+            "params": {name: value for name, value in self.query.items() if value is not None},
+            "headers": {"content-type": b"application/json", **self.headers},
+            "timeout": httpx2.Timeout(self.timeout, connect=5),
+        }
+
+    def read(self, response: httpx2.Response) -> M:
+        if not response.is_success:
+            raise _refusal(response)
+        try:
+            return self.returns.model_validate_json(response.content)
+        except ValidationError:
+            raise _not_a_coordinator(response) from None
+
+
+class Transport:
+    def __init__(self, url: str, token: str | None) -> None:
+        self._url = url
+        self._http = httpx2.Client(**_options(url, token))
+
+    def send(self, call: Call[M]) -> M:
+        try:
+            return call.read(self._http.request(**call.arguments()))
+        except httpx2.HTTPError as error:
+            raise _unreachable(self._url, error) from None
+
+    def close(self) -> None:
+        self._http.close()
+
+
+class AsyncTransport:
+    def __init__(self, url: str, token: str | None) -> None:
+        self._url = url
+        self._http = httpx2.AsyncClient(**_options(url, token))
+
+    async def send(self, call: Call[M]) -> M:
+        try:
+            return call.read(await self._http.request(**call.arguments()))
+        except httpx2.HTTPError as error:
+            raise _unreachable(self._url, error) from None
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+
+def _options(url: str, token: str | None) -> dict[str, Any]:
+    try:
+        parsed = httpx2.URL(url.strip().rstrip("/") + "/api/v1/")
+    except httpx2.InvalidURL:
+        parsed = httpx2.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        message = f"The coordinator's URL must look like http://HOST:PORT, not {url!r}."
+        raise WaveleaseError(Code.INVALID_SETTINGS, message)
+    token = (token or "").strip()
+    if not re.fullmatch("[!-~]*", token):
+        raise WaveleaseError(Code.UNAUTHENTICATED, "This is not a token. Check WAVELEASE_TOKEN.")
+    return {
+        "base_url": parsed,
+        "headers": {"authorization": f"Bearer {token}"} if token else {},
+        # A proxy set for the internet must not be handed local traffic, and its token.
+        "trust_env": parsed.host not in ("127.0.0.1", "localhost", "::1"),
+        "limits": httpx2.Limits(max_connections=None, max_keepalive_connections=64),
+    }
+
+
+def _refusal(response: httpx2.Response) -> WaveleaseError:
+    try:
+        problem = response.json()
+        code, detail = problem["code"], problem["detail"]
+    except (ValueError, KeyError, TypeError):
+        return _not_a_coordinator(response)
+    if found := problem.get("problems"):
+        return PlanError([Problem(p["message"], None, p.get("line"), p.get("task")) for p in found])
+    if isinstance(detail, dict):
+        return WaveleaseError(code, detail.pop("message", code), detail)
+    return WaveleaseError(code, detail)
+
+
+def _not_a_coordinator(response: httpx2.Response) -> WaveleaseError:
+    where, status = response.url.netloc.decode(), response.status_code
+    return WaveleaseError(Code.UNREACHABLE, f"{where} answered {status}, but not as a coordinator.")
+
+
+def _unreachable(url: str, error: httpx2.HTTPError) -> WaveleaseError:
+    cause = str(error) or type(error).__name__
+    return WaveleaseError(
+        Code.UNREACHABLE,
+        f"Cannot reach the coordinator at {url}: {cause}. Check that it is up, and WAVELEASE_URL.",
+    )

@@ -1,0 +1,18 @@
+"""Opens listening sockets."""
+
+import socket
+
+from wavelease.errors import Code, WaveleaseError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Port 0 picks a free one."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        message = f"Cannot listen on {host}:{port}: {error.strerror}. Pick another with --port."
+        raise WaveleaseError(Code.UNAVAILABLE, message) from None
+    # Connections inherit this. Without it, each reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
