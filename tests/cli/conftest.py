@@ -1,0 +1,73 @@
+import json
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.support.fleet import WAVELEASE, clean_environment, kill
+from tests.support.servers import CACHE, or_skip
+from tests.support.waiting import until
+from wavelease.local import programs
+
+
+class Shell:
+    """A user at a terminal, with a home folder of their own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = clean_environment(folder)
+        self._started = []
+
+    def plan(self, *tasks, name="plan.json", **options):
+        (self.folder / name).write_text(json.dumps({"tasks": tasks, **options}, default=str))
+        return name
+
+    def start(self, *args, **env):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        process = subprocess.Popen(
+            [WAVELEASE, *args], cwd=self.folder, env=self.env | env, text=True, **pipes
+        )
+        self._started.append(process)
+        return process
+
+    def up(self, *args, **env):
+        process = self.start("up", *args, **env)
+        assert any(line.startswith("Ready") for line in process.stderr)
+        return process
+
+    def finish(self, process, status=0):
+        process.out, process.err = process.communicate(timeout=120)
+        assert "Traceback" not in process.err
+        assert process.returncode == status, process.err
+        return process
+
+    def __call__(self, *args, status=0, **env):
+        return self.finish(self.start(*args, **env), status)
+
+    def json(self, *args, status=0):
+        return json.loads(self(*args, "--json", status=status).out)
+
+    def stack(self):
+        """The processes that this shell's commands have started."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("WAVELEASE_HOME") == self.env["WAVELEASE_HOME"]:
+                    found.append(process)
+        return found
+
+    def close(self):
+        for process in self._started:
+            kill(process)
+        until(lambda: not self.stack())
+
+
+@pytest.fixture
+def shell(tmp_path):
+    or_skip(lambda: programs.redis_server(CACHE))
+    shell = Shell(tmp_path)
+    yield shell
+    shell.close()
+    for log in tmp_path.glob("home/logs/*.log"):
+        print(f"--- {log.name}\n{log.read_text()[-2000:]}")

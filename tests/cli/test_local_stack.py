@@ -1,0 +1,137 @@
+"""The command line on the local stack, which it starts and stops by itself."""
+
+import json
+import signal
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.desk import UNWATCHED, task
+from tests.support.fleet import kill
+from tests.support.waiting import alive, free_port, until
+from wavelease.local.parts import answers
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_demo_shows_a_lease_and_the_branch(shell):
+    done = shell("demo")
+    assert "waits for a lease" in done.err
+    assert all(f" {alias}: " in done.out for alias in ("sort-prices", "wrap-guide", "drop-repeats"))
+    assert not (shell.folder / "home").exists()
+
+
+def test_run_lands_a_plan_and_says_how_to_see_and_merge_it(shell, repo):
+    (shell.folder / "workers").mkdir()  # A user's folder must not shadow our package.
+    (shell.folder / "workers" / "__init__.py").write_text("raise SystemExit(9)")
+    (repo.path / "draft").write_text("uncommitted")
+    script = 'echo "$KEY"; cp draft a'
+    plan = shell.plan(task("a", run=script), repo="repo", run_id="r1", secrets=["KEY"])
+    done = shell("run", plan, "--include-uncommitted", KEY="hunter2")
+    assert "wavelease diff r1" in done.out
+    assert "wavelease merge r1" in done.out
+    assert "warning" not in done.err
+    assert (repo.read("wavelease/r1", "a"), repo.git("status", "-s")) == ("uncommitted", "?? draft")
+    assert shell.stack() == []
+    assert stat.S_IMODE((shell.folder / "home" / "token").stat().st_mode) == 0o600
+    assert shell("logs", "r1", "a").out == "***\n"
+
+
+def test_ctrl_c_saves_work_leaves_no_process_and_says_how_to_go_on(shell, repo, gates):
+    plan = shell.plan(task("a", run=f"echo x > a; {gates.hold('a')}"), repo=repo, run_id="r1")
+    run = shell.start("run", plan)
+    agent = gates.reached("a")
+    started = run_tree(shell)
+    run.send_signal(signal.SIGINT)
+    assert "wavelease wait r1" in shell.finish(run, 130).err
+    assert not [pid for pid in (agent, *started) if alive(pid)]
+    assert repo.read(*repo.refs("refs/wavelease/attempts"), "a") == "x"
+    gates.release("a")
+    attempts = shell.json("wait", "r1")["tasks"][0]["attempts"]
+    assert [attempt["outcome"] for attempt in attempts] == ["stopped", "succeeded"]
+
+
+def run_tree(shell):
+    return {p.pid for root in shell.stack() for p in (root, *root.children(recursive=True))}
+
+
+def test_two_runs_at_once_share_one_stack_and_its_leases(shell, repo, gates):
+    plans = [shell.plan(task(n, ["f"], run=gates.hold(n)), name=n, repo=repo) for n in "ab"]
+    runs = {name: shell.start("run", name, "--json") for name in plans}
+    first = until(lambda: next((name for name in plans if gates.arrivals(name)), None))
+    second = "b" if first == "a" else "a"
+    until(lambda: [lease["state"] for lease in shell.json("leases")] == ["held", "waiting"])
+    assert sum("wavelease.local.keeper" in p.cmdline() for p in shell.stack()) == 1
+    gates.release(first)
+    shell.finish(runs[first])
+    gates.release(second)
+    assert len(json.loads(shell.finish(runs[second]).out)["tasks"][0]["attempts"]) == 1
+    assert shell.stack() == []
+
+
+def test_a_killed_command_takes_its_stack_with_it(shell, gates):
+    run = shell.start("run", shell.plan(task("a", run=gates.hold("a"))))
+    agent = gates.reached("a")
+    kill(run)
+    until(lambda: not shell.stack() and not alive(agent))
+
+
+def test_submit_warns_when_nothing_will_run_it_and_a_paused_run_exits_3(shell):
+    done = shell("submit", shell.plan(task("a"), run_id="r1"))
+    assert (done.out, "no stack stays up" in done.err) == ("r1\n", True)
+    shell("pause", "--all")
+    assert "wavelease resume r1" in shell("wait", "r1", status=3).out
+
+
+def test_an_operators_day(shell, repo, tmp_path):
+    port, flower_port = free_port(), free_port()
+    up = shell.up("--slots=0", f"--port={port}", "--flower", f"--flower-port={flower_port}")
+    assert answers(port, "/readyz")
+    assert answers(flower_port, "/healthcheck")
+    script = f"echo '[red]try'$WAVELEASE_ATTEMPT; [ -e {tmp_path}/fixed ] && echo x > a"
+    plan = shell.plan(task("a", run=script, queue="gpu"), repo=repo, run_id="r1", **UNWATCHED)
+    assert shell("submit", plan).err == ""
+    assert "no worker serves queue gpu" in shell("status", "r1").out
+    shell("wait", "r1", "--timeout=0.1", status=124)
+
+    worker = shell.start("worker", "--queues=gpu")
+    assert "[red]try2" in shell("wait", "r1", status=1).out
+    assert shell.json("status", "r1")["tasks"][0]["attempts"][0]["worker"].endswith(str(worker.pid))
+    (tmp_path / "fixed").touch()
+    shell("retry", "r1", "a")
+    assert shell("logs", "r1", "a", "-f").out == "[red]try1\n[red]try2\n[red]try3\n"
+    shell("wait", "r1")
+    assert "+x" in shell("diff", "r1").out
+    assert "completed" in shell("runs").out
+    assert shell.json("events", "r1")[-1]["kind"] == "run.completed"
+    shell("merge", "r1")
+    assert (repo.path / "a").read_text() == "x\n"
+    assert "cannot be cancelled" in shell("cancel", "r1", status=1).err
+
+    token = shell("token", "create", "ci", "--kind=service").out.strip()
+    assert shell("runs", WAVELEASE_TOKEN=token).out
+    shell("token", "revoke", "ci")
+    shell("runs", status=1, WAVELEASE_TOKEN=token)
+    assert "up to date" in shell("db", "status").out
+    assert all(finding["ok"] for finding in shell.json("doctor"))
+    worker.terminate()
+    shell.finish(worker)
+    up.send_signal(signal.SIGINT)
+    shell.finish(up)
+    assert shell.stack() == []
+
+
+def test_the_python_client_starts_what_it_needs(shell):
+    script = """if True:
+        from wavelease import Client, Plan
+        with Client() as client:
+            run = client.submit(Plan.from_file("plan.json"), idempotency_key="ticket-42")
+            print(client.wait(run.run_id, timeout=100).tasks[0].result, end="")
+    """
+    shell.plan(task("a", run="echo hi"))
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=shell.folder, env=shell.env
+    )
+    assert (output, shell.stack()) == (b"hi\n", [])

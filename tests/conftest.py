@@ -1,0 +1,121 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from coordinator.backend import Backend
+from coordinator.store import schema
+from tests.support.desk import Desk
+from tests.support.fleet import Fleet
+from tests.support.guarantees import check_guarantees
+from tests.support.repos import Repo
+from tests.support.servers import PostgresServer, RedisServer
+from tests.support.waiting import Gates
+from wavelease.settings import Settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("WAVELEASE_")]:
+    if name != "WAVELEASE_CACHE":
+        del os.environ[name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"in CI a skip is a failure: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = PostgresServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def _redis_server():
+    server = RedisServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def redis(_redis_server):
+    _redis_server.client.flushall()
+    return _redis_server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/wavelease.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def desk(database_url, redis):
+    backend = Backend(Settings(database_url=database_url, redis_url=redis.url, local_repos=True))
+    schema.upgrade(backend.database)
+    yield Desk(backend, redis)
+    try:
+        check_guarantees(backend.database)
+    finally:
+        backend.close()
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo.create(tmp_path / "repo")
+
+
+@pytest.fixture
+def gates(tmp_path):
+    return Gates(tmp_path / "gates")
+
+
+@pytest.fixture
+def new_fleet(tmp_path, request):
+    """Makes a fleet for this test alone, to break as it likes."""
+    fleets = []
+
+    def make(database_url=None, **options):
+        database_url = database_url or request.getfixturevalue("postgres").new_database()
+        fleets.append(Fleet(tmp_path, database_url, **options))
+        return fleets[-1]
+
+    yield make
+    for fleet in fleets:
+        fleet.close()
+        fleet.print_logs()
+        fleet.check()
+
+
+@pytest.fixture(scope="session")
+def _shared_fleet(tmp_path_factory, postgres):
+    fleet = Fleet(tmp_path_factory.mktemp("fleet"), postgres.new_database(), secrets="API_KEY")
+    fleet.env |= {"API_KEY": "s3cret-value", "UNLISTED": "private"}
+    try:
+        yield fleet.start(slots=6)
+    finally:
+        fleet.close()
+
+
+@pytest.fixture
+def fleet(_shared_fleet):
+    """A healthy fleet on PostgreSQL, which tests share."""
+    yield _shared_fleet
+    for run in _shared_fleet.client.runs(status=["running", "paused"]).items:
+        _shared_fleet.client.cancel(run.run_id)
+        _shared_fleet.settle(run.run_id)
+    _shared_fleet.print_logs()
+    _shared_fleet.check()

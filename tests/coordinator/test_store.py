@@ -1,0 +1,42 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import select, text, update
+from sqlalchemy.exc import IntegrityError
+
+from coordinator.store import schema
+from coordinator.store.database import Database
+from coordinator.store.tables import Attempt, Row
+from tests.support.desk import task
+from wavelease import WaveleaseError
+
+
+def test_the_migrations_build_exactly_the_tables_in_the_code(desk):
+    with desk.backend.database.read() as session:
+        context = MigrationContext.configure(session.connection())
+        assert compare_metadata(context, Row.metadata) == []
+
+
+def test_replicas_that_start_together_migrate_once(database_url):
+    replicas = [Database(database_url) for _ in range(4)]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(schema.upgrade, replicas))
+    assert schema.current(replicas[0]) == schema.revisions()[0]
+
+
+def test_a_database_from_a_newer_release_is_refused(desk):
+    with desk.backend.database.write() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(WaveleaseError, match="newer release"):
+        schema.upgrade(desk.backend.database)
+
+
+def test_the_database_itself_allows_one_live_attempt_per_task(desk):
+    desk.submit(task("a"))
+    desk.complete("a", outcome="failed")
+    desk.claim("a")
+    with pytest.raises(IntegrityError), desk.backend.database.write() as session:
+        session.execute(update(Attempt).values(outcome=None))
+    assert len(desk.rows(select(Attempt.id).filter_by(outcome=None))) == 1

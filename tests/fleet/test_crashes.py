@@ -1,0 +1,180 @@
+"""Any part may be killed or frozen, and Redis may lose everything."""
+
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.desk import task
+from tests.support.fleet import freeze, kill, outcomes, ran_on, thaw
+from tests.support.waiting import alive, until
+
+pytestmark = pytest.mark.slow
+
+
+def git_that(folder, script):
+    """A PATH whose git runs `script` in place of a landing's push. "$@" is the real push."""
+    shim = folder / "shim" / "git"
+    shim.parent.mkdir()
+    shim.write_text(
+        f'#!/bin/sh\nset -- {shutil.which("git")} "$@"\n'
+        f'case "$*" in *" push "*refs/wavelease/landed/*) {script};; *) exec "$@";; esac\n'
+    )
+    shim.chmod(0o755)
+    return f"{shim.parent}:/usr/bin:/bin"
+
+
+def counting_plan(gates):
+    """Eight tasks that contend for one file, and four that do not; one of each is held."""
+    add_one = "echo $(($(cat counter) + 1)) > counter"
+    return [
+        task("c0", ["counter"], run=add_one),
+        task("c1", ["counter"], after=["c0"], run=f"{gates.hold('counter')}; {add_one}"),
+        *(task(f"c{n}", ["counter"], after=["c0"], run=add_one) for n in range(2, 8)),
+        task("f0", run=f"{gates.hold('file')}; echo x > f0"),
+        *(task(f"f{n}", after=[f"f{n - 1}"], run=f"echo x > f{n}") for n in range(1, 4)),
+    ]
+
+
+@pytest.mark.parametrize("victim", ["worker", "coordinator", "policy", "flush", "redis"])
+def test_a_run_completes_with_one_commit_per_task(new_fleet, database_url, repo, gates, victim):
+    repo.commit({"counter": "0\n"})
+    fleet, tasks = new_fleet(database_url, lost_after=6).start(), counting_plan(gates)
+    run = fleet.submit(*tasks, repo=repo)
+    gates.reached("counter")
+    gates.reached("file")
+    if victim == "flush":
+        fleet.redis.client.flushall()
+    elif victim == "redis":
+        fleet.redis.kill()
+    else:
+        kill(getattr(fleet, victim))
+    gates.release("counter", "file")
+    if victim == "policy":
+        fleet.reaches(run, "c1", "landing")
+        fleet.redis.client.flushall()
+    if victim != "flush":
+        fleet.redis.start() if victim == "redis" else getattr(fleet, f"start_{victim}")()
+
+    report = fleet.settle(run)
+    assert report.status == "completed"
+    assert sorted(repo.landed(report.branch)) == [one["alias"] for one in tasks]
+    assert repo.read(report.branch, "counter") == "8"
+    if victim != "worker":
+        assert len(gates.arrivals("counter")) == 1
+
+
+def test_a_killed_workers_agents_die_and_its_task_restarts_within_20_s(new_fleet, gates):
+    """With the default settings. The deadline is the product's clock, so load does not move it."""
+    fleet = new_fleet().start(slots=1)
+    run = fleet.submit(task("a", run=gates.detach("stubborn") + gates.hold("a"), max_attempts=1))
+    agent, stubborn = gates.reached("a"), gates.reached("stubborn")
+    fleet.start_worker()
+    kill(fleet.worker)
+    killed_at = datetime.now(UTC)
+    until(lambda: not alive(agent) and not alive(stubborn))
+    gates.release("a")
+    done = fleet.settle(run).tasks[0]
+    assert outcomes(done) == ["lost", "succeeded"]
+    assert (done.attempts[1].started_at - killed_at).total_seconds() < 20
+
+
+def test_a_frozen_worker_that_wakes_lands_nothing(new_fleet, repo, gates):
+    fleet = new_fleet(lost_after=4).start(slots=1)
+    script = f"echo $WAVELEASE_ATTEMPT > a; [ $WAVELEASE_ATTEMPT != 1 ] || {{ {gates.hold('a')}; }}"
+    run = fleet.submit(task("a", run=script), repo=repo)
+    gates.reached("a")
+    freeze(fleet.worker)
+    gates.release("a")
+    fleet.start_worker()
+    branch = fleet.settle(run).branch
+    thaw(fleet.worker)
+    saved = until(lambda: fleet.task(run, "a").attempts[0].saved_ref)
+    assert outcomes(fleet.task(run, "a")) == ["lost", "succeeded"]
+    assert (repo.read(branch, "a"), repo.read(saved, "a"), repo.landed(branch)) == ("2", "1", ["a"])
+    assert fleet.client.leases().items == []
+
+
+def test_a_lander_that_freezes_before_its_push_and_wakes_late_changes_nothing(
+    new_fleet, repo, gates, tmp_path
+):
+    fleet = new_fleet(lost_after=4)
+    path = git_that(tmp_path, f'{gates.hold("push")}; "$@"; s=$?; echo $s > {tmp_path}/rc; exit $s')
+    sleeper = fleet.start_policy(PATH=path)
+    fleet.start_coordinator()
+    fleet.start_worker()
+    run = fleet.submit(task("a", run="echo x > a"), repo=repo, branch="work")
+    gates.reached("push")
+    freeze(sleeper)
+    fleet.start_policy(WAVELEASE_GIT_AUTHOR="Second <second@localhost>")
+    report = fleet.settle(run)
+    # With the branch back where the sleeper expects it, only the fence stands in its way.
+    repo.git("branch", "-f", "work", "main")
+    thaw(sleeper)
+    gates.release("push")
+    assert until(lambda: (tmp_path / "rc").exists() and (tmp_path / "rc").read_text()) != "0\n"
+    sleeper.terminate()
+    sleeper.wait()
+    assert repo.landed("work") == []
+    assert fleet.client.status(run) == report
+
+
+def test_a_crash_between_the_push_and_the_database_write_gives_one_commit(
+    new_fleet, repo, tmp_path
+):
+    fleet = new_fleet(lost_after=4)
+    doomed = fleet.start_policy(PATH=git_that(tmp_path, '"$@"; kill -9 $PPID'))
+    fleet.start_coordinator()
+    fleet.start_worker()
+    run = fleet.submit(task("a", run="echo x >> a"), repo=repo, branch="work")
+    doomed.wait(60)
+    assert (repo.landed("work"), fleet.task(run, "a").status) == (["a"], "landing")
+    fleet.start_policy()
+    done = fleet.settle(run).tasks[0]
+    assert (repo.landed("work"), outcomes(done)) == (["a"], ["succeeded"])
+    assert done.commit == repo.git("rev-parse", "work")
+    assert "+x" in fleet.client.patches(run).items[0].text
+
+
+def test_a_draining_worker_saves_and_hands_over_with_no_attempt_charged(new_fleet, repo, gates):
+    fleet = new_fleet().start(slots=2)
+    held = task("a", run=f"echo x > a; {gates.hold('a')}", max_attempts=1)
+    run = fleet.submit(held, repo=repo)
+    gates.reached("a")
+    fleet.worker.terminate()
+    late = fleet.submit(task("swallowed"))  # The draining worker's last pop may take this.
+    assert fleet.worker.wait(60) == 0
+    gates.release("a")
+    heir = fleet.start_worker()
+    done = fleet.settle(run).tasks[0]
+    assert outcomes(done) == ["stopped", "succeeded"]
+    assert ran_on(done.attempts[1].worker, heir)
+    assert repo.read(done.attempts[0].saved_ref, "a") == "x"
+    assert fleet.settle(late).status == "completed"
+
+
+def test_a_worker_that_is_cut_off_stops_its_agent_and_saves_the_work(new_fleet, repo, gates):
+    fleet = new_fleet(cut_off_after=4).start()
+    fleet.submit(task("a", run=f"echo x > a; {gates.hold('a')}"), repo=repo)
+    agent = gates.reached("a")
+    kill(fleet.coordinator)
+    (saved,) = until(lambda: repo.refs("refs/wavelease/attempts"))
+    assert (alive(agent), repo.read(saved, "a")) == (False, "x")
+
+
+def test_a_remote_that_is_away_charges_no_attempt_and_loses_no_work(fleet, repo, gates, tmp_path):
+    first = task("a", run=f"{gates.hold('a')}; echo x > a", max_attempts=1)
+    run = fleet.submit(first, repo=repo, branch="work")
+    gates.reached("a")
+    other = fleet.submit(
+        task("b", ["b"], after=["gate"], max_attempts=1),
+        task("gate", run=gates.hold("b")),
+        repo=repo,
+    )
+    gates.reached("b")
+    repo.path.rename(tmp_path / "away")
+    gates.release("a", "b")
+    until(lambda: "deferred" in outcomes(fleet.task(other, "b")))
+    (tmp_path / "away").rename(repo.path)
+    assert outcomes(fleet.settle(run).tasks[0]) == ["succeeded"]
+    assert (fleet.settle(other).status, repo.landed("work")) == ("completed", ["a"])

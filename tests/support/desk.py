@@ -1,0 +1,120 @@
+"""The coordinator's operations on a real database and Redis, with the test playing the workers."""
+
+import asyncio
+import json
+import secrets
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from coordinator.access import tokens
+from coordinator.access.principal import Principal
+from coordinator.paging import Window
+from coordinator.runs import claim, finish, jobs, landings, own_attempt, presence, reports, submit
+from coordinator.runs.reconcile import Reconciler
+from coordinator.store.tables import Attempt, Job, Task, Tick, Worker
+from wavelease import wire
+from wavelease.plan import loader
+from wavelease.report import Outcome
+
+HUMAN = Principal("default", "human", "ada", admin=True)
+WORKER = Principal("default", "worker", "w")
+COMMIT = "c" * 40
+UNWATCHED = {}
+
+
+def task(alias, writes=None, after=(), **fields):
+    """By default a task writes the path that is its alias."""
+    writes = [alias] if writes is None else writes
+    return {"alias": alias, "run": "true", "writes": writes, "depends_on": list(after), **fields}
+
+
+class Desk:
+    def __init__(self, backend, redis):
+        self.backend = backend
+        self.redis = redis
+        self.reconciler = Reconciler(backend)
+        self._runs = {}
+        self.announce()
+
+    def announce(self, slots=100, queues=("default",), name="w", problem=None):
+        here = wire.Presence(name=name, slots=slots, queues=list(queues), problem=problem)
+        presence.announce(self.backend, WORKER, here)
+        with self.backend.database.write() as session:  # It stays alive however slow the test is.
+            session.get(Worker, ("default", name)).seen_at += timedelta(hours=1)
+
+    def submit(self, *tasks, key=None, **options):
+        """Aliases must differ between a test's runs."""
+        place = {} if "repo" in options else {"workspace": "shop"}
+        plan = loader.load(json.dumps({"tasks": tasks, **place, **options}, default=str).encode())
+        run_id = submit.submit(self.backend, HUMAN, plan, key).run_id
+        self._runs |= {one["alias"]: run_id for one in tasks}
+        return run_id
+
+    def do(self, operation, *args, who=HUMAN):
+        return operation(self.backend, who, *args)
+
+    def report(self, run_id):
+        return self.do(reports.report, run_id)
+
+    def task(self, alias):
+        return next(t for t in self.report(self._runs[alias]).tasks if t.alias == alias)
+
+    def statuses(self, run_id):
+        return {t.alias: t.status.value for t in self.report(run_id).tasks}
+
+    def history(self, run_id):
+        events = self.do(reports.list_events, run_id, Window(limit=1000)).items
+        return [(event.task, event.kind) for event in events]
+
+    def claim(self, alias, claim_id=None):
+        """The assignment, or None."""
+        claim_id = claim_id or secrets.token_hex(20)
+        request = wire.Claim(task_id=self.task(alias).task_id, claim_id=claim_id, worker="w")
+        return self.do(claim.claim, request, who=WORKER).assignment
+
+    def finish(self, attempt, outcome=Outcome.SUCCEEDED, changed=None, **fields):
+        work = wire.Work(commit=COMMIT, changed=changed) if changed else None
+        report = wire.Finish(outcome=outcome, work=work, **fields)
+        return self.do(finish.finish, attempt.attempt_id, report, who=WORKER)
+
+    def complete(self, alias, **fields):
+        return self.finish(self.claim(alias), **fields)
+
+    def manage_paths(self, attempt, action, *paths):
+        agent = tokens.authenticate(self.backend, attempt.token)
+        request = wire.PathsRequest(action=action, paths=list(paths), timeout_seconds=0)
+        return asyncio.run(own_attempt.manage_paths(self.backend, agent, request))
+
+    def land(self, attempt, ending=None):
+        (job_id,) = self.rows(select(Job.id).filter_by(subject=attempt.attempt_id))
+        ending = ending or landings.Ending(Outcome.SUCCEEDED, commit=COMMIT)
+        landings.record(self.backend, jobs.take(self.backend, job_id), ending)
+
+    def rows(self, query):
+        with self.backend.database.read() as session:
+            return session.scalars(query).all()
+
+    def published(self, queue="agents.default.default"):
+        """The aliases in the queue, in the order in which workers would get them."""
+        bodies = self.redis.client.lrange(queue, 0, -1)[::-1]
+        labels = [json.loads(body)["headers"]["argsrepr"] for body in bodies]
+        return [label.split()[1].removeprefix("task=") for label in labels]
+
+    def pop(self):
+        alias = self.published()[0]
+        self.redis.client.rpop("agents.default.default")
+        return alias
+
+    def age(self, seconds, coordinator_was_up=True):
+        """Move every deadline and backoff into the past, then reconcile."""
+        self.reconciler.tick()
+        shift = timedelta(seconds=seconds)
+        with self.backend.database.write() as session:
+            for table, column in ((Attempt, "deadline"), (Task, "not_before"), (Job, "due_at")):
+                for row in session.scalars(select(table)):
+                    if getattr(row, column):
+                        setattr(row, column, getattr(row, column) - shift)
+            tick = session.get(Tick, 1)
+            tick.at = None if coordinator_was_up else tick.at - shift
+        self.reconciler.tick()

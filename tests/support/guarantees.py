@@ -1,0 +1,47 @@
+"""Checks, after each test that touches a run, what must hold whatever the test did."""
+
+from itertools import combinations
+
+from sqlalchemy import select
+
+from coordinator.runs.states import LIVE, OPEN_RUN
+from coordinator.store.tables import Attempt, Dependency, Lease, LeaseState, Run, Task
+from wavelease.report import Outcome, TaskStatus
+
+
+def overlap(ours, theirs):
+    """Written apart from the product's own path code."""
+    stems = [["/" if p == "." else f"/{p}/" for p in paths] for paths in (ours, theirs)]
+    return any(a.startswith(b) or b.startswith(a) for a in stems[0] for b in stems[1])
+
+
+def check_guarantees(database):
+    with database.read() as session:
+        runs, tasks, attempts, leases, edges = (
+            session.scalars(select(table)).all()
+            for table in (Run, Task, Attempt, Lease, Dependency)
+        )
+        theirs = {task.id: [] for task in tasks}
+        for attempt in sorted(attempts, key=lambda attempt: attempt.number):
+            theirs[attempt.task_id].append(attempt)
+
+        for task in tasks:
+            assert [a.number for a in theirs[task.id]] == list(range(1, task.attempts + 1))
+            assert sum(a.outcome is None for a in theirs[task.id]) == (task.status in LIVE)
+            assert task.run.status in OPEN_RUN or task.status not in LIVE
+            if task.commit:
+                assert sum(a.outcome == Outcome.SUCCEEDED for a in theirs[task.id]) == 1
+
+        for edge in edges:
+            if theirs[edge.task_id]:
+                before = session.get(Task, edge.needs_id)
+                assert before.status == TaskStatus.DONE
+                assert theirs[before.id][-1].ended_at <= theirs[edge.task_id][0].started_at
+
+        held = [lease for lease in leases if lease.state == LeaseState.HELD]
+        for one, other in combinations(held, 2):
+            own_reservation = one.run_key == other.run_key and not (one.task and other.task)
+            if one.scope_id == other.scope_id and not own_reservation:
+                assert not overlap(one.paths, other.paths)
+        assert all(lease.task is None or lease.task.status in LIVE for lease in held)
+        assert {lease.run_key for lease in leases} <= {r.key for r in runs if r.status in OPEN_RUN}

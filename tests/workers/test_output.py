@@ -1,0 +1,25 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wavelease.wire import MAX_LOG
+from workers.agent.output import Log, Masker, Stream
+
+WORDS = st.text("abé\n", min_size=1, max_size=5).filter(str.strip)
+
+
+@given(st.lists(WORDS, max_size=3), st.text("abé\n", max_size=30), st.integers(1, 7))
+def test_masking_does_not_depend_on_where_reads_split_the_stream(secrets, text, size):
+    masker, pieces, data = Masker(secrets), [], text.encode()
+    stream = Stream(masker, pieces.append)
+    for start in range(0, len(data), size):
+        stream.feed(data[start : start + size])
+    stream.feed(b"", final=True)
+    assert "".join(pieces) == masker(text)
+    assert not any(secret in "".join(pieces) for secret in secrets)
+
+
+def test_a_log_is_cut_once_and_visibly():
+    log = Log()
+    for _ in range(53):
+        log.write("x" * 1_000_000)
+    assert log.peek(MAX_LOG * 2)[1][MAX_LOG - 1 :] == "x\n[log cut at 50 MB]\n"
