@@ -35,9 +35,9 @@ def refused(fleet, repo, script, writes=("src",), **options):
         "rm src/b.txt; mv src/a.txt src/moved.txt",
         "chmod +x src/run.sh; ln -s a.txt src/link; ln -s /nowhere src/dangling",
         r"printf '\000\377\r\n' > src/blob; printf 'crlf\r\n' > src/dos; : > src/empty",
-        r"""echo 1 > 'src/a b'; echo 2 > src/é; echo 3 > 'src/-x*"'; echo 4 > "$(printf 'src/\351')" """,
+        r"""cd src; echo 1 > 'a b'; echo 2 > é; echo 3 > '-x*"'; echo 4 > "$(printf '\351')" """,
         "rm src/b.txt; mkdir src/b.txt; echo x > src/b.txt/inner",
-        "echo 1 > src/one; git add -A; git commit -qm one; git mv src/b.txt src/c; git commit -qm 2",
+        "echo 1 > src/one; git add -A; git commit -qm one; git mv src/b.txt src/c; git commit -m 2",
         "git checkout -qb side; echo x > src/x.log; git add -f src/x.log; git commit -qm forced",
     ],
 )
@@ -185,7 +185,8 @@ def test_the_worker_runs_no_hook_or_config_that_the_agent_wrote(fleet, repo, tmp
     trap = f"touch {tmp_path}/sprung"
     script = f"""
         for scope in --local --global; do
-            git config $scope filter.trap.clean '{trap}; cat'; git config $scope core.fsmonitor '{trap}'
+            git config $scope filter.trap.clean '{trap}; cat'
+            git config $scope core.fsmonitor '{trap}'
         done
         for hook in pre-push post-index-change reference-transaction; do
             printf '#!/bin/sh\n{trap}' > .git/hooks/$hook; chmod +x .git/hooks/$hook
