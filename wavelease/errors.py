@@ -18,6 +18,8 @@ class Code(StrEnum):
     ALREADY_EXISTS = "already_exists"
     IDEMPOTENCY_CONFLICT = "idempotency_conflict"
     INVALID_RUN_STATE = "invalid_run_state"
+    DECISION_CLOSED = "decision_closed"
+    EXTENSION_CEILING = "extension_ceiling"
     LEASE_CYCLE = "lease_cycle"
     UNAVAILABLE = "unavailable"
     UNREACHABLE = "unreachable"

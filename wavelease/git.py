@@ -4,12 +4,14 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 OLDEST_VERSION = (2, 38)  # The first with `merge-tree --write-tree`.
+_POLL = 0.25
 
 # Variables that say how to reach a remote. Any other GIT_* could point at another repository.
 _TRANSPORT = re.compile(r"GIT_(SSH|SSL|ASKPASS|PROXY|HTTP|EXEC_PATH|CONFIG_(?!PARAMETERS))")
@@ -33,6 +35,8 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
     options: tuple[str, ...] = ()
     timeout: float = 900
+    abandon: Callable[[], bool] | None = None
+    """Asked while a call is slow. If it says yes, the call is ended."""
 
     def using(self, **env: str | Path) -> "Git":
         return replace(self, env={**self.env, **{name: str(env[name]) for name in env}})
@@ -79,16 +83,30 @@ class Git:
         except OSError as error:
             raise GitError(f"cannot run git: {error}") from None
         with process:
-            try:
-                output, errors = process.communicate(stdin, self.timeout)
-            except subprocess.TimeoutExpired:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGTERM)
-                raise GitError(f"git {args[0]} gave no answer in {self.timeout:g} s") from None
+            output, errors = self._communicate(process, stdin, args[0])
         if process.returncode:
             reason = " ".join(errors.decode(errors="replace").split())
             raise GitError(reason or f"git {args[0]} failed", process.returncode, output)
         return output
+
+    def _communicate(
+        self, process: subprocess.Popen[bytes], stdin: bytes | None, name: object
+    ) -> tuple[bytes, bytes]:
+        deadline = time.monotonic() + self.timeout
+        try:
+            while True:
+                try:
+                    return process.communicate(stdin, _POLL if self.abandon else self.timeout)
+                except subprocess.TimeoutExpired:
+                    stdin = None
+                if self.abandon and self.abandon():
+                    raise GitError(f"git {name} was still busy, and was ended")
+                if time.monotonic() >= deadline:
+                    raise GitError(f"git {name} gave no answer in {self.timeout:g} s")
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+            raise
 
 
 def require_version() -> str:

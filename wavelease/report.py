@@ -6,6 +6,8 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from wavelease.decisions import Decision
+
 T = TypeVar("T")
 
 
@@ -65,9 +67,41 @@ class Page(View, Generic[T]):
 
 
 class Spend(View):
-    usd: float | None = 0.0
+    usd: float | None
     """Null when it is unknown."""
-    tokens: int = 0
+    tokens: int
+    charged_usd: float
+    """What counts against the budget. Tokens that came with no price are charged a high one."""
+    estimated: bool
+    """Part of `charged_usd` is assumed: such tokens, or the allowance of a lost attempt."""
+    budget_usd: float | None
+    budget_tokens: int | None
+
+
+class Finding(View):
+    severity: Literal["P0", "P1", "P2"]
+    text: str
+    checker: str = ""
+
+
+class Extensions(View):
+    """How the graph has grown."""
+
+    fix_cycles: int
+    extensions_used: int
+    """Those made by hand."""
+    max_extensions: int
+    hard_max_extensions: int
+    forced_extensions: int
+    force_reasons: list[str]
+
+
+class Extended(Extensions):
+    run_id: str
+    new_task_ids: list[str]
+    soft_cap_reached: bool = False
+    """Nothing was added. It can be forced, with a reason."""
+    message: str = ""
 
 
 class AttemptReport(View):
@@ -94,7 +128,10 @@ class TaskReport(View):
     writes: list[str]
     result: str | None
     verdict: Verdict | None
+    findings: list[Finding]
     commit: str | None
+    stalled: bool
+    spend: Spend
     attempts: list[AttemptReport]
 
 
@@ -109,6 +146,8 @@ class RunSummary(View):
     """A cancel is waiting for attempts to save their work, or to land."""
     settled: bool
     """The run has ended, or nothing can move until a person acts."""
+    notifying: bool
+    """A notification has yet to be tried for the first time."""
     repo: str | None
     base: str | None
     branch: str | None
@@ -132,7 +171,13 @@ class Report(RunSummary):
     """Everything about a run."""
 
     tasks: list[TaskReport]
-    decisions: list[dict[str, str]] = []
+    decisions: list[Decision]
+    extensions: Extensions
+
+
+class Closed(RunSummary):
+    open_decisions: list[Decision]
+    """Those that were unanswered when it was closed."""
 
 
 class Event(View):

@@ -61,6 +61,8 @@ def _inspect_local(folder: Path, options: RunOptions, branch: str | None) -> Rep
         raise
     if git("rev-parse", "--is-shallow-repository") == "true":
         _refuse(f"{folder} is a shallow clone. Run `git fetch --unshallow` there.")
+    if git.maybe("config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"):
+        _refuse(f"{folder} is a partial clone. Use a full clone, or give its origin's URL.")
     refs = parse_refs(git("for-each-ref", "--format=%(objectname)%09%(refname)", "refs/heads"))
     if not refs and not git.maybe("rev-parse", "--verify", "--quiet", "HEAD"):
         _refuse(f"{folder} has no commits. Make a first commit there.")

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from platformdirs import user_cache_path, user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
+from wavelease.decisions import ClassRules, DecisionClass
 from wavelease.durations import parse_duration
 from wavelease.errors import Code, WaveleaseError
 
@@ -17,6 +18,12 @@ def _split(value: object) -> object:
 
 def _seconds(value: object) -> object:
     return parse_duration(value) if isinstance(value, str) else value
+
+
+def _not_built_in(classes: dict[str, ClassRules]) -> dict[str, ClassRules]:
+    if taken := classes.keys() & set(DecisionClass):
+        raise ValueError(f"{taken.pop()!r} is a built-in class")
+    return classes
 
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -36,9 +43,13 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     redis_url: str | None = Field(None, repr=False)
 
-    # Coordinator
+    # Coordinator and policy worker
     local_repos: bool | None = None
     lost_after: Seconds = 15
+    stall_after: Seconds = 600
+    stall_limit: Seconds = 1800
+    unpriced_usd_per_million: int = Field(75, ge=1, le=1_000)
+    decision_classes: Annotated[dict[str, ClassRules], AfterValidator(_not_built_in)] = {}
 
     # Agent and policy workers
     git_author: str = Field("Wavelease <wavelease@localhost>", pattern=r"^[^<>\n]+ <[^<>\n]+>$")
@@ -57,6 +68,9 @@ class Settings(BaseSettings):
         except ValidationError as error:
             problems = (f"WAVELEASE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
             raise WaveleaseError(Code.INVALID_SETTINGS, "\n".join(problems)) from None
+        except SettingsError:
+            message = "WAVELEASE_DECISION_CLASSES is not valid JSON."
+            raise WaveleaseError(Code.INVALID_SETTINGS, message) from None
 
     @property
     def database(self) -> str:

@@ -4,13 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from wavelease.plan.fields import QUEUE_NAME, Duration, LeasePaths, Name
+from wavelease.decisions import Question, Words
+from wavelease.plan.fields import QUEUE_NAME, Duration, LeasePaths, Name, Names
+from wavelease.plan.model import MAX_TASKS, Task
 from wavelease.plan.roster import Role
-from wavelease.report import Outcome, TaskStatus, TokenKind, Verdict
+from wavelease.report import Finding, Outcome, TaskStatus, TokenKind, Verdict
 from wavelease.text import storable
 
 MAX_RESULT = 1_000_000
 MAX_LOG = 50_000_000
+MAX_FINDINGS = 100
+MOST_USAGE = 10**15
 PRESENCE_INTERVAL = 3.0
 
 Output = Annotated[str, AfterValidator(storable)]
@@ -31,6 +35,18 @@ class TokenRequest(Request):
 
 class RetryRequest(Request):
     alias: Name | None = None
+
+
+class CloseRequest(Request):
+    status: Literal["completed", "cancelled"] = "completed"
+
+
+class ExtendRequest(Request):
+    tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS)
+    after: Names = []
+    """Aliases. The first new task starts when they have all ended, even by failing."""
+    force: bool = False
+    reason: Words | None = None
 
 
 class GcRequest(Request):
@@ -118,14 +134,53 @@ class PreviousAttempt(BaseModel):
     saved_ref: str | None
 
 
+class GivenAnswer(BaseModel):
+    decision_id: str
+    question: str
+    answer: str | None
+    """The option's key, or else the text. Null if the question was withdrawn."""
+    option: str | None
+    text: str | None
+    rationale: str | None
+    answered_by: str | None
+
+
 class Context(BaseModel):
     """What an agent is told: the content of the file at WAVELEASE_CONTEXT."""
 
     task: TaskContext
     predecessor_outputs: list[PredecessorOutput]
     previous_attempt: PreviousAttempt | None
-    findings: list[dict[str, str]] = []
-    answers: list[dict[str, str]] = []
+    findings: list[Finding]
+    answers: list[GivenAnswer]
+
+
+Quantity = Annotated[int, Field(ge=0, le=MOST_USAGE)]
+
+
+class Usage(BaseModel):
+    """All that one attempt has used so far."""
+
+    micro_usd: Quantity = 0
+    tokens: Quantity = 0
+    unpriced_tokens: Quantity = 0
+    """Of `tokens`, those that were reported with no cost."""
+    input_tokens: Quantity = 0
+    cached_input_tokens: Quantity = 0
+    output_tokens: Quantity = 0
+
+    def charge(self, unpriced_rate: int) -> int:
+        """In micro-dollars. Dollars per million tokens are micro-dollars per token."""
+        return min(self.micro_usd + self.unpriced_tokens * unpriced_rate, MOST_USAGE)
+
+
+class Allowance(BaseModel):
+    """How much an attempt may use in all. None is no limit."""
+
+    micro_usd: int | None = None
+    tokens: int | None = None
+    last: bool = False
+    """No more will come."""
 
 
 class Assignment(BaseModel):
@@ -144,6 +199,9 @@ class Assignment(BaseModel):
     env: dict[str, str]
     secrets: list[str]
     heartbeat_interval: float
+    stall_limit: float
+    allowance: Allowance
+    unpriced_rate: int
     context: Context
 
 
@@ -157,12 +215,17 @@ class Heartbeat(BaseModel):
     log: Output = ""
     checked: dict[Output, bool] = {}
     """For each path in the last reply's `releasing`, whether the agent has left it unchanged."""
+    quiet_for: float = Field(0, ge=0, le=10**9)
+    """Seconds since the agent printed or reported anything."""
+    usage: Usage | None = None
+    """Sent when it has grown, or more allowance is wanted."""
 
 
 class HeartbeatReply(BaseModel):
     stop: str | None = None
     """Why the agent must stop."""
     releasing: list[str] = []
+    allowance: Allowance | None = None
 
 
 class Work(BaseModel):
@@ -172,11 +235,20 @@ class Work(BaseModel):
     changed: list[Output]
 
 
+Reported = Literal[
+    Outcome.SUCCEEDED, Outcome.FAILED, Outcome.DEFERRED, Outcome.ASKED, Outcome.STOPPED
+]
+
+
 class Finish(Heartbeat):
-    outcome: Literal[Outcome.SUCCEEDED, Outcome.FAILED, Outcome.DEFERRED, Outcome.STOPPED]
+    outcome: Reported
     error: Output | None = None
     result: Output | None = None
     verdict: Verdict | None = None
+    findings: list[Finding] = Field([], max_length=MAX_FINDINGS + 1)
+    question: Question | None = None
+    retry_after: float | None = Field(None, ge=0, le=86_400)
+    """Set when the agent itself was told to try later: for how long, or 0 if it was not told."""
     work: Work | None = None
     terminated: bool = False
     """An operator ended it, so it must not come back by itself."""

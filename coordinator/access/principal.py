@@ -1,8 +1,10 @@
 """Each kind of caller, and what it may do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from coordinator.store.tables import DEFAULT_TENANT
 from wavelease.errors import Code, WaveleaseError
 from wavelease.report import TokenKind
 
@@ -15,23 +17,27 @@ class Capability(StrEnum):
     READ_CONTENT = "read_content"
     """Results, errors, logs and diffs: what agents wrote."""
     STEER = "steer"
-    """Pause, resume and cancel."""
+    """Pause, resume, cancel and close."""
     RETRY = "retry"
     WORK = "work"
     """Claim, heartbeat and finish."""
     COLLECT = "collect"
-    MANAGE_TOKENS = "manage_tokens"
+    ASK = "ask"
+    """Raise a decision, and withdraw one's own."""
+    ANSWER = "answer"
+    ADMINISTER = "administer"
+    """Manage tokens, limits and notification targets."""
     OWN_ATTEMPT = "own_attempt"
 
 
-_DIRECT = {Capability.READ_SUMMARIES, Capability.STEER}
+_DIRECT = {Capability.READ_SUMMARIES, Capability.STEER, Capability.ASK, Capability.ANSWER}
 _OPERATE = _DIRECT | {Capability.SUBMIT, Capability.READ_CONTENT, Capability.RETRY}
 _CAPABILITIES: dict[str, set[Capability]] = {
     TokenKind.HUMAN: _OPERATE | {Capability.WORK, Capability.COLLECT},
     TokenKind.SERVICE: _OPERATE,
     TokenKind.DIRECTOR: _DIRECT,
     TokenKind.WORKER: {Capability.WORK},
-    ATTEMPT: {Capability.OWN_ATTEMPT},
+    ATTEMPT: {Capability.OWN_ATTEMPT, Capability.ASK},
 }
 
 
@@ -49,7 +55,7 @@ class Principal:
         return f"{self.kind}:{self.name}"
 
     def can(self, capability: Capability) -> bool:
-        if capability == Capability.MANAGE_TOKENS:
+        if capability == Capability.ADMINISTER:
             return self.admin
         return capability in _CAPABILITIES[self.kind]
 
@@ -60,3 +66,17 @@ class Principal:
                 f"This {self.kind} token lacks the capability {capability.value!r}.",
                 {"scope": "capability", "required": capability},
             )
+
+    def require_kind(self, kinds: Sequence[str], to: str) -> None:
+        if self.kind not in kinds:
+            required = " or ".join(kinds)
+            message = f"Only a {required} token may {to}; this is a {self.kind} token."
+            detail = {"scope": "principal_kind", "required": required}
+            raise WaveleaseError(Code.FORBIDDEN, message, detail)
+
+    def administered(self, tenant: str | None) -> str:
+        """The default tenant's admins run the installation. Others manage only their own tenant."""
+        self.require(Capability.ADMINISTER)
+        if tenant not in (None, self.tenant) and self.tenant != DEFAULT_TENANT:
+            raise WaveleaseError(Code.NOT_FOUND, f"There is no tenant {tenant!r}.")
+        return tenant or self.tenant

@@ -8,11 +8,11 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from coordinator.access.principal import ATTEMPT, Capability, Principal
+from coordinator.access.principal import ATTEMPT, Principal
 from coordinator.backend import Backend
 from coordinator.paging import Window
 from coordinator.store.database import clock, insert_if_absent
-from coordinator.store.tables import DEFAULT_TENANT, Attempt, Event, Tenant, Token
+from coordinator.store.tables import Attempt, Event, Tenant, Token
 from wavelease.durations import parse_duration
 from wavelease.errors import Code, WaveleaseError
 from wavelease.report import NewToken, Page, TokenKind, TokenReport
@@ -53,7 +53,7 @@ def authenticate(backend: Backend, token: str | None) -> Principal:
 
 
 def create(backend: Backend, principal: Principal, request: TokenRequest) -> NewToken:
-    tenant = _managed_tenant(principal, request.tenant)
+    tenant = principal.administered(request.tenant)
     if request.admin and request.kind != TokenKind.HUMAN:
         raise WaveleaseError(Code.INVALID_REQUEST, "Only a human token can be an admin.")
     try:
@@ -86,7 +86,7 @@ def issue(session: Session, actor: str, tenant: str, request: TokenRequest) -> N
 def list_tokens(
     backend: Backend, principal: Principal, tenant: str | None, window: Window
 ) -> Page[TokenReport]:
-    query = select(Token).where(Token.tenant == _managed_tenant(principal, tenant))
+    query = select(Token).where(Token.tenant == principal.administered(tenant))
     with backend.database.read() as session:
         return window.slice(
             [_view(row) for row in session.scalars(query.order_by(Token.created_at))]
@@ -94,7 +94,7 @@ def list_tokens(
 
 
 def revoke(backend: Backend, principal: Principal, name: str, tenant: str | None) -> TokenReport:
-    tenant = _managed_tenant(principal, tenant)
+    tenant = principal.administered(tenant)
     with backend.database.write() as session:
         live = select(Token).filter_by(tenant=tenant, name=name, revoked_at=None).with_for_update()
         row = session.scalar(live)
@@ -106,14 +106,6 @@ def revoke(backend: Backend, principal: Principal, name: str, tenant: str | None
             Event(tenant=tenant, at=now, kind="token.revoked", actor=actor, message=message)
         )
         return _view(row)
-
-
-def _managed_tenant(principal: Principal, tenant: str | None) -> str:
-    """The default tenant's admins run the installation. Others manage only their own tenant."""
-    principal.require(Capability.MANAGE_TOKENS)
-    if tenant not in (None, principal.tenant) and principal.tenant != DEFAULT_TENANT:
-        raise WaveleaseError(Code.NOT_FOUND, f"There is no tenant {tenant!r}.")
-    return tenant or principal.tenant
 
 
 def _view(row: Token) -> TokenReport:

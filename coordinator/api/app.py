@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from coordinator.api import operations, problems, runs, work
+from coordinator.api import decisions, operations, problems, runs, work
 from coordinator.api.inputs import Service
 from coordinator.backend import Backend
 from wavelease.plan.model import Plan
@@ -29,7 +29,7 @@ def create_app(backend: Backend) -> FastAPI:
     problems.install(app)
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     refusal = {"description": "A problem, with a stable `code`.", "content": content}
-    for module in (runs, work, operations):
+    for module in (runs, decisions, work, operations):
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
 
     @app.get("/healthz", tags=["health"])

@@ -5,7 +5,10 @@ from fastapi import APIRouter
 from coordinator.access import tokens
 from coordinator.api.inputs import Caller, Id, Paged, Service
 from coordinator.leases import overview
+from coordinator.notifications import targets
+from coordinator.policy import limits
 from coordinator.runs import presence, retention
+from wavelease.oversight import Limits, LimitsReport, Target, TargetRequest
 from wavelease.report import Collected, LeaseReport, NewToken, Page, TokenReport, WorkerReport
 from wavelease.wire import GcRequest, TokenRequest
 
@@ -44,3 +47,30 @@ def revoke_token(
     backend: Service, caller: Caller, name: Id, tenant: Id | None = None
 ) -> TokenReport:
     return tokens.revoke(backend, caller, name, tenant)
+
+
+@router.get("/limits")
+def get_limits(backend: Service, caller: Caller, tenant: Id | None = None) -> LimitsReport:
+    return limits.get(backend, caller, tenant)
+
+
+@router.put("/limits")
+def set_limits(
+    backend: Service, caller: Caller, request: Limits, tenant: Id | None = None
+) -> LimitsReport:
+    return limits.put(backend, caller, tenant, request)
+
+
+@router.post("/targets", status_code=201)
+def add_target(backend: Service, caller: Caller, request: TargetRequest) -> Target:
+    return targets.register(backend, caller, request)
+
+
+@router.get("/targets")
+def list_targets(backend: Service, caller: Caller, window: Paged) -> Page[Target]:
+    return targets.list_targets(backend, caller, window)
+
+
+@router.delete("/targets")
+def remove_target(backend: Service, caller: Caller, name: Id) -> Target:
+    return targets.remove(backend, caller, name)

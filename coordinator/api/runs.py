@@ -5,12 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Header, Query, Request
 
 from coordinator.api.inputs import Caller, Id, Paged, Service
-from coordinator.runs import control, logs, reports, submit
+from coordinator.policy import extensions
+from coordinator.runs import board, control, logs, reports, submit
 from wavelease.errors import Code, WaveleaseError
+from wavelease.oversight import Rollup
 from wavelease.plan import loader
 from wavelease.plan.document import MAX_BYTES, TOO_BIG
 from wavelease.report import (
+    Closed,
     Event,
+    Extended,
     Log,
     Page,
     Patch,
@@ -21,7 +25,7 @@ from wavelease.report import (
     TaskReport,
     TaskStatus,
 )
-from wavelease.wire import RetryRequest
+from wavelease.wire import CloseRequest, ExtendRequest, RetryRequest
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -68,6 +72,11 @@ def get_report(backend: Service, caller: Caller, run_id: Id) -> Report:
 @router.get("/{run_id}/summary")
 def get_summary(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
     return reports.summary(backend, caller, run_id)
+
+
+@router.get("/{run_id}/rollup")
+def get_rollup(backend: Service, caller: Caller, run_id: Id) -> Rollup:
+    return board.rollup(backend, caller, run_id)
 
 
 @router.get("/{run_id}/tasks")
@@ -126,3 +135,15 @@ def retry(
     backend: Service, caller: Caller, run_id: Id, request: RetryRequest | None = None
 ) -> RunSummary:
     return control.retry(backend, caller, run_id, request.alias if request else None)
+
+
+@router.post("/{run_id}/close")
+def close(
+    backend: Service, caller: Caller, run_id: Id, request: CloseRequest | None = None
+) -> Closed:
+    return control.close(backend, caller, run_id, request or CloseRequest())
+
+
+@router.post("/{run_id}/extend")
+def extend(backend: Service, caller: Caller, run_id: Id, request: ExtendRequest) -> Extended:
+    return extensions.extend(backend, caller, run_id, request)

@@ -47,6 +47,11 @@ class Ledger:
         ticket = lease.ticket if lease else self._scope.version + 1
         request = Request(owner, run.key, wanted, ticket)
         hold, reserve = task is not None, run.options.reserve
+        if task is None and (elder := self._elder_kept_out(request)):
+            if lease:
+                self.step_aside(lease)
+            self._record(run, None, request, LeaseState.KEPT_OUT)
+            return elder
         reply = self._call(lambda step: self._redis.ask(step, request, manner, hold, reserve))
 
         obstacle = reply.obstacle
@@ -83,6 +88,16 @@ class Ledger:
         """Leave the line, keeping the ticket."""
         self._drop(lease, lease.paths)
         lease.state = LeaseState.ASIDE
+
+    def _elder_kept_out(self, request: Request) -> Obstacle | None:
+        """A new reservation waits behind these too, or a chain of them could starve one."""
+        query = select(Lease).filter_by(scope_id=self._scope.id, state=LeaseState.KEPT_OUT)
+        elders = paths.PathIndex[Lease]()
+        for lease in self._session.scalars(query.where(Lease.ticket < request.ticket)):
+            elders.add(lease.paths, lease)
+        for path, elder in elders.overlapping(request.paths):
+            return Obstacle(Index.LINE, elder.owner, elder.run_key, path, path)
+        return None
 
     def _readmit(self) -> None:
         """Put back in line, oldest first, those that an ended reservation may have kept out."""

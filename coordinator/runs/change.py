@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from coordinator.backend import Backend
 from coordinator.leases.ledger import Ledger
-from coordinator.runs.states import OPEN_RUN, RUN_MOVES, TASK_MOVES
+from coordinator.runs.states import OPEN_RUN, RUN_MOVES, TASK_MOVES, UNDONE
 from coordinator.store.columns import new_id
 from coordinator.store.database import clock
 from coordinator.store.tables import Event, Job, JobKind, Run, Scope, Task, Wait
@@ -32,7 +32,10 @@ class Change:
         """Messages that Flower must show as failed, and why."""
         self.moved_runs: dict[str, Run] = {}
         """Runs in which a task has ended, and that may so have ended themselves."""
-        self._actor = actor
+        self.freed: set[str] = set()
+        """Ceilings and budgets that may have room again."""
+        self.actor = actor
+        self._reviews: set[str] = set()
         self._events: list[dict[str, object]] = []
 
     def move(self, task: Task, status: TaskStatus, message: str, wait: Wait | None = None) -> None:
@@ -40,35 +43,60 @@ class Change:
             raise AssertionError(f"task {task.id} cannot go from {task.status} to {status}")
         if TaskStatus.QUEUED in (task.status, status) or task.status == TaskStatus.RUNNING:
             self.queues.add(task.queue)
-        if status in (TaskStatus.DONE, TaskStatus.FAILED, TaskStatus.CANCELLED):
+        if status == TaskStatus.DONE or status in UNDONE:
             self.moved_runs[task.run_key] = task.run
         task.status, task.wait, task.note, task.not_before = status, wait, None, None
         task.published = False
+        if status != TaskStatus.QUEUED and wait != Wait.ROOM:
+            task.bottleneck = task.waiting_since = None
         self.record(task.run, f"task.{status}", message, task)
 
     def move_run(self, run: Run, status: RunStatus, message: str) -> None:
         if status not in RUN_MOVES[run.status]:
             raise AssertionError(f"run {run.key} cannot go from {run.status} to {status}")
         run.status, run.pause_reason, run.cancelling = status, None, False
+        run.paused_by_hand = run.paused_by_hand and status == RunStatus.PAUSED
         run.ended_at = None if status in OPEN_RUN else self.now
         self.record(run, f"run.{status}", message)
 
-    def add_job(self, kind: JobKind, subject: str, label: str, due: datetime | None = None) -> None:
-        job = Job(tenant=self.scope.tenant, id=new_id("job"), kind=kind, subject=subject)
-        job.label, job.due_at = label, due or self.now
+    def add_job(
+        self,
+        kind: JobKind,
+        subject: str,
+        run: Run | None,
+        about: str = "",
+        due: datetime | None = None,
+        payload: str | None = None,
+    ) -> None:
+        job = Job(
+            tenant=self.scope.tenant,
+            id=new_id("job"),
+            kind=kind,
+            subject=subject,
+            run_key=run.key if run else None,
+            label=f"{label(run.run_id) if run else ''} {about}".strip(),
+            payload=payload,
+            due_at=due or self.now,
+        )
         self.session.add(job)
         self.jobs.append(job)
 
-    def record(self, run: Run, kind: str, message: str, task: Task | None = None) -> None:
+    def review(self, run: Run) -> None:
+        """Have the policy worker look at this run."""
+        if run.key not in self._reviews:
+            self._reviews.add(run.key)
+            self.add_job(JobKind.REVIEW, run.key, run)
+
+    def record(self, run: Run | None, kind: str, message: str, task: Task | None = None) -> None:
         """Directors read events, so `message` must hold nothing that an agent wrote."""
         self._events.append(
             {
-                "tenant": run.tenant,
+                "tenant": self.scope.tenant,
                 "at": self.now,
-                "run_key": run.key,
+                "run_key": run.key if run else None,
                 "alias": task.alias if task else None,
                 "kind": kind,
-                "actor": self._actor,
+                "actor": self.actor,
                 "message": message,
             }
         )

@@ -7,13 +7,14 @@ from sqlalchemy import select
 from coordinator.access import tokens
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
-from coordinator.runs import line
+from coordinator.policy import budgets, ceilings, gates
+from coordinator.runs import line, progress
 from coordinator.runs.change import Change
 from coordinator.runs.context import assignment
 from coordinator.runs.transaction import changing_task
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Attempt, Task, Wait
-from wavelease.report import RunStatus, TaskStatus
+from wavelease.report import TaskStatus
 from wavelease.wire import Claim, ClaimReply
 
 
@@ -38,15 +39,12 @@ def claim(backend: Backend, principal: Principal, request: Claim) -> ClaimReply:
 
 def _obstacle(change: Change, task: Task) -> str | None:
     """Why the task cannot start. If there is no reason, its lease has been taken."""
-    run = task.run
     if task.status != TaskStatus.QUEUED:
         return f"the task is {task.status}"
-    if run.status != RunStatus.RUNNING or run.awaits_reservation:
-        task.published = False
-        change.queues.add(task.queue)
-        return "the run awaits its reservation" if run.awaits_reservation else "the run is paused"
-    if task.writes and (obstacle := change.ledger.ask(run, task, task.writes)):
-        reason = f"waits for {line.describe(change, run, obstacle)}"
+    if reason := gates.refusal(change, task):
+        return reason
+    if task.writes and (obstacle := change.ledger.ask(task.run, task, task.writes)):
+        reason = f"waits for {line.describe(change, task.run, obstacle)}"
         change.move(task, TaskStatus.WAITING, reason, Wait.LEASE)
         return reason
     return None
@@ -54,7 +52,8 @@ def _obstacle(change: Change, task: Task) -> str | None:
 
 def _start(change: Change, task: Task, request: Claim, token_hash: str) -> Attempt:
     task.attempts += 1
-    task.verdict = task.result = None
+    task.verdict, task.result, task.findings = None, None, []
+    task.approved_until = progress.APPROVAL_USED if task.spec.approval else None
     task.run.last_claim_at = change.now
     attempt = Attempt(
         tenant=task.tenant,
@@ -65,9 +64,13 @@ def _start(change: Change, task: Task, request: Claim, token_hash: str) -> Attem
         worker=request.worker,
         message_id=request.message_id,
         started_at=change.now,
+        ceilings=ceilings.keys_of(task),
+        spent_usd=0,
+        spent_tokens=0,
         deadline=change.now + timedelta(seconds=change.settings.lost_after),
     )
     change.session.add(attempt)
+    budgets.top_up(change, attempt)
     again = f" attempt {attempt.number}" if attempt.number > 1 else ""
     change.move(task, TaskStatus.RUNNING, f"started{again} on {request.worker}")
     return attempt

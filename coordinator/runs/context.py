@@ -3,11 +3,23 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from coordinator.decisions.classes import is_question
 from coordinator.runs.change import Change
 from coordinator.runs.reports import saved_ref
-from coordinator.store.tables import Attempt, Dependency, Task
+from coordinator.store.tables import Attempt, Decision, Dependency, Task
+from wavelease.decisions import Answer
 from wavelease.durations import parse_duration
-from wavelease.wire import Assignment, Context, PredecessorOutput, PreviousAttempt, TaskContext
+from wavelease.plan.roster import Role
+from wavelease.report import Finding
+from wavelease.wire import (
+    Allowance,
+    Assignment,
+    Context,
+    GivenAnswer,
+    PredecessorOutput,
+    PreviousAttempt,
+    TaskContext,
+)
 
 # The characters that all of a task's predecessors' results may take up together.
 _RESULTS_BUDGET = 16_000_000
@@ -33,6 +45,9 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         env=run.options.env | spec.env,
         secrets=run.options.secrets,
         heartbeat_interval=change.settings.lost_after / _HEARTBEATS_PER_DEADLINE,
+        stall_limit=change.settings.stall_limit,
+        allowance=Allowance(micro_usd=attempt.allowed_usd, tokens=attempt.allowed_tokens),
+        unpriced_rate=change.settings.unpriced_usd_per_million,
         context=context(change.session, attempt),
     )
 
@@ -50,7 +65,43 @@ def context(session: Session, attempt: Attempt) -> Context:
         ),
         predecessor_outputs=_predecessor_outputs(session, task),
         previous_attempt=_previous_attempt(session, attempt),
+        findings=_findings(session, task),
+        answers=_answers(session, task),
     )
+
+
+def _findings(session: Session, task: Task) -> list[Finding]:
+    """Those of the checkers that this task follows: the gravest first, and each only once."""
+    if not task.spec.depends_on:
+        return []
+    query = (
+        select(Task.findings)
+        .join(Dependency, Dependency.needs_id == Task.id)
+        .where(Dependency.task_id == task.id, Task.role == Role.CHECKER)
+        .order_by(Task.position)
+    )
+    found = [finding for findings in session.scalars(query) for finding in findings]
+    merged: dict[str, Finding] = {}
+    for finding in sorted(found, key=lambda finding: finding.severity):
+        merged.setdefault(finding.text, finding)
+    return list(merged.values())
+
+
+def _answers(session: Session, task: Task) -> list[GivenAnswer]:
+    query = select(Decision).filter_by(task_id=task.id, applied=True).order_by(Decision.created_at)
+    return [
+        GivenAnswer(
+            decision_id=decision.id,
+            question=decision.question,
+            answer=answer.option or answer.text,
+            option=answer.option,
+            text=answer.text,
+            rationale=answer.rationale,
+            answered_by=decision.closed_by,
+        )
+        for decision in session.scalars(query)
+        if is_question(decision.kind) and (answer := decision.answer or Answer())
+    ]
 
 
 def _predecessor_outputs(session: Session, task: Task) -> list[PredecessorOutput]:

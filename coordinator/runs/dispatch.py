@@ -22,6 +22,7 @@ log = structlog.get_logger()
 # Messages beyond the free slots, so that a slot that frees finds one waiting.
 SPARE_MESSAGES = 2
 
+MAY_START = and_(Run.status == RunStatus.RUNNING, ~Run.awaits_reservation, ~Run.out_of_budget)
 BACKLOG = and_(Task.status == TaskStatus.QUEUED, ~Task.published)
 PUBLISHED = and_(Task.status == TaskStatus.QUEUED, Task.published == true())
 
@@ -58,7 +59,7 @@ def _runs_with_backlog(session: Session, tenant: str, here: ColumnElement[bool])
     """The run that has gone longest without starting a task comes first."""
     query = (
         select(Run)
-        .where(Run.tenant == tenant, Run.status == RunStatus.RUNNING, ~Run.awaits_reservation)
+        .where(Run.tenant == tenant, MAY_START)
         .where(exists().where(BACKLOG, here, Task.run_key == Run.key))
         .order_by(Run.last_claim_at.nulls_first(), Run.created_at)
     )

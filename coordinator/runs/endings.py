@@ -1,16 +1,20 @@
-"""What follows when an attempt, a task or a run ends."""
+"""What follows when an attempt or a run ends."""
 
 from datetime import timedelta
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from coordinator.runs import states
-from coordinator.runs.change import Change, label
-from coordinator.runs.queries import downstream, has_task
+from coordinator.decisions import records
+from coordinator.notifications import outbox
+from coordinator.policy import budgets, ceilings, cool_downs
+from coordinator.runs import progress, states
+from coordinator.runs.change import Change
+from coordinator.runs.queries import AWAITS_A_FIX, has_task
 from coordinator.runs.states import IDLE, LIVE, OPEN_RUN, UNDONE
-from coordinator.store.tables import Attempt, Dependency, JobKind, Task, Wait
+from coordinator.store.tables import Attempt, JobKind, Run, Task, Wait
 from wavelease.durations import format_duration
+from wavelease.plan.roster import Role
 from wavelease.report import Outcome, RunStatus, TaskStatus, Verdict
 from wavelease.text import cut
 
@@ -19,69 +23,98 @@ _MAX_ERROR = 8_000
 LANDED_REFS_KEPT = timedelta(days=1)
 
 
+def stop_running(change: Change, attempt: Attempt) -> None:
+    """Its agent has ended, so it has no deadline, counts toward no ceiling and holds no money."""
+    if attempt.deadline:
+        attempt.deadline, attempt.stalled = None, False
+        if ceilings.may_be_waited_for(change, attempt.task):
+            change.freed.update(attempt.ceilings)
+
+
 def end_attempt(
-    change: Change, attempt: Attempt, outcome: Outcome, error: str | None = None, cap: str = ""
+    change: Change,
+    attempt: Attempt,
+    outcome: Outcome,
+    error: str | None = None,
+    *,
+    terminated: bool = False,
+    retry_after: float | None = None,
 ) -> None:
-    """The one way out of an attempt, so that each frees its lease. `cap` rules out a retry."""
+    """The one way out of an attempt, so that each frees its lease."""
     task = attempt.task
-    attempt.outcome, attempt.ended_at, attempt.deadline = outcome, change.now, None
+    stop_running(change, attempt)
+    attempt.outcome, attempt.ended_at = outcome, change.now
     attempt.error = cut(error, _MAX_ERROR) if error else None
     change.ledger.release(task.id)
+    if outcome == Outcome.LOST:
+        budgets.book_as_lost(change, attempt)
     if outcome == Outcome.SUCCEEDED:
+        budgets.note_if_unmetered(change, attempt)
         _succeed(change, task)
         return
 
     change.record(task.run, f"attempt.{outcome}", f"attempt {attempt.number}: {outcome}", task)
     history = _history(change.session, task)
+    delay = states.retry_delay(history)
+    if delay and retry_after is not None:
+        delay = max(delay, timedelta(seconds=retry_after))
+        cool_downs.begin(change, task, change.now + delay)
     if task.run.cancelling:
         change.move(task, TaskStatus.CANCELLED, "cancelled")
-    elif reason := cap or states.cap_reached(history, task.max_attempts):
-        fail_task(change, task, reason)
-    elif delay := states.retry_delay(history):
+    elif terminated:
+        _at_cap(change, task, "an operator terminated it", alone=True)
+    elif reason := states.cap_reached(history, task.max_attempts):
+        _at_cap(change, task, reason, alone=task.run.options.on_attempt_cap == "park")
+    elif delay:
         message = f"tries again in {format_duration(delay.total_seconds())}"
         change.move(task, TaskStatus.WAITING, message, Wait.BACKOFF)
         task.not_before = change.now + delay
     else:
-        change.move(task, TaskStatus.QUEUED, "queued for another attempt")
-
-
-def fail_task(change: Change, task: Task, reason: str) -> None:
-    change.move(task, TaskStatus.FAILED, f"failed: {reason}")
-    task.note = reason
-    for dependent in downstream(change.session, task):
-        if dependent.status == TaskStatus.PENDING:
-            change.move(dependent, TaskStatus.SKIPPED, f"skipped, as {task.alias} failed")
-            dependent.note = f"{task.alias} failed"
+        progress.make_ready(change, task, "queued for another attempt")
 
 
 def end_finished_runs(change: Change) -> None:
+    session = change.session
     while change.moved_runs:
         _, run = change.moved_runs.popitem()
-        if run.status not in OPEN_RUN or has_task(change.session, run, (*IDLE, *LIVE)):
+        if run.status not in OPEN_RUN:
             continue
-        if not has_task(change.session, run, UNDONE):
-            status = RunStatus.COMPLETED
-        else:
-            status = RunStatus.CANCELLED if run.cancelling else RunStatus.FAILED
-        change.move_run(run, status, status)
-        change.ledger.release(run.key)
-        run.awaits_reservation = False
-        if run.source:
-            due = change.now + LANDED_REFS_KEPT
-            change.add_job(JobKind.DROP_REFS, run.key, label(run.run_id), due)
+        if not has_task(session, run, (*IDLE, *LIVE)):
+            undone = has_task(session, run, UNDONE, ~Task.waived)
+            unfinished = RunStatus.CANCELLED if run.cancelling else RunStatus.FAILED
+            end_run(change, run, unfinished if undone else RunStatus.COMPLETED)
+        elif run.options.fix and has_task(session, run, [TaskStatus.BLOCKED], AWAITS_A_FIX):
+            change.review(run)  # The checker that a fix cycle was waiting for may have ended.
+
+
+def end_run(change: Change, run: Run, status: RunStatus) -> None:
+    records.withdraw_moot(change, run)
+    change.move_run(run, status, status)
+    change.ledger.release(run.key)
+    run.awaits_reservation = run.out_of_budget = False
+    outbox.tell(change, f"run.{status}", run)
+    if run.source:
+        change.add_job(JobKind.DROP_REFS, run.key, run, due=change.now + LANDED_REFS_KEPT)
+
+
+def _at_cap(change: Change, task: Task, reason: str, alone: bool) -> None:
+    if task.run.options.on_attempt_cap == "fail":
+        progress.fail(change, task, reason)
+    else:
+        progress.block(change, task, Wait.PARKED if alone else Wait.ATTEMPT_CAP, reason)
 
 
 def _succeed(change: Change, task: Task) -> None:
-    if task.verdict == Verdict.FAIL:
-        fail_task(change, task, "its verdict is FAIL")
+    grave = task.role == Role.CHECKER and any(one.severity == "P0" for one in task.findings)
+    if task.verdict != Verdict.FAIL and not grave:
+        message = f"landed {task.commit[:10]}" if task.commit else "done"
+        progress.complete(change, task, f"{message}: {task.verdict}" if task.verdict else message)
         return
-    message = f"landed {task.commit[:10]}" if task.commit else "done"
-    change.move(task, TaskStatus.DONE, f"{message}: {task.verdict}" if task.verdict else message)
-    below = select(Task).join(Dependency, Dependency.task_id == Task.id)
-    for dependent in change.session.scalars(below.where(Dependency.needs_id == task.id)).all():
-        dependent.unmet -= 1
-        if not dependent.unmet and dependent.status == TaskStatus.PENDING:
-            change.move(dependent, TaskStatus.QUEUED, "its dependencies are done")
+    reason = "its verdict is FAIL" if task.verdict == Verdict.FAIL else "it found a P0"
+    if task.run.options.fix:
+        progress.block(change, task, Wait.FIX, f"{reason}, so it waits for a fix")
+    else:
+        progress.fail(change, task, reason)
 
 
 def _history(session: Session, task: Task) -> list[states.Ended]:

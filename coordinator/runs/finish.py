@@ -2,16 +2,20 @@
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
+from coordinator.decisions import asking
+from coordinator.policy import budgets
 from coordinator.runs import endings, line, logs
 from coordinator.runs.change import Change
 from coordinator.runs.transaction import changing_attempt
 from coordinator.runs.write_scope import WriteScope
 from coordinator.store.tables import Attempt
 from wavelease import paths
+from wavelease.decisions import DecisionRequest
+from wavelease.errors import WaveleaseError
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, TaskStatus
 from wavelease.text import cut
-from wavelease.wire import MAX_RESULT, Finish, FinishReply
+from wavelease.wire import MAX_RESULT, Finish, FinishReply, Usage
 
 # Room for the mark that a worker puts in a result that it has cut.
 _CUT_MARK = 100
@@ -22,6 +26,7 @@ def finish(backend: Backend, principal: Principal, attempt_id: str, report: Fini
     actor, tenant = principal.actor, principal.tenant
     with changing_attempt(backend, actor, tenant, attempt_id) as (change, attempt):
         logs.append(change.session, attempt, report)
+        budgets.book(change, attempt, report.usage or Usage(), final=True)
         if attempt.deadline is not None:
             _accept(change, attempt, report)
         elif attempt.outcome == Outcome.LOST and report.work:
@@ -35,16 +40,38 @@ def _accept(change: Change, attempt: Attempt, report: Finish) -> None:
     work = report.work if task.role == Role.IMPLEMENTER and task.run.source else None
     attempt.commit = work.commit if work else None
     task.result = cut(report.result, MAX_RESULT + _CUT_MARK) if report.result is not None else None
-    if report.outcome != Outcome.SUCCEEDED:
-        cap = "an operator terminated it" if report.terminated else ""
-        endings.end_attempt(change, attempt, report.outcome, report.error, cap)
-    elif task.run.cancelling:
+    if task.run.cancelling and report.outcome in (Outcome.SUCCEEDED, Outcome.ASKED):
         endings.end_attempt(change, attempt, Outcome.STOPPED, "the run was cancelled")
+    elif (report.question or attempt.asked) and not (report.terminated or task.run.cancelling):
+        _ask(change, attempt, report)
+    elif report.outcome != Outcome.SUCCEEDED:
+        endings.end_attempt(
+            change,
+            attempt,
+            report.outcome,
+            report.error,
+            terminated=report.terminated,
+            retry_after=report.retry_after,
+        )
     elif work is None:
-        task.verdict = report.verdict if task.role == Role.CHECKER else None
+        if task.role == Role.CHECKER:
+            task.verdict = report.verdict
+            task.findings = [f.model_copy(update={"checker": task.alias}) for f in report.findings]
         endings.end_attempt(change, attempt, Outcome.SUCCEEDED, report.error)
     else:
         _send_to_landing(change, attempt, work.changed)
+
+
+def _ask(change: Change, attempt: Attempt, report: Finish) -> None:
+    try:
+        if report.question:
+            asking.ask_as_agent(change, attempt, DecisionRequest(**dict(report.question)))
+    except WaveleaseError as error:
+        if not error.bad_input:
+            raise
+        endings.end_attempt(change, attempt, Outcome.FAILED, f"its question was refused: {error}")
+    else:
+        endings.end_attempt(change, attempt, Outcome.ASKED, report.error)
 
 
 def _send_to_landing(change: Change, attempt: Attempt, changed: list[str]) -> None:
@@ -60,7 +87,7 @@ def _send_to_landing(change: Change, attempt: Attempt, changed: list[str]) -> No
         endings.end_attempt(change, attempt, Outcome.FAILED, violation)
         return
 
-    attempt.deadline = None
+    endings.stop_running(change, attempt)
     change.move(task, TaskStatus.LANDING, "finished, and is landing")
     if lease_late:
         # Nothing waits in line while it holds a lease: two that did could wait for each other.

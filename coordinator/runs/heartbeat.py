@@ -7,20 +7,31 @@ from sqlalchemy.orm import joinedload
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
+from coordinator.policy import budgets
 from coordinator.runs import logs, own_attempt
+from coordinator.runs.transaction import changing_attempt
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Task
 from wavelease.errors import Code, WaveleaseError
-from wavelease.wire import Heartbeat, HeartbeatReply
+from wavelease.wire import Allowance, Heartbeat, HeartbeatReply, Usage
 
 
 def heartbeat(
     backend: Backend, principal: Principal, attempt_id: str, beat: Heartbeat
 ) -> HeartbeatReply:
-    """This takes no scope lock, so that a busy repository cannot make its attempts look dead."""
     principal.require(Capability.WORK)
+    reply = _stay_alive(backend, principal, attempt_id, beat)
     if beat.checked:
         own_attempt.complete_release(backend, principal, attempt_id, beat)
+    if beat.usage:
+        reply.allowance = _meter(backend, principal, attempt_id, beat.usage)
+    return reply
+
+
+def _stay_alive(
+    backend: Backend, principal: Principal, attempt_id: str, beat: Heartbeat
+) -> HeartbeatReply:
+    """With no scope lock and no Redis, so that trouble with either cannot lose an attempt."""
     query = (
         select(Attempt)
         .filter_by(tenant=principal.tenant, id=attempt_id)
@@ -34,6 +45,16 @@ def heartbeat(
         logs.append(session, attempt, beat)
         if attempt.deadline is None:
             return HeartbeatReply(stop="the coordinator has given this attempt up")
-        attempt.deadline = clock(session) + timedelta(seconds=backend.settings.lost_after)
+        now = clock(session)
+        attempt.deadline = now + timedelta(seconds=backend.settings.lost_after)
+        attempt.quiet_since = now - timedelta(seconds=beat.quiet_for)
+        attempt.stalled = attempt.stalled and beat.quiet_for >= backend.settings.stall_after
         stop = "the run was cancelled" if attempt.task.run.cancelling else None
-        return HeartbeatReply(stop=stop, releasing=attempt.releasing)
+        releasing = [path for path in attempt.releasing if path not in beat.checked]
+        return HeartbeatReply(stop=stop, releasing=releasing)
+
+
+def _meter(backend: Backend, caller: Principal, attempt_id: str, usage: Usage) -> Allowance | None:
+    with changing_attempt(backend, caller.actor, caller.tenant, attempt_id) as (change, attempt):
+        budgets.book(change, attempt, usage)
+        return budgets.top_up(change, attempt) if attempt.deadline else None

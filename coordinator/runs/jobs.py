@@ -14,7 +14,7 @@ from coordinator.store.database import clock
 from coordinator.store.tables import Job, JobKind
 
 POLICY_WORKER = "policy worker"
-_LONGEST_BACKOFF = {JobKind.LAND: 15}
+_SLOW_TO_RETRY = (JobKind.NOTIFY, JobKind.DROP_REFS, JobKind.REMOVE_RUN)
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Taken:
     id: str
     tenant: str
     subject: str
+    payload: str | None
+    tries: int
 
 
 def queue_of(kind: JobKind) -> str:
@@ -45,7 +47,7 @@ def take(backend: Backend, job_id: str) -> Taken | None:
             return None
         job.message_id, job.tries = None, job.tries + 1
         job.due_at = now + timedelta(seconds=backend.settings.lost_after)
-        return Taken(job.id, job.tenant, job.subject)
+        return Taken(job.id, job.tenant, job.subject, job.payload, job.tries)
 
 
 def keep(backend: Backend, job_ids: list[str]) -> None:
@@ -60,9 +62,16 @@ def keep(backend: Backend, job_ids: list[str]) -> None:
 def postpone(backend: Backend, taken: Taken) -> None:
     with backend.database.write() as session:
         if job := session.get(Job, taken.id, with_for_update=True):
-            job.due_at = clock(session) + backoff(job.tries, _LONGEST_BACKOFF.get(job.kind, 3600))
+            longest = 3600 if job.kind in _SLOW_TO_RETRY else 15
+            job.due_at, job.postponed = clock(session) + backoff(job.tries, longest), True
 
 
 def done(session: Session, taken: Taken) -> bool:
     """Call this in the transaction that records the effect. False if another worker was first."""
     return session.scalar(delete(Job).filter_by(id=taken.id).returning(Job.id)) is not None
+
+
+def finish(backend: Backend, taken: Taken) -> None:
+    """For a job whose effect is not in the database."""
+    with backend.database.write() as session:
+        done(session, taken)

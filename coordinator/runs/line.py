@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from broker.leases import Obstacle
 from coordinator.leases.overview import Overview, in_words
-from coordinator.runs import endings
-from coordinator.runs.change import Change, label
-from coordinator.runs.queries import live_attempt, queues_of
+from coordinator.runs import endings, progress
+from coordinator.runs.change import Change
+from coordinator.runs.queries import leases_of, live_attempt, queues_of
 from coordinator.store.tables import JobKind, Lease, LeaseState, Run, Task
 from wavelease import paths
 from wavelease.report import Outcome, TaskStatus
@@ -35,7 +35,7 @@ def reserve(change: Change, run: Run, wanted: Iterable[str]) -> None:
 
 def start_landing(change: Change, task: Task) -> None:
     attempt = live_attempt(change.session, task)
-    change.add_job(JobKind.LAND, attempt.id, label(task.run.run_id, task.alias))
+    change.add_job(JobKind.LAND, attempt.id, task.run, f"task={task.alias}")
 
 
 def step_aside(change: Change, lease: Lease) -> None:
@@ -47,6 +47,18 @@ def step_aside(change: Change, lease: Lease) -> None:
         change.ledger.step_aside(lease)
         if task and task.status == TaskStatus.WAITING:
             change.move(task, TaskStatus.QUEUED, "left the line for its lease, keeping its age")
+
+
+def step_all_aside(change: Change, run: Run) -> None:
+    for lease in leases_of(change.session, run):
+        step_aside(change, lease)
+
+
+def rejoin(change: Change, run: Run) -> None:
+    """Let a run that has stood aside go on."""
+    if run.awaits_reservation and (reservation := change.ledger.get(run.key)):
+        reserve(change, run, reservation.paths)
+    change.queues.update(queues_of(change.session, run))
 
 
 def describe(change: Change, run: Run, obstacle: Obstacle) -> str:
@@ -79,4 +91,4 @@ def _refuse_if_deadlocked(change: Change, lease: Lease | None) -> None:
         endings.end_attempt(change, attempt, Outcome.FAILED, f"its lease was refused: {CYCLE}")
     elif lease.task.status == TaskStatus.WAITING:
         change.ledger.release(lease.owner)
-        endings.fail_task(change, lease.task, f"its lease was refused: {CYCLE}")
+        progress.fail(change, lease.task, f"its lease was refused: {CYCLE}")

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import exists, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy.orm import Session, aliased
 
 from coordinator.access.principal import Principal
-from coordinator.store.tables import Attempt, Dependency, Run, Task
+from coordinator.store.tables import Attempt, Dependency, Lease, Run, Task, Wait
 from wavelease.errors import Code, WaveleaseError
 from wavelease.report import TaskStatus
+
+_Recheck = aliased(Task)
+# A checker that has failed its work, and for which no fix cycle has been appended yet.
+AWAITS_A_FIX = (Task.wait == Wait.FIX) & ~exists().where(_Recheck.recheck_of == Task.id)
 
 
 def find_run(session: Session, principal: Principal, run_id: str) -> Run:
@@ -30,9 +34,10 @@ def no_such_run(run_id: str) -> str:
 
 
 def downstream(session: Session, task: Task) -> Sequence[Task]:
-    """Every task that depends on this one, however indirectly."""
-    below = select(Dependency.task_id).filter_by(needs_id=task.id).cte(recursive=True)
-    below = below.union(select(Dependency.task_id).where(Dependency.needs_id == below.c.task_id))
+    """Every task that still needs this one to be done, however indirectly."""
+    needing = select(Dependency.task_id).filter_by(soft=False, met=False)
+    below = needing.filter_by(needs_id=task.id).cte(recursive=True)
+    below = below.union(needing.where(Dependency.needs_id == below.c.task_id))
     query = select(Task).join(below, below.c.task_id == Task.id)
     return session.scalars(query.order_by(Task.wave, Task.position)).all()
 
@@ -41,11 +46,33 @@ def live_attempt(session: Session, task: Task) -> Attempt:
     return session.scalars(select(Attempt).filter_by(task_id=task.id, number=task.attempts)).one()
 
 
-def has_task(session: Session, run: Run, statuses: Sequence[TaskStatus]) -> bool:
-    found = exists().where(Task.run_key == run.key, Task.status.in_(statuses))
+def has_task(
+    session: Session, run: Run, statuses: Sequence[TaskStatus], *where: ColumnElement[bool]
+) -> bool:
+    found = exists().where(Task.run_key == run.key, Task.status.in_(statuses), *where)
     return bool(session.scalar(select(found)))
+
+
+def tasks_of(session: Session, run: Run, statuses: Sequence[TaskStatus]) -> Sequence[Task]:
+    query = select(Task).where(Task.run_key == run.key, Task.status.in_(statuses))
+    return session.scalars(query.order_by(Task.position)).all()
+
+
+def leases_of(session: Session, run: Run) -> Sequence[Lease]:
+    """Youngest first: those at the back of the line wake nobody when they leave it."""
+    query = select(Lease).filter_by(run_key=run.key).order_by(Lease.ticket.desc())
+    return session.scalars(query).all()
+
+
+def recheck(session: Session, task: Task) -> Task | None:
+    """The task that repeats this checker after a fix."""
+    return session.scalar(select(Task).filter_by(recheck_of=task.id))
 
 
 def queues_of(session: Session, run: Run) -> Sequence[str]:
     query = select(Task.queue).filter_by(run_key=run.key, status=TaskStatus.QUEUED)
     return session.scalars(query.distinct()).all()
+
+
+def wrong_state(message: str) -> WaveleaseError:
+    return WaveleaseError(Code.INVALID_RUN_STATE, message)

@@ -6,16 +6,29 @@ from datetime import datetime, timedelta
 from functools import partial
 
 import structlog
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, exists, select, update
 
 from broker.connection import BrokerError
 from broker.queues import agent_queue
 from coordinator.backend import Backend
+from coordinator.policy import ceilings
+from coordinator.policy.review import newly_stalled
 from coordinator.runs import dispatch, endings, fleet, jobs, line
 from coordinator.runs.change import COORDINATOR
 from coordinator.runs.transaction import changing, changing_attempt, changing_task
 from coordinator.store.database import clock
-from coordinator.store.tables import Attempt, Job, Lease, LeaseState, Scope, Task, Tick, Worker
+from coordinator.store.tables import (
+    Attempt,
+    Job,
+    JobKind,
+    Lease,
+    LeaseState,
+    Run,
+    Scope,
+    Task,
+    Tick,
+    Worker,
+)
 from wavelease.durations import format_duration
 from wavelease.errors import WaveleaseError
 from wavelease.report import Outcome, TaskStatus
@@ -48,6 +61,8 @@ class Reconciler:
             self._lose_silent_attempts,
             self._end_backoffs,
             self._clear_the_line,
+            self._wake_where_there_is_room,
+            self._notice_stalls,
             self._forget_vanished_messages,
             self._publish_due_jobs,
             self._fill_queues,
@@ -110,6 +125,24 @@ class Reconciler:
                 there = waiters.where(Lease.scope_id == scope_id, Task.queue == queue)
                 for lease in change.session.scalars(there.order_by(Lease.ticket.desc())).all():
                     line.step_aside(change, lease)
+
+    def _wake_where_there_is_room(self, now: datetime) -> None:
+        """An attempt that ends wakes waiters in its own scope. Those in others are woken here."""
+        with self._database.read() as session:
+            found = ceilings.with_room(session, now)
+        for scope_id, key in found:
+            with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
+                change.freed.add(key)
+
+    def _notice_stalls(self, now: datetime) -> None:
+        under_review = exists().where(Job.run_key == Run.key, Job.kind == JobKind.REVIEW)
+        quiet = newly_stalled(now, self._backend.settings)
+        query = select(Run.key, Run.scope_id).join(Task).join(Attempt).where(quiet, ~under_review)
+        with self._database.read() as session:
+            found = session.execute(query.distinct()).all()
+        for run_key, scope_id in found:
+            with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
+                change.review(change.session.get_one(Run, run_key))
 
     def _forget_vanished_messages(self, now: datetime) -> None:
         with self._database.read() as session:

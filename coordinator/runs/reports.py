@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sqlalchemy import func, select, tuple_
+from sqlalchemy import select, tuple_
 from sqlalchemy.orm import Session, undefer
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
+from coordinator.decisions import records
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.runs.queries import find_run, find_task
-from coordinator.runs.states import LIVE, OPEN_RUN
+from coordinator.runs.summaries import extensions_of, spend_of, summarise
 from coordinator.runs.waiting import Reasons
-from coordinator.store.tables import Attempt, Event, Patch, Run, Task
+from coordinator.store.database import clock
+from coordinator.store.tables import Attempt, Decision, Event, Patch, Run, Task
 from wavelease import refs
 from wavelease import report as view
 from wavelease.report import Outcome, Page, RunStatus, RunSummary, TaskStatus
@@ -29,13 +31,19 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
     with backend.database.read() as session:
         run = find_run(session, principal, run_id)
         reasons, tasks = Reasons(session, run), list[view.TaskReport]()
-        window = Window(limit=MAX_PAGE)
-        while True:
+        window: Window | None = Window(limit=MAX_PAGE)
+        while window:
             page = _task_page(session, principal, run, reasons, (), window)
             tasks += page.items
-            if page.next is None:
-                return view.Report(**summarise(session, run).model_dump(), tasks=tasks)
-            window = Window(page.next, MAX_PAGE)
+            window = Window(page.next, MAX_PAGE) if page.next else None
+        raised = select(Decision).filter_by(run_key=run.key).order_by(Decision.created_at)
+        now = clock(session)
+        return view.Report(
+            **dict(summarise(session, run)),
+            tasks=tasks,
+            decisions=[records.view(one, principal, now) for one in session.scalars(raised)],
+            extensions=extensions_of(session, run),
+        )
 
 
 def list_runs(
@@ -103,30 +111,6 @@ def list_patches(
         )
 
 
-def summarise(session: Session, run: Run) -> RunSummary:
-    query = select(Task.status, func.count()).filter_by(run_key=run.key).group_by(Task.status)
-    counts = dict.fromkeys(TaskStatus, 0) | dict(session.execute(query).all())
-    live = any(counts[status] for status in LIVE)
-    return RunSummary(
-        run_id=run.run_id,
-        goal=run.options.goal,
-        status=run.status,
-        pause_reason=run.pause_reason,
-        cancelling=run.cancelling,
-        settled=run.status not in OPEN_RUN or (run.status == RunStatus.PAUSED and not live),
-        repo=run.options.repo,
-        base=run.source.base.removeprefix("refs/heads/") if run.source else None,
-        branch=run.source.branch if run.source else None,
-        head=run.head,
-        labels=run.options.labels,
-        secrets=run.options.secrets,
-        spend=view.Spend(),
-        summary=counts,
-        created_at=run.created_at,
-        ended_at=run.ended_at,
-    )
-
-
 def saved_ref(attempt: Attempt) -> str | None:
     saved = attempt.commit is not None and attempt.outcome != Outcome.SUCCEEDED
     return refs.attempt(attempt.id) if saved else None
@@ -143,13 +127,13 @@ def _task_page(
     content = principal.can(Capability.READ_CONTENT)
     query = select(Task).where(Task.run_key == run.key, Task.position > window.after_number)
     query = query.where(Task.status.in_(statuses)) if statuses else query
-    query = query.options(undefer(Task.result)) if content else query
+    query = query.options(undefer(Task.result), undefer(Task.findings)) if content else query
 
     def views(tasks: Sequence[Task]) -> list[view.TaskReport]:
-        attempts = defaultdict(list)
+        attempts = defaultdict[str, list[Attempt]](list)
         theirs = select(Attempt).where(Attempt.task_id.in_(t.id for t in tasks if t.attempts))
         for attempt in session.scalars(theirs.order_by(Attempt.number)):
-            attempts[attempt.task_id].append(_attempt(attempt, content))
+            attempts[attempt.task_id].append(attempt)
         return [_task(task, attempts[task.id], reasons.of(task), content) for task in tasks]
 
     tasks = session.scalars(query.order_by(Task.position).limit(window.probe)).all()
@@ -157,7 +141,7 @@ def _task_page(
 
 
 def _task(
-    task: Task, attempts: list[view.AttemptReport], reason: str | None, content: bool
+    task: Task, attempts: list[Attempt], reason: str | None, content: bool
 ) -> view.TaskReport:
     return view.TaskReport(
         task_id=task.id,
@@ -170,8 +154,11 @@ def _task(
         writes=task.writes,
         result=task.result if content else None,
         verdict=task.verdict,
+        findings=task.findings if content else [],
         commit=task.commit,
-        attempts=attempts,
+        stalled=any(attempt.stalled for attempt in attempts),
+        spend=spend_of(task),
+        attempts=[_attempt(attempt, content) for attempt in attempts],
     )
 
 

@@ -8,11 +8,10 @@ from sqlalchemy import delete, select
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.runs import jobs
-from coordinator.runs.change import label
 from coordinator.runs.endings import LANDED_REFS_KEPT
 from coordinator.runs.transaction import changing, changing_run
 from coordinator.store.database import clock
-from coordinator.store.tables import Attempt, Event, JobKind, Run, Scope, Task
+from coordinator.store.tables import Attempt, JobKind, Run, Scope, Task
 from wavelease import refs
 from wavelease.durations import parse_duration
 from wavelease.report import Collected
@@ -37,7 +36,7 @@ def collect(backend: Backend, principal: Principal, request: GcRequest) -> Colle
             if run.ended_at and not run.discarded:
                 run.discarded = True
                 change.record(run, "run.discarded", "is being removed")
-                change.add_job(JobKind.REMOVE_RUN, run.key, label(run_id))
+                change.add_job(JobKind.REMOVE_RUN, run.key, run)
     return Collected(runs=run_ids)
 
 
@@ -64,6 +63,4 @@ def remove_run(backend: Backend, job: jobs.Taken) -> None:
         if jobs.done(change.session, job):
             gone = delete(Run).filter_by(key=job.subject).returning(Run.run_id)
             message = f"removed run {change.session.scalar(gone)}"
-            event = Event(tenant=job.tenant, at=change.now, kind="run.removed", message=message)
-            event.actor = jobs.POLICY_WORKER
-            change.session.add(event)
+            change.record(None, "run.removed", message)

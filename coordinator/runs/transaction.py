@@ -4,6 +4,7 @@ All runs of a lease scope are changed under that scope's one row lock. So there 
 to get wrong, and a lease and the task that holds it always change together.
 """
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,9 +12,11 @@ from sqlalchemy import ColumnElement, select
 
 from coordinator.access.principal import Principal
 from coordinator.backend import Backend
+from coordinator.policy import ceilings
 from coordinator.runs import dispatch, endings, jobs, line
 from coordinator.runs.change import Change
 from coordinator.runs.queries import find_run, no_such_run
+from coordinator.store.database import insert_if_absent
 from coordinator.store.tables import Attempt, Run, Scope, Task
 from wavelease.errors import Code, WaveleaseError
 
@@ -33,10 +36,24 @@ def changing(
         while change.ledger.woken or change.ledger.kept_out or change.moved_runs:
             line.advance(change)
             endings.end_finished_runs(change)
+        for key in change.freed:
+            ceilings.wake(change, key)
         change.write_events()
         messages = [jobs.message(job) for job in change.jobs if job.due_at <= change.now]
         messages += dispatch.fill(session, locked.tenant, change.queues, change.now)
     dispatch.publish(backend, messages, change.failures)
+
+
+def ensure_scope(backend: Backend, tenant: str, name: str) -> str:
+    """The id of the scope with this name."""
+    key = scope_id(tenant, name)
+    with backend.database.write() as session:
+        insert_if_absent(session, Scope, tenant=tenant, id=key, name=name, version=0, nonce="")
+    return key
+
+
+def scope_id(tenant: str, name: str) -> str:
+    return hashlib.sha256(f"{tenant}\n{name}".encode()).hexdigest()[:32]
 
 
 @contextmanager

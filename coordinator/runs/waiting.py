@@ -1,5 +1,6 @@
 """Says in words why a task is not running."""
 
+from collections import defaultdict
 from functools import cached_property
 
 from sqlalchemy import select
@@ -8,7 +9,8 @@ from sqlalchemy.orm import Session
 from coordinator.leases.overview import Overview
 from coordinator.runs import fleet
 from coordinator.store.database import clock
-from coordinator.store.tables import LeaseState, Run, Task, Wait
+from coordinator.store.tables import Decision, Dependency, LeaseState, Run, Task, Wait
+from wavelease.decisions import UNANSWERED
 from wavelease.durations import format_duration
 from wavelease.report import RunStatus, TaskStatus
 from wavelease.text import listed
@@ -27,20 +29,23 @@ class Reasons:
     def of(self, task: Task) -> str | None:
         match task.status:
             case TaskStatus.PENDING:
-                unmet = [name for name in task.spec.depends_on if name not in self._done]
-                return f"waits for {listed(unmet, 5)}"
+                return f"waits for {listed(self._unmet[task.id], 5)}"
             case TaskStatus.QUEUED:
                 return self._queued(task)
             case TaskStatus.WAITING if task.wait == Wait.LEASE:
                 return f"waits for {self._leases.obstacle(task.id)}"
-            case TaskStatus.WAITING if task.not_before:
+            case TaskStatus.WAITING if task.not_before and not task.note:
                 delay = max((task.not_before - self._now).total_seconds(), 0)
                 return f"was deferred, and tries again in {format_duration(delay)}"
             case TaskStatus.LANDING:
                 return self._landing(task)
+            case TaskStatus.BLOCKED if decision_id := self.decisions.get(task.id):
+                return f"{task.note}; answer {decision_id}"
         return task.note
 
     def _queued(self, task: Task) -> str:
+        if self._run.out_of_budget:
+            return "the budget is spent"
         if self._run.status == RunStatus.PAUSED:
             return "the run is paused"
         if self._run.awaits_reservation:
@@ -63,6 +68,19 @@ class Reasons:
         return Overview(self._session, self._run.scope_id)
 
     @cached_property
-    def _done(self) -> set[str]:
-        query = select(Task.alias).filter_by(run_key=self._run.key, status=TaskStatus.DONE)
-        return set(self._session.scalars(query))
+    def _unmet(self) -> dict[str, list[str]]:
+        query = (
+            select(Dependency.task_id, Task.alias)
+            .join(Task, Task.id == Dependency.needs_id)
+            .where(Task.run_key == self._run.key, ~Dependency.met)
+        )
+        unmet = defaultdict(list)
+        for task_id, alias in self._session.execute(query.order_by(Task.position)):
+            unmet[task_id].append(alias)
+        return unmet
+
+    @cached_property
+    def decisions(self) -> dict[str | None, str]:
+        """The unanswered decision that each task waits for."""
+        query = select(Decision.task_id, Decision.id).filter_by(run_key=self._run.key)
+        return dict(self._session.execute(query.where(Decision.status.in_(UNANSWERED))).all())

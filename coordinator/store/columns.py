@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import BigInteger, DateTime, Dialect, Enum, Integer, Text, TypeDecorator
+from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Enum, Integer, Text, TypeDecorator
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -14,8 +14,8 @@ M = TypeVar("M", bound=BaseModel)
 Serial = BigInteger().with_variant(Integer, "sqlite")
 
 
-def new_id(prefix: str) -> str:
-    return f"{prefix}_{secrets.token_hex(10)}"
+def new_id(prefix: str, size: int = 10) -> str:
+    return f"{prefix}_{secrets.token_hex(size)}"
 
 
 class Moment(TypeDecorator[datetime]):
@@ -47,6 +47,21 @@ class Stored(TypeDecorator[M], Generic[M]):
 
     def process_result_value(self, value: Any, dialect: Dialect) -> M | None:
         return None if value is None else self.model.model_validate_json(value)
+
+
+class StoredList(TypeDecorator[list[M]], Generic[M]):
+    impl = JSON
+    cache_ok = True
+
+    def __init__(self, model: type[M]) -> None:
+        super().__init__()
+        self.model = model
+
+    def process_bind_param(self, value: list[M] | None, dialect: Dialect) -> object:
+        return [item.model_dump(mode="json") for item in value or ()]
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> list[M]:
+        return [self.model.model_validate(item) for item in value or ()]
 
 
 def choice(kind: type[StrEnum]) -> Enum:

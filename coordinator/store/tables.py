@@ -4,23 +4,36 @@ from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar
 
+from pydantic import JsonValue
 from sqlalchemy import JSON, BigInteger, ForeignKey, Index, MetaData, Text, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from coordinator.store.columns import Moment, Serial, Stored, choice
+from coordinator.store.columns import Moment, Serial, Stored, StoredList, choice
+from wavelease.decisions import Answer, DecisionStatus, Option, Severity
+from wavelease.oversight import Limits
 from wavelease.plan import model as plan
 from wavelease.plan.roster import Role
-from wavelease.report import Outcome, RunStatus, TaskStatus, TokenKind, Verdict
-from wavelease.wire import Source
+from wavelease.report import Finding, Outcome, RunStatus, TaskStatus, TokenKind, Verdict
+from wavelease.wire import Source, Usage
 
 DEFAULT_TENANT = "default"
 
 
 class Wait(StrEnum):
-    """Why a task has the status `waiting`."""
+    """Why a task is `waiting`, which ends by itself, or `blocked`, for an answer or a fix."""
 
     LEASE = "lease"
     BACKOFF = "backoff"
+    ROOM = "room"
+    """A ceiling is reached, or other attempts hold what is left of a budget."""
+
+    ANSWER = "answer"
+    APPROVAL = "approval"
+    ATTEMPT_CAP = "attempt_cap"
+    PARKED = "parked"
+    """At its attempt cap, without pausing the run."""
+    BUDGET = "budget"
+    FIX = "fix"
 
 
 class LeaseState(StrEnum):
@@ -36,6 +49,13 @@ class JobKind(StrEnum):
     LAND = "land"
     DROP_REFS = "drop_refs"
     REMOVE_RUN = "remove_run"
+    REVIEW = "review"
+    """Look at a run afresh: raise decisions, append fix cycles, mark stalls."""
+    DECISION = "decision"
+    """Show a new decision in Flower."""
+    OVERDUE = "overdue"
+    APPLY = "apply"
+    NOTIFY = "notify"
 
 
 class Row(DeclarativeBase):
@@ -54,9 +74,15 @@ class Row(DeclarativeBase):
         list[str]: JSON,
         plan.RunOptions: Stored(plan.RunOptions),
         plan.Task: Stored(plan.Task),
-        Source: Stored(Source),
+        dict[str, JsonValue]: JSON,
+        **{model: Stored(model) for model in (Source, Usage, Answer, Limits)},
+        list[Option]: StoredList(Option),
+        list[Finding]: StoredList(Finding),
         **{kind: choice(kind) for kind in (RunStatus, TaskStatus, Outcome, Verdict, TokenKind)},
-        **{kind: choice(kind) for kind in (Role, Wait, LeaseState, JobKind)},
+        **{
+            kind: choice(kind)
+            for kind in (Role, Wait, LeaseState, JobKind, DecisionStatus, Severity)
+        },
     }
 
 
@@ -65,9 +91,12 @@ def _part_of(column: str) -> ForeignKey:
 
 
 class Tenant(Row):
+    """Its row lock, taken after a scope's, orders whatever counts against its limits."""
+
     __tablename__ = "tenants"
 
     name: Mapped[str] = mapped_column(primary_key=True)
+    limits: Mapped[Limits | None]
 
 
 class TenantRow(Row):
@@ -110,7 +139,21 @@ class Scope(TenantRow):
     """Tells this version from one of the same number whose transaction was rolled back."""
 
 
-class Run(TenantRow):
+class Spender(TenantRow):
+    """Something with a budget. Money is in micro-dollars."""
+
+    __abstract__ = True
+
+    budget_usd: Mapped[int | None] = mapped_column(sort_order=1)
+    budget_tokens: Mapped[int | None] = mapped_column(sort_order=1)
+    spent_usd: Mapped[int] = mapped_column(default=0, sort_order=1)
+    spent_tokens: Mapped[int] = mapped_column(default=0, sort_order=1)
+    unpriced_tokens: Mapped[int] = mapped_column(default=0, sort_order=1)
+    estimates: Mapped[int] = mapped_column(default=0, sort_order=1)
+    """How many lost attempts are booked at their allowance."""
+
+
+class Run(Spender):
     __tablename__ = "runs"
     __table_args__ = (
         UniqueConstraint("tenant", "run_id"),
@@ -131,6 +174,11 @@ class Run(TenantRow):
     repository: Mapped[str | None]
     status: Mapped[RunStatus]
     pause_reason: Mapped[str | None]
+    paused_by_hand: Mapped[bool] = mapped_column(default=False)
+    out_of_budget: Mapped[bool] = mapped_column(default=False)
+    """A claim has found its budget spent, so nothing of it is published."""
+    metered: Mapped[bool | None]
+    """Whether its agents report usage. Null until that is known."""
     cancelling: Mapped[bool] = mapped_column(default=False)
     awaits_reservation: Mapped[bool] = mapped_column(default=False)
     discarded: Mapped[bool] = mapped_column(default=False)
@@ -141,7 +189,7 @@ class Run(TenantRow):
     ended_at: Mapped[datetime | None]
 
 
-class Task(TenantRow):
+class Task(Spender):
     __tablename__ = "tasks"
     __table_args__ = (
         UniqueConstraint("run_key", "alias"),
@@ -149,6 +197,7 @@ class Task(TenantRow):
         Index(None, "run_key", "status"),
         Index("ix_tasks_backlog", "status", "tenant", "queue", "published", "run_key", "rank"),
         Index(None, "status", "not_before"),
+        Index(None, "bottleneck", "waiting_since"),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -170,6 +219,15 @@ class Task(TenantRow):
     note: Mapped[str | None]
     """Why it has this status, where that cannot be worked out when it is read."""
     not_before: Mapped[datetime | None]
+    bottleneck: Mapped[str | None]
+    """The ceiling or budget for which it waits, or waited until it was woken."""
+    waiting_since: Mapped[datetime | None]
+    open_questions: Mapped[int] = mapped_column(default=0)
+    approved_until: Mapped[datetime | None]
+    waived: Mapped[bool] = mapped_column(default=False)
+    """It was skipped by a decision, which does not fail the run."""
+    recheck_of: Mapped[str | None] = mapped_column(index=True)
+    """The checker that this task repeats, after a fix."""
     published: Mapped[bool] = mapped_column(default=False)
     message_id: Mapped[str | None]
     attempts: Mapped[int] = mapped_column(default=0)
@@ -178,6 +236,7 @@ class Task(TenantRow):
     max_attempts: Mapped[int]
     result: Mapped[str | None] = mapped_column(deferred=True)
     verdict: Mapped[Verdict | None]
+    findings: Mapped[list[Finding]] = mapped_column(default=list, deferred=True)
     commit: Mapped[str | None]
 
     run: Mapped[Run] = relationship()
@@ -188,6 +247,9 @@ class Dependency(TenantRow):
 
     task_id: Mapped[str] = mapped_column(_part_of("tasks.id"), primary_key=True)
     needs_id: Mapped[str] = mapped_column(_part_of("tasks.id"), primary_key=True, index=True)
+    soft: Mapped[bool] = mapped_column(default=False)
+    """It is met when the other task ends in any way, not only when it is done."""
+    met: Mapped[bool] = mapped_column(default=False)
 
 
 class Attempt(TenantRow):
@@ -212,6 +274,17 @@ class Attempt(TenantRow):
     started_at: Mapped[datetime]
     deadline: Mapped[datetime | None] = mapped_column(index=True)
     """Null once its finish is accepted, or it has ended."""
+    ceilings: Mapped[list[str]] = mapped_column(default=list)
+    """The keys of all that it counts toward: its run, repository, harness and weight."""
+    quiet_since: Mapped[datetime | None]
+    stalled: Mapped[bool] = mapped_column(default=False)
+    asked: Mapped[bool] = mapped_column(default=False)
+    usage: Mapped[Usage | None]
+    spent_usd: Mapped[int] = mapped_column(default=0)
+    spent_tokens: Mapped[int] = mapped_column(default=0)
+    allowed_usd: Mapped[int | None]
+    allowed_tokens: Mapped[int | None]
+    estimated: Mapped[bool] = mapped_column(default=False)
     releasing: Mapped[list[str]] = mapped_column(default=list)
     log_size: Mapped[int] = mapped_column(default=0)
     commit: Mapped[str | None]
@@ -271,12 +344,93 @@ class Job(TenantRow):
     id: Mapped[str] = mapped_column(primary_key=True)
     kind: Mapped[JobKind]
     subject: Mapped[str] = mapped_column(index=True)
+    run_key: Mapped[str | None] = mapped_column(index=True)
     label: Mapped[str]
+    payload: Mapped[str | None]
     due_at: Mapped[datetime] = mapped_column(index=True)
     """When to publish it. A worker that has it keeps pushing this back."""
     message_id: Mapped[str | None]
     """Set while its message is in the queue."""
     tries: Mapped[int] = mapped_column(default=0)
+    postponed: Mapped[bool] = mapped_column(default=False)
+    """It has been tried, and could not be done."""
+
+
+class Decision(TenantRow):
+    __tablename__ = "decisions"
+    __table_args__ = (Index(None, "tenant", "status"), Index(None, "run_key", "applied"))
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    scope_id: Mapped[str] = mapped_column(ForeignKey("scopes.id"))
+    run_key: Mapped[str | None] = mapped_column(_part_of("runs.key"))
+    task_id: Mapped[str | None] = mapped_column(_part_of("tasks.id"), index=True)
+    kind: Mapped[str]
+    """Its class."""
+    status: Mapped[DecisionStatus]
+    question: Mapped[str]
+    options: Mapped[list[Option]]
+    context: Mapped[dict[str, JsonValue]]
+    evidence: Mapped[dict[str, JsonValue]]
+    """More context, from agents' output, which a director may not read."""
+    severity: Mapped[Severity]
+    answerers: Mapped[list[str]]
+    dedupe_key: Mapped[str | None] = mapped_column(index=True)
+    pauses: Mapped[bool]
+    raised_by: Mapped[str]
+    created_at: Mapped[datetime]
+    due_at: Mapped[datetime | None]
+    acknowledged_by: Mapped[str | None]
+    answer: Mapped[Answer | None]
+    closed_by: Mapped[str | None]
+    closed_at: Mapped[datetime | None]
+    applied: Mapped[bool] = mapped_column(default=False)
+
+    run: Mapped[Run | None] = relationship()
+    task: Mapped[Task | None] = relationship()
+
+
+class Extension(TenantRow):
+    """One growth of a run's graph."""
+
+    __tablename__ = "extensions"
+
+    id: Mapped[int] = mapped_column(Serial, primary_key=True)
+    run_key: Mapped[str] = mapped_column(_part_of("runs.key"), index=True)
+    work: Mapped[str | None]
+    """For a fix cycle, the checked work that it repairs. Null for an extension by hand."""
+    forced_because: Mapped[str | None]
+
+
+class Month(Row):
+    """A tenant's spend in one calendar month of UTC. It outlives the runs."""
+
+    __tablename__ = "months"
+
+    tenant: Mapped[str] = mapped_column(ForeignKey("tenants.name"), primary_key=True)
+    month: Mapped[str] = mapped_column(primary_key=True)
+    spent_usd: Mapped[int]
+    extended_usd: Mapped[int]
+
+
+class CoolDown(Row):
+    __tablename__ = "cool_downs"
+
+    tenant: Mapped[str] = mapped_column(ForeignKey("tenants.name"), primary_key=True)
+    provider: Mapped[str] = mapped_column(primary_key=True)
+    until: Mapped[datetime]
+
+
+class Target(Row):
+    """Somewhere that notifications can go."""
+
+    __tablename__ = "targets"
+
+    tenant: Mapped[str] = mapped_column(ForeignKey("tenants.name"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    url: Mapped[str]
+    secret: Mapped[str | None]
+    """Signs a webhook. Null for an Apprise target."""
+    always: Mapped[bool]
 
 
 class Event(TenantRow):
@@ -294,7 +448,7 @@ class Event(TenantRow):
     message: Mapped[str]
 
 
-class Worker(TenantRow):
+class Worker(Row):
     __tablename__ = "workers"
 
     tenant: Mapped[str] = mapped_column(ForeignKey("tenants.name"), primary_key=True)

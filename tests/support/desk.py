@@ -20,7 +20,7 @@ from wavelease.report import Outcome
 HUMAN = Principal("default", "human", "ada", admin=True)
 WORKER = Principal("default", "worker", "w")
 COMMIT = "c" * 40
-UNWATCHED = {}
+UNWATCHED = {"on_attempt_cap": "fail"}
 
 
 def task(alias, writes=None, after=(), **fields):

@@ -59,6 +59,7 @@ def cancel(run_id: RunArgument) -> None:
             session.start_policy_worker()
             time.sleep(0.1)
             run = session.summary(run_id)
+        session.deliver_notifications(run_id)
     if run.cancelling:
         remark(f"Run {run_id} is still stopping; `wavelease status` says what it waits for.")
     else:

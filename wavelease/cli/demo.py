@@ -7,10 +7,12 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from wavelease.cli import views
+from wavelease.cli.deciding import describe
 from wavelease.cli.following import watch
 from wavelease.cli.session import Session
 from wavelease.cli.submitting import prepare, send
 from wavelease.cli.terminal import remark, show
+from wavelease.decisions import Decision, DecisionClass
 from wavelease.git import Git
 from wavelease.report import RunStatus
 from wavelease.settings import Settings
@@ -41,10 +43,11 @@ def _tell_the_story(folder: Path) -> int:
     remark(
         "Starting a coordinator, Redis and Celery workers for a small repository.\n"
         "Two tasks will run side by side, while a third waits for a lease.\n"
+        "Then the budget runs out, and at the end a check fails and is repaired.\n"
     )
     with Session() as session:
         run_id = send(session, *prepare(folder / "plan.yaml", None), idempotency_key=None)
-        (report,) = watch(session, [run_id], slots=3, timeout=None)
+        (report,) = watch(session, [run_id], slots=3, timeout=None, decide=_extend_the_budget)
     if report.status != RunStatus.COMPLETED:
         views.conclude(report)
         return 1
@@ -52,3 +55,14 @@ def _tell_the_story(folder: Path) -> int:
     show(git("log", "--reverse", "--stat", "--format=%h %s", f"main..{report.branch}", "--"))
     show("\nNext, write a plan of your own and run it: wavelease run plan.yaml")
     return 0
+
+
+def _extend_the_budget(session: Session, decision: Decision) -> bool:
+    if decision.class_ != DecisionClass.RUN_BUDGET:
+        return False
+    describe(decision, remark, how_to_answer=False)
+    remark(
+        f"\nThe demo answers for you: wavelease answer {decision.decision_id} extend --amount 1\n"
+    )
+    session.answer(decision.decision_id, "extend", amount=1)
+    return True

@@ -1,7 +1,7 @@
 """Waits for runs while showing their progress, and says how they ended."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime
 
@@ -9,10 +9,11 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from wavelease.cli import views
+from wavelease.cli import deciding, views
 from wavelease.cli.session import Session, every
 from wavelease.cli.terminal import STYLES, command, console, remark, show_json, table, warn, when
 from wavelease.client.waiting import Waiting
+from wavelease.decisions import UNANSWERED, Decision
 from wavelease.durations import format_duration, parse_duration
 from wavelease.errors import Code, WaitTimeout, WaveleaseError
 from wavelease.report import Event, Report, RunStatus, RunSummary, TaskReport, TaskStatus
@@ -46,7 +47,9 @@ def follow(
     """Returns the exit status."""
     ids = list(dict.fromkeys(run_ids))
     try:
-        reports = watch(session, ids, slots, timeout)
+        reports = watch(
+            session, ids, slots, timeout, deciding.ask if deciding.at_a_terminal() else None
+        )
     except (KeyboardInterrupt, WaitTimeout) as reason:
         timed_out = isinstance(reason, WaitTimeout)
         if timed_out and as_json:
@@ -64,13 +67,29 @@ def follow(
 
 
 def watch(
-    session: Session, ids: list[str], slots: int | None, timeout: float | None
+    session: Session,
+    ids: list[str],
+    slots: int | None,
+    timeout: float | None,
+    decide: Callable[[Session, Decision], bool] | None = None,
 ) -> list[Report]:
+    """When nothing can move, `decide` is given each decision, and says whether it answered."""
     runs = [_Progress(session, session.summary(run_id), named=len(ids) > 1) for run_id in ids]
-    if moving := [run.summary for run in runs if not run.summary.settled]:
+    if not all(run.summary.settled for run in runs):
         _mention_other_runs(session, ids)
-        session.start_workers([name for run in moving for name in run.secrets], slots)
     waiting = Waiting(listed(ids), timeout, slowest=0.25)
+    while True:
+        reports = _until_settled(session, runs, slots, waiting)
+        needed = [
+            d for r in reports if not r.ended_at for d in r.decisions if d.status in UNANSWERED
+        ]
+        if not (decide and any(decide(session, decision) for decision in needed)):
+            return reports
+
+
+def _until_settled(
+    session: Session, runs: list["_Progress"], slots: int | None, waiting: Waiting
+) -> list[Report]:
     screen = console(stderr=True)
     live = Live(console=screen, auto_refresh=False, transient=True) if screen.is_terminal else None
     with live or nullcontext():
@@ -78,10 +97,11 @@ def watch(
             with waiting.asking():
                 for run in runs:
                     run.update()
-                if all(run.summary.settled for run in runs):
-                    return [session.status(run_id) for run_id in ids]
+                if all(session.is_over(run.summary) for run in runs):
+                    return [session.status(run.summary.run_id) for run in runs]
                 if live:
                     live.update(Group(*(run.picture() for run in runs)), refresh=True)
+            session.work_on([run.summary for run in runs], slots)
             time.sleep(waiting.pause())
 
 
@@ -113,7 +133,9 @@ class _Progress:
         tasks = self._tasks(TaskStatus.RUNNING, TaskStatus.LANDING)
         tasks += self._tasks(TaskStatus.WAITING, TaskStatus.BLOCKED, TaskStatus.QUEUED)
         rows = [(task.alias, task.status, _doing(task)) for task in tasks[:_ROWS]]
-        heading = printable(f"\n{self._prefix}{views.tally(self.summary)}")
+        spend = self.summary.spend
+        spent = f"; spent {views.spending(spend)}" if views.has_spend(spend) else ""
+        heading = printable(f"\n{self._prefix}{views.tally(self.summary)}{spent}")
         return Group(Text(heading, "bold"), table(["", "", ""], rows))
 
     def _tasks(self, *statuses: TaskStatus) -> list[TaskReport]:
@@ -130,7 +152,7 @@ def _doing(task: TaskReport) -> str:
         return task.waiting_on or ""
     elapsed = (datetime.now(UTC) - task.attempts[-1].started_at).total_seconds()
     leased = f", holding {listed(task.writes, 3)}" if task.writes else ""
-    return f"for {format_duration(max(elapsed, 0))}{leased}"
+    return f"for {format_duration(max(elapsed, 0))}{leased}{', stalled' * task.stalled}"
 
 
 def _mention_other_runs(session: Session, ids: list[str]) -> None:

@@ -54,9 +54,9 @@ def up(
             remark(f"Flower       http://127.0.0.1:{flower_port}   (sign in with {login})")
         remark(f"Logs         {stack.home.logs}")
         remark(f"Ready, with {slots} slots. Ctrl-C stops it.", "green")
-        while stack.home.running:
+        while True:
             time.sleep(0.5)
-        raise WaveleaseError(Code.UNAVAILABLE, f"The stack has stopped; see {stack.home.logs}.")
+            stack.require(need)
     except KeyboardInterrupt:
         remark("Stopping ...")
     finally:

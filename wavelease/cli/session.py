@@ -1,12 +1,12 @@
 """The client as the CLI uses it."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from wavelease.client import Client
-from wavelease.local.home import Need, Part
 from wavelease.local.stack import LocalStack
-from wavelease.report import Page
+from wavelease.report import Page, RunSummary
 
 T = TypeVar("T")
 
@@ -17,12 +17,20 @@ class Session(Client):
         """None when talking to a coordinator that was named."""
         return self._connection.stack
 
-    def start_workers(self, secrets: Sequence[str], slots: int | None) -> None:
-        self._connection.start_workers(secrets, slots)
+    def is_over(self, run: RunSummary) -> bool:
+        return self._connection.is_over(run)
+
+    def work_on(self, runs: Sequence[RunSummary], slots: int | None) -> None:
+        self._connection.work_on(*runs, slots=slots)
 
     def start_policy_worker(self) -> None:
-        if self.stack:
-            self.stack.require(Need(parts={Part.COORDINATOR, Part.POLICY}))
+        self._connection.work_on()
+
+    def deliver_notifications(self, run_id: str) -> None:
+        """Keep the local stack up until it has tried to tell whom the run names."""
+        while self.stack and self.summary(run_id).notifying:
+            self.start_policy_worker()
+            time.sleep(0.1)
 
     @property
     def unattended(self) -> bool:

@@ -1,8 +1,9 @@
 """Gets a plan file ready and sends it, refusing what it can before any server is started."""
 
+import os
 from pathlib import Path
 
-from wavelease import repository
+from wavelease import refs, repository
 from wavelease.cli.session import Session
 from wavelease.cli.terminal import warn
 from wavelease.errors import Code, WaveleaseError
@@ -10,6 +11,7 @@ from wavelease.git import Git, is_url, require_version
 from wavelease.plan.loader import load_file
 from wavelease.plan.model import Plan
 from wavelease.settings import Settings
+from wavelease.text import listed
 
 
 def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Plan, list[str]]:
@@ -31,6 +33,7 @@ def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Pl
         branch = plan.landing_branch(plan.run_id or "new")
         found = repository.inspect(plan, branch)
         if uncommitted:
+            _require_a_fresh_branch(plan)
             plan.base = repository.snapshot(Path(plan.repo), Settings.load().git_identity)
             found = repository.inspect(plan, branch)
         warnings += found.warnings
@@ -39,6 +42,33 @@ def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Pl
 
 def send(session: Session, plan: Plan, warnings: list[str], idempotency_key: str | None) -> str:
     run = session.submit(plan, idempotency_key=idempotency_key)
-    for warning in dict.fromkeys(warnings + run.warnings):
+    for warning in dict.fromkeys(warnings + run.warnings + _missing_secrets(session, plan)):
         warn(warning)
     return run.run_id
+
+
+def _require_a_fresh_branch(plan: Plan) -> None:
+    if plan.repo and plan.branch and plan.branch_mode == "continue":
+        exists = Git(Path(plan.repo)).maybe("rev-parse", "--verify", refs.branch(plan.branch))
+        if exists:
+            raise WaveleaseError(
+                Code.INVALID_REQUEST,
+                f"The run would continue the branch {plan.branch!r}, without your uncommitted "
+                "changes. Name another `branch`, or set `branch_mode: reset`.",
+            )
+
+
+def _missing_secrets(session: Session, plan: Plan) -> list[str]:
+    if session.stack is None:
+        return []
+    offered = session.stack.home.read_state().secrets
+    if offered is None:
+        missing, remedy = set(plan.secrets) - set(os.environ), "set it where you run this"
+    else:
+        missing = set(plan.secrets) - offered
+        remedy = "start the stack again with it set, and listed in WAVELEASE_SECRETS"
+    return (
+        [f"the local workers lack the secret {listed(sorted(missing))}; {remedy}"]
+        if missing
+        else []
+    )

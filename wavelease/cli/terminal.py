@@ -3,7 +3,7 @@
 import json
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Annotated
@@ -20,12 +20,17 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run id.")]
 
+Say = Callable[[str, str | None], None]
+
 STYLES = {
     "running": "cyan",
     "landing": "blue",
     "waiting": "yellow",
     "blocked": "yellow",
     "paused": "yellow",
+    "raised": "yellow",
+    "stalled": "yellow",
+    "warning": "yellow",
     "done": "green",
     "completed": "green",
     "failed": "red",
@@ -63,9 +68,9 @@ def write(text: str) -> None:
 
 def show_json(data: "BaseModel | Sequence[BaseModel]") -> None:
     if isinstance(data, Sequence):
-        print(json.dumps([item.model_dump(mode="json") for item in data], indent=2))
+        print(json.dumps([item.model_dump(mode="json") for item in data], indent=2), flush=True)
     else:
-        print(json.dumps(data.model_dump(mode="json"), indent=2))
+        print(json.dumps(data.model_dump(mode="json"), indent=2), flush=True)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> "Table":
@@ -90,7 +95,7 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]], empty:
         lines = [[printable("" if c is None else str(c)) for c in row] for row in (headings, *rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines[0 if any(headings) else 1 :]:
-            print("  ".join(map(str.ljust, line, widths)).rstrip())
+            print("  ".join(map(str.ljust, line, widths)).rstrip(), flush=True)
 
 
 def when(moment: datetime | None, form: str = "%Y-%m-%d %H:%M") -> str:

@@ -1,14 +1,14 @@
 """Runs and tasks, as the CLI words them."""
 
 import textwrap
-from collections.abc import Callable
 
-from wavelease.cli.terminal import STYLES, command, show, show_table
+from wavelease.cli.deciding import describe
+from wavelease.cli.terminal import STYLES, Say, command, show, show_table
+from wavelease.decisions import UNANSWERED
 from wavelease.git import is_url
-from wavelease.report import Report, RunStatus, RunSummary, TaskReport, TaskStatus
+from wavelease.money import format_dollars
+from wavelease.report import Report, RunStatus, RunSummary, Spend, TaskReport, TaskStatus
 from wavelease.text import headline
-
-Say = Callable[[str, str | None], None]
 
 _MOST_FAILURES = 10
 
@@ -23,9 +23,26 @@ def state(run: RunSummary) -> str:
     return f"{run.status} ({run.pause_reason})" if run.pause_reason else run.status
 
 
+def spending(spend: Spend) -> str:
+    dollars = format_dollars(spend.usd)
+    if spend.estimated:
+        charged = format_dollars(spend.charged_usd)
+        dollars = f"unknown, charged as {charged}" if spend.usd is None else f"about {charged}"
+    words = dollars + (f" of {format_dollars(spend.budget_usd)}" if spend.budget_usd else "")
+    if spend.tokens or spend.budget_tokens:
+        limit = f" of {spend.budget_tokens:,}" if spend.budget_tokens else ""
+        words += f", {spend.tokens:,}{limit} tokens"
+    return words
+
+
+def has_spend(spend: Spend) -> bool:
+    return any((spend.charged_usd, spend.tokens, spend.budget_usd, spend.budget_tokens))
+
+
 def show_status(report: Report) -> None:
     show(f"Run {report.run_id} is {state(report)}: {tally(report)}", STYLES.get(report.status))
     facts = [("Goal", report.goal), ("Repository", report.repo), ("Branch", report.branch)]
+    facts += [("Spent", spending(report.spend))] if has_spend(report.spend) else []
     facts += report.labels.items()
     for name, value in facts:
         if value:
@@ -34,27 +51,34 @@ def show_status(report: Report) -> None:
     rows = [(t.alias, t.agent, t.status, len(t.attempts) or "", _detail(t)) for t in report.tasks]
     show_table(["TASK", "AGENT", "STATUS", "ATTEMPTS", ""], rows)
     _failures(report, show)
+    _decisions(report, show)
 
 
 def conclude(report: Report, say: Say | None = None) -> None:
     """How a run ended, and what to do next."""
     say, run_id = say or show, report.run_id
     _failures(report, say)
-    say(f"\nRun {run_id} {state(report)}: {tally(report)}.", STYLES.get(report.status))
+    waits = _decisions(report, say) and report.ended_at is None
+    how = "waits for a decision" if report.status == RunStatus.RUNNING else state(report)
+    say(f"\nRun {run_id} {how}: {tally(report)}.", STYLES.get(report.status))
+    if has_spend(report.spend):
+        say(f"Spent: {spending(report.spend)}.", None)
     steps = {}
     if report.head and report.repo and report.branch:
         say(f"Its work is on the branch {report.branch}.", None)
         steps["See it"] = command("wavelease", "diff", run_id)
         if is_url(report.repo):
             steps["Merge it"] = command("git", "pull", "--no-rebase", report.repo, report.branch)
-        else:
+        elif report.status == RunStatus.COMPLETED:
             by_hand = command("git", "merge", report.branch)
             steps["Merge it"] = f"{command('wavelease', 'merge', run_id)}   (or: {by_hand})"
     elif report.branch:
         say("Nothing has landed.", None)
     else:
         steps["Results"] = command("wavelease", "status", run_id, "--json")
-    if report.status != RunStatus.COMPLETED:
+    if waits and report.pause_reason != "manual":
+        steps["Go on"] = f"answer, then {command('wavelease', 'wait', run_id)}"
+    elif report.status != RunStatus.COMPLETED:
         verb = "resume" if report.status == RunStatus.PAUSED else "retry"
         steps["Go on"] = " && ".join(command("wavelease", v, run_id) for v in (verb, "wait"))
     for name, step in steps.items():
@@ -66,10 +90,17 @@ def _detail(task: TaskReport) -> str:
     if task.status == TaskStatus.DONE:
         return task.verdict or (task.commit or "")[:10] or headline(task.result or "", 60)
     if task.status == TaskStatus.RUNNING and last:
-        return f"on {last.worker}"
+        return f"on {last.worker}" + (", stalled" if task.stalled else "")
     if task.status == TaskStatus.WAITING and last and last.error:
         return f"{task.waiting_on} (last attempt: {headline(last.error)})"
     return task.waiting_on or ""
+
+
+def _decisions(report: Report, say: Say) -> bool:
+    unanswered = [one for one in report.decisions if one.status in UNANSWERED]
+    for decision in unanswered[:_MOST_FAILURES]:
+        describe(decision, say)
+    return bool(unanswered)
 
 
 def _failures(report: Report, say: Say) -> None:

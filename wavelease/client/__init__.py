@@ -66,6 +66,21 @@ class Client:
     resume = _blocking(calls.resume)
     cancel = _blocking(calls.cancel)
     retry = _blocking(calls.retry)
+    close_run = _blocking(calls.close_run)
+    extend = _blocking(calls.extend)
+    rollup = _blocking(calls.rollup)
+    board = _blocking(calls.board)
+    ask = _blocking(calls.ask)
+    decisions = _blocking(calls.decisions)
+    decision = _blocking(calls.decision)
+    answer = _blocking(calls.answer)
+    ack = _blocking(calls.ack)
+    withdraw = _blocking(calls.withdraw)
+    limits = _blocking(calls.limits)
+    set_limits = _blocking(calls.set_limits)
+    add_target = _blocking(calls.add_target)
+    targets = _blocking(calls.targets)
+    remove_target = _blocking(calls.remove_target)
     leases = _blocking(calls.leases)
     workers = _blocking(calls.workers)
     gc = _blocking(calls.gc)
@@ -81,9 +96,9 @@ class Client:
         waiting = Waiting(run_id, timeout)
         while True:
             with waiting.asking():
-                if (run := self.summary(run_id)).settled:
+                if self._connection.is_over(run := self.summary(run_id)):
                     return self.status(run_id)
-                self._connection.start_workers(run.secrets)
+            self._connection.work_on(run)
             time.sleep(waiting.pause())
 
     def close(self) -> None:
@@ -124,6 +139,21 @@ class AsyncClient:
     resume = _awaitable(calls.resume)
     cancel = _awaitable(calls.cancel)
     retry = _awaitable(calls.retry)
+    close_run = _awaitable(calls.close_run)
+    extend = _awaitable(calls.extend)
+    rollup = _awaitable(calls.rollup)
+    board = _awaitable(calls.board)
+    ask = _awaitable(calls.ask)
+    decisions = _awaitable(calls.decisions)
+    decision = _awaitable(calls.decision)
+    answer = _awaitable(calls.answer)
+    ack = _awaitable(calls.ack)
+    withdraw = _awaitable(calls.withdraw)
+    limits = _awaitable(calls.limits)
+    set_limits = _awaitable(calls.set_limits)
+    add_target = _awaitable(calls.add_target)
+    targets = _awaitable(calls.targets)
+    remove_target = _awaitable(calls.remove_target)
     leases = _awaitable(calls.leases)
     workers = _awaitable(calls.workers)
     gc = _awaitable(calls.gc)
@@ -136,9 +166,9 @@ class AsyncClient:
         waiting = Waiting(run_id, timeout)
         while True:
             with waiting.asking():
-                if (run := await self.summary(run_id)).settled:
+                if self._connection.is_over(run := await self.summary(run_id)):
                     return await self.status(run_id)
-                await asyncio.to_thread(self._connection.start_workers, run.secrets)
+            await asyncio.to_thread(self._connection.work_on, run)
             await asyncio.sleep(waiting.pause())
 
     async def close(self) -> None:

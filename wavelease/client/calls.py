@@ -1,16 +1,17 @@
 """Each operation of the API, described once for both clients."""
 
 import string
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 
-from wavelease import report, wire
+from wavelease import oversight, report, wire
 from wavelease.client.transport import Call
+from wavelease.decisions import AnswerRequest, Decision, DecisionRequest
 from wavelease.errors import Code, WaveleaseError, invalid_request
-from wavelease.plan.model import Plan
+from wavelease.plan.model import Plan, Task
 from wavelease.report import Page, RunSummary
 
 M = TypeVar("M", bound=BaseModel)
@@ -95,6 +96,99 @@ def retry(run_id: str, alias: str | None = None) -> Call[RunSummary]:
     return Call("POST", f"{_run(run_id)}/retry", RunSummary, _body(wire.RetryRequest, alias=alias))
 
 
+def close_run(run_id: str, status: str = "completed") -> Call[report.Closed]:
+    """End a run as it stands. As completed, this is refused while an attempt is live."""
+    body = _body(wire.CloseRequest, status=status)
+    return Call("POST", f"{_run(run_id)}/close", report.Closed, body)
+
+
+def extend(
+    run_id: str,
+    tasks: Sequence[Task | Mapping[str, object]],
+    *,
+    after: Sequence[str] = (),
+    force: bool = False,
+    reason: str | None = None,
+) -> Call[report.Extended]:
+    """Add tasks. The first starts when all the aliases in `after` have ended, even by failing."""
+    body = _body(wire.ExtendRequest, tasks=tasks, after=after, force=force, reason=reason)
+    return Call("POST", f"{_run(run_id)}/extend", report.Extended, body)
+
+
+def rollup(run_id: str) -> Call[oversight.Rollup]:
+    return Call("GET", f"{_run(run_id)}/rollup", oversight.Rollup)
+
+
+def board() -> Call[oversight.Board]:
+    return Call("GET", "board", oversight.Board)
+
+
+def ask(question: str, **fields: object) -> Call[Decision]:
+    """Raise a decision. The fields are those of `POST /decisions`, with `class_` for `class`."""
+    return Call("POST", "decisions", Decision, _body(DecisionRequest, question=question, **fields))
+
+
+def decisions(
+    *,
+    run_id: str | None = None,
+    status: Sequence[str] = (),
+    after: str | None = None,
+    limit: int = 100,
+) -> Call[Page[Decision]]:
+    """The most urgent first. By default, those that are unanswered."""
+    query = {"run_id": run_id, "status": list(status), "after": after, "limit": limit}
+    return Call("GET", "decisions", Page[Decision], query=query)
+
+
+def decision(decision_id: str) -> Call[Decision]:
+    return Call("GET", _one("decision", decision_id), Decision)
+
+
+def answer(
+    decision_id: str,
+    option: str | None = None,
+    *,
+    text: str | None = None,
+    amount: float | str | None = None,
+    rationale: str | None = None,
+) -> Call[Decision]:
+    body = _body(AnswerRequest, option=option, text=text, amount=amount, rationale=rationale)
+    return Call("POST", f"{_one('decision', decision_id)}/answer", Decision, body)
+
+
+def ack(decision_id: str) -> Call[Decision]:
+    return Call("POST", f"{_one('decision', decision_id)}/ack", Decision)
+
+
+def withdraw(decision_id: str) -> Call[Decision]:
+    return Call("POST", f"{_one('decision', decision_id)}/withdraw", Decision)
+
+
+def limits(*, tenant: str | None = None) -> Call[oversight.LimitsReport]:
+    return Call("GET", "limits", oversight.LimitsReport, query={"tenant": tenant})
+
+
+def set_limits(
+    limits: Mapping[str, object], *, tenant: str | None = None
+) -> Call[oversight.LimitsReport]:
+    """Replaces all of the tenant's limits."""
+    body = _body(oversight.Limits, **limits)
+    return Call("PUT", "limits", oversight.LimitsReport, body, {"tenant": tenant})
+
+
+def add_target(name: str, url: str, *, always: bool = False) -> Call[oversight.Target]:
+    body = _body(oversight.TargetRequest, name=name, url=url, always=always)
+    return Call("POST", "targets", oversight.Target, body)
+
+
+def targets(*, after: str | None = None, limit: int = 100) -> Call[Page[oversight.Target]]:
+    return Call("GET", "targets", Page[oversight.Target], query={"after": after, "limit": limit})
+
+
+def remove_target(name: str) -> Call[oversight.Target]:
+    return Call("DELETE", "targets", oversight.Target, query={"name": name})
+
+
 def leases(*, after: str | None = None, limit: int = 100) -> Call[Page[report.LeaseReport]]:
     return Call("GET", "leases", Page[report.LeaseReport], query={"after": after, "limit": limit})
 
@@ -135,9 +229,13 @@ def revoke_token(name: str, *, tenant: str | None = None) -> Call[report.TokenRe
 
 
 def _run(run_id: str) -> str:
-    if run_id in ("", ".", "..") or "/" in run_id:
-        raise WaveleaseError(Code.NOT_FOUND, f"{run_id!r} is not a run id.")
-    return f"runs/{quote(run_id, safe='', errors='replace')}"
+    return _one("run", run_id)
+
+
+def _one(noun: str, id_: str) -> str:
+    if id_ in ("", ".", "..") or "/" in id_:
+        raise WaveleaseError(Code.NOT_FOUND, f"{id_!r} is not a {noun} id.")
+    return f"{noun}s/{quote(id_, safe='', errors='replace')}"
 
 
 def _body(model: type[M], **fields: object) -> M:

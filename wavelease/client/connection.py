@@ -1,10 +1,10 @@
 """Finds the coordinator: the one that was named, or else the local stack's."""
 
 import threading
-from collections.abc import Sequence
 
 from wavelease.local.home import Need, Part
 from wavelease.local.stack import LocalStack
+from wavelease.report import RunSummary
 from wavelease.settings import Settings
 
 
@@ -25,12 +25,19 @@ class Connection:
             state = self.stack.require(Need(parts={Part.COORDINATOR}))
         return state.url, self._token or self.stack.home.token.read_text()
 
-    def start_workers(self, secrets: Sequence[str] = (), slots: int | None = None) -> None:
-        """Have the local stack run tasks while this is open. A fleet has its own workers."""
+    def is_over(self, run: RunSummary) -> bool:
+        """Whether to stop waiting. The local stack may end with us, and has to notify first."""
+        return run.settled and not (run.notifying and self.stack)
+
+    def work_on(self, *runs: RunSummary, slots: int | None = None) -> None:
+        """Have the local stack run what these need, while this is open. A fleet has its own."""
+        need = Need(parts={Part.COORDINATOR, Part.POLICY})
+        if moving := [run for run in runs if not run.settled]:
+            secrets = {name for run in moving for name in run.secrets}
+            need |= Need(parts={Part.WORKER}, slots=slots, secrets=secrets)
         if self.stack:
-            parts = {Part.COORDINATOR, Part.POLICY, Part.WORKER}
             with self._lock:
-                self.stack.require(Need(parts=parts, slots=slots, secrets=set(secrets)))
+                self.stack.require(need)
 
     def close(self) -> None:
         if self.stack:

@@ -9,6 +9,7 @@ import httpx2
 from pydantic import BaseModel, ValidationError
 
 from wavelease.errors import Code, PlanError, Problem, WaveleaseError
+from wavelease.text import storable
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -29,7 +30,9 @@ class Call(Generic[M]):
             "method": self.method,
             "url": self.path,
             "content": content,
-            "params": {name: value for name, value in self.query.items() if value is not None},
+            "params": {
+                name: _sendable(value) for name, value in self.query.items() if value is not None
+            },
             "headers": {"content-type": b"application/json", **self.headers},
             "timeout": httpx2.Timeout(self.timeout, connect=5),
         }
@@ -71,6 +74,11 @@ class AsyncTransport:
 
     async def close(self) -> None:
         await self._http.aclose()
+
+
+def _sendable(value: object) -> object:
+    """A command line can hold bytes that are no text, and so name nothing."""
+    return storable(value) if isinstance(value, str) else value
 
 
 def _options(url: str, token: str | None) -> dict[str, Any]:

@@ -51,6 +51,8 @@ class State(BaseModel):
     """The needs that are met, by name."""
     refused: dict[str, str] = {}
     """The needs that cannot be met, and why."""
+    secrets: set[str] | None = None
+    """What its agent workers offer. None while it has none."""
     processes: dict[int, float] = {}
     """Its children's ids and start times, so that the next keeper can end any that it left."""
 

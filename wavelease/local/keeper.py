@@ -73,6 +73,10 @@ class Keeper:
 
         state = self._state
         state.served, state.refused = {}, {}
+        offers = [child.env["WAVELEASE_SECRETS"] for child in self._children[Part.WORKER]]
+        state.secrets = (
+            set(os.environ).intersection(*(o.split(",") for o in offers)) if offers else None
+        )
         for name, need in needs.items():
             wanted = [part for part in reversed(Part) if part in need.parts | {Part.REDIS}]
             if reason := next((failures[part] for part in wanted if part in failures), None):

@@ -21,6 +21,8 @@ from wavelease.settings import Settings
 _PR_SET_PDEATHSIG = 1
 _STOP_TIMEOUT = 30.0
 _RESTART_PAUSE = 1.0
+_EARLY = 20.0
+_MOST_CRASHES = 2
 _MAX_LOG = 20_000_000
 
 
@@ -37,17 +39,22 @@ class Child:
     process: subprocess.Popen[bytes] | None = field(default=None, init=False)
     ready: bool = field(default=False, init=False)
     failure: str | None = field(default=None, init=False)
-    """Why it ended before it was ever ready."""
+    """Why it ended before it was ever ready, or keeps ending as soon as it starts."""
+    _crashes: int = field(default=0, init=False)
     _started: float = field(default=0.0, init=False)
 
     def tend(self) -> None:
         """Start it, or start it again, and see whether it is ready."""
         if self.process and self.process.poll() is None:
             self.ready = self.ready or self.probe()
-        elif self.process and not self.ready:
+        elif self.process and (not self.ready or self._crashes >= _MOST_CRASHES):
             lines = self.log.read_text(errors="replace").strip().splitlines() or [""]
             self.failure = f"{lines[-1].removeprefix('error: ')} (from {self.log})"
         elif self.process is None or time.monotonic() - self._started > _RESTART_PAUSE:
+            # A negative status is a signal: someone killed it, and it may well start again.
+            crashed = self.process and self.process.returncode > 0
+            early = time.monotonic() - self._started < _EARLY
+            self._crashes = self._crashes + 1 if crashed and early else 0
             self._start()
 
     def terminate(self) -> None:

@@ -24,10 +24,12 @@ class LocalStack:
         self._need: Need | None = None
         self._hold: int | None = None
         self._keeper: subprocess.Popen[bytes] | None = None
-        self._state = State()
 
     def require(self, need: Need) -> State:
-        """Returns once the stack has these parts too, starting it if nobody else has."""
+        """Returns once the stack has these parts too, starting it if nobody else has.
+
+        Asking again raises if a part has since failed for good.
+        """
         wanted = self._need | need if self._need else need
         if wanted != self._need:
             try:
@@ -35,8 +37,8 @@ class LocalStack:
             except OSError as error:
                 message = f"Cannot use {self.home.folder}: {error.strerror}. Set WAVELEASE_HOME."
                 raise WaveleaseError(Code.INVALID_SETTINGS, message) from None
-            self._state, self._need = self._await(wanted), wanted
-        return self._state
+            self._need = wanted
+        return self._await(wanted)
 
     def others(self) -> Need:
         """What other commands hold the stack for."""
@@ -64,7 +66,7 @@ class LocalStack:
         deadline = time.monotonic() + _STOP_TIMEOUT
         while self.home.running and time.monotonic() < deadline:
             state = self.home.read_state()
-            if state.served and self._file.stem not in state.served:
+            if (known := {*state.served, *state.refused}) and self._file.stem not in known:
                 return
             time.sleep(_POLL)
         if self._keeper and not self.home.running:
@@ -104,10 +106,10 @@ class LocalStack:
         name, deadline = self._file.stem, time.monotonic() + _START_TIMEOUT
         while True:
             state = self.home.read_state()
-            if state.served.get(name) == need:
+            if state.served.get(name) == need and self.home.running:
                 return state
             reason = state.refused.get(name)
             if reason or not self.home.running or time.monotonic() > deadline:
-                message = f"The local stack did not start: {reason or f'see {self.home.logs}'}"
+                message = f"The local stack is not running: {reason or f'see {self.home.logs}'}"
                 raise WaveleaseError(Code.UNAVAILABLE, message)
             time.sleep(_POLL)

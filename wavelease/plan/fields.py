@@ -19,7 +19,7 @@ QUEUE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 _MAX_ARGUMENT_BYTES = 128_000
 
 
-class _Or:
+class Or:
     """Tells editors about the other forms that a field's validator accepts."""
 
     def __init__(self, *forms: dict[str, Any]) -> None:
@@ -103,7 +103,7 @@ def _unique(names: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-_SCALAR = _Or({"type": "number"}, {"type": "boolean"})
+_SCALAR = Or({"type": "number"}, {"type": "boolean"})
 
 Text = Annotated[str, BeforeValidator(_as_text), AfterValidator(_text), _SCALAR]
 Name = Annotated[Text, AfterValidator(_name)]
@@ -114,7 +114,7 @@ Variable = Annotated[str, AfterValidator(_variable)]
 Duration = Annotated[Text, AfterValidator(_duration)]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 
-OneOrMore = Annotated[list[T], BeforeValidator(_as_list), _Or({"type": ["string", "number"]})]
+OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Or({"type": ["string", "number"]})]
 Names = Annotated[OneOrMore[Name], AfterValidator(_unique)]
 PathList = Annotated[OneOrMore[T], BeforeValidator(_few_paths), AfterValidator(paths.minimal)]
 LeasePaths = PathList[Annotated[Text, AfterValidator(paths.normalise)]]

@@ -103,11 +103,12 @@ def dependents(tasks: Sequence[Node]) -> dict[str, list[str]]:
 class Shape:
     """Measures of a sound graph."""
 
-    def __init__(self, tasks: Sequence[Node]) -> None:
+    def __init__(self, tasks: Sequence[Node], waves: Mapping[str, int] | None = None) -> None:
+        """`waves` are those of tasks that exist already, and that `tasks` may depend on."""
         above = {task.alias: task.depends_on for task in tasks}
         self._below = dependents(tasks)
-        self.order = list(TopologicalSorter(above).static_order())
-        self.wave: dict[str, int] = {}
+        self.order = [name for name in TopologicalSorter(above).static_order() if name in above]
+        self.wave = dict(waves or {})
         for alias in self.order:
             self.wave[alias] = max((self.wave[name] + 1 for name in above[alias]), default=0)
         self.chain: dict[str, int] = {}

@@ -13,7 +13,7 @@ from wavelease.errors import PlanError, Problem
 from wavelease.git import is_url
 from wavelease.plan import graph
 from wavelease.plan.document import MAX_BYTES, Document, Location
-from wavelease.plan.model import GRAPH_CHECKED, Agent, Plan, Section, Task
+from wavelease.plan.model import GRAPH_CHECKED, Agent, Budget, Fix, Plan, Section, Task
 from wavelease.plan.roster import DEFAULT_AGENT, ROLES, Role, role_of
 from wavelease.text import headline, listed, suggestion
 
@@ -25,6 +25,8 @@ _EXPECTED = {
     "model_type": "a mapping",
     "int_type": "a whole number",
     "int_parsing": "a whole number",
+    "float_type": "a number",
+    "float_parsing": "a number",
     "bool_type": "true or false",
     "bool_parsing": "true or false",
 }
@@ -83,6 +85,9 @@ def _in_words(error: ErrorDetails) -> str:
         reason = ": this version runs commands, not models" if key == "run" else ""
         return f"{key!r} is missing{reason}"
 
+    if kind == "model_type" and key == "budget":
+        return "budget: write it like {usd: 20, tokens: 5000000}, or `none`"
+
     inside = at[2:] if at[0] == "tasks" and len(at) > 2 else at
     field = ".".join(step for step in inside if isinstance(step, str) and step != "[key]")
     if kind in _EXPECTED:
@@ -98,7 +103,11 @@ def _in_words(error: ErrorDetails) -> str:
 def _section_at(at: Location) -> type[Section]:
     if not at:
         return Plan
-    return Task if at[0] == "tasks" else Agent
+    if at[0] == "agents":
+        return Agent
+    if at[-1] == "budget":
+        return Budget
+    return Fix if at[-1] == "fix" else Task
 
 
 def _described(value: object) -> str:

@@ -1,11 +1,21 @@
 """The plan model: one definition for the plan file, the API body and Python."""
 
 from collections.abc import Mapping
+from enum import StrEnum
 from os import PathLike
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
 
+from wavelease.money import Dollars, Tokens
 from wavelease.plan import graph
 from wavelease.plan.fields import (
     QUEUE_NAME,
@@ -18,10 +28,12 @@ from wavelease.plan.fields import (
     Name,
     Names,
     OneOrMore,
+    Or,
     RunId,
     Text,
     Variable,
 )
+from wavelease.plan.rigor import Caps, Rigor, extension_caps
 from wavelease.plan.roster import DEFAULT_AGENT, ROLES, Role, role_of
 
 MAX_TASKS = 50_000
@@ -68,12 +80,44 @@ class Agent(Section):
     description: Text = ""
 
 
+class Budget(Section):
+    """The most that may be spent. Either limit stops the work."""
+
+    usd: Dollars | None = None
+    tokens: Tokens | None = None
+
+
+class Fix(Section):
+    """Who repairs what a checker has failed."""
+
+    unsupported = frozenset({"agent"})
+
+    run: Command
+    writes: LeasePaths | None = None
+    """Default: what the checked tasks write."""
+
+
+class Weight(StrEnum):
+    LIGHT = "light"
+    MEDIUM = "medium"
+    HEAVY = "heavy"
+
+
+def _none_is_no_limit(value: object) -> object:
+    return {} if isinstance(value, str) and value.lower() == "none" else value
+
+
+def _false_is_no_fix(value: object) -> object:
+    return None if str(value).lower() in ("false", "no", "off") else value
+
+
+BudgetOrNone = Annotated[Budget, BeforeValidator(_none_is_no_limit), Or({"const": "none"})]
+
+
 class Task(Section):
     """One piece of work for one agent."""
 
-    unsupported = frozenset(
-        {"harness", "model", "passes", "schema", "budget", "weight", "approval", "artifacts"}
-    )
+    unsupported = frozenset({"harness", "model", "passes", "schema", "artifacts"})
 
     alias: Name
     """The task's name, unique in the plan."""
@@ -92,15 +136,20 @@ class Task(Section):
     queue: str = Field(DEFAULT_QUEUE, pattern=QUEUE_NAME)
     """Only workers that serve this queue take the task."""
     env: dict[Variable, Argument] = {}
+    budget: BudgetOrNone | None = None
+    """For all of this task's attempts together."""
+    weight: Weight = Weight.MEDIUM
+    """A tenant can limit how many attempts of each weight run at once."""
+    approval: bool = False
+    """A person confirms before it starts."""
+    provider: Name | None = None
+    """The service that it calls. When one task is told to try later, all that name it wait."""
 
 
 class RunOptions(Section):
     """What a plan says about the run as a whole."""
 
-    unsupported = frozenset(
-        {"budget", "on_attempt_cap", "on_budget", "fix", "max_extensions", "max_parallel", "rigor"}
-        | {"harness", "notify", "initiative", "gate", "stack_on", "deploy"}
-    )
+    unsupported = frozenset({"harness", "initiative", "gate", "stack_on", "deploy"})
 
     goal: Text = ""
     run_id: RunId | None = None
@@ -116,6 +165,18 @@ class RunOptions(Section):
     setup: Command | None = None
     """A command to run in the checkout before each agent."""
     max_attempts: Count | None = None
+    on_attempt_cap: Literal["pause", "park", "fail"] = "pause"
+    """Pause the run for a decision, hold only that task for one, or fail the task."""
+    budget: BudgetOrNone | None = None
+    on_budget: Literal["pause", "stop"] = "pause"
+    fix: Annotated[Fix | None, BeforeValidator(_false_is_no_fix), Or({"const": False})] = None
+    rigor: Rigor = Rigor.MEDIUM
+    """How many fix cycles are made without asking: 1, 3 or 5."""
+    max_extensions: int = Field(0, ge=0, le=1_000)
+    """Above 0, this replaces the number from `rigor`."""
+    max_parallel: Count | None = None
+    notify: Names = []
+    """Targets, registered by an administrator, to tell of decisions and of the run's end."""
     env: dict[Variable, Argument] = {}
     labels: dict[Name, Text] = {}
     agents: dict[Name, Agent] = {}
@@ -135,6 +196,10 @@ class RunOptions(Section):
     """The lease scope's name when there is no repo."""
     dispatch: Literal["fleet"] = "fleet"
     deliver: Literal["branch"] = "branch"
+
+    @property
+    def extension_caps(self) -> Caps:
+        return extension_caps(self.rigor, self.max_extensions)
 
     def role(self, agent: str) -> Role:
         return role_of(agent, self.agents[agent].role if agent in self.agents else None)

@@ -9,24 +9,22 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from wavelease.durations import format_duration
 from wavelease.report import Outcome
 from workers.agent.ending import Ending, Stop
 from workers.agent.guard import Guard, GuardGone
 from workers.agent.output import Log, Masker, Stream
+from workers.agent.watch import Watch
 
-_POLL = 0.1
 _REASSURE_EVERY = 1.0
 
 
 class Commands:
-    def __init__(self, guard: Guard, stop: Stop, log: Log, masker: Masker, timeout: float) -> None:
+    def __init__(self, guard: Guard, stop: Stop, log: Log, masker: Masker, watch: Watch) -> None:
         self._guard = guard
         self._stop = stop
         self._log = log
         self._masker = masker
-        self._timeout = timeout
-        self._time_left = timeout
+        self._watch = watch
         self._selector = selectors.DefaultSelector()
         self._selector.register(guard, selectors.EVENT_READ)
         # A pipe stays open for the whole attempt: what `setup` left running may still write to it.
@@ -45,6 +43,7 @@ class Commands:
         """The exit status. Raises `Ending` if the attempt was stopped, or ran out of time."""
         self._stop.check()
         self._log.tail = ""
+        self._watch.began()
         errors = self._pipe(self._log.write)
         output = self._pipe(self._log.write, result) if result else os.dup(errors)
         try:
@@ -61,6 +60,7 @@ class Commands:
             raise Ending(Outcome.FAILED, "the guard process was killed, or gave up") from None
         finally:
             self._drain()
+            self._watch.ended()
 
     def close(self) -> None:
         self._guard.end()
@@ -70,27 +70,23 @@ class Commands:
         self._selector.close()
 
     def _wait(self) -> int:
-        started = reassured = time.monotonic()
-        stopping = False
+        reassured, stopping, held = time.monotonic(), False, False
         while (status := self._poll()) is None:
-            now = time.monotonic()
-            if now - started > self._time_left:
-                message = f"timed out after {format_duration(self._timeout)}"
-                self._stop.request(Ending(Outcome.FAILED, message))
+            if (hold := self._watch.look()) != held and not stopping:
+                self._guard.hold(held := hold)
             if self._stop.ending and not stopping:
                 stopping = True
                 self._guard.stop()
-            elif now - reassured > _REASSURE_EVERY:
-                reassured = now
+            elif time.monotonic() - reassured > _REASSURE_EVERY:
+                reassured = time.monotonic()
                 self._guard.reassure()
-        self._time_left -= time.monotonic() - started
         if stopping:
             self._stop.check()
         return status
 
     def _poll(self) -> int | None:
         status = None
-        for key, _ in self._selector.select(_POLL):
+        for key, _ in self._selector.select(self._watch.interval):
             if key.fileobj is self._guard:
                 status = self._guard.status()
             else:
@@ -117,6 +113,7 @@ class Commands:
         except BlockingIOError:
             return
         if data:
+            self._watch.saw_output()
             self._pipes[fd].feed(data)
         else:
             self._close(fd)

@@ -1,10 +1,8 @@
 """How an attempt is cut short."""
 
-from typing import Literal
+import time
 
-from wavelease.report import Outcome
-
-Reported = Literal[Outcome.SUCCEEDED, Outcome.FAILED, Outcome.DEFERRED, Outcome.STOPPED]
+from wavelease.wire import Reported
 
 
 class Ending(Exception):
@@ -21,9 +19,14 @@ class Stop:
 
     def __init__(self) -> None:
         self.ending: Ending | None = None
+        self._requested = 0.0
 
     def request(self, ending: Ending) -> None:
-        self.ending = self.ending or ending
+        if self.ending is None:
+            self._requested, self.ending = time.monotonic(), ending
+
+    def older_than(self, seconds: float) -> bool:
+        return self.ending is not None and time.monotonic() - self._requested >= seconds
 
     def check(self) -> None:
         if self.ending:

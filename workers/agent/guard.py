@@ -64,6 +64,10 @@ class Guard:
         """SIGTERM now, and SIGKILL after a short grace."""
         self._send("stop")
 
+    def hold(self, still: bool) -> None:
+        """Freeze the command, or let it go on. A `stop` kills a frozen one without waking it."""
+        self._send("hold", still=still)
+
     def end(self) -> None:
         """Returns when nothing that was started is left."""
         if self._groups:

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -43,7 +44,7 @@ class Reaper:
         self._channel = channel
         self._patience = patience
         self._command: subprocess.Popen[bytes] | None = None
-        self._keep = False
+        self._keep = self._held = False
         self._spared: set[int] = set()
         self._groups: list[int] = []
         self._kill_at: float | None = None
@@ -76,7 +77,15 @@ class Reaper:
             self._start(order, fds)
         elif order["do"] == "stop" and self._command and self._kill_at is None:
             self._kill_at = time.monotonic() + _GRACE
-            self._signal(signal.SIGTERM)
+            self._signal(signal.SIGKILL if self._held else signal.SIGTERM)
+        elif order["do"] == "hold" and self._command:
+            self._held = order["still"]
+            number = signal.SIGSTOP if self._held else signal.SIGCONT
+            with suppress(
+                OSError
+            ):  # At once, before the slower search for any that left the group.
+                os.killpg(self._command.pid, number)
+            self._signal(number)
         elif order["do"] == "end":
             self._end_all()
             send(self._channel, {"ended": True})
@@ -96,7 +105,7 @@ class Reaper:
             os.write(fds[2], f"cannot start {order['argv'][0]}: {error}\n".encode())
             send(self._channel, {"status": 127})
         else:
-            self._keep = order["keep"]
+            self._keep, self._held = order["keep"], False
             self._groups.append(self._command.pid)
             send(self._channel, {"pid": self._command.pid})
         for fd in fds:
@@ -126,7 +135,11 @@ class Reaper:
 
     def _kill(self) -> None:
         """Again and again, as a process may fork while we look."""
-        while self._signal(signal.SIGKILL):
+        # With nothing spared, having a child left is surer than a search that races with exits.
+        deadline = time.monotonic() + _GRACE
+        while self._signal(signal.SIGKILL) or (
+            not self._spared and self._reap() and time.monotonic() < deadline
+        ):
             time.sleep(0.002)
 
     def _signal(self, number: int) -> bool:
@@ -141,14 +154,9 @@ class Reaper:
         """All of them but those that `setup` left running, and their own."""
         if not self._reap():
             return []
-        import psutil
-
-        children: dict[int, list[int]] = {}
-        for process in psutil.process_iter(["ppid"]):
-            children.setdefault(process.info["ppid"], []).append(process.pid)
         found = [os.getpid()]
         for pid in found:
-            found += [child for child in children.pop(pid, ()) if child not in self._spared]
+            found += [child for child in _children(pid) if child not in self._spared]
         return found[1:]
 
     def _reap(self) -> bool:
@@ -162,6 +170,21 @@ class Reaper:
                 return True
             if self._command and pid == self._command.pid:
                 self._command.returncode = os.waitstatus_to_exitcode(status)
+
+
+def _children(pid: int) -> list[int]:
+    if Path(f"/proc/self/task/{os.getpid()}/children").exists():
+        found: list[int] = []
+        with suppress(OSError):
+            for thread in Path(f"/proc/{pid}/task").iterdir():
+                with suppress(OSError):
+                    found += map(int, (thread / "children").read_text().split())
+        return found
+    import psutil  # Much slower, as it reads every process there is.
+
+    with suppress(psutil.Error):
+        return [child.pid for child in psutil.Process(pid).children()]
+    return []
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import structlog
 
@@ -13,7 +14,9 @@ from wavelease.report import Outcome
 from wavelease.wire import Assignment, Heartbeat
 from workers.agent.ending import Ending, Stop
 from workers.agent.link import Link
+from workers.agent.meter import Meter
 from workers.agent.output import Log
+from workers.agent.watch import Watch
 
 log = structlog.get_logger()
 
@@ -22,32 +25,41 @@ LOG_CHUNK = 500_000
 _TICK = 0.5
 
 
+@dataclass(frozen=True)
+class Vitals:
+    """What a heartbeat tells of."""
+
+    output: Log
+    meter: Meter
+    watch: Watch
+    unchanged: Callable[[list[str]], dict[str, bool]]
+
+
 class Heart(threading.Thread):
     def __init__(
-        self,
-        link: Link,
-        assignment: Assignment,
-        output: Log,
-        stop: Stop,
-        cut_off_after: float,
-        unchanged: Callable[[list[str]], dict[str, bool]],
+        self, link: Link, assignment: Assignment, vitals: Vitals, stop: Stop, cut_off_after: float
     ) -> None:
         super().__init__(daemon=True)
         self._link = link
         self._attempt_id = assignment.attempt_id
         self._interval = assignment.heartbeat_interval
-        self._output = output
+        self._vitals = vitals
         self._stop_attempt = stop
         self._cut_off_after = cut_off_after
-        self._unchanged = unchanged
         self._releasing: list[str] = []
         self._heard = time.monotonic()
-        self._done = threading.Event()
+        self._done = False
 
     def run(self) -> None:
-        while not self._done.wait(min(_TICK, self._interval)):
+        output, meter = self._vitals.output, self._vitals.meter
+        while True:
+            # More allowance is asked for at once, so that an agent seldom has to wait for it.
+            meter.running_low.wait(min(_TICK, self._interval))
+            meter.running_low.clear()
+            if self._done:
+                return
             due = time.monotonic() - self._heard + _TICK > self._interval
-            if due or self._output.waiting or self._releasing:
+            if due or output.waiting or self._releasing or meter.news():
                 try:
                     while self.beat() == LOG_CHUNK:
                         pass
@@ -55,15 +67,25 @@ class Heart(threading.Thread):
                     self._missed(error)
 
     def end(self) -> None:
-        self._done.set()
+        self._done = True
+        self._vitals.meter.running_low.set()
         self.join()
 
     def beat(self) -> int:
         """Returns how much of the log it delivered."""
-        offset, text = self._output.peek(LOG_CHUNK)
-        beat = Heartbeat(log_offset=offset, log=text, checked=self._check_releases())
+        vitals = self._vitals
+        offset, text = vitals.output.peek(LOG_CHUNK)
+        beat = Heartbeat(
+            log_offset=offset,
+            log=text,
+            checked=self._check_releases(),
+            quiet_for=vitals.watch.quiet_for,
+            usage=vitals.meter.news(),
+        )
         reply = self._link.heartbeat(self._attempt_id, beat)
-        self._output.delivered(len(text))
+        vitals.output.delivered(len(text))
+        if beat.usage:
+            vitals.meter.heard(beat.usage, reply.allowance)
         self._heard, self._releasing = time.monotonic(), reply.releasing
         if reply.stop:
             self._stop_attempt.request(Ending(Outcome.STOPPED, reply.stop))
@@ -71,7 +93,7 @@ class Heart(threading.Thread):
 
     def _check_releases(self) -> dict[str, bool]:
         try:
-            return self._unchanged(self._releasing) if self._releasing else {}
+            return self._vitals.unchanged(self._releasing) if self._releasing else {}
         except GitError:
             return dict.fromkeys(self._releasing, False)
 

@@ -88,6 +88,10 @@ class Log:
                     self._unsent.append("\n[log cut at 50 MB]\n")
             self._size += len(text)
 
+    def remark(self, words: str) -> None:
+        """The worker's own words, among the agent's."""
+        self.write(f"wavelease: {words}\n")
+
     @property
     def waiting(self) -> bool:
         return bool(self._unsent)

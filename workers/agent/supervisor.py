@@ -1,8 +1,8 @@
 """Sees one attempt through: check out, set up, run the agent, verify, save, and report."""
 
-import signal
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,23 +17,27 @@ from wavelease.wire import Assignment, Finish, FinishReply, Work
 from workers.agent import saving
 from workers.agent.checkout import Checkout, Snapshot
 from workers.agent.commands import Commands
-from workers.agent.ending import Ending, Reported, Stop
+from workers.agent.ending import Ending, Stop
 from workers.agent.environment import environment, offered_secrets
-from workers.agent.heartbeat import LOG_CHUNK, Heart
+from workers.agent.heartbeat import LOG_CHUNK, Heart, Vitals
 from workers.agent.link import Link
+from workers.agent.meter import Meter
 from workers.agent.output import Log, Masker, Result
 from workers.agent.prompt import prompt
+from workers.agent.report_file import ReportFile
 from workers.agent.slot import Slot
+from workers.agent.verdict import TRY_LATER, judge_check, require_success
+from workers.agent.watch import Watch
 from workers.folders import emptied, remove
-from workers.git.mirror import Mirrors, RemoteError
+from workers.git.mirror import Mirrors, RemoteError, abandon
 
 log = structlog.get_logger()
 
-TRY_LATER = 75
-_CANNOT_START = (126, 127)
 _RETRY_PAUSE = 0.5
 # How long a worker that is shutting down keeps trying to deliver a report.
 _LAST_WORDS = 5.0
+# How long an attempt that has been stopped may take to push its work.
+_TIME_TO_SAVE = 15.0
 
 
 @dataclass(frozen=True)
@@ -60,9 +64,12 @@ class Supervisor:
         self._snapshot: Snapshot | None = None
         self._result: Result | None = None
         self._report = Finish(outcome=Outcome.SUCCEEDED)
-        self._heart = Heart(
-            host.link, assignment, self._log, stop, host.settings.cut_off_after, self._unchanged
-        )
+        self._meter = Meter(assignment.allowance, assignment.unpriced_rate)
+        report_file = self._files / "report.jsonl"
+        self._told = ReportFile(report_file, self._mask, self._meter.add, self._log.remark)
+        self._watch = Watch(assignment, stop, self._meter, self._told)
+        vitals = Vitals(self._log, self._meter, self._watch, self._unchanged)
+        self._heart = Heart(host.link, assignment, vitals, stop, host.settings.cut_off_after)
 
     def run(self) -> tuple[Finish, FinishReply]:
         self._heart.start()
@@ -80,7 +87,7 @@ class Supervisor:
         task = self._assignment
         env = environment(self._host.settings, task, self._write_files())
         folder = self._prepare_folder()
-        commands = Commands(self._slot.guard(), self._stop, self._log, self._mask, task.timeout)
+        commands = Commands(self._slot.guard(), self._stop, self._log, self._mask, self._watch)
         try:
             if task.setup:
                 self._require("setup", commands.run(task.setup, folder, env, keep=True))
@@ -101,13 +108,18 @@ class Supervisor:
         emptied(self._files)
         (self._files / "prompt.md").write_bytes(prompt(context).encode())
         (self._files / "context.json").write_bytes(context.model_dump_json(indent=2).encode())
-        return {"WAVELEASE_CONTEXT": str(self._files / "context.json")}
+        self._told.path.touch()
+        return {
+            "WAVELEASE_CONTEXT": str(self._files / "context.json"),
+            "WAVELEASE_REPORT": str(self._told.path),
+        }
 
     def _prepare_folder(self) -> Path:
         task, source = self._assignment, self._assignment.source
         if source is None:
             return emptied(self._files / "scratch")
         mirror = self._host.mirrors.get(self._host.tenant, source.location)
+        abandon.set(lambda: self._stop.older_than(0))
         self._checkout = self._slot.check_out(mirror, task)
         saving.send_leftovers(mirror)
         if task.copy_files and source.working_tree:
@@ -115,27 +127,19 @@ class Supervisor:
         return self._checkout.folder
 
     def _judge(self, status: int) -> None:
-        if self._assignment.role != Role.CHECKER or status in (TRY_LATER, *_CANNOT_START):
-            self._require("the command", status)
+        told = self._told
+        if told.question:
+            raise Ending(Outcome.ASKED, "")
+        if told.bad_question:
+            raise Ending(Outcome.FAILED, f"its question could not be read: {told.bad_question}")
+        self._report.retry_after = told.retry_after if status == TRY_LATER else None
+        if self._assignment.role == Role.CHECKER:
+            judge_check(self._report, status, self._log.tail, told.findings)
         else:
-            self._report.verdict = Verdict.FAIL if status else Verdict.PASS
-            self._report.error = self._how_it_ended("the check", status) if status else None
+            self._require("the command", status)
 
     def _require(self, what: str, status: int) -> None:
-        if status:
-            outcome: Reported = Outcome.DEFERRED if status == TRY_LATER else Outcome.FAILED
-            raise Ending(outcome, self._how_it_ended(what, status))
-
-    def _how_it_ended(self, what: str, status: int) -> str:
-        if status == TRY_LATER:
-            how = f"asked to try later (exit {status})"
-        elif status in _CANNOT_START:
-            how = f"could not be started (exit {status})"
-        elif status < 0:
-            how = f"was killed by signal {-status} ({signal.strsignal(-status)})"
-        else:
-            how = f"failed with exit {status}"
-        return f"{what} {how}\n{self._log.tail}".strip()
+        require_success(what, status, self._log.tail)
 
     def _take_snapshot(self) -> Snapshot | None:
         """Taken once, after the agent and before `verify`. Other roles' changes are thrown away."""
@@ -153,7 +157,13 @@ class Supervisor:
         commit = mirror.commit(snapshot.tree, self._checkout.start, title)
         give_up = time.monotonic() + self._host.settings.cut_off_after
 
-        def try_again() -> bool:
+        abandon.set(lambda: self._stop.older_than(_TIME_TO_SAVE))
+        troubles: set[str] = set()
+
+        def try_again(trouble: str) -> bool:
+            if trouble not in troubles:
+                troubles.add(trouble)
+                self._log.remark(self._mask(f"cannot save the work yet: {trouble}"))
             time.sleep(_RETRY_PAUSE * 2)
             return self._stop.ending is None and time.monotonic() < give_up
 
@@ -170,21 +180,22 @@ class Supervisor:
         if isinstance(error, Ending):
             ending = error
         elif isinstance(error, RemoteError):
-            ending = Ending(Outcome.DEFERRED, str(error))
+            ending = self._stop.ending or Ending(Outcome.DEFERRED, str(error))
         else:
             if not isinstance(error, GitError | OSError):
                 log.error("an attempt broke", attempt=self._assignment.attempt_id, exc_info=error)
             ending = Ending(Outcome.FAILED, f"the worker could not go on: {error}")
         report, words = self._report, self._mask(str(ending))
         if report.outcome == Outcome.SUCCEEDED:
-            report.outcome, report.error, report.verdict = ending.outcome, words, None
+            report.outcome, report.error, report.verdict = ending.outcome, words or None, None
             report.terminated = ending.terminated
         elif words != report.error:
-            report.error = f"{report.error}\n{words}"
+            report.error = f"{report.error or ''}\n{words}".strip()
 
     def _deliver(self) -> FinishReply:
         """A slot is of no use without the coordinator, so this waits while that is away."""
         report, last_chance = self._report, None
+        report.usage, report.question = self._meter.usage, self._told.question
         report.result = None if self._result is None else str(self._result)
         while True:
             try:
@@ -198,6 +209,10 @@ class Supervisor:
                 if not error.transient or (last_chance and time.monotonic() > last_chance):
                     raise
                 time.sleep(_RETRY_PAUSE)
+                # A finish needs Redis and a heartbeat does not, so the attempt is not lost.
+                if not last_chance:
+                    with suppress(WaveleaseError):
+                        self._heart.beat()
 
     def _unchanged(self, leased: list[str]) -> dict[str, bool]:
         return self._checkout.unchanged(leased) if self._checkout else dict.fromkeys(leased, True)

@@ -142,6 +142,7 @@ def _for_flower(number: int, report: Finish, recorded: FinishReply) -> str:
         words += f", verdict {report.verdict}"
     if recorded.error:
         words += f": {headline(recorded.error, 300)}"
-    if outcome in (Outcome.FAILED, Outcome.LOST) or report.verdict == Verdict.FAIL:
+    grave = report.verdict == Verdict.FAIL or any(f.severity == "P0" for f in report.findings)
+    if outcome in (Outcome.FAILED, Outcome.LOST) or grave:
         raise AttemptFailed(words)
     return words

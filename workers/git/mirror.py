@@ -1,8 +1,10 @@
 """A worker's own bare copy of a repository, and all its traffic with the original."""
 
 import hashlib
+import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,9 +30,17 @@ node_modules/
 """
 _REMEMBERED_COMMITS = 10_000
 
+# Set by a thread whose calls to a remote may have to be given up before their timeout.
+abandon = ContextVar[Callable[[], bool] | None]("abandon", default=None)
+
 
 class RemoteError(GitError):
     """The repository could not be reached, or refused."""
+
+    @property
+    def declined(self) -> bool:
+        """A rule of the repository's forbids this push, so trying again is no use."""
+        return re.search(r"\[remote rejected\].*(declined|deny|prohibited)", str(self)) is not None
 
 
 class Mirror:
@@ -119,7 +129,7 @@ class Mirror:
 
     def _remote(self, *arguments: str) -> str:
         try:
-            return self.git(*arguments)
+            return replace(self.git, abandon=abandon.get())(*arguments)
         except GitError as error:
             raise RemoteError(f"git {arguments[0]} {self.location}: {error}") from None
 

@@ -20,6 +20,7 @@ class GitJobs:
     def land(self, job: jobs.Taken) -> str:
         landing = landings.describe(self._backend, job)
         if landing is None:
+            jobs.finish(self._backend, job)
             return "already landed"
         try:
             ending = land(self._mirrors.get(job.tenant, landing.source.location), landing)
@@ -33,8 +34,7 @@ class GitJobs:
 
     def drop_refs(self, job: jobs.Taken) -> str:
         dropped = self._drop_leftovers(job)
-        with self._backend.database.write() as session:
-            jobs.done(session, job)
+        jobs.finish(self._backend, job)
         return f"dropped {dropped} refs"
 
     def remove_run(self, job: jobs.Taken) -> str:

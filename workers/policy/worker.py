@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 
@@ -9,20 +10,24 @@ from broker.app import create_app
 from broker.pool import run_worker, worker_name
 from broker.queues import LANDING_QUEUE, POLICY_QUEUE, job_task
 from coordinator.backend import Backend
+from coordinator.decisions import effects
+from coordinator.policy.review import review
 from coordinator.runs import jobs
 from coordinator.store import schema
 from coordinator.store.tables import JobKind
-from wavelease.errors import WaveleaseError
+from wavelease.errors import Code, WaveleaseError
 from wavelease.settings import Settings
 from workers.folders import own_folder
 from workers.git.mirror import Mirrors
 from workers.git.trusted import trusted_git
+from workers.policy import notifier
 from workers.policy.git_jobs import GitJobs
 from workers.policy.results import JobFailed, Later
 
 log = structlog.get_logger()
 
-_THREADS = 8
+# Most of them wait: for a git remote, or for a webhook.
+_THREADS = 16
 
 Handler = Callable[[jobs.Taken], str]
 
@@ -38,6 +43,11 @@ class PolicyWorker:
         self._serve(JobKind.LAND, git.land)
         self._serve(JobKind.DROP_REFS, git.drop_refs)
         self._serve(JobKind.REMOVE_RUN, git.remove_run)
+        self._serve(JobKind.REVIEW, partial(review, self._backend))
+        self._serve(JobKind.APPLY, partial(effects.apply, self._backend))
+        self._serve(JobKind.OVERDUE, partial(effects.mark_overdue, self._backend))
+        self._serve(JobKind.DECISION, partial(notifier.show_in_flower, self._backend))
+        self._serve(JobKind.NOTIFY, partial(notifier.notify, self._backend))
 
     def run(self) -> int:
         stopped = threading.Event()
@@ -68,7 +78,10 @@ class PolicyWorker:
         except Later as reason:
             jobs.postpone(self._backend, job)
             return f"will be tried again: {reason}"
-        except WaveleaseError:
+        except WaveleaseError as error:
+            if error.code == Code.NOT_FOUND:
+                jobs.finish(self._backend, job)
+                return "its run has been removed"
             jobs.postpone(self._backend, job)
             raise
 

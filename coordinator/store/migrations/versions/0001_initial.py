@@ -15,6 +15,7 @@ def upgrade() -> None:
     op.create_table(
         "tenants",
         sa.Column("name", sa.Text, nullable=False),
+        sa.Column("limits", sa.Text),
         sa.PrimaryKeyConstraint("name", name="pk_tenants"),
     )
     op.create_table(
@@ -24,20 +25,41 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_ticks"),
     )
     op.create_table(
+        "cool_downs",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("provider", sa.Text, nullable=False),
+        sa.Column("until", MOMENT, nullable=False),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_cool_downs_tenant"),
+        sa.PrimaryKeyConstraint("tenant", "provider", name="pk_cool_downs"),
+    )
+    op.create_table(
         "jobs",
         sa.Column("tenant", sa.Text, nullable=False),
         sa.Column("id", sa.Text, nullable=False),
         sa.Column("kind", CHOICE, nullable=False),
         sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("run_key", sa.Text),
         sa.Column("label", sa.Text, nullable=False),
+        sa.Column("payload", sa.Text),
         sa.Column("due_at", MOMENT, nullable=False),
         sa.Column("message_id", sa.Text),
         sa.Column("tries", sa.BigInteger, nullable=False),
+        sa.Column("postponed", sa.Boolean, nullable=False),
         sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_jobs_tenant"),
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
     )
     op.create_index("ix_jobs_due_at", "jobs", ["due_at"])
+    op.create_index("ix_jobs_run_key", "jobs", ["run_key"])
     op.create_index("ix_jobs_subject", "jobs", ["subject"])
+    op.create_table(
+        "months",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("month", sa.Text, nullable=False),
+        sa.Column("spent_usd", sa.BigInteger, nullable=False),
+        sa.Column("extended_usd", sa.BigInteger, nullable=False),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_months_tenant"),
+        sa.PrimaryKeyConstraint("tenant", "month", name="pk_months"),
+    )
     op.create_table(
         "scopes",
         sa.Column("tenant", sa.Text, nullable=False),
@@ -47,6 +69,16 @@ def upgrade() -> None:
         sa.Column("nonce", sa.Text, nullable=False),
         sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_scopes_tenant"),
         sa.PrimaryKeyConstraint("id", name="pk_scopes"),
+    )
+    op.create_table(
+        "targets",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("url", sa.Text, nullable=False),
+        sa.Column("secret", sa.Text),
+        sa.Column("always", sa.Boolean, nullable=False),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_targets_tenant"),
+        sa.PrimaryKeyConstraint("tenant", "name", name="pk_targets"),
     )
     op.create_table(
         "tokens",
@@ -94,6 +126,9 @@ def upgrade() -> None:
         sa.Column("repository", sa.Text),
         sa.Column("status", CHOICE, nullable=False),
         sa.Column("pause_reason", sa.Text),
+        sa.Column("paused_by_hand", sa.Boolean, nullable=False),
+        sa.Column("out_of_budget", sa.Boolean, nullable=False),
+        sa.Column("metered", sa.Boolean),
         sa.Column("cancelling", sa.Boolean, nullable=False),
         sa.Column("awaits_reservation", sa.Boolean, nullable=False),
         sa.Column("discarded", sa.Boolean, nullable=False),
@@ -101,6 +136,12 @@ def upgrade() -> None:
         sa.Column("created_at", MOMENT, nullable=False),
         sa.Column("last_claim_at", MOMENT),
         sa.Column("ended_at", MOMENT),
+        sa.Column("budget_usd", sa.BigInteger),
+        sa.Column("budget_tokens", sa.BigInteger),
+        sa.Column("spent_usd", sa.BigInteger, nullable=False),
+        sa.Column("spent_tokens", sa.BigInteger, nullable=False),
+        sa.Column("unpriced_tokens", sa.BigInteger, nullable=False),
+        sa.Column("estimates", sa.BigInteger, nullable=False),
         sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name="fk_runs_scope_id"),
         sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_runs_tenant"),
         sa.PrimaryKeyConstraint("key", name="pk_runs"),
@@ -128,6 +169,20 @@ def upgrade() -> None:
     )
     op.create_index("ix_events_run_key_id", "events", ["run_key", "id"])
     op.create_table(
+        "extensions",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("run_key", sa.Text, nullable=False),
+        sa.Column("work", sa.Text),
+        sa.Column("forced_because", sa.Text),
+        sa.ForeignKeyConstraint(
+            ["run_key"], ["runs.key"], name="fk_extensions_run_key", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_extensions_tenant"),
+        sa.PrimaryKeyConstraint("id", name="pk_extensions"),
+    )
+    op.create_index("ix_extensions_run_key", "extensions", ["run_key"])
+    op.create_table(
         "tasks",
         sa.Column("tenant", sa.Text, nullable=False),
         sa.Column("id", sa.Text, nullable=False),
@@ -145,6 +200,12 @@ def upgrade() -> None:
         sa.Column("wait", CHOICE),
         sa.Column("note", sa.Text),
         sa.Column("not_before", MOMENT),
+        sa.Column("bottleneck", sa.Text),
+        sa.Column("waiting_since", MOMENT),
+        sa.Column("open_questions", sa.BigInteger, nullable=False),
+        sa.Column("approved_until", MOMENT),
+        sa.Column("waived", sa.Boolean, nullable=False),
+        sa.Column("recheck_of", sa.Text),
         sa.Column("published", sa.Boolean, nullable=False),
         sa.Column("message_id", sa.Text),
         sa.Column("attempts", sa.BigInteger, nullable=False),
@@ -152,7 +213,14 @@ def upgrade() -> None:
         sa.Column("max_attempts", sa.BigInteger, nullable=False),
         sa.Column("result", sa.Text),
         sa.Column("verdict", CHOICE),
+        sa.Column("findings", sa.JSON, nullable=False),
         sa.Column("commit", sa.Text),
+        sa.Column("budget_usd", sa.BigInteger),
+        sa.Column("budget_tokens", sa.BigInteger),
+        sa.Column("spent_usd", sa.BigInteger, nullable=False),
+        sa.Column("spent_tokens", sa.BigInteger, nullable=False),
+        sa.Column("unpriced_tokens", sa.BigInteger, nullable=False),
+        sa.Column("estimates", sa.BigInteger, nullable=False),
         sa.ForeignKeyConstraint(
             ["run_key"], ["runs.key"], name="fk_tasks_run_key", ondelete="CASCADE"
         ),
@@ -164,6 +232,8 @@ def upgrade() -> None:
     op.create_index(
         "ix_tasks_backlog", "tasks", ["status", "tenant", "queue", "published", "run_key", "rank"]
     )
+    op.create_index("ix_tasks_bottleneck_waiting_since", "tasks", ["bottleneck", "waiting_since"])
+    op.create_index("ix_tasks_recheck_of", "tasks", ["recheck_of"])
     op.create_index("ix_tasks_run_key_status", "tasks", ["run_key", "status"])
     op.create_index("ix_tasks_status_not_before", "tasks", ["status", "not_before"])
     op.create_table(
@@ -177,6 +247,16 @@ def upgrade() -> None:
         sa.Column("message_id", sa.Text),
         sa.Column("started_at", MOMENT, nullable=False),
         sa.Column("deadline", MOMENT),
+        sa.Column("ceilings", sa.JSON, nullable=False),
+        sa.Column("quiet_since", MOMENT),
+        sa.Column("stalled", sa.Boolean, nullable=False),
+        sa.Column("asked", sa.Boolean, nullable=False),
+        sa.Column("usage", sa.Text),
+        sa.Column("spent_usd", sa.BigInteger, nullable=False),
+        sa.Column("spent_tokens", sa.BigInteger, nullable=False),
+        sa.Column("allowed_usd", sa.BigInteger),
+        sa.Column("allowed_tokens", sa.BigInteger),
+        sa.Column("estimated", sa.Boolean, nullable=False),
         sa.Column("releasing", sa.JSON, nullable=False),
         sa.Column("log_size", sa.BigInteger, nullable=False),
         sa.Column("commit", sa.Text),
@@ -202,10 +282,51 @@ def upgrade() -> None:
         postgresql_where=sa.text("outcome IS NULL"),
     )
     op.create_table(
+        "decisions",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("scope_id", sa.Text, nullable=False),
+        sa.Column("run_key", sa.Text),
+        sa.Column("task_id", sa.Text),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("status", CHOICE, nullable=False),
+        sa.Column("question", sa.Text, nullable=False),
+        sa.Column("options", sa.JSON, nullable=False),
+        sa.Column("context", sa.JSON, nullable=False),
+        sa.Column("evidence", sa.JSON, nullable=False),
+        sa.Column("severity", CHOICE, nullable=False),
+        sa.Column("answerers", sa.JSON, nullable=False),
+        sa.Column("dedupe_key", sa.Text),
+        sa.Column("pauses", sa.Boolean, nullable=False),
+        sa.Column("raised_by", sa.Text, nullable=False),
+        sa.Column("created_at", MOMENT, nullable=False),
+        sa.Column("due_at", MOMENT),
+        sa.Column("acknowledged_by", sa.Text),
+        sa.Column("answer", sa.Text),
+        sa.Column("closed_by", sa.Text),
+        sa.Column("closed_at", MOMENT),
+        sa.Column("applied", sa.Boolean, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_key"], ["runs.key"], name="fk_decisions_run_key", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name="fk_decisions_scope_id"),
+        sa.ForeignKeyConstraint(
+            ["task_id"], ["tasks.id"], name="fk_decisions_task_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_decisions_tenant"),
+        sa.PrimaryKeyConstraint("id", name="pk_decisions"),
+    )
+    op.create_index("ix_decisions_dedupe_key", "decisions", ["dedupe_key"])
+    op.create_index("ix_decisions_run_key_applied", "decisions", ["run_key", "applied"])
+    op.create_index("ix_decisions_task_id", "decisions", ["task_id"])
+    op.create_index("ix_decisions_tenant_status", "decisions", ["tenant", "status"])
+    op.create_table(
         "dependencies",
         sa.Column("tenant", sa.Text, nullable=False),
         sa.Column("task_id", sa.Text, nullable=False),
         sa.Column("needs_id", sa.Text, nullable=False),
+        sa.Column("soft", sa.Boolean, nullable=False),
+        sa.Column("met", sa.Boolean, nullable=False),
         sa.ForeignKeyConstraint(
             ["needs_id"], ["tasks.id"], name="fk_dependencies_needs_id", ondelete="CASCADE"
         ),

@@ -1,0 +1,56 @@
+"""Routes for those who direct runs: the board and its decisions."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from coordinator.api.inputs import Caller, Id, Paged, Service
+from coordinator.decisions import asking, inbox
+from coordinator.runs import board
+from wavelease.decisions import AnswerRequest, Decision, DecisionRequest, DecisionStatus
+from wavelease.oversight import Board
+from wavelease.report import Page
+
+router = APIRouter(tags=["decisions"])
+
+
+@router.get("/board")
+def get_board(backend: Service, caller: Caller) -> Board:
+    return board.board(backend, caller)
+
+
+@router.post("/decisions", status_code=201)
+def ask(backend: Service, caller: Caller, request: DecisionRequest) -> Decision:
+    return asking.ask(backend, caller, request)
+
+
+@router.get("/decisions")
+def list_decisions(
+    backend: Service,
+    caller: Caller,
+    window: Paged,
+    run_id: Id | None = None,
+    status: Annotated[list[DecisionStatus] | None, Query()] = None,
+) -> Page[Decision]:
+    """The most urgent first. By default, those that are unanswered."""
+    return inbox.list_decisions(backend, caller, run_id, status or (), window)
+
+
+@router.get("/decisions/{decision_id}")
+def get_decision(backend: Service, caller: Caller, decision_id: Id) -> Decision:
+    return inbox.get(backend, caller, decision_id)
+
+
+@router.post("/decisions/{decision_id}/answer")
+def answer(backend: Service, caller: Caller, decision_id: Id, request: AnswerRequest) -> Decision:
+    return inbox.answer(backend, caller, decision_id, request)
+
+
+@router.post("/decisions/{decision_id}/ack")
+def acknowledge(backend: Service, caller: Caller, decision_id: Id) -> Decision:
+    return inbox.acknowledge(backend, caller, decision_id)
+
+
+@router.post("/decisions/{decision_id}/withdraw")
+def withdraw(backend: Service, caller: Caller, decision_id: Id) -> Decision:
+    return inbox.withdraw(backend, caller, decision_id)

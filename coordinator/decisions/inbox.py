@@ -1,0 +1,172 @@
+"""Reads, answers, acknowledges and withdraws decisions. The policy worker applies the answers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, joinedload
+
+from coordinator.access.principal import Capability, Principal
+from coordinator.backend import Backend
+from coordinator.decisions import records
+from coordinator.decisions.classes import POLICY_CLASSES
+from coordinator.paging import Window
+from coordinator.policy import budget_decisions
+from coordinator.runs.change import Change
+from coordinator.runs.queries import find_run, wrong_state
+from coordinator.runs.transaction import changing
+from coordinator.store.database import clock
+from coordinator.store.tables import Decision, JobKind, Scope
+from wavelease import decisions
+from wavelease.decisions import (
+    UNANSWERED,
+    Answer,
+    AnswerRequest,
+    DecisionClass,
+    DecisionStatus,
+    Severity,
+)
+from wavelease.errors import Code, WaveleaseError
+from wavelease.report import Page
+from wavelease.text import headline
+
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+
+def list_decisions(
+    backend: Backend,
+    principal: Principal,
+    run_id: str | None,
+    statuses: Sequence[DecisionStatus],
+    window: Window,
+) -> Page[decisions.Decision]:
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        return window.slice(by_urgency(session, principal, statuses or UNANSWERED, run_id))
+
+
+def by_urgency(
+    session: Session,
+    reader: Principal,
+    statuses: Sequence[DecisionStatus] = UNANSWERED,
+    run_id: str | None = None,
+) -> list[decisions.Decision]:
+    query = select(Decision).where(Decision.tenant == reader.tenant, Decision.status.in_(statuses))
+    query = query.filter_by(run_key=find_run(session, reader, run_id).key) if run_id else query
+    rows = session.scalars(query.options(joinedload(Decision.run), joinedload(Decision.task))).all()
+    now, pausing = clock(session), {row.id for row in rows if row.pauses}
+    return sorted(
+        (records.view(row, reader, now) for row in rows),
+        key=lambda one: (
+            one.status not in UNANSWERED,
+            -list(Severity).index(one.effective_severity),
+            one.decision_id not in pausing,
+            one.due_at or _NEVER,
+            one.created_at,
+        ),
+    )
+
+
+def get(backend: Backend, principal: Principal, decision_id: str) -> decisions.Decision:
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        row = session.scalar(select(Decision).filter_by(tenant=principal.tenant, id=decision_id))
+        if row is None:
+            raise WaveleaseError(Code.NOT_FOUND, _no_such(decision_id))
+        return records.view(row, principal, clock(session))
+
+
+def answer(
+    backend: Backend, principal: Principal, decision_id: str, request: AnswerRequest
+) -> decisions.Decision:
+    principal.require(Capability.ANSWER)
+    with changing_decision(backend, principal.actor, principal.tenant, decision_id) as (
+        change,
+        one,
+    ):
+        principal.require_kind(one.answerers, f"answer this {one.kind} decision")
+        _require_unanswered(change, one)
+        one.answer = given = _checked(one, request)
+        if one.kind == DecisionClass.RUN_BUDGET and given.option == "extend":
+            budget_decisions.check_extension(principal, one, given.amount)
+        words = [given.option, given.amount and f"by {given.amount:.10g}", given.text]
+        said = headline(" ".join(word for word in words if word), 200)
+        because = f", because: {headline(given.rationale, 200)}" if given.rationale else ""
+        records.close(change, one, DecisionStatus.ANSWERED, f"was answered: {said}{because}")
+        change.add_job(JobKind.APPLY, one.id, one.run, records.about(one))
+        return records.view(one, principal, change.now)
+
+
+def acknowledge(backend: Backend, principal: Principal, decision_id: str) -> decisions.Decision:
+    """Tell others that someone is looking at it. It still needs its answer."""
+    principal.require(Capability.ANSWER)
+    with changing_decision(backend, principal.actor, principal.tenant, decision_id) as (
+        change,
+        one,
+    ):
+        principal.require_kind(one.answerers, f"acknowledge this {one.kind} decision")
+        _require_unanswered(change, one)
+        if one.acknowledged_by != principal.actor:
+            one.status, one.acknowledged_by = DecisionStatus.ACKNOWLEDGED, principal.actor
+            records.log(change, one, "acknowledged", "was acknowledged")
+        return records.view(one, principal, change.now)
+
+
+def withdraw(backend: Backend, principal: Principal, decision_id: str) -> decisions.Decision:
+    principal.require(Capability.ASK)
+    with changing_decision(backend, principal.actor, principal.tenant, decision_id) as (
+        change,
+        one,
+    ):
+        if one.kind in POLICY_CLASSES:
+            raise wrong_state(f"A {one.kind} decision cannot be withdrawn; it needs an answer.")
+        if principal.actor not in (one.raised_by, one.run and one.run.submitted_by):
+            message = "Only who raised a decision, or submitted its run, may withdraw it."
+            detail = {"scope": "capability", "required": "raiser or submitter"}
+            raise WaveleaseError(Code.FORBIDDEN, message, detail)
+        _require_unanswered(change, one)
+        records.close(change, one, DecisionStatus.WITHDRAWN, "was withdrawn")
+        change.add_job(JobKind.APPLY, one.id, one.run, records.about(one))
+        return records.view(one, principal, change.now)
+
+
+@contextmanager
+def changing_decision(
+    backend: Backend, actor: str, tenant: str, decision_id: str
+) -> Iterator[tuple[Change, Decision]]:
+    scope = select(Decision.scope_id).filter_by(tenant=tenant, id=decision_id).scalar_subquery()
+    with changing(backend, actor, Scope.id == scope, _no_such(decision_id)) as change:
+        yield change, change.session.get_one(Decision, decision_id)
+
+
+def _require_unanswered(change: Change, decision: Decision) -> None:
+    if decision.status not in UNANSWERED:
+        message = f"{decision.id} was {decision.status} already, by {decision.closed_by}."
+        raise WaveleaseError(Code.DECISION_CLOSED, message)
+    expires = decision.due_at if decision.kind == DecisionClass.APPROVAL else None
+    if expires and expires <= change.now:
+        raise WaveleaseError(Code.DECISION_CLOSED, f"The approval {decision.id} has expired.")
+
+
+def _checked(decision: Decision, request: AnswerRequest) -> Answer:
+    keys = [option.key for option in decision.options]
+    option, text, rationale = (
+        (words or "").strip() or None for words in (request.option, request.text, request.rationale)
+    )
+    if not keys and not text:
+        option, text = None, option
+    # A question's options are its asker's guesses, and the right answer may be none of them.
+    in_words = not keys or decision.kind == DecisionClass.QUESTION
+    if option not in keys and not (in_words and text and option is None):
+        choices = [*keys, *(["with text"] if in_words else [])]
+        raise WaveleaseError(Code.INVALID_REQUEST, f"Answer {' or '.join(choices)}.")
+    if request.amount and (decision.kind, option) != (DecisionClass.RUN_BUDGET, "extend"):
+        raise WaveleaseError(Code.INVALID_REQUEST, "Only a budget's `extend` takes an amount.")
+    if (decision.kind, option) == (DecisionClass.EXTENSION_CAP, "force") and not rationale:
+        raise WaveleaseError(Code.INVALID_REQUEST, "`force` needs a rationale.")
+    return Answer(option=option, text=text, amount=request.amount, rationale=rationale)
+
+
+def _no_such(decision_id: str) -> str:
+    return f"There is no decision {decision_id!r}. `wavelease decisions` lists them."

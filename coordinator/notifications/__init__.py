@@ -1,0 +1,1 @@
+"""Who is told of decisions and of runs' ends. The policy worker does the telling."""

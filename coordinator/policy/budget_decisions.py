@@ -1,0 +1,125 @@
+"""What follows from a spent budget: a decision or a stop, and an extension."""
+
+from datetime import datetime, timedelta
+
+from coordinator.access.principal import Principal
+from coordinator.decisions import records
+from coordinator.policy import accounts, limits
+from coordinator.policy.accounts import Account
+from coordinator.runs import line, progress, steering
+from coordinator.runs.change import Change
+from coordinator.store.tables import Decision, JobKind, Run, Task, Wait
+from wavelease.decisions import UNANSWERED, DecisionClass, DecisionRequest
+from wavelease.errors import Code, WaveleaseError
+from wavelease.money import MOST_DOLLARS, to_micro
+from wavelease.report import RunStatus, TokenKind
+
+# Up to how many times the original a director may raise a budget.
+_DIRECTORS_REACH = 2
+
+
+def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
+    """A budget can also stop being spent by itself: a new month, or a corrected estimate."""
+    spent = [a for a in accounts.of_run(change.session, run, change.now) if a.exhausted]
+    ours = [one for one in pending if one.kind == DecisionClass.RUN_BUDGET and not one.task_id]
+    for decision in ours:
+        if decision.status in UNANSWERED and decision.dedupe_key not in list(map(_key, spent)):
+            records.retire(change, decision, "that budget is no longer spent")
+    if not run.out_of_budget or any(not decision.applied for decision in ours):
+        return
+    if not spent:
+        run.out_of_budget = False
+        if run.status == RunStatus.RUNNING:
+            line.rejoin(change, run)
+    elif run.options.on_budget == "stop":
+        steering.cancel(change, run, _spent(spent[0], run, None))
+    else:
+        _ask(change, spent[0], run, None)
+        if spent[0].level == "tenant":
+            change.add_job(JobKind.REVIEW, run.key, run, due=_next_month(change.now))
+
+
+def review_task(change: Change, task: Task, pending: Decision | None) -> None:
+    found = accounts.of_task(change.session, task, change.now)
+    spent = next((a for a in found if a.level == "task" and a.exhausted), None)
+    if pending and (spent or pending.status not in UNANSWERED):
+        return
+    if pending:
+        records.retire(change, pending, "that budget is no longer spent")
+    if spent is None:
+        progress.make_ready(change, task, "has budget again")
+    elif task.run.options.on_budget == "stop":
+        progress.fail(change, task, "its budget is spent")
+    else:
+        _ask(change, spent, task.run, task)
+
+
+def check_extension(principal: Principal, decision: Decision, amount: float | None) -> None:
+    dimension = decision.context["dimension"]
+    if amount is None:
+        raise WaveleaseError(Code.INVALID_REQUEST, f"`extend` needs an amount, in {dimension}.")
+    if dimension == "tokens" and amount != int(amount):
+        raise WaveleaseError(Code.INVALID_REQUEST, "An amount of tokens must be a whole number.")
+    if dimension == "usd" and amount > MOST_DOLLARS:
+        raise WaveleaseError(Code.INVALID_REQUEST, f"The amount is over ${MOST_DOLLARS:,}.")
+    limit, original = (float(str(decision.context[name])) for name in ("limit", "original"))
+    if round(limit + amount, 6) > original * _DIRECTORS_REACH:
+        principal.require_kind([TokenKind.HUMAN], "raise a budget past twice the original")
+
+
+def extend(change: Change, decision: Decision, amount: float) -> None:
+    run, context = decision.run, decision.context
+    assert run is not None
+    spender = decision.task or run
+    if context["level"] == "tenant":
+        limits.lock_tenant(change.session, run.tenant)
+        month = limits.month_of(change.session, run.tenant, change.now)
+        month.extended_usd += to_micro(amount)
+        change.session.add(month)
+        limits.review_runs_out_of_budget(change.session, run.tenant, change.now)
+    elif context["dimension"] == "usd":
+        spender.budget_usd = (spender.budget_usd or 0) + to_micro(amount)
+    else:
+        spender.budget_tokens = (spender.budget_tokens or 0) + int(amount)
+    # If the amount does not cover the overshoot, this asks again without letting anything start.
+    if decision.task is None:
+        review_run(change, run, list(records.pending(change, run)))
+    elif decision.task.wait == Wait.BUDGET:
+        review_task(change, decision.task, None)
+
+
+def _ask(change: Change, account: Account, run: Run, task: Task | None) -> None:
+    planned = task.spec.budget if task else run.options.budget
+    of_tenant = account.level == "tenant"
+    request = DecisionRequest(
+        class_=DecisionClass.RUN_BUDGET,
+        question=f"{_spent(account, run, task)}. Extend it, or stop?",
+        context={
+            "dimension": account.dimension,
+            "level": account.level,
+            "spent": account.shown(account.spent),
+            "limit": account.shown(account.limit),
+            "original": account.shown(account.limit)
+            if of_tenant
+            else getattr(planned, account.dimension),
+        },
+        answerers=["human"] if of_tenant else None,
+        dedupe_key=_key(account),
+    )
+    records.add(change, request, run, task, pauses=True)
+
+
+def _spent(account: Account, run: Run, task: Task | None) -> str:
+    who = f"Task {task.alias}" if task else f"Run {run.run_id}"
+    who = "This month, the tenant" if account.level == "tenant" else who
+    spent, limit = account.in_words(account.spent), account.in_words(account.limit)
+    return f"{who} has spent {spent} of its budget of {limit}"
+
+
+def _key(account: Account) -> str:
+    return f"budget {account.level} {account.dimension}"
+
+
+def _next_month(now: datetime) -> datetime:
+    inside = now.replace(day=1) + timedelta(days=32)
+    return inside.replace(day=1, hour=0, minute=0, second=0, microsecond=0)

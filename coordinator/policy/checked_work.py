@@ -1,0 +1,96 @@
+"""Which tasks a checker checks, and which checkers check the same. Pure code."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from coordinator.runs.states import IDLE, LIVE
+from coordinator.store.tables import Task, Wait
+from wavelease.plan.roster import Role
+from wavelease.report import TaskStatus
+
+
+@dataclass(frozen=True)
+class Work:
+    """A piece of checked work."""
+
+    implementers: list[Task]
+    checkers: list[Task]
+    """Each one's latest re-check stands for it."""
+    unfinished: bool
+    """A checker that can run has not ended."""
+
+    @property
+    def key(self) -> str:
+        ids = " ".join(task.id for task in self.implementers)
+        return hashlib.sha256(ids.encode()).hexdigest()[:20]
+
+    @property
+    def failed(self) -> list[Task]:
+        return [task for task in self.checkers if task.wait == Wait.FIX]
+
+    @property
+    def ended(self) -> list[Task]:
+        return [t for t in self.checkers if t.wait == Wait.FIX or t.status == TaskStatus.DONE]
+
+
+class Graph:
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.by_alias = {task.alias: task for task in tasks}
+        self._by_id = {task.id: task for task in tasks}
+        self._repeated = {task.recheck_of for task in tasks}
+        self.below: dict[str, list[Task]] = {task.alias: [] for task in tasks}
+        for task in tasks:
+            for name in task.spec.depends_on:
+                self.below[name].append(task)
+
+    def work_of(self, checker: Task) -> Work:
+        checked = self._checked_by(checker)
+        implementers = sorted((self.by_alias[name] for name in checked), key=lambda t: t.position)
+        candidates = [self.by_alias[name] for name in self._downstream(implementers[:1])]
+        checkers = [
+            task
+            for task in sorted(candidates or [checker], key=lambda task: task.position)
+            if task.role == Role.CHECKER
+            and task.id not in self._repeated
+            and self._checked_by(task) == checked
+        ]
+        awaiting = [t for t in self.by_alias.values() if t.wait == Wait.FIX]
+        # Behind a failed check that has no fix yet, nothing can run. Behind one that has, it will.
+        cannot_run = self._downstream([t for t in awaiting if t.id not in self._repeated])
+        unfinished = any(
+            task.status in (*IDLE, *LIVE)
+            and task.wait != Wait.FIX
+            and not (task.status == TaskStatus.PENDING and task.alias in cannot_run)
+            for task in checkers
+        )
+        return Work(implementers, checkers, unfinished)
+
+    def original(self, task: Task) -> Task:
+        while task.recheck_of:
+            task = self._by_id[task.recheck_of]
+        return task
+
+    def _checked_by(self, checker: Task) -> set[str]:
+        """The implementers upstream, as far back as work that an earlier checker has passed."""
+        checked: set[str] = set()
+        seen: set[tuple[str, bool]] = set()
+        frontier = [(self.original(checker), False)]
+        while frontier:
+            task, past_work = frontier.pop()
+            for above in (self.original(self.by_alias[name]) for name in task.spec.depends_on):
+                step = (above.alias, past_work or above.role == Role.IMPLEMENTER)
+                if step not in seen and not (past_work and above.role == Role.CHECKER):
+                    seen.add(step)
+                    frontier.append((above, step[1]))
+                    checked |= {above.alias} if above.role == Role.IMPLEMENTER else set()
+        return checked
+
+    def _downstream(self, tasks: Sequence[Task]) -> set[str]:
+        found: set[str] = set()
+        frontier = list(tasks)
+        while frontier:
+            fresh = [t for t in self.below[frontier.pop().alias] if t.alias not in found]
+            found.update(task.alias for task in fresh)
+            frontier += fresh
+        return found

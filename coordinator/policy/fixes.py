@@ -1,0 +1,165 @@
+"""Fix cycles: one fix task for a piece of failed work, then all of its checkers again."""
+
+from collections.abc import Container
+from itertools import count
+
+from pydantic import JsonValue
+from sqlalchemy import func, select
+
+from coordinator.decisions import records
+from coordinator.decisions.classes import rules_of
+from coordinator.policy.checked_work import Graph, Work
+from coordinator.runs import progress
+from coordinator.runs.change import Change
+from coordinator.runs.growth import NewTasks
+from coordinator.runs.queries import AWAITS_A_FIX
+from coordinator.runs.states import IDLE
+from coordinator.store.tables import Dependency, Extension, Run, Task, Wait
+from wavelease import paths
+from wavelease.decisions import Answer, DecisionClass, DecisionRequest
+from wavelease.plan import model as plan
+from wavelease.report import TaskStatus
+from wavelease.text import counted, listed
+
+
+def review(change: Change, run: Run) -> None:
+    awaiting = select(Task).where(Task.run_key == run.key, Task.status == TaskStatus.BLOCKED)
+    seen = {decision.dedupe_key for decision in records.pending(change, run) if decision.pauses}
+    graph = None
+    for checker in change.session.scalars(
+        awaiting.where(AWAITS_A_FIX).order_by(Task.position)
+    ).all():
+        graph = graph or _graph(change, run)
+        work = graph.work_of(checker)
+        if not work.implementers:
+            progress.fail(change, checker, "its check failed, and there is no work to fix")
+        elif work.key not in seen and not work.unfinished:
+            seen.add(work.key)
+            if _cycles(change, run, work) < run.options.extension_caps.soft:
+                _append(change, run, graph, work)
+                graph = None
+            else:
+                _ask(change, run, work)
+
+
+def decide(change: Change, checker: Task, answer: Answer, accepted: str) -> None:
+    """Apply `force` or `accept`."""
+    graph = _graph(change, checker.run)
+    work = graph.work_of(checker)
+    if answer.option == "force":
+        _append(change, checker.run, graph, work, forced_because=answer.rationale)
+    else:
+        for task in work.failed:
+            progress.complete(change, task, accepted)
+
+
+def _append(
+    change: Change, run: Run, graph: Graph, work: Work, forced_because: str | None = None
+) -> None:
+    cycle, checkers = _cycles(change, run, work) + 1, work.ended
+    taken = set(graph.by_alias)
+
+    def fresh(alias: str) -> str:
+        taken.add(alias := _unused(alias, taken))
+        return alias
+
+    fix = _fix_task(run, work, fresh(f"fix-{graph.original(work.failed[0]).alias[:150]}-{cycle}"))
+    # Re-checks keep the order that their originals had among themselves.
+    again = {t.id: fresh(f"{graph.original(t).alias[:150]}-recheck-{cycle}") for t in checkers}
+    by_original = {graph.original(task).alias: again[task.id] for task in checkers}
+    specs = [fix]
+    for task in checkers:
+        above = [by_original[n] for n in graph.original(task).spec.depends_on if n in by_original]
+        changes = {"alias": again[task.id], "depends_on": [fix.alias, *above]}
+        specs.append(task.spec.model_copy(update=changes))
+    new = NewTasks(run, specs, graph.by_alias, follows=fix.depends_on)
+    new.store(change)
+
+    rechecks = [change.session.get_one(Task, new.ids[again[task.id]]) for task in checkers]
+    for task, recheck in zip(checkers, rechecks, strict=True):
+        recheck.recheck_of = task.id
+        if task.wait == Wait.FIX:
+            task.note = f"waits for {fix.alias}, and then for its re-check, {recheck.alias}"
+    for dependent in {d.id: d for task in checkers for d in graph.below[task.alias]}.values():
+        if dependent.id not in again:
+            _hold_back(change, dependent, rechecks)
+
+    change.session.add(
+        Extension(tenant=run.tenant, run_key=run.key, work=work.key, forced_because=forced_because)
+    )
+    forced = f", forced because: {forced_because}" if forced_because else ""
+    message = f"fix cycle {cycle}: {fix.alias}, then {listed(again.values())}{forced}"
+    change.record(run, "run.extended", message)
+
+
+def _fix_task(run: Run, work: Work, alias: str) -> plan.Task:
+    fix, checked = run.options.fix, work.implementers
+    assert fix is not None
+    writes = fix.writes
+    if writes is None and any(task.spec.writes == [] for task in checked):
+        writes = []  # Dynamic work may be anywhere, so its fix is dynamic too.
+    elif writes is None:
+        writes = paths.coarsened(path for task in checked for path in task.writes)
+    found_by, found_in = (listed(t.alias for t in tasks) for tasks in (work.failed, checked))
+    return plan.Task(
+        alias=alias,
+        agent=checked[-1].spec.agent,
+        description=f"Fix what {found_by} found in {found_in}",
+        run=fix.run,
+        writes=writes,
+        queue=checked[-1].queue,
+        depends_on=[task.alias for task in work.ended],
+    )
+
+
+def _hold_back(change: Change, task: Task, rechecks: list[Task]) -> None:
+    """What has not started waits for the whole re-check. What has, is left to end."""
+    if task.status not in IDLE or task.attempts:
+        return
+    change.session.add_all(
+        Dependency(tenant=task.tenant, task_id=task.id, needs_id=one.id) for one in rechecks
+    )
+    needs = [*task.spec.depends_on, *(one.alias for one in rechecks)]
+    task.spec = task.spec.model_copy(update={"depends_on": needs})
+    task.unmet += len(rechecks)
+    if task.status != TaskStatus.PENDING:
+        change.ledger.release(task.id)
+        change.move(task, TaskStatus.PENDING, "waits for the re-check")
+    # An approval is for the work as it stood.
+    task.approved_until = None
+    for decision in records.pending(change, task.run) if task.spec.approval else ():
+        if decision.task_id == task.id and decision.kind == DecisionClass.APPROVAL:
+            records.retire(change, decision, "the work is being fixed first")
+
+
+def _ask(change: Change, run: Run, work: Work) -> None:
+    cycles, caps = _cycles(change, run, work), run.options.extension_caps
+    options = rules_of(DecisionClass.EXTENSION_CAP, change.settings).options
+    at_ceiling = cycles >= caps.ceiling
+    choice = (
+        "That is the ceiling. Accept the work" if at_ceiling else "Force another, accept the work"
+    )
+    request = DecisionRequest(
+        class_=DecisionClass.EXTENSION_CAP,
+        question=f"{listed(task.alias for task in work.failed)} still failed after "
+        f"{counted(cycles, 'fix cycle')}. {choice}, or stop?",
+        options=[option for option in options if not (at_ceiling and option.key == "force")],
+        context={"cycles": cycles, "soft_cap": caps.soft, "ceiling": caps.ceiling},
+        dedupe_key=work.key,
+    )
+    findings: list[JsonValue] = [one.model_dump() for task in work.failed for one in task.findings]
+    records.add(change, request, run, work.failed[0], pauses=True, evidence={"findings": findings})
+
+
+def _cycles(change: Change, run: Run, work: Work) -> int:
+    made = select(func.count()).where(Extension.run_key == run.key, Extension.work == work.key)
+    return change.session.scalar(made) or 0
+
+
+def _graph(change: Change, run: Run) -> Graph:
+    return Graph(change.session.scalars(select(Task).filter_by(run_key=run.key)).all())
+
+
+def _unused(alias: str, taken: Container[str]) -> str:
+    spellings = (alias if number == 1 else f"{alias}.{number}" for number in count(1))
+    return next(spelling for spelling in spellings if spelling not in taken)

@@ -1,0 +1,55 @@
+"""The checks inside a claim. They hold while the policy worker is down."""
+
+from datetime import datetime
+
+from coordinator.policy import accounts, ceilings, cool_downs, limits
+from coordinator.runs import line, progress
+from coordinator.runs.change import Change
+from coordinator.store.tables import Task, Wait
+from wavelease.report import RunStatus, TaskStatus
+
+
+def refusal(change: Change, task: Task) -> str | None:
+    """Why a queued task may not start. It is then left waiting for that to change."""
+    run = task.run
+    if run.status != RunStatus.RUNNING or run.awaits_reservation or run.out_of_budget:
+        return _back_to_the_backlog(change, task)
+    if progress.hold_for_a_person(change, task):
+        return task.note
+    if until := cool_downs.until(change, task):
+        reason = cool_downs.in_words(task.spec.provider, until)
+        return _wait(change, task, Wait.BACKOFF, reason, not_before=until)
+
+    if limits.has_limits(change.session, task.tenant):
+        limits.lock_tenant(change.session, task.tenant)
+    spent = {a.level for a in accounts.of_task(change.session, task, change.now) if a.exhausted}
+    if "task" in spent:
+        progress.block(change, task, Wait.BUDGET, "its budget is spent")
+        return task.note
+    if spent:
+        run.out_of_budget = True
+        line.step_all_aside(change, run)
+        change.review(run)
+        return _back_to_the_backlog(change, task)
+    if ceiling := ceilings.in_the_way(change, task):
+        task.bottleneck, task.waiting_since = ceiling.key, task.waiting_since or change.now
+        return _wait(change, task, Wait.ROOM, f"waits for room: {ceiling.words}")
+    return None
+
+
+def _back_to_the_backlog(change: Change, task: Task) -> str:
+    task.published = False
+    change.queues.add(task.queue)
+    if task.run.out_of_budget:
+        return "the budget is spent"
+    return "the run awaits its reservation" if task.run.awaits_reservation else "the run is paused"
+
+
+def _wait(
+    change: Change, task: Task, wait: Wait, reason: str, not_before: datetime | None = None
+) -> str:
+    if lease := change.ledger.get(task.id):
+        change.ledger.step_aside(lease)
+    change.move(task, TaskStatus.WAITING, reason, wait)
+    task.note, task.not_before = reason, not_before
+    return reason

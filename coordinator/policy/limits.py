@@ -1,0 +1,86 @@
+"""A tenant's limits, and its spend in the month."""
+
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from coordinator.access.principal import Capability, Principal
+from coordinator.backend import Backend
+from coordinator.runs.change import label
+from coordinator.store.columns import new_id
+from coordinator.store.database import clock
+from coordinator.store.tables import Event, Job, JobKind, Month, Run, Tenant
+from wavelease.errors import Code, WaveleaseError
+from wavelease.money import MICRO
+from wavelease.oversight import Limits, LimitsReport
+
+_NO_LIMITS = Limits()
+
+
+def limits_of(session: Session, tenant: str) -> Limits:
+    """Read once per transaction."""
+    key = ("limits", tenant)
+    if key not in session.info:
+        session.info[key] = session.scalar(select(Tenant.limits).filter_by(name=tenant))
+    limits: Limits = session.info[key] or _NO_LIMITS
+    return limits
+
+
+def lock_tenant(session: Session, tenant: str) -> None:
+    """What counts against a tenant's limits spans scopes, so a scope's lock is not enough."""
+    session.execute(select(Tenant.name).filter_by(name=tenant).with_for_update(key_share=True))
+
+
+def has_limits(session: Session, tenant: str) -> bool:
+    return limits_of(session, tenant) != _NO_LIMITS
+
+
+def month_of(session: Session, tenant: str, when: datetime) -> Month:
+    """To change it, lock the tenant first, and add it to the session."""
+    name = when.strftime("%Y-%m")
+    found = session.get(Month, (tenant, name), populate_existing=True)
+    return found or Month(tenant=tenant, month=name, spent_usd=0, extended_usd=0)
+
+
+def review_runs_out_of_budget(session: Session, tenant: str, now: datetime) -> None:
+    """They may be in other scopes, so each gets a job, which the reconciler publishes."""
+    for run in session.scalars(select(Run).filter_by(tenant=tenant, out_of_budget=True)).all():
+        job = Job(tenant=tenant, id=new_id("job"), kind=JobKind.REVIEW, due_at=now)
+        job.subject, job.run_key, job.label = run.key, run.key, label(run.run_id)
+        session.add(job)
+
+
+def get(backend: Backend, principal: Principal, tenant: str | None) -> LimitsReport:
+    principal.require(Capability.READ_SUMMARIES)
+    tenant = principal.administered(tenant) if tenant else principal.tenant
+    with backend.database.read() as session:
+        return _report(session, _find(session, tenant))
+
+
+def put(backend: Backend, principal: Principal, tenant: str | None, limits: Limits) -> LimitsReport:
+    tenant = principal.administered(tenant)
+    with backend.database.write() as session:
+        row, now = _find(session, tenant), clock(session)
+        row.limits = limits
+        message = f"set the limits to {limits.model_dump_json(exclude_defaults=True)}"
+        actor = principal.actor
+        session.add(Event(tenant=tenant, at=now, kind="limits.set", actor=actor, message=message))
+        review_runs_out_of_budget(session, tenant, now)
+        return _report(session, row)
+
+
+def _find(session: Session, tenant: str) -> Tenant:
+    if row := session.get(Tenant, tenant):
+        return row
+    raise WaveleaseError(Code.NOT_FOUND, f"There is no tenant {tenant!r}.")
+
+
+def _report(session: Session, tenant: Tenant) -> LimitsReport:
+    month = month_of(session, tenant.name, clock(session))
+    return LimitsReport(
+        limits=tenant.limits or _NO_LIMITS,
+        month=month.month,
+        spent_usd=month.spent_usd / MICRO,
+        extended_usd=month.extended_usd / MICRO,
+    )

@@ -1,0 +1,75 @@
+"""What someone who directs a fleet needs to see, with nothing that an agent wrote in its work."""
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from coordinator.access.principal import Capability, Principal
+from coordinator.backend import Backend
+from coordinator.decisions.inbox import by_urgency
+from coordinator.runs.queries import find_run
+from coordinator.runs.states import OPEN_RUN
+from coordinator.runs.summaries import summarise
+from coordinator.runs.waiting import Reasons
+from coordinator.store.database import clock
+from coordinator.store.tables import Attempt, CoolDown, Run, Task
+from wavelease import oversight
+from wavelease.durations import format_duration
+from wavelease.oversight import Board, Rollup, Stuck
+from wavelease.report import TaskStatus
+
+_MOST_BLOCKED = 100
+
+
+def board(backend: Backend, principal: Principal) -> Board:
+    principal.require(Capability.READ_SUMMARIES)
+    runs = select(Run).where(Run.tenant == principal.tenant, Run.status.in_(OPEN_RUN))
+    with backend.database.read() as session:
+        cooling = select(CoolDown).filter_by(tenant=principal.tenant)
+        return Board(
+            decisions=by_urgency(session, principal),
+            runs=[_roll_up(session, run) for run in session.scalars(runs.order_by(Run.created_at))],
+            cool_downs=[
+                oversight.CoolDown(provider=row.provider, until=row.until)
+                for row in session.scalars(cooling.where(CoolDown.until > clock(session)))
+            ],
+        )
+
+
+def rollup(backend: Backend, principal: Principal, run_id: str) -> Rollup:
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        return _roll_up(session, find_run(session, principal, run_id))
+
+
+def _roll_up(session: Session, run: Run) -> Rollup:
+    summary, reasons, now = summarise(session, run), Reasons(session, run), clock(session)
+    counts = summary.summary
+    attempts = select(Attempt).join(Task).where(Task.run_key == run.key)
+    stalled = attempts.where(Attempt.deadline.is_not(None), Attempt.stalled)
+    outcomes = attempts.with_only_columns(Attempt.outcome, func.count()).group_by(Attempt.outcome)
+    blocked = select(Task).filter_by(run_key=run.key, status=TaskStatus.BLOCKED)
+    return Rollup(
+        **dict(summary),
+        ready=counts[TaskStatus.QUEUED],
+        running=counts[TaskStatus.RUNNING] + counts[TaskStatus.LANDING],
+        waiting=counts[TaskStatus.WAITING] + counts[TaskStatus.PENDING],
+        stalled=[
+            Stuck(
+                run_id=run.run_id,
+                alias=attempt.task.alias,
+                reason=f"silent for {format_duration((now - attempt.quiet_since).total_seconds())}",
+            )
+            for attempt in session.scalars(stalled)
+            if attempt.quiet_since
+        ],
+        blocked=[
+            Stuck(
+                run_id=run.run_id,
+                alias=task.alias,
+                reason=task.note or "",
+                decision_id=reasons.decisions.get(task.id),
+            )
+            for task in session.scalars(blocked.order_by(Task.position).limit(_MOST_BLOCKED))
+        ],
+        attempts={outcome: number for outcome, number in session.execute(outcomes) if outcome},
+    )

@@ -1,0 +1,119 @@
+"""Moves the graph on: what becomes of a task's dependents when it is done, fails or is skipped."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from sqlalchemy import exists, select
+
+from coordinator.runs.change import Change
+from coordinator.runs.queries import downstream
+from coordinator.store.tables import Dependency, Task, Wait
+from wavelease.plan.roster import Role
+from wavelease.report import TaskStatus
+
+# An approval is used up by the task's start. It then covers the retries that follow by themselves.
+APPROVAL_USED = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+def meets(task: Task, soft: bool) -> bool:
+    """Whether a dependency on this task is met."""
+    ended = task.status in (TaskStatus.FAILED, TaskStatus.SKIPPED) or task.wait == Wait.FIX
+    return task.status == TaskStatus.DONE or (soft and ended)
+
+
+def make_ready(change: Change, task: Task, message: str) -> None:
+    """Its dependencies are met: queue it, unless it waits for a person."""
+    if not hold_for_a_person(change, task):
+        change.move(task, TaskStatus.QUEUED, message)
+
+
+def hold_for_a_person(change: Change, task: Task) -> bool:
+    if task.open_questions:
+        block(change, task, Wait.ANSWER, "waits for an answer")
+    elif task.spec.approval and not (task.approved_until and task.approved_until > change.now):
+        block(change, task, Wait.APPROVAL, "waits for approval")
+    else:
+        return False
+    return True
+
+
+def block(change: Change, task: Task, wait: Wait, reason: str) -> None:
+    change.ledger.release(task.id)
+    change.move(task, TaskStatus.BLOCKED, reason, wait)
+    task.note = reason
+    if wait != Wait.ANSWER:
+        change.review(task.run)
+    if wait == Wait.FIX:
+        _release(change, task, only_soft=True)
+
+
+def complete(change: Change, task: Task, message: str) -> None:
+    change.move(task, TaskStatus.DONE, message)
+    _release(change, task)
+    if earlier := _awaiting(change, task):
+        complete(change, earlier, f"done, as {task.alias} is")
+
+
+def fail(change: Change, task: Task, reason: str) -> None:
+    change.move(task, TaskStatus.FAILED, f"failed: {reason}")
+    task.note = reason
+    behind = _skip(change, downstream(change.session, task), f"{task.alias} failed")
+    for ended in (task, *behind):
+        _release(change, ended, only_soft=True)
+        _fail_what_awaits(change, ended)
+
+
+def waive(change: Change, task: Task, reason: str) -> None:
+    """Skip a task by decision, with every implementer downstream. This does not fail the run."""
+    behind = [one for one in downstream(change.session, task) if one.role == Role.IMPLEMENTER]
+    change.move(task, TaskStatus.SKIPPED, reason)
+    task.note = reason
+    skipped = [task, *_skip(change, behind, f"{task.alias} was skipped")]
+    for one in skipped:
+        one.waived = True
+    for one in skipped:
+        _release(change, one)
+        _fail_what_awaits(change, one)
+
+
+def _skip(change: Change, tasks: Sequence[Task], reason: str) -> list[Task]:
+    pending = [task for task in tasks if task.status == TaskStatus.PENDING]
+    for task in pending:
+        change.move(task, TaskStatus.SKIPPED, f"skipped, as {reason}")
+        task.note = reason
+    return pending
+
+
+def _release(change: Change, task: Task, only_soft: bool = False) -> None:
+    ended = [task]
+    while ended:
+        query = select(Dependency, Task).join(Task, Task.id == Dependency.task_id)
+        query = query.where(Dependency.needs_id == ended.pop().id, ~Dependency.met)
+        query = query.where(Dependency.soft) if only_soft else query
+        for edge, dependent in change.session.execute(query).all():
+            edge.met, dependent.unmet = True, dependent.unmet - 1
+            if dependent.unmet or dependent.status != TaskStatus.PENDING:
+                continue
+            if task.waived and not _has_something_to_follow(change, dependent):
+                _skip(change, [dependent], "all that it depends on was skipped")
+                dependent.waived = True
+                ended.append(dependent)
+                _fail_what_awaits(change, dependent)
+            else:
+                make_ready(change, dependent, "its dependencies are done")
+
+
+def _has_something_to_follow(change: Change, task: Task) -> bool:
+    found = exists().where(Dependency.task_id == task.id, Dependency.needs_id == Task.id)
+    return bool(change.session.scalar(select(found.where(Dependency.soft | ~Task.waived))))
+
+
+def _awaiting(change: Change, recheck: Task) -> Task | None:
+    """The checker that is blocked until this re-check ends."""
+    earlier = change.session.get(Task, recheck.recheck_of) if recheck.recheck_of else None
+    return earlier if earlier and earlier.wait == Wait.FIX else None
+
+
+def _fail_what_awaits(change: Change, recheck: Task) -> None:
+    if earlier := _awaiting(change, recheck):
+        fail(change, earlier, f"its findings stand, as {recheck.alias} is {recheck.status}")

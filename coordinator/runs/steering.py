@@ -1,0 +1,59 @@
+"""Pauses, resumes and cancels a run, for a person's command and for the policy worker alike."""
+
+from sqlalchemy import select, update
+
+from coordinator.decisions import records
+from coordinator.runs import endings, line
+from coordinator.runs.change import Change
+from coordinator.runs.queries import leases_of, live_attempt, tasks_of
+from coordinator.runs.states import IDLE, OPEN_RUN
+from coordinator.store.tables import Decision, Job, LeaseState, Run
+from wavelease.report import Outcome, RunStatus, TaskStatus
+
+MANUAL = "manual"
+
+
+def pausing_decision(change: Change, run: Run) -> Decision | None:
+    query = select(Decision).filter_by(run_key=run.key, applied=False, pauses=True)
+    return change.session.scalars(query.order_by(Decision.created_at).limit(1)).first()
+
+
+def update_pause(change: Change, run: Run) -> None:
+    """A run is paused for as long as a person, or any decision, wants it so."""
+    if run.status not in OPEN_RUN or run.cancelling:
+        return
+    decision = pausing_decision(change, run)
+    reason = decision.kind if decision else MANUAL if run.paused_by_hand else None
+    if reason and run.status == RunStatus.RUNNING:
+        change.move_run(run, RunStatus.PAUSED, f"paused: {reason}" if decision else "paused")
+        line.step_all_aside(change, run)
+    elif not reason and run.status == RunStatus.PAUSED:
+        change.move_run(run, RunStatus.RUNNING, "resumed")
+        line.rejoin(change, run)
+    run.pause_reason = reason
+
+
+def cancel(change: Change, run: Run, why: str = "") -> None:
+    run.cancelling = True
+    change.record(run, "run.cancelling", f"is being cancelled{f': {why}' if why else ''}")
+    records.withdraw_moot(change, run)
+    cancel_idle_tasks(change, run)
+    for task in tasks_of(change.session, run, [TaskStatus.LANDING]):
+        if task.note:  # Its landing is held up. The next try gives it up, so make that now.
+            job = update(Job).filter_by(subject=live_attempt(change.session, task).id)
+            change.session.execute(job.values(due_at=change.now))
+    change.moved_runs[run.key] = run
+
+
+def cancel_idle_tasks(change: Change, run: Run) -> None:
+    for lease in leases_of(change.session, run):
+        if lease.state == LeaseState.HELD:
+            continue
+        if lease.task and lease.task.status == TaskStatus.LANDING:
+            # No lander has been told of it, so there is no landing to wait for.
+            attempt = live_attempt(change.session, lease.task)
+            endings.end_attempt(change, attempt, Outcome.STOPPED, "the run was cancelled")
+        else:
+            change.ledger.release(lease.owner)
+    for task in tasks_of(change.session, run, IDLE):
+        change.move(task, TaskStatus.CANCELLED, "cancelled")

@@ -1,0 +1,76 @@
+"""A run at a glance: its counts, its spend, and whether anything in it can still move."""
+
+from sqlalchemy import ColumnElement, exists, func, or_, select
+from sqlalchemy.orm import Session
+
+from coordinator.runs.states import LIVE, OPEN_RUN
+from coordinator.store.database import clock
+from coordinator.store.tables import Extension, Job, JobKind, Run, Spender, Task
+from wavelease.money import MICRO
+from wavelease.report import Extensions, RunStatus, RunSummary, Spend, TaskStatus
+
+
+def summarise(session: Session, run: Run) -> RunSummary:
+    query = select(Task.status, func.count()).filter_by(run_key=run.key).group_by(Task.status)
+    counts = dict.fromkeys(TaskStatus, 0) | dict(session.execute(query).all())
+    settled = _settled(session, run, counts)
+    return RunSummary(
+        run_id=run.run_id,
+        goal=run.options.goal,
+        status=run.status,
+        pause_reason=run.pause_reason,
+        cancelling=run.cancelling,
+        settled=settled,
+        notifying=settled and _has_job(session, run, Job.kind == JobKind.NOTIFY, ~Job.postponed),
+        repo=run.options.repo,
+        base=run.source.base.removeprefix("refs/heads/") if run.source else None,
+        branch=run.source.branch if run.source else None,
+        head=run.head,
+        labels=run.options.labels,
+        secrets=run.options.secrets,
+        spend=spend_of(run, unknown=run.metered is False),
+        summary=counts,
+        created_at=run.created_at,
+        ended_at=run.ended_at,
+    )
+
+
+def spend_of(spender: Spender, unknown: bool = False) -> Spend:
+    charged = spender.spent_usd / MICRO
+    return Spend(
+        usd=None if unknown or spender.unpriced_tokens else charged,
+        tokens=spender.spent_tokens,
+        charged_usd=charged,
+        estimated=bool(spender.unpriced_tokens or spender.estimates),
+        budget_usd=spender.budget_usd / MICRO if spender.budget_usd else None,
+        budget_tokens=spender.budget_tokens,
+    )
+
+
+def extensions_of(session: Session, run: Run) -> Extensions:
+    made = session.scalars(
+        select(Extension).filter_by(run_key=run.key).order_by(Extension.id)
+    ).all()
+    reasons = [one.forced_because for one in made if one.forced_because]
+    return Extensions(
+        fix_cycles=sum(one.work is not None for one in made),
+        extensions_used=sum(one.work is None for one in made),
+        max_extensions=run.options.extension_caps.soft,
+        hard_max_extensions=run.options.extension_caps.ceiling,
+        forced_extensions=len(reasons),
+        force_reasons=reasons,
+    )
+
+
+def _settled(session: Session, run: Run, counts: dict[TaskStatus, int]) -> bool:
+    if run.status not in OPEN_RUN:
+        return True
+    startable = (TaskStatus.QUEUED, TaskStatus.WAITING) if run.status == RunStatus.RUNNING else ()
+    if any(counts[status] for status in (*LIVE, *startable)):
+        return False
+    under_way = or_(Job.due_at <= clock(session), Job.tries > 0)
+    return not _has_job(session, run, Job.kind.in_((JobKind.REVIEW, JobKind.APPLY)), under_way)
+
+
+def _has_job(session: Session, run: Run, *where: ColumnElement[bool]) -> bool:
+    return bool(session.scalar(select(exists().where(Job.run_key == run.key, *where))))

@@ -1,0 +1,78 @@
+"""What those who direct or administer a fleet see and set: the board, limits and targets."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from wavelease.decisions import Decision
+from wavelease.money import Dollars
+from wavelease.plan.fields import QUEUE_NAME, Argument, Count, Name
+from wavelease.plan.model import Weight
+from wavelease.report import Outcome, RunSummary, View
+from wavelease.wire import Request
+
+
+class Stuck(View):
+    """A task that is blocked or stalled."""
+
+    run_id: str
+    alias: str
+    reason: str
+    decision_id: str | None = None
+
+
+class Rollup(RunSummary):
+    ready: int
+    running: int
+    waiting: int
+    stalled: list[Stuck]
+    blocked: list[Stuck]
+    attempts: dict[Outcome, int]
+
+
+class CoolDown(View):
+    provider: str
+    until: datetime
+
+
+class Board(View):
+    decisions: list[Decision]
+    """The most urgent first."""
+    runs: list[Rollup]
+    cool_downs: list[CoolDown]
+
+
+class Limits(Request):
+    """A tenant's ceilings. What is left out has none."""
+
+    running: Count | None = None
+    """Attempts at once, in the whole tenant."""
+    per_repo: Count | None = None
+    weight: dict[Weight, Count] = {}
+    harness: dict[Name, Count] = {}
+    monthly_usd: Dollars | None = None
+
+
+class LimitsReport(View):
+    limits: Limits
+    month: str
+    spent_usd: float
+    extended_usd: float
+    """What answers have added to this month's ceiling."""
+
+
+class TargetRequest(Request):
+    name: str = Field(pattern=QUEUE_NAME)
+    url: Argument
+    """http or https for a signed webhook. Anything else is an Apprise URL."""
+    always: bool = False
+    """Also tell it of runs that do not name it, and of decisions without a run."""
+
+
+class Target(View):
+    name: str
+    kind: Literal["webhook", "apprise"]
+    always: bool
+    secret: str | None = None
+    """A webhook's signing secret. Shown once, when it is registered."""

@@ -1,0 +1,114 @@
+"""Tells people: by signed webhook, by Slack or e-mail, and in Flower."""
+
+import json
+from datetime import UTC, datetime
+
+import httpx2
+from standardwebhooks import Webhook
+
+from coordinator.access.principal import Principal
+from coordinator.backend import Backend
+from coordinator.decisions import inbox
+from coordinator.notifications import outbox
+from coordinator.runs import jobs, reports
+from coordinator.store.tables import Target
+from wavelease.decisions import UNANSWERED, Decision
+from wavelease.money import format_dollars
+from wavelease.report import Report, TokenKind
+from wavelease.text import headline, printable
+from workers.policy.results import JobFailed, Later
+
+# With the doubling backoff, that is about seven hours of trying.
+_MOST_TRIES = 18
+_TIMEOUT = 10
+
+
+class WaitsForAPerson(JobFailed):
+    """Makes a decision show in Flower as a failure, so that a stuck fleet does not look healthy."""
+
+
+def show_in_flower(backend: Backend, job: jobs.Taken) -> str:
+    decision = inbox.get(backend, _reader(job), job.subject)
+    jobs.finish(backend, job)
+    if decision.status in UNANSWERED:
+        raise WaitsForAPerson(f"{headline(decision.question, 300)} Answer with: {decision.command}")
+    return f"{decision.decision_id} was {decision.status}"
+
+
+def notify(backend: Backend, job: jobs.Taken) -> str:
+    """At least once: a receiver tells repeats by their `webhook-id`."""
+    notice = outbox.Notice.model_validate_json(job.payload or "")
+    with backend.database.read() as session:
+        target = session.get(Target, (job.tenant, job.subject))
+    if target is None:
+        jobs.finish(backend, job)
+        return "the target has been removed"
+    reader = _reader(job)
+    report = reports.report(backend, reader, notice.run_id) if notice.run_id else None
+    decision = inbox.get(backend, reader, notice.decision_id) if notice.decision_id else None
+    if target.secret:
+        problem = _post(target.url, target.secret, job.id, _payload(notice, report, decision))
+    else:
+        problem = _apprise(target.url, *_in_words(notice, report, decision))
+    if problem and job.tries < _MOST_TRIES:
+        raise Later(f"{target.name}: {problem}")
+    jobs.finish(backend, job)
+    if problem:
+        raise JobFailed(f"gave up on {target.name}: {problem}")
+    return f"told {target.name}"
+
+
+def _reader(job: jobs.Taken) -> Principal:
+    return Principal(job.tenant, TokenKind.SERVICE, jobs.POLICY_WORKER)
+
+
+def _payload(notice: outbox.Notice, report: Report | None, decision: Decision | None) -> bytes:
+    views = {"report": report, "decision": decision}
+    data = {name: view and view.model_dump(mode="json") for name, view in views.items()}
+    return json.dumps(
+        {"type": notice.type, "timestamp": notice.at.isoformat(), "data": data}
+    ).encode()
+
+
+def _post(url: str, secret: str, message_id: str, body: bytes) -> str | None:
+    """Returns what went wrong, in words that do not hold the URL: it may be a credential."""
+    now = datetime.now(UTC)
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(secret).sign(message_id, now, body),
+    }
+    try:
+        with httpx2.stream("POST", url, content=body, headers=headers, timeout=_TIMEOUT) as reply:
+            return None if reply.is_success else f"it answered {reply.status_code}"
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        return type(error).__name__
+
+
+def _apprise(url: str, title: str, body: str) -> str | None:
+    from apprise import Apprise, NotifyFormat  # Slow to import, and many fleets never use it.
+
+    # Slack would take <!channel> in an agent's question as an order to alert everyone.
+    title, body = (printable(text).replace("<", "\u2039") for text in (title, body))
+    sent = Apprise(url).notify(body, headline(title), body_format=NotifyFormat.TEXT)
+    return None if sent else "it could not be sent"
+
+
+def _in_words(
+    notice: outbox.Notice, report: Report | None, decision: Decision | None
+) -> tuple[str, str]:
+    if decision:
+        where = f"Run {decision.run_id}" if decision.run_id else "Wavelease"
+        what = (
+            "has an overdue decision" if notice.type == "decision.overdue" else "needs a decision"
+        )
+        return f"{where} {what} ({decision.class_})", f"{decision.question}\n\n{decision.command}"
+    assert report is not None
+    lines = [
+        report.goal,
+        ", ".join(f"{number} {status}" for status, number in report.summary.items() if number),
+        f"Spent: {format_dollars(report.spend.usd)}",
+        f"Branch: {report.branch}" if report.head else "",
+    ]
+    return f"Run {report.run_id} {notice.type.removeprefix('run.')}", "\n".join(filter(None, lines))
