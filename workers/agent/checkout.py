@@ -117,7 +117,9 @@ class Checkout:
         for stale in self._home.glob("*.lock"):
             stale.unlink()
         self._git("read-tree", "--reset", "-u", self.start)
-        self._git("clean", "-ffdq")
+        # Removing an untracked .gitignore uncovers the files that it hid from that same pass.
+        while ".gitignore" in self._git("clean", "-ffd"):
+            pass
         for entry in self._git.fields("ls-tree", "-r", "-d", "-z", self.start):
             header, _, path = entry.partition(b"\t")
             if b" commit " in header:

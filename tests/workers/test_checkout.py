@@ -1,0 +1,55 @@
+"""What a checkout reads as an attempt's change."""
+
+import time
+
+import pytest
+
+from tests.support.repos import Repo
+from wavelease.settings import Settings
+from workers.agent.checkout import Checkout
+from workers.git.mirror import Mirror
+from workers.git.trusted import trusted_git
+
+COMMIT = "git add -A; git commit -qm agent"
+
+
+@pytest.fixture
+def mirror(repo, tmp_path):
+    return Mirror(tmp_path / "mirror", str(repo), trusted_git(tmp_path, Settings()))
+
+
+@pytest.fixture
+def attempt(repo, mirror, tmp_path):
+    """Runs a script in the one slot, from the repository's head, and gives the snapshot."""
+
+    def run(script, setup=None, verify=None):
+        start = repo.git("rev-parse", "HEAD")
+        mirror.fetch(start)
+        checkout = Checkout(mirror, tmp_path / "slot", start)
+        checkout.reset("work", "")
+        shell = Repo(checkout.folder).sh
+        if setup:
+            shell(setup)
+            # File times move in ticks of up to 10 ms, and no real agent starts within one.
+            time.sleep(0.02)
+            checkout.mark_baseline()
+        shell(script)
+        snapshot = checkout.snapshot()
+        if verify:
+            shell(verify)
+        return snapshot
+
+    return run
+
+
+def read(mirror, snapshot, name):
+    return mirror.git.raw("cat-file", "blob", f"{snapshot.tree}:{name}")
+
+
+def test_a_file_that_only_a_leftover_gitignore_hid_does_not_reach_the_next_change(attempt):
+    verify = """mkdir -p out/deep; printf '*.log\\ndeep/\\n' > out/.gitignore; touch out/v.log
+        echo '*.tmp' > out/deep/.gitignore; touch out/deep/v.tmp
+        mkdir node_modules; touch node_modules/warm
+    """
+    attempt("true", verify=verify)
+    assert attempt("test -e node_modules/warm; echo x > a").changed == ["a"]
