@@ -53,3 +53,11 @@ def test_a_file_that_only_a_leftover_gitignore_hid_does_not_reach_the_next_chang
     """
     attempt("true", verify=verify)
     assert attempt("test -e node_modules/warm; echo x > a").changed == ["a"]
+
+
+@pytest.mark.parametrize(("inside", "outside"), [(":", ":"), (COMMIT, ":"), (COMMIT, COMMIT)])
+def test_a_repository_that_replaces_a_file_lands_as_plain_files(repo, attempt, inside, outside):
+    repo.commit({"n": "file\n"})
+    snapshot = attempt(f"rm n; git init -q n; (cd n; echo x > f; {inside}); {outside}")
+    assert (snapshot.changed, snapshot.problem) == (["n", "n/f"], None)
+    assert attempt("test -f n").changed == []

@@ -69,5 +69,6 @@ class Worktree:
                     moved.rename(dot_git)
 
     def _nested_repositories(self) -> list[Path]:
-        untracked = self.git.fields("ls-files", "-z", "--others", "--exclude-standard")
-        return [self.folder / os.fsdecode(n) / ".git" for n in untracked if n.endswith(b"/")]
+        # Only `--killed` lists a repository that stands where the index has a file.
+        found = set(self.git.fields("ls-files", "-z", "--others", "--killed", "--exclude-standard"))
+        return [self.folder / os.fsdecode(n) / ".git" for n in found if n.endswith(b"/")]
