@@ -61,3 +61,21 @@ def test_a_repository_that_replaces_a_file_lands_as_plain_files(repo, attempt, i
     snapshot = attempt(f"rm n; git init -q n; (cd n; echo x > f; {inside}); {outside}")
     assert (snapshot.changed, snapshot.problem) == (["n", "n/f"], None)
     assert attempt("test -f n").changed == []
+
+
+@pytest.mark.parametrize("name", ["x.ps1", 'a "b"\\\n.ps1'])
+def test_a_file_that_git_cannot_convert_loses_no_work(repo, mirror, attempt, name):
+    repo.commit({".gitattributes": "*.ps1 working-tree-encoding=UTF-16\n", "a": "a\n"})
+    snapshot = attempt(f"echo edit > a; rm README; echo one > '{name}'; echo two > y.ps1; touch z")
+    assert len(snapshot.changed) == 5
+    saved = [read(mirror, snapshot, file) for file in ("a", name, "y.ps1")]
+    assert saved == [b"edit\n", b"one\n", b"two\n"]
+    assert "y.ps1" in snapshot.problem
+    assert "UTF-16" in snapshot.problem
+    assert attempt("test ! -e y.ps1").changed == []
+
+
+def test_a_file_from_setup_that_git_cannot_convert_is_no_problem(repo, attempt):
+    repo.commit({".gitattributes": "*.ps1 working-tree-encoding=UTF-16\n"})
+    snapshot = attempt("echo x > a", setup="echo one > x.ps1")
+    assert (snapshot.changed, snapshot.problem) == (["a"], None)

@@ -1,6 +1,7 @@
 """A folder of files seen through the worker's own git, never through a `.git` inside it."""
 
 import os
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wavelease.git import GitError
+from wavelease.text import listed
 from workers.git.mirror import Mirror
 
 
@@ -21,16 +23,26 @@ class Worktree:
 
     def stage_all(self, submodules: Sequence[bytes] = ()) -> str | None:
         """Make the index match the files. Returns what git could not read, if anything."""
-        pathspecs = [b".", *(b":(exclude,literal)" + path for path in submodules)]
-        options = ("--all", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul")
         with self._nested_repositories_hidden():
             try:
-                self.git("add", *options, stdin=b"\0".join(pathspecs))
+                return self._add_all(but=submodules)
             except GitError as error:
-                if error.status != 1:
+                # Despite `--ignore-errors`, one file that git cannot convert stops it staging any.
+                if error.status is None or not (refused := self._refused()):
                     raise
-                return str(error)
-        return None
+            unreadable = self._add_all(but=[*submodules, *refused])
+            reasons = [reason for name, reason in refused.items() if self._stage_raw(name)]
+        return listed(filter(None, [*reasons, unreadable])) or None
+
+    def set_entries(self, entries: Sequence[bytes]) -> None:
+        listing = b"".join(entry + b"\0" for entry in entries)
+        self.git("update-index", "-z", "--index-info", stdin=listing)
+
+    def path(self, name: bytes) -> Path:
+        return self.folder / os.fsdecode(name)
+
+    def is_plain_file(self, name: bytes) -> bool:
+        return self.path(name).is_file() and not self.path(name).is_symlink()
 
     def follow(self, other_index: Path) -> None:
         """Track and untrack ignored files as another index has: `git add -f`, `git rm --cached`."""
@@ -48,6 +60,50 @@ class Worktree:
         if paths:
             literal = self.git.using(GIT_LITERAL_PATHSPECS="1")
             self._update(["--force-remove"], set(literal.fields("ls-files", "-z", "--", *paths)))
+
+    def _add_all(self, but: Sequence[bytes]) -> str | None:
+        pathspecs = [b".", *(b":(exclude,literal)" + path for path in but)]
+        options = ("--all", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul")
+        try:
+            self.git("add", *options, stdin=b"\0".join(pathspecs))
+        except GitError as error:
+            if error.status != 1:
+                raise
+            return str(error)
+        return None
+
+    def _refused(self) -> dict[bytes, str]:
+        """The new or touched files that git will not store, each with its reason."""
+        found = self.git.fields("diff-files", "-z", "--name-only", "--ignore-submodules")
+        found += self.git.fields("ls-files", "-z", "--others", "--exclude-standard")
+        waiting = [name for name in found if self.is_plain_file(name)]
+        refused = {}
+        while waiting:
+            try:
+                self.git("hash-object", "-w", "--stdin-paths", stdin=b"".join(map(_line, waiting)))
+                break
+            except GitError as error:
+                # Git prints an id for each file, up to the one that it dies on.
+                stored = error.output.count(b"\n")
+                if error.status is None or stored >= len(waiting):
+                    raise
+                refused[waiting[stored]] = str(error)
+                waiting = waiting[stored + 1 :]
+        return refused
+
+    def _stage_raw(self, name: bytes) -> bool:
+        """Stage a file's bytes unconverted. False if the index had them, as after `setup`."""
+        path = self.path(name)
+        blob = self.git.maybe("hash-object", "-w", "--no-filters", "--", path)
+        if blob is None:
+            return True
+        mode = "100755" if path.stat().st_mode & stat.S_IXUSR else "100644"
+        entry = f"{mode} {blob} 0\t".encode() + name
+        pathspec = f":(literal){os.fsdecode(name)}"
+        if entry in self.git.fields("ls-files", "-z", "--stage", "--", pathspec):
+            return False
+        self.set_entries([entry])
+        return True
 
     def _update(self, options: list[str], files: set[bytes]) -> None:
         if files:
@@ -71,4 +127,9 @@ class Worktree:
     def _nested_repositories(self) -> list[Path]:
         # Only `--killed` lists a repository that stands where the index has a file.
         found = set(self.git.fields("ls-files", "-z", "--others", "--killed", "--exclude-standard"))
-        return [self.folder / os.fsdecode(n) / ".git" for n in found if n.endswith(b"/")]
+        return [self.path(name) / ".git" for name in found if name.endswith(b"/")]
+
+
+def _line(name: bytes) -> bytes:
+    """A name for `--stdin-paths`, which has no `-z` but reads C quoting."""
+    return b'"' + name.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n") + b'"\n'
