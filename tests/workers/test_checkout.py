@@ -79,3 +79,16 @@ def test_a_file_from_setup_that_git_cannot_convert_is_no_problem(repo, attempt):
     repo.commit({".gitattributes": "*.ps1 working-tree-encoding=UTF-16\n"})
     snapshot = attempt("echo x > a", setup="echo one > x.ps1")
     assert (snapshot.changed, snapshot.problem) == (["a"], None)
+
+
+@pytest.mark.parametrize("setup", [None, "touch gradlew.bat"])
+@pytest.mark.parametrize("text", ["one\r\ntwo\r\n", "one\r\ntwo\n"])
+def test_a_file_that_git_would_only_renormalise_is_not_changed(repo, mirror, attempt, text, setup):
+    repo.commit({"gradlew.bat": text})
+    repo.sh("echo '*.bat text eol=crlf' > .gitattributes; git add .gitattributes; git commit -qm a")
+    assert attempt("touch -t 200101010000 gradlew.bat; echo x > a", setup).changed == ["a"]
+    snapshot = attempt("chmod +x gradlew.bat", setup)
+    assert snapshot.changed == ["gradlew.bat"]
+    assert read(mirror, snapshot, "gradlew.bat") == text.encode()
+    snapshot = attempt(r"printf 'three\r\n' >> gradlew.bat", setup)
+    assert read(mirror, snapshot, "gradlew.bat") == b"one\ntwo\nthree\n"

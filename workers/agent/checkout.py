@@ -9,12 +9,11 @@ from pathlib import Path
 from wavelease import paths
 from wavelease.git import GitError
 from wavelease.text import listed
+from workers.agent.changes import Change, changes, removal
+from workers.agent.renormalised import restored_entries
 from workers.agent.worktree import Worktree
 from workers.folders import emptied, remove
 from workers.git.mirror import CACHES, Mirror, names
-
-# Before a path, this is the index entry that removes it.
-_REMOVED = b"0 " + b"0" * 40 + b"\t"
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,10 @@ class Checkout:
     def mark_baseline(self) -> None:
         """What `setup` wrote is not part of the change."""
         with self._staging:
-            self._baseline, _ = self._tree()
+            tree, _ = self._tree()
+            # Otherwise taking out `setup`'s part would put old line ends into an edited file.
+            entries = restored_entries(self._files, self.start, self._changes(tree))
+            self._baseline = self._edited(tree, entries) if entries else tree
             self._submodules = {path: self._submodule_tree(path) for path in self._submodules}
 
     def unchanged(self, leased: list[str]) -> dict[str, bool]:
@@ -97,12 +99,17 @@ class Checkout:
             tree, unreadable = self._tree()
         if self._baseline != self._start_tree:
             tree = self._without_setup(tree)
+        found = self._changes(tree)
+        if entries := restored_entries(self._files, self.start, found):
+            tree = self._edited(tree, entries)
+            found = self._changes(tree)
         problems = [f"git could not read every file: {unreadable}"] if unreadable else []
         for path, before in self._submodules.items():
             if (after := self._submodule_tree(path)) and after != before:
                 problems.append(f"it edited the submodule {paths.from_git(path)}")
-                tree = self._edited(tree, [_REMOVED + path], graft=(path, after))
-        changed = self._mirror.changed(self.start, tree) if tree != self._start_tree else []
+                tree = self._edited(tree, [removal(path)], graft=(path, after))
+                found = self._changes(tree)
+        changed = [change.path for change in found]
         if large := self._lfs_files(changed):
             problems.append(f"it edited files kept in Git LFS: {listed(large)}")
         problem = f"nothing landed: {'; '.join(problems)}" if problems else None
@@ -152,6 +159,9 @@ class Checkout:
         self._files.unstage(self._copied)
         return self._git("write-tree"), unreadable
 
+    def _changes(self, tree: str) -> list[Change]:
+        return changes(self._mirror.git, self._start_tree, tree)
+
     def _without_setup(self, tree: str) -> str:
         if tree == self._baseline:
             return self._start_tree
@@ -162,7 +172,7 @@ class Checkout:
             return merged
         # Where the agent built on what `setup` wrote, its version of the file stands.
         wanted, listing = set(conflicts), self._git.fields("ls-tree", "-r", "-z", tree)
-        entries = [_REMOVED + path for path in conflicts]
+        entries = [removal(path) for path in conflicts]
         entries += [entry for entry in listing if entry.partition(b"\t")[2] in wanted]
         return self._edited(merged, entries)
 

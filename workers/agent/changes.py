@@ -1,0 +1,35 @@
+"""The difference between two trees, path by path, with modes and object ids."""
+
+from dataclasses import dataclass
+
+from wavelease.git import Git
+
+ABSENT = b"000000"
+
+
+@dataclass(frozen=True)
+class Change:
+    path: bytes
+    old_mode: bytes
+    new_mode: bytes
+    old_id: bytes
+    new_id: bytes
+
+
+def changes(git: Git, before: str, after: str) -> list[Change]:
+    """A rename is a deletion and an addition."""
+    if before == after:
+        return []
+    options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
+    fields = git.fields("diff-tree", *options, before, after)
+    pairs = zip(fields[::2], fields[1::2], strict=True)
+    return [Change(path, *header[1:].split()[:4]) for header, path in pairs]
+
+
+def index_entry(mode: bytes, object_id: bytes, path: bytes) -> bytes:
+    """As `update-index --index-info` reads it."""
+    return mode + b" " + object_id + b"\t" + path
+
+
+def removal(path: bytes) -> bytes:
+    return index_entry(ABSENT, b"0" * 40, path)
