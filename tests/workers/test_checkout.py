@@ -92,3 +92,31 @@ def test_a_file_that_git_would_only_renormalise_is_not_changed(repo, mirror, att
     assert read(mirror, snapshot, "gradlew.bat") == text.encode()
     snapshot = attempt(r"printf 'three\r\n' >> gradlew.bat", setup)
     assert read(mirror, snapshot, "gradlew.bat") == b"one\ntwo\nthree\n"
+
+
+FIXTURE = "test/fixtures/node_modules/p/index.js"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "mv test tests",
+        f"mv test tests; {COMMIT}",
+        "git mv test tests",
+        "cp -R test tests; rm -r test",
+    ],
+)
+def test_tracked_files_that_match_an_ignore_rule_survive_a_rename(repo, attempt, script):
+    repo.commit({FIXTURE: "p\n", "test/x.log": "x\n"})
+    repo.sh(f"echo '*.log' > test/.gitignore; ln -s index.js {FIXTURE}.link; {COMMIT}")
+    cache = "mkdir -p node_modules; echo other > node_modules/index.js"
+    snapshot = attempt(f"{script}; {cache}")
+    assert attempt("test ! -e tests").changed == []
+    repo.git("mv", "test", "tests")
+    assert snapshot.tree == repo.git("write-tree")
+
+
+@pytest.mark.parametrize("script", ["rm -r test", "git rm -qr --cached test"])
+def test_a_deleted_file_is_not_taken_to_have_moved_into_a_cache(repo, attempt, script):
+    repo.commit({FIXTURE: "p\n"})
+    assert attempt(script, setup="cp -R test/fixtures/node_modules .").changed == [FIXTURE]

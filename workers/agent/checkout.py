@@ -10,6 +10,7 @@ from wavelease import paths
 from wavelease.git import GitError
 from wavelease.text import listed
 from workers.agent.changes import Change, changes, removal
+from workers.agent.moved import moved_entries
 from workers.agent.renormalised import restored_entries
 from workers.agent.worktree import Worktree
 from workers.folders import emptied, remove
@@ -40,6 +41,8 @@ class Checkout:
         self._start_tree = self._baseline = mirror.git("rev-parse", f"{start}^{{tree}}")
         self._staging = threading.Lock()
         self._sealed = False
+        self._began = 0
+        """When the agent got the folder, by the file system's clock."""
 
     def reset(self, branch: str, tags: str) -> None:
         """Ignored files stay, so that `setup` is warm."""
@@ -49,6 +52,7 @@ class Checkout:
             emptied(self._home)
             self._reset()
         self._make_dot_git(branch, tags)
+        self._mark_time()
 
     def copy_in(self, working_tree: Path, files: list[str]) -> None:
         # Noted on disk first, so that the next attempt removes them even if this worker is killed.
@@ -81,6 +85,7 @@ class Checkout:
             entries = restored_entries(self._files, self.start, self._changes(tree))
             self._baseline = self._edited(tree, entries) if entries else tree
             self._submodules = {path: self._submodule_tree(path) for path in self._submodules}
+            self._mark_time()
 
     def unchanged(self, leased: list[str]) -> dict[str, bool]:
         """Safe to ask while the agent runs. Once it has ended, the answer is no."""
@@ -100,7 +105,7 @@ class Checkout:
         if self._baseline != self._start_tree:
             tree = self._without_setup(tree)
         found = self._changes(tree)
-        if entries := restored_entries(self._files, self.start, found):
+        if entries := restored_entries(self._files, self.start, found) + self._stage_moved(found):
             tree = self._edited(tree, entries)
             found = self._changes(tree)
         problems = [f"git could not read every file: {unreadable}"] if unreadable else []
@@ -161,6 +166,19 @@ class Checkout:
 
     def _changes(self, tree: str) -> list[Change]:
         return changes(self._mirror.git, self._start_tree, tree)
+
+    def _mark_time(self) -> None:
+        marker = self._home / "began"
+        marker.touch()
+        self._began = marker.stat().st_ctime_ns
+
+    def _stage_moved(self, found: list[Change]) -> list[bytes]:
+        scratch = Worktree(self._mirror, self.folder, self._scratch_index())
+        entries = moved_entries(self._files, scratch, found, self._began, self._copied)
+        if entries:
+            # The next reset removes an ignored file only if the index has it.
+            self._files.set_entries(entries)
+        return entries
 
     def _without_setup(self, tree: str) -> str:
         if tree == self._baseline:
