@@ -120,3 +120,43 @@ def test_tracked_files_that_match_an_ignore_rule_survive_a_rename(repo, attempt,
 def test_a_deleted_file_is_not_taken_to_have_moved_into_a_cache(repo, attempt, script):
     repo.commit({FIXTURE: "p\n"})
     assert attempt(script, setup="cp -R test/fixtures/node_modules .").changed == [FIXTURE]
+
+
+SUBMODULE = "git -c protocol.file.allow=always submodule -q"
+
+
+@pytest.fixture
+def library(tmp_path):
+    return Repo.create(tmp_path / "library")
+
+
+@pytest.mark.parametrize("setup", [None, f"{SUBMODULE} update --init"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git rm -q lib; git commit -qm gone",
+        "git rm -q --cached lib",
+        "rm -rf lib",
+        "rm -rf lib; echo x > lib",
+        "rm -rf lib; ln -s . lib",
+        "git mv lib moved",
+        f"git update-index --cacheinfo 160000,{'1' * 40},lib",
+    ],
+)
+def test_a_change_to_a_submodules_link_is_a_problem(repo, library, attempt, script, setup):
+    repo.sh(f"{SUBMODULE} add {library} lib; {COMMIT}")
+    snapshot = attempt(script, setup)
+    assert "the submodule lib" in snapshot.problem
+    assert "lib" in snapshot.changed
+    snapshot = attempt(f"echo x > a; {COMMIT}", setup)
+    assert (snapshot.changed, snapshot.problem) == (["a"], None)
+
+
+def test_adding_a_submodule_is_a_problem(library, attempt):
+    assert "the submodule lib" in attempt(f"{SUBMODULE} add {library} lib").problem
+
+
+def test_a_link_that_setup_moved_is_no_problem(repo, library, attempt):
+    repo.sh(f"{SUBMODULE} add {library} lib; {COMMIT}")
+    snapshot = attempt("echo x > a", setup=f"git update-index --cacheinfo 160000,{'1' * 40},lib")
+    assert (snapshot.changed, snapshot.problem) == (["a"], None)

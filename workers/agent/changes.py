@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from wavelease.git import Git
 
 ABSENT = b"000000"
+GITLINK = b"160000"
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from wavelease.text import listed
 from workers.agent.changes import Change, changes, removal
 from workers.agent.moved import moved_entries
 from workers.agent.renormalised import restored_entries
+from workers.agent.submodules import Submodules
 from workers.agent.worktree import Worktree
 from workers.folders import emptied, remove
 from workers.git.mirror import CACHES, Mirror, names
@@ -36,8 +37,7 @@ class Checkout:
         self._files = Worktree(mirror, self.folder, home / "index")
         self._git = self._files.git
         self._copied: list[str] = []
-        self._submodules: dict[bytes, str | None] = {}
-        """Each one's path, and the tree of its files before the agent."""
+        self._submodules = Submodules(mirror, self._files, self._scratch_index)
         self._start_tree = self._baseline = mirror.git("rev-parse", f"{start}^{{tree}}")
         self._staging = threading.Lock()
         self._sealed = False
@@ -84,7 +84,7 @@ class Checkout:
             # Otherwise taking out `setup`'s part would put old line ends into an edited file.
             entries = restored_entries(self._files, self.start, self._changes(tree))
             self._baseline = self._edited(tree, entries) if entries else tree
-            self._submodules = {path: self._submodule_tree(path) for path in self._submodules}
+            self._submodules.mark_baseline()
             self._mark_time()
 
     def unchanged(self, leased: list[str]) -> dict[str, bool]:
@@ -105,15 +105,16 @@ class Checkout:
         if self._baseline != self._start_tree:
             tree = self._without_setup(tree)
         found = self._changes(tree)
-        if entries := restored_entries(self._files, self.start, found) + self._stage_moved(found):
+        entries = restored_entries(self._files, self.start, found) + self._stage_moved(found)
+        if entries := entries + self._submodules.relinked_entries():
             tree = self._edited(tree, entries)
             found = self._changes(tree)
+        for path, files in self._submodules.edited().items():
+            tree = self._edited(tree, [removal(path)], graft=(path, files))
+            found = self._changes(tree)
         problems = [f"git could not read every file: {unreadable}"] if unreadable else []
-        for path, before in self._submodules.items():
-            if (after := self._submodule_tree(path)) and after != before:
-                problems.append(f"it edited the submodule {paths.from_git(path)}")
-                tree = self._edited(tree, [removal(path)], graft=(path, after))
-                found = self._changes(tree)
+        touched = names(self._submodules.touched(tree, found))
+        problems += [f"it edited the submodule {name}" for name in touched]
         changed = [change.path for change in found]
         if large := self._lfs_files(changed):
             problems.append(f"it edited files kept in Git LFS: {listed(large)}")
@@ -135,7 +136,7 @@ class Checkout:
         for entry in self._git.fields("ls-tree", "-r", "-d", "-z", self.start):
             header, _, path = entry.partition(b"\t")
             if b" commit " in header:
-                self._submodules[path] = None
+                self._submodules.add(path, header.split()[2])
                 emptied(self.folder / os.fsdecode(path))
             else:
                 remove(self.folder / os.fsdecode(path) / ".git")
@@ -159,7 +160,7 @@ class Checkout:
         shutil.copy2(self._files.index, dot_git / "index")
 
     def _tree(self) -> tuple[str, str | None]:
-        unreadable = self._files.stage_all(list(self._submodules))
+        unreadable = self._files.stage_all(self._submodules.present())
         self._files.follow(self.folder / ".git" / "index")
         self._files.unstage(self._copied)
         return self._git("write-tree"), unreadable
@@ -204,14 +205,6 @@ class Checkout:
         if graft:
             git("read-tree", f"--prefix={os.fsdecode(graft[0])}/", graft[1])
         return git("write-tree")
-
-    def _submodule_tree(self, path: bytes) -> str | None:
-        folder = self.folder / os.fsdecode(path)
-        if not folder.is_dir() or not any(folder.iterdir()):
-            return None
-        files = Worktree(self._mirror, folder, self._scratch_index())
-        files.stage_all()
-        return files.git("write-tree")
 
     def _lfs_files(self, changed: list[bytes]) -> list[str]:
         present = [name for name in changed if (self.folder / os.fsdecode(name)).is_file()]
