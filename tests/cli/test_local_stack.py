@@ -5,6 +5,7 @@ import signal
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 def test_the_demo_shows_a_lease_and_the_branch(shell):
     done = shell("demo")
-    assert "waits for a lease" in done.err
+    assert all(words in done.err for words in ("waits for a lease", "run-budget", "fix cycle 1"))
     assert all(f" {alias}: " in done.out for alias in ("sort-prices", "wrap-guide", "drop-repeats"))
     assert not (shell.folder / "home").exists()
 
@@ -135,3 +136,20 @@ def test_the_python_client_starts_what_it_needs(shell):
         [sys.executable, "-c", script], cwd=shell.folder, env=shell.env
     )
     assert (output, shell.stack()) == (b"hi\n", [])
+
+
+def test_a_part_that_keeps_crashing_is_an_error_not_a_hang(shell):
+    (shell.folder / "home").mkdir()
+    (shell.folder / "home" / "workers").write_text("a file where a folder must go")
+    assert "worker.log" in shell("run", shell.plan(task("a")), status=1).err
+
+
+def test_the_wheel_runs_the_demo_with_only_its_declared_dependencies(shell):
+    root = Path(__file__).parents[2]
+    uv, venv = root / ".tools/uv/bin/uv", shell.folder / "venv"
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", shell.folder]
+    subprocess.run(build, cwd=root, check=True)
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, venv], check=True)
+    install = [uv, "pip", "install", "-q", "-p", venv, "-c", root / "requirements.lock"]
+    subprocess.run([*install, *shell.folder.glob("*.whl")], check=True)
+    subprocess.run([venv / "bin/wavelease", "demo"], cwd=shell.folder, env=shell.env, check=True)

@@ -196,3 +196,20 @@ def test_a_request_that_would_close_a_cycle_of_reservations_is_refused(desk, rep
     assert error.value.code == "lease_cycle"
     desk.finish(second, changed=["a"])
     assert "its lease was refused" in desk.task("wants-a").attempts[0].error
+
+
+def test_a_chain_of_reserving_runs_does_not_starve_a_task(desk):
+    desk.submit(task("first"), reserve=True)
+    desk.submit(task("all", ["."]))
+    assert desk.claim("all") is None
+    desk.submit(task("second"), reserve=True)
+    assert desk.claim("second") is None
+    for name in ("first", "all", "second"):
+        desk.complete(name)
+
+
+@pytest.mark.parametrize("writes", [(None, ["n"]), (["n"], None)])
+def test_runs_on_one_branch_share_a_scope_whichever_came_first(desk, repo, writes):
+    for alias, paths in zip("ab", writes, strict=True):
+        desk.submit({"alias": alias, "run": "true", "writes": paths}, repo=repo, branch="work")
+    assert (bool(desk.claim("a")), desk.claim("b")) == (True, None)

@@ -4,7 +4,9 @@ import shutil
 from datetime import UTC, datetime
 
 import pytest
+from sqlalchemy import select
 
+from coordinator.store.tables import Attempt
 from tests.support.desk import task
 from tests.support.fleet import freeze, kill, outcomes, ran_on, thaw
 from tests.support.waiting import alive, until
@@ -178,3 +180,38 @@ def test_a_remote_that_is_away_charges_no_attempt_and_loses_no_work(fleet, repo,
     (tmp_path / "away").rename(repo.path)
     assert outcomes(fleet.settle(run).tasks[0]) == ["succeeded"]
     assert (fleet.settle(other).status, repo.landed("work")) == ("completed", ["a"])
+
+
+def test_a_finished_attempt_is_not_lost_while_redis_is_away(new_fleet, gates):
+    fleet = new_fleet(lost_after=3).start()
+    run = fleet.submit(task("a", run=gates.hold("a")))
+    gates.reached("a")
+    fleet.redis.kill()
+    gates.release("a")
+    since = datetime.now(UTC)
+    until(lambda: (fleet.client.workers().items[0].seen_at - since).total_seconds() > 5)
+    with fleet.database.read() as session:
+        assert session.scalars(select(Attempt.deadline)).one() > datetime.now(UTC)
+    fleet.redis.start()
+    assert outcomes(fleet.settle(run).tasks[0]) == ["succeeded"]
+
+
+def test_cancel_ends_a_push_that_hangs_and_the_work_follows_later(new_fleet, repo, gates):
+    fleet, hook = new_fleet().start(), repo.path / ".git/hooks/pre-receive"
+    hook.write_text(f"#!/bin/sh\nif grep -q attempts/; then {gates.hold('push')}; fi\n")
+    hook.chmod(0o755)
+    run = fleet.submit(task("a", run="echo x > a"), repo=repo)
+    stuck = gates.reached("push")
+    fleet.client.cancel(run)
+    assert (fleet.settle(run).status, alive(stuck)) == ("cancelled", False)
+    hook.unlink()
+    fleet.run(task("b"), repo=repo)
+    assert repo.read(*repo.refs("refs/wavelease/attempts"), "a") == "x"
+
+
+def test_a_push_that_the_repository_declines_fails_the_attempt(fleet, repo):
+    hook = repo.path / ".git/hooks/pre-receive"
+    hook.write_text("#!/bin/sh\nif grep -q attempts/; then echo too large >&2; exit 1; fi\n")
+    hook.chmod(0o755)
+    (attempt,) = fleet.run(task("a", run="echo x > a", max_attempts=1), repo=repo).tasks[0].attempts
+    assert (attempt.outcome, "too large" in attempt.error) == ("failed", True)

@@ -39,18 +39,19 @@ def test_attempts_are_found_by_run_and_alias_also_after_a_restart(new_fleet, rep
 def test_terminate_ends_the_agent_for_good_and_a_lost_attempt_shows_as_failed(new_fleet, gates):
     fleet = new_fleet(lost_after=4).start()
     flower = Flower(fleet)
-    run = fleet.submit(
-        *(task(name, run=gates.hold(name)) for name in ("doomed", "other")), **UNWATCHED
-    )
+    run = fleet.submit(*(task(name, run=gates.hold(name)) for name in ("doomed", "other")))
     agent, bystander = gates.reached("doomed"), gates.reached("other")
     flower.terminate(flower.shows("task=doomed", "STARTED"))
-    assert outcomes(fleet.reaches(run, "doomed", "failed", "terminated")) == ["stopped"]
+    assert outcomes(fleet.reaches(run, "doomed", "blocked", "terminated")) == ["stopped"]
     assert (alive(agent), alive(bystander)) == (False, True)
 
     kill(fleet.worker)
     flower.shows("task=other", "FAILURE", "lost: its worker")
     gates.release("other")
     fleet.start_worker()
-    assert [t.status for t in fleet.settle(run).tasks] == ["failed", "done"]
+    assert [t.status for t in fleet.settle(run).tasks] == ["blocked", "done"]
+    decision = fleet.decision(run).decision_id
+    words = f"terminated it. Try again, skip it, or stop? Answer with: wavelease answer {decision}"
+    flower.shows(f"run={run} decision={decision}", "FAILURE", words)
     assert len(gates.arrivals("doomed")) == 1
     flower.shows("task=doomed", "REVOKED")

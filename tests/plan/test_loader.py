@@ -197,3 +197,16 @@ def test_analysis_shows_waves_the_critical_path_and_who_waits():
     assert analysis.waves == [["a", "b", "c", "d"], ["e"]]
     assert analysis.critical_path == ["c", "e"]
     assert [(c.task, c.waits_for, c.path) for c in analysis.contention] == [("b", "a", "docs/a.md")]
+
+
+def test_budgets_and_fixes_read_as_people_write_them():
+    tasks = "\ntasks: [{alias: a, run: x}]"
+    assert plan("budget: {usd: $2.50, tokens: 5_000_000}" + tasks).budget.model_dump() == {
+        "usd": 2.5,
+        "tokens": 5_000_000,
+    }
+    assert plan("budget: none\nfix: false" + tasks).budget.usd is None
+    assert "like {usd: 20" in problems("budget: 20" + tasks)[0]
+    assert "did you mean 'usd'" in problems("budget: {used: 2}" + tasks)[0]
+    for amount in ("-1", "0", ".nan", "inf", "lots"):
+        assert "budget.usd: " in problems(f"budget: {{usd: {amount}}}" + tasks)[0]

@@ -46,6 +46,8 @@ def test_what_cannot_work_is_refused_with_the_remedy(repo, tmp_path):
     assert "first commit" in refusal(tmp_path / "empty")
     repo.commit({"b": "b"})
     assert "git fetch --unshallow" in refusal(repo.clone(tmp_path / "shallow", "--depth=1"))
+    repo.git("config", "uploadpack.allowFilter", "true")
+    assert "partial clone" in refusal(repo.clone(tmp_path / "partial", "--filter=blob:none"))
     assert "did you mean 'main'?" in refusal(repo, base="mian")
     assert "no branch, tag or commit" in refusal(repo, base="--all")
     assert "is checked out in" in refusal(repo, branch="main")

@@ -3,22 +3,46 @@
 import asyncio
 import json
 import secrets
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import select
 
 from coordinator.access import tokens
 from coordinator.access.principal import Principal
+from coordinator.decisions import effects, inbox
 from coordinator.paging import Window
-from coordinator.runs import claim, finish, jobs, landings, own_attempt, presence, reports, submit
+from coordinator.policy import limits
+from coordinator.policy.review import review
+from coordinator.runs import (
+    claim,
+    finish,
+    heartbeat,
+    jobs,
+    landings,
+    own_attempt,
+    presence,
+    reports,
+    submit,
+)
 from coordinator.runs.reconcile import Reconciler
-from coordinator.store.tables import Attempt, Job, Task, Tick, Worker
+from coordinator.store.tables import Attempt, CoolDown, Decision, Job, JobKind, Task, Tick, Worker
 from wavelease import wire
+from wavelease.decisions import AnswerRequest
+from wavelease.oversight import Limits
 from wavelease.plan import loader
 from wavelease.report import Outcome
 
 HUMAN = Principal("default", "human", "ada", admin=True)
 WORKER = Principal("default", "worker", "w")
+DIRECTOR = Principal("default", "director", "d")
+SERVICE = Principal("default", "service", "s")
+HANDLERS = {
+    JobKind.REVIEW: review,
+    JobKind.APPLY: effects.apply,
+    JobKind.OVERDUE: effects.mark_overdue,
+}
+TIMES = [(Attempt, "deadline"), (Task, "not_before"), (Task, "approved_until")]
+TIMES += [(Job, "due_at"), (Decision, "due_at"), (CoolDown, "until")]
 COMMIT = "c" * 40
 UNWATCHED = {"on_attempt_cap": "fail"}
 
@@ -27,6 +51,10 @@ def task(alias, writes=None, after=(), **fields):
     """By default a task writes the path that is its alias."""
     writes = [alias] if writes is None else writes
     return {"alias": alias, "run": "true", "writes": writes, "depends_on": list(after), **fields}
+
+
+def usage(usd=0.0, tokens=0):
+    return wire.Usage(micro_usd=round(usd * 1_000_000), tokens=tokens)
 
 
 class Desk:
@@ -58,7 +86,9 @@ class Desk:
         return self.do(reports.report, run_id)
 
     def task(self, alias):
-        return next(t for t in self.report(self._runs[alias]).tasks if t.alias == alias)
+        """A task that was added later is looked for in the latest run."""
+        run_id = self._runs.get(alias) or list(self._runs.values())[-1]
+        return next(t for t in self.report(run_id).tasks if t.alias == alias)
 
     def statuses(self, run_id):
         return {t.alias: t.status.value for t in self.report(run_id).tasks}
@@ -91,6 +121,32 @@ class Desk:
         ending = ending or landings.Ending(Outcome.SUCCEEDED, commit=COMMIT)
         landings.record(self.backend, jobs.take(self.backend, job_id), ending)
 
+    def use(self, attempt, usd=0.0, tokens=0):
+        """Report cumulative usage. Returns the new allowance."""
+        beat = wire.Heartbeat(usage=usage(usd, tokens))
+        return self.do(heartbeat.heartbeat, attempt.attempt_id, beat, who=WORKER).allowance
+
+    def settle(self):
+        """Do what the policy worker would, until nothing is left for it."""
+        due = select(Job).where(Job.kind.in_(HANDLERS), Job.tries == 0).order_by(Job.due_at)
+        while found := [job for job in self.rows(due) if job.due_at <= datetime.now(UTC)]:
+            for job in found:
+                if taken := jobs.take(self.backend, job.id):
+                    HANDLERS[job.kind](self.backend, taken)
+
+    def decisions(self, who=HUMAN):
+        self.settle()
+        return self.do(inbox.list_decisions, None, (), Window(), who=who).items
+
+    def answer(self, option=None, who=HUMAN, **fields):
+        """Answers the most urgent decision, and lets that take effect."""
+        request = AnswerRequest(option=option, **fields)
+        self.do(inbox.answer, self.decisions()[0].decision_id, request, who=who)
+        self.settle()
+
+    def limit(self, **limits_):
+        self.do(limits.put, None, Limits(**limits_))
+
     def rows(self, query):
         with self.backend.database.read() as session:
             return session.scalars(query).all()
@@ -111,7 +167,7 @@ class Desk:
         self.reconciler.tick()
         shift = timedelta(seconds=seconds)
         with self.backend.database.write() as session:
-            for table, column in ((Attempt, "deadline"), (Task, "not_before"), (Job, "due_at")):
+            for table, column in TIMES:
                 for row in session.scalars(select(table)):
                     if getattr(row, column):
                         setattr(row, column, getattr(row, column) - shift)

@@ -39,7 +39,7 @@ class Fleet:
         self.database = Database(database_url)
         schema.upgrade(self.database)
         self.switch_tenant("default")
-        self._database_url = database_url
+        self.database_url = database_url
         self.env = clean_environment(folder, redis_url=self.redis.url, **settings)
         self._processes = []
 
@@ -61,12 +61,12 @@ class Fleet:
 
     def start_coordinator(self, port=None):
         port = port or self.port
-        process = self.spawn("serve", f"--port={port}", WAVELEASE_DATABASE_URL=self._database_url)
+        process = self.spawn("serve", f"--port={port}", WAVELEASE_DATABASE_URL=self.database_url)
         until(lambda: answers(port, "/readyz"))
         return process
 
     def start_policy(self, **env):
-        return self.spawn("policy", WAVELEASE_DATABASE_URL=self._database_url, **env)
+        return self.spawn("policy", WAVELEASE_DATABASE_URL=self.database_url, **env)
 
     def start_worker(self, slots=4, queues="default", **env):
         env = {"WAVELEASE_URL": self.url, "WAVELEASE_TOKEN": self._worker_token, **env}
@@ -103,10 +103,14 @@ class Fleet:
 
         return until(there)
 
+    def decision(self, run_id):
+        return until(lambda: self.client.decisions(run_id=run_id).items)[0]
+
     def check(self):
         check_guarantees(self.database)
         logs = "".join(log.read_text() for log in self.folder.glob("*.log"))
         assert "an attempt broke" not in logs
+        assert "raised unexpected" not in logs
         assert "Exception in ASGI application" not in logs
 
     def close(self):

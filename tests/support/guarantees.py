@@ -33,10 +33,17 @@ def check_guarantees(database):
                 assert sum(a.outcome == Outcome.SUCCEEDED for a in theirs[task.id]) == 1
 
         for edge in edges:
-            if theirs[edge.task_id]:
-                before = session.get(Task, edge.needs_id)
+            before = session.get(Task, edge.needs_id)
+            assert edge.met or not theirs[edge.task_id]
+            if theirs[edge.task_id] and not edge.soft and not before.waived:
                 assert before.status == TaskStatus.DONE
                 assert theirs[before.id][-1].ended_at <= theirs[edge.task_id][0].started_at
+
+        for task in tasks:
+            assert task.unmet == sum(not e.met for e in edges if e.task_id == task.id)
+            assert task.spent_usd == sum(attempt.spent_usd for attempt in theirs[task.id])
+        for run in runs:
+            assert run.spent_usd == sum(task.spent_usd for task in tasks if task.run is run)
 
         held = [lease for lease in leases if lease.state == LeaseState.HELD]
         for one, other in combinations(held, 2):
