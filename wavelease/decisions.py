@@ -44,7 +44,7 @@ class Severity(StrEnum):
     HIGH = "high"
 
 
-class Option(BaseModel):
+class Option(BaseModel, coerce_numbers_to_str=True):
     key: Name
     label: Words
 
