@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from celery import Celery
+from celery import Celery, bootsteps
 from celery.concurrency.thread import TaskPool
 from kombu.asynchronous import get_event_loop
 
@@ -18,11 +18,11 @@ def worker_name() -> str:
 def run_worker(
     app: Celery,
     name: str,
-    queues: Sequence[str],
+    queues: Callable[[], Sequence[str]],
     slots: int,
     accepting: Callable[[], bool] = lambda: True,
 ) -> int:
-    """Serve `queues` in this process until it is told to stop. Returns the exit status."""
+    """Serve `queues`, which may change, until this process is told to stop. Returns its status."""
 
     class Pool(TaskPool):
         @property
@@ -36,10 +36,32 @@ def run_worker(
         def terminate_job(self, pid: int, signal: int | None = None) -> None:
             """A thread cannot be killed. Tasks stop themselves, on the `task_revoked` signal."""
 
+    served = set(queues())
+
+    def follow_queues(consumer: Any) -> None:
+        if (wanted := set(queues())) != served and consumer.task_consumer:
+            for queue in wanted - served:
+                consumer.add_task_queue(queue)
+            for queue in served - wanted:
+                consumer.cancel_task_queue(queue)
+            served.symmetric_difference_update(wanted ^ served)
+
+    class FollowQueues(bootsteps.StartStopStep):
+        requires = ("celery.worker.consumer.tasks:Tasks",)
+        timer: Any = None
+
+        def start(self, consumer: Any) -> None:
+            self.timer = consumer.timer.call_repeatedly(0.25, follow_queues, (consumer,))
+
+        def stop(self, consumer: Any) -> None:
+            if self.timer:
+                self.timer.cancel()
+
+    app.steps["consumer"].add(FollowQueues)
     warnings.filterwarnings("ignore", message=".*superuser privileges")
     worker = app.Worker(
         hostname=name,
-        queues=list(queues),
+        queues=list(served),
         pool_cls=Pool,
         concurrency=slots,
         without_gossip=True,

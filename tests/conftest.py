@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 from coordinator.backend import Backend
 from coordinator.store import schema
 from tests.support.desk import Desk
-from tests.support.fleet import Fleet
+from tests.support.fleet import NO_HARNESSES, Fleet
 from tests.support.guarantees import check_guarantees
 from tests.support.repos import Repo
 from tests.support.servers import PostgresServer, RedisServer
@@ -25,6 +25,7 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("WAVELEASE_")]:
     if name != "WAVELEASE_CACHE":
         del os.environ[name]
+os.environ["WAVELEASE_HARNESSES"] = NO_HARNESSES
 
 
 @pytest.hookimpl(wrapper=True)

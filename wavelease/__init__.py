@@ -9,16 +9,22 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from wavelease.client import AsyncClient, Client
     from wavelease.errors import PlanError, WaitTimeout, WaveleaseError
+    from wavelease.harness import Harness, HarnessError, HarnessSettings, Installation, Turn
     from wavelease.plan.model import Plan, Task
     from wavelease.report import Report
 
 __all__ = [
     "AsyncClient",
     "Client",
+    "Harness",
+    "HarnessError",
+    "HarnessSettings",
+    "Installation",
     "Plan",
     "PlanError",
     "Report",
     "Task",
+    "Turn",
     "WaitTimeout",
     "WaveleaseError",
 ]
@@ -27,10 +33,15 @@ __all__ = [
 _MODULES = {
     "AsyncClient": "client",
     "Client": "client",
+    "Harness": "harness",
+    "HarnessError": "harness",
+    "HarnessSettings": "harness",
+    "Installation": "harness",
     "Plan": "plan.model",
     "PlanError": "errors",
     "Report": "report",
     "Task": "plan.model",
+    "Turn": "harness",
     "WaitTimeout": "errors",
     "WaveleaseError": "errors",
 }

@@ -88,7 +88,8 @@ class WaitTimeout(WaveleaseError, TimeoutError):
 def invalid_request(errors: Iterable[Mapping[str, Any]]) -> WaveleaseError:
     """Pydantic's findings, in one line."""
     reasons = (
-        f"{'.'.join(map(str, error['loc']))}: {error['msg'].removeprefix('Value error, ')}"
+        f"{'.'.join(str(step) for step in error['loc'] if step != '[key]')}: "
+        + error["msg"].removeprefix("Value error, ")
         for error in errors
     )
     return WaveleaseError(Code.INVALID_REQUEST, "; ".join(reasons))

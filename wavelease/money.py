@@ -3,7 +3,7 @@
 from decimal import ROUND_CEILING, Decimal
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 MICRO = 1_000_000
 MOST_DOLLARS = 10**9
@@ -24,6 +24,17 @@ Amount = Annotated[
 ]
 """Of dollars or of tokens."""
 Tokens = Annotated[int, BeforeValidator(_number), Field(gt=0, le=MOST_TOKENS)]
+
+_Rate = Annotated[float, Field(ge=0, le=10**6, allow_inf_nan=False)]
+
+
+class Price(BaseModel, extra="forbid"):
+    """Of a model, in dollars per million tokens. Cached tokens cost as much as input by default."""
+
+    input: _Rate
+    output: _Rate
+    cache_read: _Rate | None = None
+    cache_write: _Rate | None = None
 
 
 def to_micro(dollars: float) -> int:

@@ -3,11 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
-
 from wavelease.decisions import Decision
 from wavelease.money import Dollars
-from wavelease.plan.fields import QUEUE_NAME, Argument, Count, Name
+from wavelease.plan.fields import Argument, Count, Identifier, Name
 from wavelease.plan.model import Weight
 from wavelease.report import Outcome, RunSummary, View
 from wavelease.wire import Request
@@ -63,7 +61,7 @@ class LimitsReport(View):
 
 
 class TargetRequest(Request):
-    name: str = Field(pattern=QUEUE_NAME)
+    name: Identifier
     url: Argument
     """http or https for a signed webhook. Anything else is an Apprise URL."""
     always: bool = False

@@ -74,6 +74,8 @@ class Spend(View):
     """What counts against the budget. Tokens that came with no price are charged a high one."""
     estimated: bool
     """Part of `charged_usd` is assumed: such tokens, or the allowance of a lost attempt."""
+    notional: bool = False
+    """Some of it ran on a subscription, where the dollars are list prices that nobody is billed."""
     budget_usd: float | None
     budget_tokens: int | None
 
@@ -131,8 +133,31 @@ class TaskReport(View):
     findings: list[Finding]
     commit: str | None
     stalled: bool
+    harness: str | None
+    """Null for a command, and until a worker has chosen one."""
+    passes_done: int
+    passes_total: int
     spend: Spend
     attempts: list[AttemptReport]
+
+
+class Subtask(View):
+    """Work that an agent has told of. It is shown, and never scheduled."""
+
+    run_id: str
+    subtask_id: str
+    label: str
+    status: Literal["started", "completed", "failed"]
+    agent: str | None
+    note: str | None
+    loose: bool = True
+
+
+class PassesReport(View):
+    task_id: str
+    passes_done: int
+    passes_total: int
+    pass_notes: list[str]
 
 
 class RunSummary(View):
@@ -173,6 +198,7 @@ class Report(RunSummary):
     tasks: list[TaskReport]
     decisions: list[Decision]
     extensions: Extensions
+    loose_tasks: list[Subtask]
 
 
 class Closed(RunSummary):
@@ -219,10 +245,20 @@ class LeaseReport(View):
     since: datetime
 
 
+class HarnessReport(View):
+    name: str
+    default: bool
+    problem: str | None
+    """Why it is not in service."""
+    payer: str | None
+    subscription: bool
+
+
 class WorkerReport(View):
     name: str
     slots: int
     queues: list[str]
+    harnesses: list[HarnessReport]
     problem: str | None
     """Why it takes no tasks at the moment."""
     seen_at: datetime

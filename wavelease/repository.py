@@ -26,6 +26,8 @@ class Repository:
     """The same for a clone, its linked worktrees and every spelling of its origin."""
     base: str
     """`HEAD`, a full ref name or a commit id."""
+    commit: str | None = None
+    """Where `base` is now. None if that needs a credential."""
     working_tree: Path | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -82,7 +84,7 @@ def _inspect_local(folder: Path, options: RunOptions, branch: str | None) -> Rep
                 "working tree. Name another `branch`, or switch away from it there."
             )
 
-    repository = Repository(location, _identity(location), ref if "/" in ref else commit)
+    repository = Repository(location, _identity(location), ref if "/" in ref else commit, commit)
     if top := git.maybe("rev-parse", "--show-toplevel"):
         repository.working_tree = Path(top)
         repository.warnings = _working_tree_warnings(Path(top), folder, commit)
@@ -118,7 +120,9 @@ def _inspect_remote(url: str, options: RunOptions, branch: str | None) -> Reposi
         if not _NEEDS_CREDENTIAL.search(str(error)):
             raise
         # Only workers need a credential, so this is no reason to refuse.
-        repository.warnings.append(f"{url} needs a credential, so `base` was not checked")
+        repository.warnings.append(
+            f"{url} needs a credential, so `base` was not checked, nor its agents.yaml read"
+        )
         refs = {}
     else:
         if not refs:
@@ -127,6 +131,7 @@ def _inspect_remote(url: str, options: RunOptions, branch: str | None) -> Reposi
         if not is_commit_id(repository.base):
             found = [name for name in ref_spellings(repository.base) if name in refs]
             repository.base = found[0] if found else _refuse_base(repository.base, url, refs)
+        repository.commit = refs.get(repository.base, repository.base)
     if branch is not None:
         _check_branch(branch, refs)
     return repository

@@ -1,5 +1,6 @@
 """Every `WAVELEASE_*` environment variable, with its default."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,9 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 from wavelease.decisions import ClassRules, DecisionClass
 from wavelease.durations import parse_duration
 from wavelease.errors import Code, WaveleaseError
+from wavelease.harness import HarnessSettings
+from wavelease.money import Dollars, Price
+from wavelease.plan.fields import Identifier
 
 
 def _split(value: object) -> object:
@@ -48,6 +52,7 @@ class Settings(BaseSettings):
     lost_after: Seconds = 15
     stall_after: Seconds = 600
     stall_limit: Seconds = 1800
+    default_budget_usd: Dollars = 25
     unpriced_usd_per_million: int = Field(75, ge=1, le=1_000)
     decision_classes: Annotated[dict[str, ClassRules], AfterValidator(_not_built_in)] = {}
 
@@ -58,6 +63,14 @@ class Settings(BaseSettings):
     min_free_mb: int = Field(200, ge=0)
     cut_off_after: Seconds = 300
 
+    # Agent worker
+    harness: str | None = None
+    harnesses: dict[Identifier, HarnessSettings | None] = Field({}, repr=False)
+    harness_retry_after: Seconds = 600
+    prices: dict[str, Price] = {}
+    sandbox: bool = False
+    sandbox_paths: Annotated[list[Folder], NoDecode, BeforeValidator(_split)] = []
+
     # Flower
     flower_auth: str | None = Field(None, pattern="^[^:]+:.+$", repr=False)
 
@@ -66,10 +79,15 @@ class Settings(BaseSettings):
         try:
             return cls()
         except ValidationError as error:
-            problems = (f"WAVELEASE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+            problems = (
+                ": ".join([f"WAVELEASE_{str(name).upper()}", *map(str, inside), problem["msg"]])
+                for problem in error.errors()
+                for name, *inside in [problem["loc"]]
+            )
             raise WaveleaseError(Code.INVALID_SETTINGS, "\n".join(problems)) from None
-        except SettingsError:
-            message = "WAVELEASE_DECISION_CLASSES is not valid JSON."
+        except SettingsError as error:
+            name = "".join(re.findall(r'field "(\w+)"', str(error))).upper()
+            message = f"WAVELEASE_{name} is not valid JSON: {error.__cause__}"
             raise WaveleaseError(Code.INVALID_SETTINGS, message) from None
 
     @property

@@ -5,15 +5,18 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from wavelease.decisions import Question, Words
-from wavelease.plan.fields import QUEUE_NAME, Duration, LeasePaths, Name, Names
+from wavelease.plan.briefs import Brief
+from wavelease.plan.fields import Duration, Identifier, LeasePaths, Name, Names
 from wavelease.plan.model import MAX_TASKS, Task
 from wavelease.plan.roster import Role
-from wavelease.report import Finding, Outcome, TaskStatus, TokenKind, Verdict
+from wavelease.report import Finding, HarnessReport, Outcome, TaskStatus, TokenKind, Verdict
 from wavelease.text import storable
 
 MAX_RESULT = 1_000_000
 MAX_LOG = 50_000_000
 MAX_FINDINGS = 100
+MAX_FINDING = 8_000
+MAX_CONVERSATION = 30_000_000
 MOST_USAGE = 10**15
 PRESENCE_INTERVAL = 3.0
 
@@ -60,6 +63,22 @@ class PathsRequest(Request):
     timeout_seconds: float = Field(30, ge=0, le=600)
 
 
+class EditsRequest(Request):
+    paths: list[Output] = Field(max_length=1_000)
+
+
+class EditsReply(BaseModel):
+    refusal: str | None = None
+
+
+class SubtaskRequest(Request):
+    label: Name
+    status: Literal["started", "completed", "failed"] = "started"
+    agent: Name | None = None
+    note: Words | None = None
+    subtask_id: Name | None = None
+
+
 class HeldBy(BaseModel):
     task_id: str | None
     run_id: str
@@ -82,7 +101,8 @@ class Presence(BaseModel):
 
     name: Name
     slots: int = Field(ge=0, le=100_000)
-    queues: list[Annotated[str, Field(pattern=QUEUE_NAME)]]
+    queues: list[Identifier]
+    harnesses: list[HarnessReport] = []
     problem: Output | None = None
 
 
@@ -96,6 +116,7 @@ class Claim(BaseModel):
     """Secret, and fresh for each delivery. Repeating it gets the same attempt again."""
     worker: Name
     message_id: Name | None = None
+    harnesses: list[HarnessReport] = []
 
 
 class Source(BaseModel):
@@ -117,6 +138,9 @@ class TaskContext(BaseModel):
     description: str
     goal: str
     writes: list[str]
+    role: Role
+    dynamic: bool
+    """It leases as it goes."""
 
 
 class PredecessorOutput(BaseModel):
@@ -125,6 +149,15 @@ class PredecessorOutput(BaseModel):
     agent: str
     status: TaskStatus
     result: str | None
+
+
+class CheckedWork(BaseModel):
+    """What a model checker is shown of one implementer's task: not what that implementer said."""
+
+    alias: str
+    description: str
+    commit: str | None
+    diff: str
 
 
 class PreviousAttempt(BaseModel):
@@ -153,6 +186,7 @@ class Context(BaseModel):
     previous_attempt: PreviousAttempt | None
     findings: list[Finding]
     answers: list[GivenAnswer]
+    checked_work: list[CheckedWork]
 
 
 Quantity = Annotated[int, Field(ge=0, le=MOST_USAGE)]
@@ -168,6 +202,8 @@ class Usage(BaseModel):
     input_tokens: Quantity = 0
     cached_input_tokens: Quantity = 0
     output_tokens: Quantity = 0
+    notional: bool = False
+    """It ran on a subscription."""
 
     def charge(self, unpriced_rate: int) -> int:
         """In micro-dollars. Dollars per million tokens are micro-dollars per token."""
@@ -183,6 +219,17 @@ class Allowance(BaseModel):
     """No more will come."""
 
 
+class SavedWork(BaseModel):
+    ref: str
+    commit: str
+
+
+class PackedConversation(BaseModel):
+    """Only workers read it. Empty if there is none."""
+
+    content: str = Field("", max_length=MAX_CONVERSATION, pattern="^[A-Za-z0-9+/=]*$")
+
+
 class Assignment(BaseModel):
     attempt_id: str
     number: int
@@ -193,7 +240,11 @@ class Assignment(BaseModel):
     source: Source | None
     copy_files: list[str]
     setup: str | None
-    command: str
+    command: str | None
+    harness: str | None
+    brief: Brief
+    saved_work: SavedWork | None
+    protected: list[str]
     verify: str | None
     timeout: float
     env: dict[str, str]
@@ -213,6 +264,9 @@ class ClaimReply(BaseModel):
 class Heartbeat(BaseModel):
     log_offset: int = Field(0, ge=0)
     log: Output = ""
+    raw_offset: int = Field(0, ge=0)
+    raw: Output = ""
+    passes_done: int = Field(0, ge=0, le=1_000)
     checked: dict[Output, bool] = {}
     """For each path in the last reply's `releasing`, whether the agent has left it unchanged."""
     quiet_for: float = Field(0, ge=0, le=10**9)
@@ -224,6 +278,7 @@ class Heartbeat(BaseModel):
 class HeartbeatReply(BaseModel):
     stop: str | None = None
     """Why the agent must stop."""
+    asked: bool = False
     releasing: list[str] = []
     allowance: Allowance | None = None
 

@@ -35,6 +35,19 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
 
 
+def plain_files(folder: Path) -> list[Path]:
+    """The regular files below a folder that an agent can write to. No link is followed."""
+    found = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return sorted(file for file in found if not file.is_symlink() and file.is_file())
+
+
+def read_plain(file: Path, offset: int = 0, most: int = -1) -> bytes:
+    """Even if it has just been replaced: a link raises, and a pipe does not block."""
+    with os.fdopen(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
+        stream.seek(offset)
+        return stream.read(most)
+
+
 def emptied(path: Path) -> Path:
     remove(path)
     path.mkdir(parents=True)

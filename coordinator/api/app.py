@@ -4,10 +4,12 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.routing import Route
 
 from coordinator.api import decisions, operations, problems, runs, work
 from coordinator.api.inputs import Service
 from coordinator.backend import Backend
+from coordinator.mcp.doors import Doors
 from wavelease.plan.model import Plan
 
 
@@ -24,7 +26,15 @@ class Api(FastAPI):
 
 def create_app(backend: Backend) -> FastAPI:
     # The interactive pages are off because they load their scripts from another site.
-    app = Api(title="Wavelease", version=version("wavelease"), docs_url=None, redoc_url=None)
+    doors = Doors(backend)
+    app = Api(
+        title="Wavelease",
+        version=version("wavelease"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=doors.lifespan,
+    )
+    app.router.routes.append(Route("/mcp/{door}", doors))
     app.state.backend = backend
     problems.install(app)
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}

@@ -104,8 +104,9 @@ def read_log(
     alias: Id,
     attempt: Annotated[int | None, Query(ge=1, le=2**31)] = None,
     offset: Annotated[int, Query(ge=0, le=2**31)] = 0,
+    raw: bool = False,
 ) -> Log:
-    return logs.read(backend, caller, run_id, alias, attempt, offset)
+    return logs.read(backend, caller, run_id, alias, attempt, offset, raw)
 
 
 @router.get("/{run_id}/patches")

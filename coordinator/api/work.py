@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from coordinator.api.inputs import Caller, Id, Service
-from coordinator.runs import claim, finish, heartbeat, own_attempt, presence
+from coordinator.runs import claim, conversations, finish, heartbeat, own_attempt, presence
 from wavelease import wire
 
 router = APIRouter()
@@ -33,6 +33,18 @@ def finish_attempt(
     return finish.finish(backend, caller, attempt_id, request)
 
 
+@router.get("/attempts/{attempt_id}/conversation", tags=["workers"])
+def get_conversation(backend: Service, caller: Caller, attempt_id: Id) -> wire.PackedConversation:
+    return conversations.get(backend, caller, attempt_id)
+
+
+@router.put("/attempts/{attempt_id}/conversation", tags=["workers"])
+def put_conversation(
+    backend: Service, caller: Caller, attempt_id: Id, request: wire.PackedConversation
+) -> wire.PackedConversation:
+    return conversations.put(backend, caller, attempt_id, request)
+
+
 @router.get("/attempt/context", tags=["agents"])
 def get_context(backend: Service, caller: Caller) -> wire.Context:
     return own_attempt.get_context(backend, caller)
@@ -44,3 +56,11 @@ async def manage_paths(
 ) -> wire.PathsReply:
     """Lease more paths, waiting up to `timeout_seconds` for them; or release some."""
     return await own_attempt.manage_paths(backend, caller, request)
+
+
+@router.post("/attempt/edits", tags=["agents"])
+async def check_edits(
+    backend: Service, caller: Caller, request: wire.EditsRequest
+) -> wire.EditsReply:
+    """What the edit hook asks before an agent changes files."""
+    return await own_attempt.check_edits(backend, caller, request)

@@ -21,6 +21,8 @@ def book(change: Change, attempt: Attempt, reported: Usage, final: bool = False)
     attempt.usage, task = usage, attempt.task
     if usage != Usage():
         task.run.metered = True
+    if usage.notional:
+        task.notional = task.run.notional = True
     if unpriced := usage.unpriced_tokens - before.unpriced_tokens:
         if not task.run.unpriced_tokens:
             rate = change.settings.unpriced_usd_per_million

@@ -38,10 +38,11 @@ def keys_of(task: Task) -> list[str]:
 
 def of_task(session: Session, task: Task, now: datetime) -> list[Ceiling]:
     limits, keys, weight = limits_of(session, task.tenant), _keys(task), task.spec.weight
+    harness = task.harness or COMMAND_HARNESS
     most = {
         "run": (task.run.options.max_parallel, "the run"),
         "repository": (limits.per_repo if task.run.repository else None, "the repository"),
-        "harness": (limits.harness.get(COMMAND_HARNESS), f"the harness {COMMAND_HARNESS}"),
+        "harness": (limits.harness.get(harness), f"the harness {harness}"),
         "weight": (limits.weight.get(weight), f"{weight} work"),
         "tenant": (limits.running, "the tenant"),
     }
@@ -113,7 +114,7 @@ def _keys(task: Task) -> dict[str, str]:
     names = {
         "run": task.run_key,
         "repository": task.run.repository,
-        "harness": COMMAND_HARNESS,
+        "harness": task.harness or COMMAND_HARNESS,
         "weight": task.spec.weight,
         "tenant": "",
     }

@@ -9,9 +9,13 @@ from coordinator.store.database import insert_if_absent
 from coordinator.store.tables import CoolDown, Task
 
 
+def provider_of(task: Task) -> str | None:
+    return task.spec.provider or task.harness
+
+
 def begin(change: Change, task: Task, until: datetime) -> None:
     """It is never shortened."""
-    if provider := task.spec.provider:
+    if provider := provider_of(task):
         which = {"tenant": task.tenant, "provider": provider}
         insert_if_absent(change.session, CoolDown, **which, until=until)
         shorter = update(CoolDown).filter_by(**which).where(CoolDown.until < until)
@@ -20,9 +24,9 @@ def begin(change: Change, task: Task, until: datetime) -> None:
 
 
 def until(change: Change, task: Task) -> datetime | None:
-    if task.spec.provider is None:
+    if (provider := provider_of(task)) is None:
         return None
-    query = select(CoolDown.until).filter_by(tenant=task.tenant, provider=task.spec.provider)
+    query = select(CoolDown.until).filter_by(tenant=task.tenant, provider=provider)
     return change.session.scalar(query.where(CoolDown.until > change.now))
 
 

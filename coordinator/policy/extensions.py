@@ -14,7 +14,7 @@ from coordinator.store.tables import Extension, Run, Task
 from wavelease.errors import Code, PlanError, Problem, WaveleaseError
 from wavelease.plan import graph
 from wavelease.plan import model as plan
-from wavelease.plan.roster import ROLES, Role
+from wavelease.plan.roster import Role
 from wavelease.report import Extended, RunStatus
 from wavelease.text import counted, listed
 from wavelease.wire import ExtendRequest
@@ -64,7 +64,7 @@ def _check(run: Run, specs: list[plan.Task], existing: dict[str, Task], after: l
     whole = [*(task.spec for task in existing.values()), *specs]
     if len(whole) > plan.MAX_TASKS:
         raise PlanError([Problem(f"more than the limit of {plan.MAX_TASKS:,} tasks")])
-    roles = {agent: run.options.role(agent) for agent in (*ROLES, *run.options.agents)}
+    roles = run.options.roles
     problems = [
         Problem(fault.message, task=whole[fault.position].alias)
         for fault in graph.faults(whole, roles)

@@ -18,6 +18,8 @@ from coordinator.store.tables import Dependency, Extension, Run, Task, Wait
 from wavelease import paths
 from wavelease.decisions import Answer, DecisionClass, DecisionRequest
 from wavelease.plan import model as plan
+from wavelease.plan.briefs import agent_of
+from wavelease.plan.roster import DEFAULT_AGENT
 from wavelease.report import TaskStatus
 from wavelease.text import counted, listed
 
@@ -33,6 +35,8 @@ def review(change: Change, run: Run) -> None:
         work = graph.work_of(checker)
         if not work.implementers:
             progress.fail(change, checker, "its check failed, and there is no work to fix")
+        elif not run.options.fix and all(task.spec.run for task in work.implementers):
+            progress.fail(change, checker, "its check failed, and the plan names no `fix`")
         elif work.key not in seen and not work.unfinished:
             seen.add(work.key)
             if _cycles(change, run, work) < run.options.extension_caps.soft:
@@ -93,8 +97,11 @@ def _append(
 
 
 def _fix_task(run: Run, work: Work, alias: str) -> plan.Task:
-    fix, checked = run.options.fix, work.implementers
-    assert fix is not None
+    fix, checked = run.options.fix or plan.Fix(agent=DEFAULT_AGENT), work.implementers
+    # Whatever wrote the work is known to be at hand, and fit for it.
+    author = next((task.spec for task in reversed(checked) if not task.spec.run), None)
+    agent = agent_of(run.options, fix.agent) if fix.agent else None
+    like = author if agent and not (agent.harness or agent.model) else None
     writes = fix.writes
     if writes is None and any(task.spec.writes == [] for task in checked):
         writes = []  # Dynamic work may be anywhere, so its fix is dynamic too.
@@ -103,11 +110,13 @@ def _fix_task(run: Run, work: Work, alias: str) -> plan.Task:
     found_by, found_in = (listed(t.alias for t in tasks) for tasks in (work.failed, checked))
     return plan.Task(
         alias=alias,
-        agent=checked[-1].spec.agent,
+        agent=fix.agent or checked[-1].spec.agent,
+        harness=like.harness if like else None,
+        model=like.model if like else None,
         description=f"Fix what {found_by} found in {found_in}",
         run=fix.run,
         writes=writes,
-        queue=checked[-1].queue,
+        queue=checked[-1].spec.queue,
         depends_on=[task.alias for task in work.ended],
     )
 

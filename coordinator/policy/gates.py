@@ -17,7 +17,7 @@ def refusal(change: Change, task: Task) -> str | None:
     if progress.hold_for_a_person(change, task):
         return task.note
     if until := cool_downs.until(change, task):
-        reason = cool_downs.in_words(task.spec.provider, until)
+        reason = cool_downs.in_words(cool_downs.provider_of(task), until)
         return _wait(change, task, Wait.BACKOFF, reason, not_before=until)
 
     if limits.has_limits(change.session, task.tenant):

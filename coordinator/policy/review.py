@@ -85,7 +85,7 @@ def _ask_for_approval(change: Change, task: Task) -> None:
     spec = task.spec
     request = DecisionRequest(
         class_=DecisionClass.APPROVAL,
-        question=f"May task {task.alias} start? {headline(spec.description or spec.run)}",
-        context={"run": cut(spec.run, 10_000), "description": cut(spec.description, 5_000)},
+        question=f"May task {task.alias} start? {headline(spec.description or spec.run or '')}",
+        context={"run": cut(spec.run or "", 10_000), "description": cut(spec.description, 5_000)},
     )
     records.add(change, request, task.run, task)

@@ -14,6 +14,7 @@ from coordinator.runs.context import assignment
 from coordinator.runs.transaction import changing_task
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Attempt, Task, Wait
+from wavelease import lanes
 from wavelease.report import TaskStatus
 from wavelease.wire import Claim, ClaimReply
 
@@ -31,16 +32,22 @@ def claim(backend: Backend, principal: Principal, request: Claim) -> ClaimReply:
         if attempt and attempt.deadline is None:
             return ClaimReply(reason="this claim's attempt is over")
         if attempt is None:
-            if reason := _obstacle(change, task):
+            if reason := _obstacle(change, task, request):
                 return ClaimReply(reason=reason)
             attempt = _start(change, task, request, token_hash)
         return ClaimReply(assignment=assignment(change, attempt, token))
 
 
-def _obstacle(change: Change, task: Task) -> str | None:
+def _obstacle(change: Change, task: Task, request: Claim) -> str | None:
     """Why the task cannot start. If there is no reason, its lease has been taken."""
     if task.status != TaskStatus.QUEUED:
         return f"the task is {task.status}"
+    if wanted := lanes.parts(task.queue)[1]:
+        fit = (one for one in request.harnesses if one.problem is None)
+        names = [h.name for h in fit if wanted in (h.name, h.default and lanes.ANY_HARNESS)]
+        if not names:
+            return "this worker does not have its harness"  # The reconciler publishes it again.
+        task.harness = names[0]
     if reason := gates.refusal(change, task):
         return reason
     if task.writes and (obstacle := change.ledger.ask(task.run, task, task.writes)):

@@ -1,28 +1,34 @@
 """What a worker and its agent are told about an attempt."""
 
-from sqlalchemy import func, select
+from sqlalchemy import case, func, select, true
 from sqlalchemy.orm import Session
 
 from coordinator.decisions.classes import is_question
+from coordinator.policy.checked_work import Graph
 from coordinator.runs.change import Change
 from coordinator.runs.reports import saved_ref
-from coordinator.store.tables import Attempt, Decision, Dependency, Task
+from coordinator.store.tables import Attempt, Decision, Dependency, Patch, Task
+from wavelease import refs
 from wavelease.decisions import Answer
 from wavelease.durations import parse_duration
+from wavelease.plan.briefs import brief
 from wavelease.plan.roster import Role
 from wavelease.report import Finding
 from wavelease.wire import (
     Allowance,
     Assignment,
+    CheckedWork,
     Context,
     GivenAnswer,
     PredecessorOutput,
     PreviousAttempt,
+    SavedWork,
     TaskContext,
 )
 
 # The characters that all of a task's predecessors' results may take up together.
 _RESULTS_BUDGET = 16_000_000
+_DIFFS_BUDGET = 4_000_000
 _HEARTBEATS_PER_DEADLINE = 5
 
 
@@ -40,6 +46,10 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         copy_files=run.options.copy_files,
         setup=run.options.setup,
         command=spec.run,
+        harness=task.harness,
+        brief=brief(run.options, spec),
+        saved_work=_saved_work(change.session, attempt),
+        protected=run.options.protected,
         verify=spec.verify,
         timeout=parse_duration(spec.timeout),
         env=run.options.env | spec.env,
@@ -54,6 +64,8 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
 
 def context(session: Session, attempt: Attempt) -> Context:
     task = attempt.task
+    # Without a repository there is no diff, and a result is all the work that there is.
+    blind = task.role == Role.CHECKER and not task.spec.run and task.run.source is not None
     return Context(
         task=TaskContext(
             task_id=task.id,
@@ -62,12 +74,49 @@ def context(session: Session, attempt: Attempt) -> Context:
             description=task.spec.description,
             goal=task.run.options.goal,
             writes=task.writes,
+            role=task.role,
+            dynamic=task.spec.writes == [],
         ),
-        predecessor_outputs=_predecessor_outputs(session, task),
+        predecessor_outputs=_predecessor_outputs(session, task, blind),
         previous_attempt=_previous_attempt(session, attempt),
         findings=_findings(session, task),
         answers=_answers(session, task),
+        checked_work=_checked_work(session, task) if blind else [],
     )
+
+
+def _saved_work(session: Session, attempt: Attempt) -> SavedWork | None:
+    """A model goes on from its latest. A command always starts clean."""
+    if attempt.task.spec.run or attempt.number == 1:
+        return None
+    saved = select(Attempt).where(Attempt.task_id == attempt.task.id, Attempt.commit.is_not(None))
+    last = session.scalar(saved.order_by(Attempt.number.desc()).limit(1))
+    return (
+        SavedWork(ref=refs.attempt(last.id), commit=last.commit) if last and last.commit else None
+    )
+
+
+def _checked_work(session: Session, checker: Task) -> list[CheckedWork]:
+    """The work of the implementers that it checks, and then each fix of it."""
+    tasks = session.scalars(select(Task).filter_by(run_key=checker.run_key)).all()
+    graph, fixes = Graph(tasks), list[Task]()
+    check = checker
+    while check.recheck_of:
+        fixes.insert(0, graph.by_alias[check.spec.depends_on[0]])
+        check = session.get_one(Task, check.recheck_of)
+    checked = [t for t in graph.work_of(checker).implementers + fixes if not t.waived]
+    share = _DIFFS_BUDGET // max(len(checked), 1)
+    patches = select(Patch.task_id, func.substr(Patch.text, 1, share)).join(Task)
+    diffs = dict(session.execute(patches.where(Task.id.in_(t.id for t in checked))).all())
+    return [
+        CheckedWork(
+            alias=task.alias,
+            description=task.spec.description or task.spec.run or "",
+            commit=task.commit,
+            diff=diffs.get(task.id, ""),
+        )
+        for task in checked
+    ]
 
 
 def _findings(session: Session, task: Task) -> list[Finding]:
@@ -104,12 +153,13 @@ def _answers(session: Session, task: Task) -> list[GivenAnswer]:
     ]
 
 
-def _predecessor_outputs(session: Session, task: Task) -> list[PredecessorOutput]:
+def _predecessor_outputs(session: Session, task: Task, blind: bool) -> list[PredecessorOutput]:
     if not task.spec.depends_on:
         return []
     share = _RESULTS_BUDGET // len(task.spec.depends_on)
+    shown = Task.role != Role.IMPLEMENTER if blind else true()
     query = (
-        select(Task, func.substr(Task.result, 1, share + 1))
+        select(Task, case((shown, func.substr(Task.result, 1, share + 1))))
         .join(Dependency, Dependency.needs_id == Task.id)
         .where(Dependency.task_id == task.id)
         .order_by(Task.position)

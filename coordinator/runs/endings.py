@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from coordinator.decisions import records
@@ -12,7 +12,8 @@ from coordinator.runs import progress, states
 from coordinator.runs.change import Change
 from coordinator.runs.queries import AWAITS_A_FIX, has_task
 from coordinator.runs.states import IDLE, LIVE, OPEN_RUN, UNDONE
-from coordinator.store.tables import Attempt, JobKind, Run, Task, Wait
+from coordinator.store.tables import Attempt, Conversation, JobKind, Run, Task, Wait
+from wavelease import paths
 from wavelease.durations import format_duration
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, RunStatus, TaskStatus, Verdict
@@ -45,11 +46,16 @@ def end_attempt(
     stop_running(change, attempt)
     attempt.outcome, attempt.ended_at = outcome, change.now
     attempt.error = cut(error, _MAX_ERROR) if error else None
+    if task.harness and attempt.commit and outcome != Outcome.SUCCEEDED:
+        # The next attempt goes on from this work, so it needs what this one came to lease.
+        task.writes = paths.coarsened(task.writes + change.ledger.held(task))
     change.ledger.release(task.id)
     if outcome == Outcome.LOST:
         budgets.book_as_lost(change, attempt)
     if outcome == Outcome.SUCCEEDED:
         budgets.note_if_unmetered(change, attempt)
+        if task.harness:
+            change.session.execute(delete(Conversation).filter_by(task_id=task.id))
         _succeed(change, task)
         return
 
@@ -83,7 +89,7 @@ def end_finished_runs(change: Change) -> None:
             undone = has_task(session, run, UNDONE, ~Task.waived)
             unfinished = RunStatus.CANCELLED if run.cancelling else RunStatus.FAILED
             end_run(change, run, unfinished if undone else RunStatus.COMPLETED)
-        elif run.options.fix and has_task(session, run, [TaskStatus.BLOCKED], AWAITS_A_FIX):
+        elif _may_fix(run) and has_task(session, run, [TaskStatus.BLOCKED], AWAITS_A_FIX):
             change.review(run)  # The checker that a fix cycle was waiting for may have ended.
 
 
@@ -95,6 +101,10 @@ def end_run(change: Change, run: Run, status: RunStatus) -> None:
     outbox.tell(change, f"run.{status}", run)
     if run.source:
         change.add_job(JobKind.DROP_REFS, run.key, run, due=change.now + LANDED_REFS_KEPT)
+
+
+def _may_fix(run: Run) -> bool:
+    return run.has_models if run.options.fix is None else bool(run.options.fix)
 
 
 def _at_cap(change: Change, task: Task, reason: str, alone: bool) -> None:
@@ -111,7 +121,7 @@ def _succeed(change: Change, task: Task) -> None:
         progress.complete(change, task, f"{message}: {task.verdict}" if task.verdict else message)
         return
     reason = "its verdict is FAIL" if task.verdict == Verdict.FAIL else "it found a P0"
-    if task.run.options.fix:
+    if _may_fix(task.run):
         progress.block(change, task, Wait.FIX, f"{reason}, so it waits for a fix")
     else:
         progress.fail(change, task, reason)

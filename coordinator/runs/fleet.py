@@ -8,6 +8,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.store.tables import Worker
+from wavelease import lanes
+from wavelease.text import listed
 from wavelease.wire import PRESENCE_INTERVAL
 
 PRESENT_FOR = timedelta(seconds=PRESENCE_INTERVAL * 3)
@@ -18,9 +20,31 @@ def live_workers(session: Session, tenant: str, now: datetime) -> Sequence[Worke
     return session.scalars(query.where(Worker.slots > 0).order_by(Worker.name)).all()
 
 
+def lanes_of(worker: Worker) -> list[str]:
+    return lanes.served(worker.queues, worker.harnesses)
+
+
 def slots_by_queue(workers: Sequence[Worker]) -> Counter[str]:
     slots = Counter[str]()
     for worker in workers:
         if worker.problem is None:
-            slots.update(dict.fromkeys(worker.queues, worker.slots))
+            slots.update(dict.fromkeys(lanes_of(worker), worker.slots))
     return slots
+
+
+def why_unserved(workers: Sequence[Worker], lane: str) -> str:
+    queue, harness = lanes.parts(lane)
+    there = [worker for worker in workers if queue in worker.queues]
+    if not harness or all(worker.problem for worker in there):
+        unfit = [f"{worker.name}: {worker.problem}" for worker in there]
+        return f"no worker serves queue {queue}" + (f" ({listed(unfit, 3)})" if unfit else "")
+    any_will_do = harness == lanes.ANY_HARNESS
+    problems = dict.fromkeys(
+        one.problem
+        for worker in there
+        for one in worker.harnesses
+        if one.problem and (any_will_do or one.name == harness)
+    )
+    wanted = "a harness" if any_will_do else f"the harness {harness}"
+    because = f" ({'; '.join(list(problems)[:3])})" if problems else ""
+    return f"no worker on queue {queue} has {wanted}{because}"

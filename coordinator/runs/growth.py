@@ -6,12 +6,14 @@ from sqlalchemy import func, insert, select
 
 from coordinator.runs import progress
 from coordinator.runs.change import Change
-from coordinator.runs.states import COMMAND_ATTEMPTS
+from coordinator.runs.states import COMMAND_ATTEMPTS, MODEL_ATTEMPTS
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Dependency, Run, Task
+from wavelease.lanes import ANY_HARNESS, lane
 from wavelease.money import to_micro
 from wavelease.plan import model as plan
 from wavelease.plan.analysis import lease_paths
+from wavelease.plan.briefs import brief
 from wavelease.plan.graph import Shape
 from wavelease.report import TaskStatus
 
@@ -22,7 +24,21 @@ def budget_columns(budget: plan.Budget | None) -> dict[str, int | None]:
 
 
 def max_attempts(run: Run, spec: plan.Task) -> int:
-    return spec.max_attempts or run.options.max_attempts or COMMAND_ATTEMPTS
+    default = COMMAND_ATTEMPTS if spec.run else MODEL_ATTEMPTS
+    return spec.max_attempts or run.options.max_attempts or default
+
+
+def _lane(run: Run, spec: plan.Task) -> str:
+    return lane(spec.queue, None if spec.run else brief(run.options, spec).harness or ANY_HARNESS)
+
+
+def _take_on_models(change: Change, run: Run) -> None:
+    """A model spends money, so a run that has one has a budget, unless its plan says `none`."""
+    run.has_models = True
+    if run.options.budget is None:
+        budget = plan.Budget(usd=change.settings.default_budget_usd)
+        run.options = run.options.model_copy(update={"budget": budget})
+        run.budget_usd = budget_columns(budget)["budget_usd"]
 
 
 class NewTasks:
@@ -65,8 +81,10 @@ class NewTasks:
         session.execute(insert(Task).execution_options(render_nulls=True), rows)
         if self._edges:
             session.execute(insert(Dependency), self._edges)
+        if not all(spec.run for spec in self._specs):
+            _take_on_models(change, run)
+        change.queues.update(str(row["queue"]) for row in rows)
         for spec in self._specs:
-            change.queues.add(spec.queue)
             if spec.approval and not self._unmet[self.ids[spec.alias]]:
                 progress.make_ready(change, session.get_one(Task, self.ids[spec.alias]), "")
 
@@ -81,7 +99,7 @@ class NewTasks:
             "alias": spec.alias,
             "spec": spec,
             "role": run.options.role(spec.agent),
-            "queue": spec.queue,
+            "queue": _lane(run, spec),
             "writes": self._writes[number],
             "wave": self._shape.wave[spec.alias],
             "rank": position - self._shape.chain[spec.alias] * plan.MAX_TASKS,

@@ -49,9 +49,10 @@ def _stay_alive(
         attempt.deadline = now + timedelta(seconds=backend.settings.lost_after)
         attempt.quiet_since = now - timedelta(seconds=beat.quiet_for)
         attempt.stalled = attempt.stalled and beat.quiet_for >= backend.settings.stall_after
+        attempt.passes_done = max(attempt.passes_done, beat.passes_done)
         stop = "the run was cancelled" if attempt.task.run.cancelling else None
         releasing = [path for path in attempt.releasing if path not in beat.checked]
-        return HeartbeatReply(stop=stop, releasing=releasing)
+        return HeartbeatReply(stop=stop, asked=attempt.asked, releasing=releasing)
 
 
 def _meter(backend: Backend, caller: Principal, attempt_id: str, usage: Usage) -> Allowance | None:

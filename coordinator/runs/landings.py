@@ -86,7 +86,7 @@ def explain_delay(backend: Backend, job: jobs.Taken, reason: str) -> None:
 
 def _commit_message(attempt: Attempt) -> str:
     task, spec = attempt.task, attempt.task.spec
-    what = spec.description.strip() or spec.run.strip()
+    what = spec.description.strip() or (spec.run or spec.agent).strip()
     subject = f"{task.alias}: {headline(what, 72)}"
     body = "" if subject.endswith(what) else f"{what}\n\n"
     return (

@@ -18,16 +18,25 @@ _CHUNKS_PER_READ = 16
 
 
 def append(session: Session, attempt: Attempt, beat: Heartbeat) -> None:
-    """A worker that missed our reply sends the same text again, so keep only what is new."""
-    known = max(attempt.log_size - beat.log_offset, 0)
-    if text := beat.log[known:][: _HARD_LIMIT - attempt.log_size]:
-        attempt.log_size += len(text)
-        end = attempt.log_size
-        session.add(LogChunk(tenant=attempt.tenant, attempt_id=attempt.id, end=end, text=text))
+    def added(raw: bool, size: int, offset: int, text: str) -> int:
+        """A worker that missed our reply sends the same text again, so keep only what is new."""
+        if new := text[max(size - offset, 0) :][: _HARD_LIMIT - size]:
+            whose = {"tenant": attempt.tenant, "attempt_id": attempt.id, "raw": raw}
+            session.add(LogChunk(**whose, end=size + len(new), text=new))
+        return size + len(new)
+
+    attempt.log_size = added(False, attempt.log_size, beat.log_offset, beat.log)
+    attempt.raw_size = added(True, attempt.raw_size, beat.raw_offset, beat.raw)
 
 
 def read(
-    backend: Backend, principal: Principal, run_id: str, alias: str, number: int | None, offset: int
+    backend: Backend,
+    principal: Principal,
+    run_id: str,
+    alias: str,
+    number: int | None,
+    offset: int,
+    raw: bool = False,
 ) -> Log:
     """From `offset` on, in attempt `number` or else the latest."""
     principal.require(Capability.READ_CONTENT)
@@ -39,7 +48,9 @@ def read(
             if number:
                 raise WaveleaseError(Code.NOT_FOUND, f"Task {alias!r} has no attempt {number}.")
             return Log(attempt=None, text="", offset=0, complete=False, task_ended=ended)
-        later = select(LogChunk).where(LogChunk.attempt_id == attempt.id, LogChunk.end > offset)
+        later = (
+            select(LogChunk).filter_by(attempt_id=attempt.id, raw=raw).where(LogChunk.end > offset)
+        )
         chunks = session.scalars(later.order_by(LogChunk.end).limit(_CHUNKS_PER_READ)).all()
         end = chunks[-1].end if chunks else offset
         text = "".join(chunk.text for chunk in chunks)
@@ -47,6 +58,7 @@ def read(
             attempt=attempt.number,
             text=text[len(text) - (end - offset) :],
             offset=end,
-            complete=attempt.deadline is None and end >= attempt.log_size,
+            complete=attempt.deadline is None
+            and end >= (attempt.raw_size if raw else attempt.log_size),
             task_ended=ended,
         )

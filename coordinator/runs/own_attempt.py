@@ -1,7 +1,9 @@
-"""What an agent may do under its attempt's token: read its context, and lease or release paths."""
+"""What an agent may do under its attempt's token: read, lease paths, and tell of progress."""
 
 import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from anyio.to_thread import run_sync
 
@@ -9,17 +11,30 @@ from broker.leases import Index, Manner, Obstacle
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.leases.overview import Overview
-from coordinator.runs import context, line
+from coordinator.runs import context, line, subtasks
 from coordinator.runs.change import Change
 from coordinator.runs.transaction import changing_attempt
+from coordinator.runs.write_scope import WriteScope
 from coordinator.store.tables import Attempt, Lease
 from wavelease import paths
 from wavelease.errors import Code, WaveleaseError
+from wavelease.plan.briefs import brief
 from wavelease.plan.roster import Role
-from wavelease.text import counted, listed
-from wavelease.wire import Context, Heartbeat, HeldBy, PathsReply, PathsRequest
+from wavelease.report import PassesReport, Subtask
+from wavelease.text import counted, cut, listed, storable
+from wavelease.wire import (
+    Context,
+    EditsReply,
+    EditsRequest,
+    Heartbeat,
+    HeldBy,
+    PathsReply,
+    PathsRequest,
+    SubtaskRequest,
+)
 
 _POLL = 0.25
+_MOST_NOTES = 20
 
 
 def get_context(backend: Backend, principal: Principal) -> Context:
@@ -39,6 +54,53 @@ async def manage_paths(backend: Backend, principal: Principal, request: PathsReq
         await asyncio.sleep(min(_POLL, deadline - time.monotonic()))
 
 
+async def check_edits(backend: Backend, principal: Principal, request: EditsRequest) -> EditsReply:
+    """Whether changes to these files could land. A dynamic task leases them here."""
+    principal.require(Capability.OWN_ATTEMPT)
+    files = [paths.from_git(name.encode()) for name in request.paths]
+    found = await run_sync(_write_scope, backend, principal)
+    if found is None:
+        return EditsReply()
+    scope, dynamic = found
+    if protected := paths.covered(files, scope.protected):
+        return EditsReply(refusal=f"the plan protects {listed(protected)}. Leave it as it is.")
+    if not (outside := paths.uncovered(files, scope.leased + scope.shared)):
+        return EditsReply()
+    if not dynamic:
+        return EditsReply(
+            refusal=f"{listed(outside)} is outside your lease, which covers "
+            f"{listed(scope.leased) or 'nothing'}. If your task needs it, call manage_paths first."
+        )
+    wanted = PathsRequest.model_construct(action="acquire", paths=outside)
+    if holder := (await manage_paths(backend, principal, wanted)).held_by:
+        return EditsReply(
+            refusal=f"another task holds {holder.held_path}. Do other work, then try again."
+        )
+    return EditsReply()
+
+
+def record_pass(backend: Backend, principal: Principal, summary: str | None) -> PassesReport:
+    """A model's passes are counted by its worker, so for a model this only adds the note."""
+    with _changing_own(backend, principal) as (_, attempt):
+        task = attempt.task
+        total = brief(task.run.options, task.spec).passes
+        if task.harness is None:
+            attempt.passes_done = min(attempt.passes_done + 1, total)
+        if summary:
+            task.pass_notes = [*task.pass_notes, cut(storable(summary), 4_000)][-_MOST_NOTES:]
+        return PassesReport(
+            task_id=task.id,
+            passes_done=attempt.passes_done,
+            passes_total=total,
+            pass_notes=task.pass_notes,
+        )
+
+
+def track_subtask(backend: Backend, principal: Principal, request: SubtaskRequest) -> Subtask:
+    with _changing_own(backend, principal) as (change, attempt):
+        return subtasks.track(change, attempt.task.run, request)
+
+
 def complete_release(
     backend: Backend, principal: Principal, attempt_id: str, beat: Heartbeat
 ) -> None:
@@ -54,11 +116,29 @@ def complete_release(
             change.record(attempt.task.run, "lease.released", message, attempt.task)
 
 
-def _try_once(backend: Backend, principal: Principal, request: PathsRequest) -> PathsReply:
+@contextmanager
+def _changing_own(backend: Backend, principal: Principal) -> Iterator[tuple[Change, Attempt]]:
+    principal.require(Capability.OWN_ATTEMPT)
     actor, tenant = principal.actor, principal.tenant
     with changing_attempt(backend, actor, tenant, principal.name) as (change, attempt):
         if attempt.deadline is None:
             raise WaveleaseError(Code.UNAUTHENTICATED, "This token's attempt is over.")
+        yield change, attempt
+
+
+def _write_scope(backend: Backend, principal: Principal) -> tuple[WriteScope, bool] | None:
+    """And whether the task is dynamic. None if nothing of it will land."""
+    with backend.database.read() as session:
+        task = session.get_one(Attempt, principal.name).task
+        if task.role != Role.IMPLEMENTER or task.run.source is None:
+            return None
+        lease, options = session.get(Lease, task.id), task.run.options
+        scope = WriteScope(lease.paths if lease else [], options.shared, options.protected)
+        return scope, task.spec.writes == []
+
+
+def _try_once(backend: Backend, principal: Principal, request: PathsRequest) -> PathsReply:
+    with _changing_own(backend, principal) as (change, attempt):
         held_by = None
         if request.action == "acquire":
             held_by = _acquire(change, attempt, request.paths)

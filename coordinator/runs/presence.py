@@ -15,10 +15,10 @@ def announce(backend: Backend, principal: Principal, presence: Presence) -> Welc
     tenant = principal.tenant
     with backend.database.write() as session:
         now = clock(session)
-        values = {**presence.model_dump(), "tenant": tenant, "seen_at": now}
+        values = {**dict(presence), "tenant": tenant, "seen_at": now}
         insert_if_absent(session, Worker, **values)
-        session.merge(Worker(**values))
-        messages = dispatch.fill(session, tenant, presence.queues, now)
+        worker = session.merge(Worker(**values))
+        messages = dispatch.fill(session, tenant, fleet.lanes_of(worker), now)
     dispatch.publish(backend, messages)
     return Welcome(tenant=tenant)
 

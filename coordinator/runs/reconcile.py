@@ -175,7 +175,9 @@ class Reconciler:
     def _fill_queues(self, now: datetime) -> None:
         with self._database.read() as session:
             present = select(Worker).where(Worker.seen_at > now - fleet.PRESENT_FOR)
-            served = {(w.tenant, queue) for w in session.scalars(present) for queue in w.queues}
+            served = {
+                (w.tenant, queue) for w in session.scalars(present) for queue in fleet.lanes_of(w)
+            }
         for tenant, queue in served:
             with self._database.write() as session:
                 messages = dispatch.fill(session, tenant, [queue], now)

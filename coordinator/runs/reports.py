@@ -10,6 +10,7 @@ from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.decisions import records
 from coordinator.paging import MAX_PAGE, Window
+from coordinator.runs import subtasks
 from coordinator.runs.queries import find_run, find_task
 from coordinator.runs.summaries import extensions_of, spend_of, summarise
 from coordinator.runs.waiting import Reasons
@@ -17,6 +18,7 @@ from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Decision, Event, Patch, Run, Task
 from wavelease import refs
 from wavelease import report as view
+from wavelease.plan.briefs import brief
 from wavelease.report import Outcome, Page, RunStatus, RunSummary, TaskStatus
 
 
@@ -43,6 +45,7 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
             tasks=tasks,
             decisions=[records.view(one, principal, now) for one in session.scalars(raised)],
             extensions=extensions_of(session, run),
+            loose_tasks=subtasks.of_run(session, principal, run),
         )
 
 
@@ -157,6 +160,9 @@ def _task(
         findings=task.findings if content else [],
         commit=task.commit,
         stalled=any(attempt.stalled for attempt in attempts),
+        harness=task.harness,
+        passes_done=attempts[-1].passes_done if attempts else 0,
+        passes_total=brief(task.run.options, task.spec).passes,
         spend=spend_of(task),
         attempts=[_attempt(attempt, content) for attempt in attempts],
     )

@@ -19,8 +19,10 @@ from coordinator.store.columns import new_id
 from coordinator.store.tables import Run, Scope
 from wavelease import repository
 from wavelease.errors import Code, WaveleaseError
-from wavelease.git import is_url
-from wavelease.plan.model import Plan
+from wavelease.git import GitError, is_url
+from wavelease.plan import roster_file
+from wavelease.plan.loader import load_roster
+from wavelease.plan.model import Plan, Roster
 from wavelease.report import RunStatus, Submitted
 from wavelease.text import counted
 from wavelease.wire import Source
@@ -38,13 +40,15 @@ def submit(
         idempotency_key=idempotency_key,
         fingerprint=_fingerprint(plan),
         submitted_by=principal.actor,
-        options=plan,
         status=RunStatus.RUNNING,
         **budget_columns(plan.budget),
     )
     if earlier := _earlier_submission(backend, run):
         return earlier
-    warnings = plan._warnings + _locate(backend, run, plan)
+    warnings = list(plan._warnings)
+    if plan.repo:
+        plan = _locate(backend, run, plan, warnings)
+    run.options = plan
     tasks = NewTasks(run, plan.tasks)
     with backend.database.read() as session:
         targets.require(session, run.tenant, plan.notify)
@@ -90,10 +94,9 @@ def _earlier_submission(backend: Backend, run: Run) -> Submitted | None:
     return None
 
 
-def _locate(backend: Backend, run: Run, plan: Plan) -> list[str]:
-    """Fill in the run's source. Returns warnings."""
-    if plan.repo is None:
-        return []
+def _locate(backend: Backend, run: Run, plan: Plan, warnings: list[str]) -> Plan:
+    """Fill in the run's source. Returns the plan with its repository's agents."""
+    assert plan.repo is not None
     if not is_url(plan.repo) and not backend.settings.local_repos:
         raise WaveleaseError(
             Code.INVALID_REPOSITORY,
@@ -102,6 +105,10 @@ def _locate(backend: Backend, run: Run, plan: Plan) -> list[str]:
         )
     branch = plan.landing_branch(run.run_id)
     found = repository.inspect(plan, branch)
+    plan = plan._with_roster(_roster(found))
+    if branch != (branch := plan.landing_branch(run.run_id)):  # The roster has changed a role.
+        found = repository.inspect(plan, branch)
+    warnings += found.warnings
     run.repository = found.identity
     run.source = Source(
         location=found.location,
@@ -111,7 +118,16 @@ def _locate(backend: Backend, run: Run, plan: Plan) -> list[str]:
         reset=plan.branch_mode == "reset",
         working_tree=str(found.working_tree) if found.working_tree else None,
     )
-    return found.warnings
+    return plan
+
+
+def _roster(found: repository.Repository) -> Roster:
+    try:
+        file = roster_file.read_once(found.location, found.commit) if found.commit else None
+    except GitError as error:
+        message = f"Cannot read {found.location} at {found.base}: {error}"
+        raise WaveleaseError(Code.INVALID_REPOSITORY, message) from None
+    return load_roster(file)
 
 
 def _scope_name(session: Session, run: Run, plan: Plan, warnings: list[str]) -> str:

@@ -42,6 +42,7 @@ def spend_of(spender: Spender, unknown: bool = False) -> Spend:
         tokens=spender.spent_tokens,
         charged_usd=charged,
         estimated=bool(spender.unpriced_tokens or spender.estimates),
+        notional=spender.notional,
         budget_usd=spender.budget_usd / MICRO if spender.budget_usd else None,
         budget_tokens=spender.budget_tokens,
     )

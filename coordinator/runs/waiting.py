@@ -51,9 +51,8 @@ class Reasons:
         if self._run.awaits_reservation:
             return f"the run's reservation waits for {self._leases.obstacle(self._run.key)}"
         if self._slots[task.queue]:
-            return f"waits for a free slot on queue {task.queue}"
-        unfit = [f"{w.name}: {w.problem}" for w in self._workers if task.queue in w.queues]
-        return f"no worker serves queue {task.queue}" + (f" ({listed(unfit, 3)})" if unfit else "")
+            return f"waits for a free slot on queue {task.spec.queue}"
+        return fleet.why_unserved(self._workers, task.queue)
 
     def _landing(self, task: Task) -> str:
         lease = self._leases.leases.get(task.id)

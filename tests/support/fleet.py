@@ -20,12 +20,20 @@ from wavelease.local.parts import answers
 from wavelease.wire import TokenRequest
 
 WAVELEASE = str(Path(sys.executable).with_name("wavelease"))
+# No test may find, let alone run, an agent CLI or a login of the developer's own.
+NO_HARNESSES = '{"claude": null, "codex": null}'
 
 
 def clean_environment(folder, **settings):
     """Nothing of the developer's own: no Wavelease setting, git config or home folder."""
     (folder / "user").mkdir(exist_ok=True)
-    settings = {"home": folder / "home", "cache": CACHE, "min_free_mb": 0, **settings}
+    settings = {
+        "home": folder / "home",
+        "cache": CACHE,
+        "min_free_mb": 0,
+        "harnesses": NO_HARNESSES,
+        **settings,
+    }
     ours = {f"WAVELEASE_{name.upper()}": str(value) for name, value in settings.items()}
     return {"PATH": os.environ["PATH"], "HOME": str(folder / "user"), **ours}
 

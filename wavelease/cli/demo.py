@@ -17,13 +17,14 @@ from wavelease.git import Git
 from wavelease.report import RunStatus
 from wavelease.settings import Settings
 
-_NOT_FOR_A_DEMO = ("URL", "TOKEN", "DATABASE_URL", "REDIS_URL")
+_NOT_FOR_A_DEMO = ("URL", "TOKEN", "DATABASE_URL", "REDIS_URL", "HARNESS")
 
 
 def run_demo(keep: bool) -> int:
     folder = Path(mkdtemp(prefix="wavelease-demo-"))
     for name in _NOT_FOR_A_DEMO:
         os.environ.pop(f"WAVELEASE_{name}", None)
+    os.environ["WAVELEASE_HARNESSES"] = '{"claude": null, "codex": null}'
     os.environ["WAVELEASE_HOME"] = str(folder / "home")
     try:
         return _tell_the_story(folder)

@@ -14,6 +14,7 @@ from wavelease.errors import Code, WaveleaseError
 from wavelease.git import GitError, require_version
 from wavelease.local import programs
 from wavelease.local.home import Home
+from wavelease.report import HarnessReport
 from wavelease.settings import Settings
 from wavelease.text import counted, listed
 
@@ -38,7 +39,23 @@ def examine() -> list[Finding]:
             findings.append(Finding(check=name, ok=True, detail=check(settings)))
         except (WaveleaseError, GitError, OSError) as error:
             findings.append(Finding(check=name, ok=False, detail=str(error)))
-    return findings
+    return findings + _harnesses()
+
+
+def _harnesses() -> list[Finding]:
+    """A machine with none can still run commands, so that is no failure."""
+    try:
+        found = [HarnessReport(**one) for one in json.loads(_ask("workers.agent.harnesses"))]
+    except WaveleaseError as error:
+        return [Finding(check="agents", ok=False, detail=str(error))]
+    return [Finding(check=f"harness {one.name}", ok=True, detail=_state(one)) for one in found]
+
+
+def _state(harness: HarnessReport) -> str:
+    if harness.problem:
+        return f"not available: {harness.problem}"
+    notional = "; its dollars are notional" if harness.subscription else ""
+    return f"{'the default; ' * harness.default}who pays: {harness.payer}{notional}"
 
 
 def _home(settings: Settings) -> str:
@@ -69,6 +86,12 @@ def _coordinator(settings: Settings) -> str:
     with Client() as client:
         workers = list(every(client.workers))
     unfit = [f"{worker.name}: {worker.problem}" for worker in workers if worker.problem]
+    unfit += [
+        f"{worker.name}: {harness.problem}"
+        for worker in workers
+        for harness in worker.harnesses
+        if harness.problem and harness.payer  # It has been in service.
+    ]
     if unfit:
         raise WaveleaseError(Code.UNAVAILABLE, listed(unfit))
     where, slots = settings.url or home.read_state().url, sum(worker.slots for worker in workers)

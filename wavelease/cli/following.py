@@ -127,7 +127,9 @@ class _Progress:
                 reason = task.waiting_on or ""
                 if reason.startswith("no worker") and reason not in self._said:
                     self._said.add(reason)
-                    warn(f"{task.alias}: {reason}; start one with `wavelease worker --queues`")
+                    hint = "start one with `wavelease worker --queues`"
+                    hint = "see `wavelease doctor`" if " harness" in reason else hint
+                    warn(f"{task.alias}: {reason}; {hint}")
 
     def picture(self) -> RenderableType:
         tasks = self._tasks(TaskStatus.RUNNING, TaskStatus.LANDING)
@@ -152,7 +154,8 @@ def _doing(task: TaskReport) -> str:
         return task.waiting_on or ""
     elapsed = (datetime.now(UTC) - task.attempts[-1].started_at).total_seconds()
     leased = f", holding {listed(task.writes, 3)}" if task.writes else ""
-    return f"for {format_duration(max(elapsed, 0))}{leased}{', stalled' * task.stalled}"
+    state = views.current_pass(task) + ", stalled" * task.stalled
+    return f"for {format_duration(max(elapsed, 0))}{leased}{state}"
 
 
 def _mention_other_runs(session: Session, ids: list[str]) -> None:

@@ -37,10 +37,11 @@ def demo(
 @commands.command()
 def check(file: PlanFile, repo: Repo = None, as_json: AsJson = False) -> None:
     """Validate a plan, and show how it would run."""
-    from wavelease.cli.submitting import prepare
+    from wavelease.cli.submitting import prepare, with_roster
     from wavelease.plan.analysis import analyse
 
-    analysis = analyse(*prepare(file, repo))
+    plan, warnings = prepare(file, repo)
+    analysis = analyse(with_roster(plan), warnings)
     if as_json:
         return show_json(analysis)
     for warning in analysis.warnings:

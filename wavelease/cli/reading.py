@@ -64,13 +64,14 @@ def logs(
         bool, typer.Option("--follow", "-f", help="Go on until the task ends.")
     ] = False,
     attempt: Annotated[int | None, typer.Option(min=1, help="Only this attempt.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="A model agent's own event stream.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print what a task's attempts have printed."""
     from wavelease.cli.session import Session
 
     with Session() as session:
-        pieces = _read_logs(session, run_id, alias, attempt, follow)
+        pieces = _read_logs(session, run_id, alias, attempt, follow, raw)
         if as_json:
             return show_json(_joined(pieces))
         shown = None
@@ -131,7 +132,7 @@ def events(run_id: RunArgument, as_json: AsJson = False) -> None:
 
 
 def _read_logs(
-    session: "Session", run_id: str, alias: str, only: int | None, follow: bool
+    session: "Session", run_id: str, alias: str, only: int | None, follow: bool, raw: bool
 ) -> "Iterator[Log]":
     number, offset = only or 1, 0
     while True:
@@ -140,7 +141,7 @@ def _read_logs(
             if not follow or latest.task_ended:
                 return
         else:
-            piece = session.log(run_id, alias, attempt=number, offset=offset)
+            piece = session.log(run_id, alias, attempt=number, offset=offset, raw=raw)
             yield piece
             offset = piece.offset
             if (piece.complete and only) or not (piece.complete or piece.text or follow):

@@ -19,6 +19,8 @@ commands = typer.Typer()
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
 
+Sandboxed = Annotated[bool, typer.Option("--sandbox", help="Run agents under bubblewrap.")]
+
 _FLOWER_PORT = 5555
 
 
@@ -76,6 +78,7 @@ def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 def worker(
     slots: Annotated[int, typer.Option(min=1, max=1000, help="Agents at once.")] = 4,
     queues: Annotated[str, typer.Option(help="The queues to serve, with commas.")] = "default",
+    sandbox: Sandboxed = False,
 ) -> None:
     """Run an agent worker."""
     from wavelease.local.home import Home, Need, Part
@@ -97,6 +100,7 @@ def worker(
         token = settings.token or home.worker_token.read_text()
         env = {"WAVELEASE_URL": state.url, "WAVELEASE_TOKEN": token}
         env["WAVELEASE_REDIS_URL"] = state.redis_url
+    env |= {"WAVELEASE_SANDBOX": "true"} if sandbox else {}
     _become(python("workers.agent", slots, *names), env)
 
 

@@ -8,6 +8,8 @@ from wavelease.cli.session import Session
 from wavelease.cli.terminal import warn
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import Git, is_url, require_version
+from wavelease.harness import HarnessSettings
+from wavelease.plan.briefs import brief
 from wavelease.plan.loader import load_file
 from wavelease.plan.model import Plan
 from wavelease.settings import Settings
@@ -17,7 +19,7 @@ from wavelease.text import listed
 def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Plan, list[str]]:
     """The plan, and what its author should know before anything is spent."""
     plan = load_file(file, repo)
-    warnings = list(plan._warnings)
+    warnings = list(plan._warnings) + _late_metering(with_roster(plan))
     local = plan.repo is not None and not is_url(plan.repo)
     if uncommitted and (not local or plan.base):
         message = "--include-uncommitted needs a local `repo`, and replaces `base`."
@@ -30,7 +32,7 @@ def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Pl
             )
     elif local:
         require_version()
-        branch = plan.landing_branch(plan.run_id or "new")
+        branch = with_roster(plan).landing_branch(plan.run_id or "new")
         found = repository.inspect(plan, branch)
         if uncommitted:
             _require_a_fresh_branch(plan)
@@ -38,6 +40,25 @@ def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Pl
             found = repository.inspect(plan, branch)
         warnings += found.warnings
     return plan, warnings
+
+
+def with_roster(plan: Plan) -> Plan:
+    """As the coordinator will see it, as far as can be told here."""
+    return plan._with_roster(plan._roster) if plan._roster else plan
+
+
+def _late_metering(plan: Plan) -> list[str]:
+    settings = Settings.load()
+    named = {brief(plan, task).harness for task in plan.tasks if not task.run}
+    if None in named:
+        named |= {settings.harness} if settings.harness else settings.harnesses.keys()
+    kinds = {name: settings.harnesses.get(name, HarnessSettings()) for name in named if name}
+    return [
+        f"if the harness {name} reports usage only when a prompt ends, as ACP agents do, each of "
+        "its running tasks can overshoot a budget by a whole pass, limited only by `timeout`"
+        for name, own in sorted(kinds.items())
+        if own and (own.kind or name) not in ("claude", "codex")
+    ]
 
 
 def send(session: Session, plan: Plan, warnings: list[str], idempotency_key: str | None) -> str:

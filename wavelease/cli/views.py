@@ -29,10 +29,16 @@ def spending(spend: Spend) -> str:
         charged = format_dollars(spend.charged_usd)
         dollars = f"unknown, charged as {charged}" if spend.usd is None else f"about {charged}"
     words = dollars + (f" of {format_dollars(spend.budget_usd)}" if spend.budget_usd else "")
+    words += " (notional, on a subscription)" if spend.notional else ""
     if spend.tokens or spend.budget_tokens:
         limit = f" of {spend.budget_tokens:,}" if spend.budget_tokens else ""
         words += f", {spend.tokens:,}{limit} tokens"
     return words
+
+
+def current_pass(task: TaskReport) -> str:
+    number = min(task.passes_done + 1, task.passes_total)
+    return f", pass {number}/{task.passes_total}" if task.passes_total > 1 else ""
 
 
 def has_spend(spend: Spend) -> bool:
@@ -90,7 +96,7 @@ def _detail(task: TaskReport) -> str:
     if task.status == TaskStatus.DONE:
         return task.verdict or (task.commit or "")[:10] or headline(task.result or "", 60)
     if task.status == TaskStatus.RUNNING and last:
-        return f"on {last.worker}" + (", stalled" if task.stalled else "")
+        return f"on {last.worker}{current_pass(task)}{', stalled' * task.stalled}"
     if task.status == TaskStatus.WAITING and last and last.error:
         return f"{task.waiting_on} (last attempt: {headline(last.error)})"
     return task.waiting_on or ""

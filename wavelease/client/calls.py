@@ -62,10 +62,13 @@ def events(run_id: str, *, after: str | None = None, limit: int = 100) -> Call[P
 
 
 def log(
-    run_id: str, alias: str, *, attempt: int | None = None, offset: int = 0
+    run_id: str, alias: str, *, attempt: int | None = None, offset: int = 0, raw: bool = False
 ) -> Call[report.Log]:
-    """A piece of what an attempt printed; by default the latest attempt."""
-    query = {"alias": alias, "attempt": attempt, "offset": offset}
+    """A piece of what an attempt printed; by default the latest attempt.
+
+    With `raw`, of a model agent's own event stream.
+    """
+    query = {"alias": alias, "attempt": attempt, "offset": offset, "raw": raw}
     return Call("GET", f"{_run(run_id)}/log", report.Log, query=query)
 
 

@@ -19,6 +19,7 @@ TOO_BIG = "the plan is larger than the limit of 32 MB"
 _MAX_DEPTH = 64
 _MAX_ITEMS = 50_000
 _NULLS = ("", "~", "null", "Null", "NULL")
+_LITERAL = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?([eE][-+]?\d{1,2})?|true|false|True|False")
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -28,6 +29,18 @@ _BOMS = {
 }
 
 Location = tuple[str | int, ...]
+
+
+class Unquoted(str):
+    """Text that would be a number or a boolean, where the model takes any JSON."""
+
+
+def as_json(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
+    return json.loads(value.lower()) if isinstance(value, Unquoted) else value
 
 
 class Map(dict[str, object]):
@@ -111,7 +124,7 @@ class Document:
         size_before = self._size
         if isinstance(event, yaml.ScalarEvent):
             self._grow(len(event.value) + 1, event)
-            value = None if event.implicit[0] and event.value in _NULLS else event.value
+            value = _unquoted(event.value) if event.implicit[0] else event.value
         else:
             self._grow(1, event)
             is_list = isinstance(event, yaml.SequenceStartEvent)
@@ -170,6 +183,10 @@ class Document:
 
     def _refuse(self, message: str, line: int | None = None) -> NoReturn:
         raise PlanError([Problem(message, self.file, line)]) from None
+
+
+def _unquoted(text: str) -> str | None:
+    return None if text in _NULLS else Unquoted(text) if _LITERAL.fullmatch(text) else text
 
 
 def _line(event: yaml.Event) -> int:

@@ -3,12 +3,14 @@
 import re
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandler
+from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandler, JsonValue
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
 from wavelease import paths
 from wavelease.durations import parse_duration
+from wavelease.plan import schemas
+from wavelease.plan.document import as_json
 from wavelease.text import storable
 
 T = TypeVar("T")
@@ -112,6 +114,11 @@ Argument = Annotated[Text, AfterValidator(_argument)]
 Command = Annotated[Argument, AfterValidator(_command)]
 Variable = Annotated[str, AfterValidator(_variable)]
 Duration = Annotated[Text, AfterValidator(_duration)]
+Identifier = Annotated[str, Field(pattern=QUEUE_NAME)]
+ResultSchema = Annotated[
+    dict[str, JsonValue], BeforeValidator(as_json), AfterValidator(schemas.checked)
+]
+Passes = Annotated[int, Field(ge=1, le=20)]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Or({"type": ["string", "number"]})]

@@ -27,17 +27,16 @@ class Fault(NamedTuple):
     message: str
 
 
-def faults(tasks: Sequence[Node], roles: Mapping[str, Role]) -> list[Fault]:
-    """Every reason why these tasks cannot run as a graph."""
+def faults(tasks: Sequence[Node], roles: Mapping[str, Role] | None) -> list[Fault]:
+    """Every reason why these tasks cannot run as a graph. With no `roles`, any agent passes."""
     found: list[Fault] = []
     positions: dict[str, int] = {}
     for position, task in enumerate(tasks):
         if positions.setdefault(task.alias, position) != position:
             found.append(Fault(position, "alias", "another task has this alias"))
     for position, task in enumerate(tasks):
-        if task.agent not in roles:
-            hint = suggestion(task.agent, roles) or "; define it under `agents`"
-            found.append(Fault(position, "agent", f"unknown agent {task.agent!r}{hint}"))
+        if roles and task.agent not in roles:
+            found.append(Fault(position, "agent", _unknown(task.agent, roles)))
         for name in task.depends_on:
             if name not in positions:
                 hint = suggestion(name, positions) if len(found) < _MOST_SUGGESTIONS else ""
@@ -50,10 +49,22 @@ def faults(tasks: Sequence[Node], roles: Mapping[str, Role]) -> list[Fault]:
     for cycle in _cycles(edges):
         message = f"the dependencies form a cycle: {' -> '.join(cycle)}"
         found.append(Fault(positions[cycle[0]], "depends_on", message))
-    for position in _checkers_of_nothing(tasks, roles, positions):
+    for position in _checkers_of_nothing(tasks, roles or {}, positions):
         message = "this checker has no implementer upstream; add what it checks to depends_on"
         found.append(Fault(position, "alias", message))
     return found
+
+
+def unfit_fixer(agent: str | None, roles: Mapping[str, Role] | None) -> str | None:
+    if agent is None or roles is None or roles.get(agent) == Role.IMPLEMENTER:
+        return None
+    if agent not in roles:
+        return f"fix: {_unknown(agent, roles)}"
+    return f"fix: {agent!r} is a {roles[agent]}, and only an implementer's changes land"
+
+
+def _unknown(agent: str, roles: Mapping[str, Role]) -> str:
+    return f"unknown agent {agent!r}{suggestion(agent, roles) or '; define it under `agents`'}"
 
 
 def _cycles(edges: dict[str, list[str]]) -> Iterator[list[str]]:

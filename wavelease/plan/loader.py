@@ -1,6 +1,6 @@
 """Turns a file or a request body into a plan, or into every reason why it is not one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +10,10 @@ from pydantic_core import ErrorDetails
 
 from wavelease import paths
 from wavelease.errors import PlanError, Problem
-from wavelease.git import is_url
-from wavelease.plan import graph
+from wavelease.git import GitError, is_url
+from wavelease.plan import graph, roster_file
 from wavelease.plan.document import MAX_BYTES, Document, Location
-from wavelease.plan.model import GRAPH_CHECKED, Agent, Budget, Fix, Plan, Section, Task
+from wavelease.plan.model import GRAPH_CHECKED, Agent, Budget, Fix, Plan, Roster, Section, Task
 from wavelease.plan.roster import DEFAULT_AGENT, ROLES, Role, role_of
 from wavelease.text import headline, listed, suggestion
 
@@ -40,14 +40,55 @@ def load_file(path: str | PathLike[str], repo: str | None = None) -> Plan:
             content = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise PlanError([Problem(f"cannot be read: {error.strerror}", str(file))]) from None
-    plan = load(content, str(file), repo)
-    if plan.repo and not is_url(plan.repo):
+
+    def located(name: str) -> str:
         folder = Path() if repo else file.parent
-        plan.repo = str((folder / Path(plan.repo).expanduser()).resolve())
+        return name if is_url(name) else str((folder / Path(name).expanduser()).resolve())
+
+    def find_roster(data: dict[str, object]) -> Roster | None:
+        where, base = _texts(data["repo"]), _texts(data.get("base")) or ["HEAD"]
+        # A remote is asked only if the plan cannot be understood without it.
+        if not where or (is_url(where[0]) and _agents_named(data) <= _roles(data, Roster()).keys()):
+            return Roster()
+        try:
+            return load_roster(roster_file.read(located(where[0]), base[0]))
+        except (GitError, ValueError):
+            return None  # Submitting says what is wrong with the repository.
+
+    plan = load(content, str(file), repo, find_roster)
+    if plan.repo:
+        plan.repo = located(plan.repo)
     return plan
 
 
-def load(content: bytes, file: str | None = None, repo: str | None = None) -> Plan:
+def load_roster(found: roster_file.File | None) -> Roster:
+    if found is None:
+        return Roster()
+    document = Document(found[1], found[0])
+    problems = [
+        Problem(f"repeated key {at[-1]!r}", found[0], n) for at, n in document.repeated_keys
+    ]
+    if not isinstance(document.data, dict | None):
+        raise PlanError([Problem("must be a mapping, with `agents:`", found[0], 1)])
+    try:
+        roster = Roster.model_validate(document.data or {})
+    except ValidationError as error:
+        problems += [
+            Problem(_in_words(one, Roster), found[0], document.line(one["loc"]))
+            for one in error.errors(include_url=False)
+        ]
+    if problems:
+        raise PlanError(problems)
+    return roster
+
+
+def load(
+    content: bytes,
+    file: str | None = None,
+    repo: str | None = None,
+    find_roster: Callable[[dict[str, object]], Roster | None] = lambda _: None,
+) -> Plan:
+    """While its repository's roster is not known, the plan's agents are not checked."""
     document = Document(content, file)
     data = document.data
     if not isinstance(data, dict):
@@ -61,29 +102,32 @@ def load(content: bytes, file: str | None = None, repo: str | None = None) -> Pl
         alias = headline(task) if isinstance(task, str) else None
         return Problem(message, file, line or document.line(at) or 1, alias)
 
+    roster = find_roster(data) if data.get("repo") else Roster()
+    roles = _roles(data, roster) if roster else None
     problems = [problem(at, f"repeated key {at[-1]!r}", n) for at, n in document.repeated_keys]
-    problems += [problem(at, message) for at, message in _faults(data)]
+    problems += [problem(at, message) for at, message in _faults(data, roles)]
     try:
         plan = Plan.model_validate(data, context=GRAPH_CHECKED)
     except ValidationError as error:
-        problems += [problem(e["loc"], _in_words(e)) for e in error.errors(include_url=False)]
+        problems += [problem(e["loc"], _in_words(e, Plan)) for e in error.errors(include_url=False)]
     if problems:
         raise PlanError(sorted(problems, key=lambda problem: problem.line or 0))
-    plan._warnings = list(_warnings(plan, data))
+    plan._roster = roster
+    plan._warnings = list(_warnings(plan, data, roles or plan.roles))
     return plan
 
 
-def _in_words(error: ErrorDetails) -> str:
+def _in_words(error: ErrorDetails, top: type[Section]) -> str:
     kind, at = error["type"], error["loc"]
     key = str(at[-1])
     if kind == "extra_forbidden":
-        section = _section_at(at[:-1])
+        section = _section_at(at[:-1]) if at[:-1] else top
         if key in section.unsupported:
             return f"{key!r} is not supported in this version"
-        return f"unknown key {headline(key)!r}{suggestion(key, section.keys())}"
+        hint = "; agents go under `agents:`" if section is Roster else ""
+        return f"unknown key {headline(key)!r}{suggestion(key, section.keys()) or hint}"
     if kind == "missing":
-        reason = ": this version runs commands, not models" if key == "run" else ""
-        return f"{key!r} is missing{reason}"
+        return f"{key!r} is missing"
 
     if kind == "model_type" and key == "budget":
         return "budget: write it like {usd: 20, tokens: 5000000}, or `none`"
@@ -97,12 +141,10 @@ def _in_words(error: ErrorDetails) -> str:
     if kind == "string_pattern_mismatch":
         return f"{field}: use up to 64 letters, digits, '-', '_' and '.'"
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    return f"{field}: {message}"
+    return message if at[0] == "tasks" and len(at) == 2 else f"{field}: {message}"
 
 
 def _section_at(at: Location) -> type[Section]:
-    if not at:
-        return Plan
     if at[0] == "agents":
         return Agent
     if at[-1] == "budget":
@@ -125,7 +167,24 @@ class _Outline(NamedTuple):
     depends_on: list[str]
 
 
-def _faults(data: dict[str, object]) -> Iterator[tuple[Location, str]]:
+def _roles(data: dict[str, object], roster: Roster) -> dict[str, Role]:
+    roles = ROLES | {name: role_of(name, agent.role) for name, agent in roster.agents.items()}
+    if isinstance(agents := data.get("agents"), dict):
+        for name in agents:
+            declared = next((role for role in Role if role == _get(agents, name, "role")), None)
+            roles[name] = role_of(name, declared or roles.get(name))
+    return roles
+
+
+def _agents_named(data: dict[str, object]) -> set[str]:
+    tasks = data.get("tasks")
+    users = [data.get("fix"), *(tasks if isinstance(tasks, list) else ())]
+    return {name for user in users for name in _texts(_get(user, "agent"))}
+
+
+def _faults(
+    data: dict[str, object], roles: dict[str, Role] | None
+) -> Iterator[tuple[Location, str]]:
     """The rules that span fields."""
     if data.get("repo") is None:
         for key in (key for key in _NEED_A_REPO if data.get(key)):
@@ -133,11 +192,8 @@ def _faults(data: dict[str, object]) -> Iterator[tuple[Location, str]]:
     elif data.get("workspace"):
         yield ("workspace",), "'workspace' is for plans without a `repo`"
 
-    roles = dict(ROLES)
-    if isinstance(agents := data.get("agents"), dict):
-        for name in agents:
-            declared = next((role for role in Role if role == _get(agents, name, "role")), None)
-            roles[name] = role_of(name, declared)
+    if unfit := graph.unfit_fixer(next(iter(_texts(_get(data, "fix", "agent"))), None), roles):
+        yield ("fix", "agent"), unfit
     tasks = data.get("tasks")
     outlines = [
         _Outline(
@@ -153,10 +209,14 @@ def _faults(data: dict[str, object]) -> Iterator[tuple[Location, str]]:
         yield ("tasks", outlines[fault.position].position, fault.key), fault.message
 
 
-def _warnings(plan: Plan, data: dict[str, object]) -> Iterator[str]:
+def _warnings(plan: Plan, data: dict[str, object], roles: dict[str, Role]) -> Iterator[str]:
     undeclared, ignored = [], []
+    if no_model := [t.alias for t in plan.tasks if t.run and (t.harness or t.model or t.passes)]:
+        yield f"`harness`, `model` and `passes` do not apply to a `run`: {listed(no_model)}"
     for position, task in enumerate(plan.tasks):
-        if plan.role(task.agent) != Role.IMPLEMENTER:
+        if task.agent not in roles:
+            continue
+        if roles[task.agent] != Role.IMPLEMENTER:
             ignored += [task.alias] if task.writes else []
         elif task.writes is None:
             undeclared.append(task.alias)

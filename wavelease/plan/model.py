@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from enum import StrEnum
 from os import PathLike
-from typing import Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -12,23 +12,29 @@ from pydantic import (
     Field,
     PrivateAttr,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapSerializer,
+    WrapValidator,
     model_validator,
 )
 
+from wavelease.errors import PlanError, Problem
 from wavelease.money import Dollars, Tokens
 from wavelease.plan import graph
 from wavelease.plan.fields import (
-    QUEUE_NAME,
     Argument,
     Command,
     Count,
     Duration,
     ExactPaths,
+    Identifier,
     LeasePaths,
     Name,
     Names,
     OneOrMore,
     Or,
+    Passes,
+    ResultSchema,
     RunId,
     Text,
     Variable,
@@ -73,11 +79,28 @@ class Section(BaseModel):
 class Agent(Section):
     """Adds an agent, or overrides a built-in one."""
 
-    unsupported = frozenset({"persona", "harness", "model", "passes", "schema", "native_subagent"})
-
     role: Role | None = None
     """Only an implementer's changes land. A new agent is a checker by default."""
     description: Text = ""
+    persona: Text | None = None
+    """What the model is told about who it is. Default: the description."""
+    harness: Identifier | None = None
+    model: Name | None = None
+    passes: Passes | None = None
+    result_schema: ResultSchema | None = Field(None, alias="schema")
+    native_subagent: Name | None = None
+    """In a hosted run, the host's own subagent to use in place of the persona."""
+
+    def changed_by(self, other: "Agent | None") -> "Agent":
+        given = {name: value for name, value in other or () if value not in (None, "")}
+        return self.model_copy(update=given)
+
+
+class Roster(Section):
+    """A repository's own agents, and its default rigor."""
+
+    agents: dict[Name, Agent] = {}
+    rigor: Rigor | None = None
 
 
 class Budget(Section):
@@ -90,11 +113,16 @@ class Budget(Section):
 class Fix(Section):
     """Who repairs what a checker has failed."""
 
-    unsupported = frozenset({"agent"})
-
-    run: Command
+    agent: Name | None = None
+    run: Command | None = None
     writes: LeasePaths | None = None
     """Default: what the checked tasks write."""
+
+    @model_validator(mode="after")
+    def _names_one_fixer(self) -> Self:
+        if (self.agent is None) == (self.run is None):
+            raise ValueError("give either `agent` or `run`")
+        return self
 
 
 class Weight(StrEnum):
@@ -107,24 +135,40 @@ def _none_is_no_limit(value: object) -> object:
     return {} if isinstance(value, str) and value.lower() == "none" else value
 
 
-def _false_is_no_fix(value: object) -> object:
-    return None if str(value).lower() in ("false", "no", "off") else value
+def _false_or_fix(value: object, read_fix: ValidatorFunctionWrapHandler) -> object:
+    return False if str(value).lower() in ("false", "no", "off") else read_fix(value)
 
 
 BudgetOrNone = Annotated[Budget, BeforeValidator(_none_is_no_limit), Or({"const": "none"})]
+if TYPE_CHECKING:
+    FixOrFalse = Fix | Literal[False]
+else:  # As a union, a mistake inside the mapping would be reported once for each member.
+    FixOrFalse = Annotated[
+        Fix,
+        WrapValidator(_false_or_fix),
+        WrapSerializer(lambda fix, write: fix and write(fix)),
+        Or({"const": False}),
+    ]
 
 
 class Task(Section):
     """One piece of work for one agent."""
 
-    unsupported = frozenset({"harness", "model", "passes", "schema", "artifacts"})
+    unsupported = frozenset({"artifacts"})
 
     alias: Name
     """The task's name, unique in the plan."""
     agent: Name = DEFAULT_AGENT
     description: Text = ""
-    run: Command
-    """The shell command that does the work, in the checkout."""
+    """What to do."""
+    run: Command | None = None
+    """A shell command that does the work in the checkout, in place of a model."""
+    harness: Identifier | None = None
+    model: Name | None = None
+    passes: Passes | None = None
+    """How often the model goes over its work. Default: the agent's, or else from `rigor`."""
+    result_schema: ResultSchema | None = Field(None, alias="schema")
+    """A JSON Schema that the result must fit."""
     writes: LeasePaths | None = None
     """The paths to lease. Omitted: the whole repository. Empty: whatever it turns out to change."""
     depends_on: Names = []
@@ -133,7 +177,7 @@ class Task(Section):
     timeout: Duration = "2h"
     """For setup, the agent and verify together: 90s, 30m, 2h."""
     max_attempts: Count | None = None
-    queue: str = Field(DEFAULT_QUEUE, pattern=QUEUE_NAME)
+    queue: Identifier = DEFAULT_QUEUE
     """Only workers that serve this queue take the task."""
     env: dict[Variable, Argument] = {}
     budget: BudgetOrNone | None = None
@@ -145,11 +189,17 @@ class Task(Section):
     provider: Name | None = None
     """The service that it calls. When one task is told to try later, all that name it wait."""
 
+    @model_validator(mode="after")
+    def _says_what_to_do(self) -> Self:
+        if self.agent == DEFAULT_AGENT and not (self.run or self.description.strip()):
+            raise ValueError("needs a `description` for a model, or a command to `run`")
+        return self
+
 
 class RunOptions(Section):
     """What a plan says about the run as a whole."""
 
-    unsupported = frozenset({"harness", "initiative", "gate", "stack_on", "deploy"})
+    unsupported = frozenset({"initiative", "gate", "stack_on", "deploy"})
 
     goal: Text = ""
     run_id: RunId | None = None
@@ -169,9 +219,12 @@ class RunOptions(Section):
     """Pause the run for a decision, hold only that task for one, or fail the task."""
     budget: BudgetOrNone | None = None
     on_budget: Literal["pause", "stop"] = "pause"
-    fix: Annotated[Fix | None, BeforeValidator(_false_is_no_fix), Or({"const": False})] = None
-    rigor: Rigor = Rigor.MEDIUM
-    """How many fix cycles are made without asking: 1, 3 or 5."""
+    harness: Identifier | None = None
+    """`claude`, `codex`, or a name from the workers' settings. Default: each worker's own."""
+    fix: FixOrFalse | None = None
+    """Who repairs a FAIL. Default: an engineer, if a model wrote the checked work."""
+    rigor: Rigor | None = None
+    """How many passes and fix cycles are made. Default: the repository's, or else medium."""
     max_extensions: int = Field(0, ge=0, le=1_000)
     """Above 0, this replaces the number from `rigor`."""
     max_parallel: Count | None = None
@@ -204,6 +257,10 @@ class RunOptions(Section):
     def role(self, agent: str) -> Role:
         return role_of(agent, self.agents[agent].role if agent in self.agents else None)
 
+    @property
+    def roles(self) -> dict[str, Role]:
+        return {agent: self.role(agent) for agent in (*ROLES, *self.agents)}
+
 
 class Plan(RunOptions):
     """A graph of tasks, and the repository that they work on."""
@@ -211,6 +268,8 @@ class Plan(RunOptions):
     tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS)
 
     _warnings: list[str] = PrivateAttr(default_factory=list)
+    _roster: Roster | None = PrivateAttr(None)
+    """Its repository's, if the loader has read it."""
 
     @classmethod
     def from_file(cls, path: str | PathLike[str]) -> "Plan":
@@ -225,12 +284,26 @@ class Plan(RunOptions):
             return self.branch or f"wavelease/{run_id}"
         return None
 
+    def _with_roster(self, roster: Roster) -> "Plan":
+        """What the plan says of an agent goes over what its repository says. Raises `PlanError`."""
+        own = {name: roster.agents.get(name, Agent()) for name in self.agents}
+        agents = roster.agents | {name: own[name].changed_by(self.agents[name]) for name in own}
+        whole = self.model_copy(update={"agents": agents, "rigor": self.rigor or roster.rigor})
+        if problems := whole._problems(whole.roles):
+            raise PlanError(problems)
+        return whole
+
+    def _problems(self, roles: Mapping[str, Role] | None) -> list[Problem]:
+        faults = graph.faults(self.tasks, roles)
+        found = [Problem(fault.message, task=self.tasks[fault.position].alias) for fault in faults]
+        unfit = graph.unfit_fixer(self.fix.agent if self.fix else None, roles)
+        return [*found, Problem(unfit)] if unfit else found
+
     @model_validator(mode="after")
     def _graph_is_sound(self, info: ValidationInfo) -> Self:
-        if info.context is not GRAPH_CHECKED:
-            roles = {agent: self.role(agent) for agent in (*ROLES, *self.agents)}
-            if faults := graph.faults(self.tasks, roles):
-                raise ValueError(
-                    "; ".join(f"task {self.tasks[f.position].alias!r}: {f.message}" for f in faults)
-                )
+        # With a repository, the agents are known only once its roster has been read.
+        if info.context is not GRAPH_CHECKED and (
+            problems := self._problems(None if self.repo else self.roles)
+        ):
+            raise ValueError("; ".join(map(str, problems)))
         return self

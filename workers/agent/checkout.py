@@ -29,16 +29,19 @@ class Snapshot:
 class Checkout:
     """The agent gets a `.git` of its own, new each time. The worker never runs git on it."""
 
-    def __init__(self, mirror: Mirror, home: Path, start: str) -> None:
+    def __init__(self, mirror: Mirror, home: Path, start: str, tree: str | None = None) -> None:
+        """`tree` holds earlier work on `start`, which is then part of the change."""
         self.folder = home / "checkout"
         self.start = start
+        self.objects = mirror.folder / "objects"
         self._mirror = mirror
         self._home = home
         self._files = Worktree(mirror, self.folder, home / "index")
         self._git = self._files.git
         self._copied: list[str] = []
         self._submodules = Submodules(mirror, self._files, self._scratch_index)
-        self._start_tree = self._baseline = mirror.git("rev-parse", f"{start}^{{tree}}")
+        self._start_tree = mirror.git("rev-parse", f"{start}^{{tree}}")
+        self._given = self._baseline = tree or self._start_tree
         self._staging = threading.Lock()
         self._sealed = False
         self._began = 0
@@ -94,6 +97,7 @@ class Checkout:
                 return dict.fromkeys(leased, False)
             changed = self._git.fields("diff", "--name-only", "-z", "--ignore-submodules")
             changed += self._git.fields("ls-files", "-z", "--others", "--exclude-standard")
+        changed += [change.path for change in self._changes(self._given)]
         files = [name.rstrip("/") for name in names(changed)]
         return {path: not paths.covered(files, [path]) for path in leased}
 
@@ -102,7 +106,7 @@ class Checkout:
         with self._staging:
             self._sealed = True
             tree, unreadable = self._tree()
-        if self._baseline != self._start_tree:
+        if self._baseline != self._given:
             tree = self._without_setup(tree)
         found = self._changes(tree)
         entries = restored_entries(self._files, self.start, found) + self._stage_moved(found)
@@ -129,11 +133,11 @@ class Checkout:
         remove(self.folder / ".git")
         for stale in self._home.glob("*.lock"):
             stale.unlink()
-        self._git("read-tree", "--reset", "-u", self.start)
+        self._git("read-tree", "--reset", "-u", self._given)
         # Removing an untracked .gitignore uncovers the files that it hid from that same pass.
         while ".gitignore" in self._git("clean", "-ffd"):
             pass
-        for entry in self._git.fields("ls-tree", "-r", "-d", "-z", self.start):
+        for entry in self._git.fields("ls-tree", "-r", "-d", "-z", self._given):
             header, _, path = entry.partition(b"\t")
             if b" commit " in header:
                 self._submodules.add(path, header.split()[2])
@@ -149,7 +153,7 @@ class Checkout:
             "config": f"[core]\nbare = false\n[user]\nname = {name}\nemail = {email}\n",
             f"refs/heads/{branch}": f"{self.start}\n",
             "packed-refs": tags,
-            "objects/info/alternates": f"{self._mirror.folder / 'objects'}\n",
+            "objects/info/alternates": f"{self.objects}\n",
             "info/exclude": CACHES,
         }
         dot_git = self.folder / ".git"
@@ -183,10 +187,10 @@ class Checkout:
 
     def _without_setup(self, tree: str) -> str:
         if tree == self._baseline:
-            return self._start_tree
+            return self._given
         before = self._mirror.commit(self._baseline, None, "after setup")
         after = self._mirror.commit(tree, before, "after the agent")
-        merged, conflicts = self._mirror.apply(after, before, onto=self.start)
+        merged, conflicts = self._mirror.apply(after, before, onto=self._given)
         if not conflicts:
             return merged
         # Where the agent built on what `setup` wrote, its version of the file stands.

@@ -3,58 +3,99 @@
 import fcntl
 import os
 import selectors
+import signal
 import struct
 import termios
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wavelease.report import Outcome
 from workers.agent.ending import Ending, Stop
 from workers.agent.guard import Guard, GuardGone
-from workers.agent.output import Log, Masker, Stream
-from workers.agent.watch import Watch
+from workers.agent.output import Lines, Stream
+from workers.agent.sandbox import Mounts, Sandbox
+from workers.agent.vitals import Vitals
 
 _REASSURE_EVERY = 1.0
 
 
+@dataclass(frozen=True)
+class Program:
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    """On top of what every command of the attempt gets."""
+    stdin: Path = Path(os.devnull)
+    mounts: Mounts = field(default_factory=Mounts)
+
+
 class Commands:
-    def __init__(self, guard: Guard, stop: Stop, log: Log, masker: Masker, watch: Watch) -> None:
+    def __init__(
+        self,
+        guard: Guard,
+        stop: Stop,
+        vitals: Vitals,
+        folder: Path,
+        env: Mapping[str, str],
+        sandbox: Sandbox | None,
+    ) -> None:
+        self.folder = folder
         self._guard = guard
         self._stop = stop
-        self._log = log
-        self._masker = masker
-        self._watch = watch
+        self._log = vitals.log
+        self._masker = vitals.mask
+        self._watch = vitals.watch
+        self._env = {**env, **(sandbox.env if sandbox else {})}
+        self._sandbox = sandbox
         self._selector = selectors.DefaultSelector()
         self._selector.register(guard, selectors.EVENT_READ)
         # A pipe stays open for the whole attempt: what `setup` left running may still write to it.
-        self._pipes: dict[int, Stream] = {}
+        self._pipes: dict[int, Stream | Lines] = {}
 
     def run(
         self,
         command: str,
-        cwd: Path,
-        env: Mapping[str, str],
         *,
         stdin: Path = Path(os.devnull),
         result: Callable[[str], None] | None = None,
         keep: bool = False,
     ) -> int:
         """The exit status. Raises `Ending` if the attempt was stopped, or ran out of time."""
+        output = Stream(self._masker, self._log.write, result) if result else None
+        program = Program(["/bin/sh", "-c", "--", command], stdin=stdin)
+        return self._run(program, output, keep, [signal.SIGTERM], lambda: False)
+
+    def run_agent(self, program: Program, output: Lines, enough: Callable[[], bool]) -> int:
+        """On SIGINT an agent's CLI saves its conversation, and reports what it has spent."""
+        return self._run(program, output, False, [signal.SIGINT, signal.SIGTERM], enough)
+
+    def _run(
+        self,
+        program: Program,
+        reader: Stream | Lines | None,
+        keep: bool,
+        signals: Sequence[int],
+        enough: Callable[[], bool],
+    ) -> int:
         self._stop.check()
         self._log.tail = ""
         self._watch.began()
-        errors = self._pipe(self._log.write)
-        output = self._pipe(self._log.write, result) if result else os.dup(errors)
+        argv, env = program.argv, {**self._env, **program.env}
+        if self._sandbox:
+            argv = self._sandbox.wrap(argv, self.folder, program.mounts)
+        errors = self._pipe(Stream(self._masker, self._log.write))
+        output = self._pipe(reader) if reader else os.dup(errors)
         try:
             try:
-                with stdin.open("rb") as prompt:
-                    streams = (prompt.fileno(), output, errors)
-                    self._guard.start(["/bin/sh", "-c", "--", command], cwd, env, streams, keep)
+                with program.stdin.open("rb") as prompt:
+                    self._guard.start(
+                        argv, self.folder, env, (prompt.fileno(), output, errors), keep
+                    )
             finally:
                 os.close(output)
                 os.close(errors)
-            return self._wait()
+            return self._wait(signals, enough)
         except GuardGone:
             self._stop.check()
             raise Ending(Outcome.FAILED, "the guard process was killed, or gave up") from None
@@ -69,14 +110,14 @@ class Commands:
             self._close(fd)
         self._selector.close()
 
-    def _wait(self) -> int:
+    def _wait(self, signals: Sequence[int], enough: Callable[[], bool]) -> int:
         reassured, stopping, held = time.monotonic(), False, False
         while (status := self._poll()) is None:
             if (hold := self._watch.look()) != held and not stopping:
                 self._guard.hold(held := hold)
-            if self._stop.ending and not stopping:
+            if (enough() or self._stop.ending) and not stopping:
                 stopping = True
-                self._guard.stop()
+                self._guard.stop(signals, wrapped=self._sandbox is not None)
             elif time.monotonic() - reassured > _REASSURE_EVERY:
                 reassured = time.monotonic()
                 self._guard.reassure()
@@ -100,10 +141,10 @@ class Commands:
                 self._read(fd, size)
             self._read(fd, 1)
 
-    def _pipe(self, *sinks: Callable[[str], None]) -> int:
+    def _pipe(self, stream: Stream | Lines) -> int:
         reader, writer = os.pipe()
         os.set_blocking(reader, False)
-        self._pipes[reader] = Stream(self._masker, *sinks)
+        self._pipes[reader] = stream
         self._selector.register(reader, selectors.EVENT_READ)
         return writer
 

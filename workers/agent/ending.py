@@ -8,10 +8,17 @@ from wavelease.wire import Reported
 class Ending(Exception):
     """Raised by a step of an attempt that rules out the steps after it."""
 
-    def __init__(self, outcome: Reported, error: str, terminated: bool = False) -> None:
+    def __init__(
+        self,
+        outcome: Reported,
+        error: str,
+        terminated: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
         super().__init__(error)
         self.outcome = outcome
         self.terminated = terminated
+        self.retry_after = retry_after
 
 
 class Stop:

@@ -1,6 +1,8 @@
 """The variables that an agent is given. Nothing of the worker's passes unless it is listed."""
 
 import os
+import re
+from collections.abc import Mapping
 
 from wavelease.report import Outcome
 from wavelease.settings import Settings
@@ -16,6 +18,12 @@ _ALWAYS = (
 
 def offered_secrets(settings: Settings) -> dict[str, str]:
     return {name: os.environ[name] for name in settings.secrets if name in os.environ}
+
+
+def credentials(env: Mapping[str, str]) -> list[str]:
+    """Of a harness's variables, the values that have to be masked."""
+    secret = re.compile(r"KEY|TOKEN$|SECRET|PASSWORD|HEADERS")
+    return [value for name, value in env.items() if secret.search(name)]
 
 
 def environment(

@@ -60,9 +60,12 @@ class Guard:
     def reassure(self) -> None:
         self._send("nothing")
 
-    def stop(self) -> None:
-        """SIGTERM now, and SIGKILL after a short grace."""
-        self._send("stop")
+    def stop(self, signals: Sequence[int], wrapped: bool) -> None:
+        """These signals and then SIGKILL, a short grace apart.
+
+        The wrapper of a `wrapped` command gets only the last: its end would cut the grace short.
+        """
+        self._send("stop", signals=signals, wrapped=wrapped)
 
     def hold(self, still: bool) -> None:
         """Freeze the command, or let it go on. A `stop` kills a frozen one without waking it."""

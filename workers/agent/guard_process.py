@@ -47,7 +47,9 @@ class Reaper:
         self._keep = self._held = False
         self._spared: set[int] = set()
         self._groups: list[int] = []
-        self._kill_at: float | None = None
+        self._signals: list[int] = []
+        self._signal_at: float | None = None
+        self._wrapper: int | None = None
 
     def serve(self) -> None:
         wakeup, waker = os.pipe()
@@ -75,15 +77,14 @@ class Reaper:
     def _obey(self, order: dict[str, Any], fds: list[int]) -> None:
         if order["do"] == "start":
             self._start(order, fds)
-        elif order["do"] == "stop" and self._command and self._kill_at is None:
-            self._kill_at = time.monotonic() + _GRACE
-            self._signal(signal.SIGKILL if self._held else signal.SIGTERM)
+        elif order["do"] == "stop" and self._command and self._signal_at is None:
+            self._signals, self._signal_at = [] if self._held else order["signals"], 0
+            self._wrapper = self._command.pid if order["wrapped"] else None
         elif order["do"] == "hold" and self._command:
             self._held = order["still"]
             number = signal.SIGSTOP if self._held else signal.SIGCONT
-            with suppress(
-                OSError
-            ):  # At once, before the slower search for any that left the group.
+            # At once, before the slower search for any that left the group.
+            with suppress(OSError):
                 os.killpg(self._command.pid, number)
             self._signal(number)
         elif order["do"] == "end":
@@ -112,12 +113,16 @@ class Reaper:
             os.close(fd)
 
     def _watch(self) -> None:
-        if self._kill_at and time.monotonic() > self._kill_at:
-            self._signal(signal.SIGKILL)
+        if self._signal_at is not None and time.monotonic() > self._signal_at:
+            if self._signals:
+                self._signal_at = time.monotonic() + _GRACE
+                self._signal(self._signals.pop(0), but=self._wrapper)
+            else:
+                self._signal(signal.SIGKILL)
         self._reap()
         if self._command is None or (status := self._command.returncode) is None:
             return
-        self._command = self._kill_at = None
+        self._command = self._signal_at = None
         if self._keep:
             self._spared = set(self._descendants())
         else:
@@ -131,7 +136,7 @@ class Reaper:
                 with suppress(OSError):
                     os.killpg(group, signal.SIGKILL)
         self._kill()
-        self._command, self._kill_at, self._groups = None, None, []
+        self._command, self._signal_at, self._groups = None, None, []
 
     def _kill(self) -> None:
         """Again and again, as a process may fork while we look."""
@@ -142,9 +147,9 @@ class Reaper:
         ):
             time.sleep(0.002)
 
-    def _signal(self, number: int) -> bool:
+    def _signal(self, number: int, but: int | None = None) -> bool:
         reached = False
-        for pid in self._descendants():
+        for pid in (pid for pid in self._descendants() if pid != but):
             with suppress(OSError):
                 os.kill(pid, number)
                 reached = True

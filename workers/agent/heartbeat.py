@@ -2,8 +2,6 @@
 
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import structlog
 
@@ -14,25 +12,14 @@ from wavelease.report import Outcome
 from wavelease.wire import Assignment, Heartbeat
 from workers.agent.ending import Ending, Stop
 from workers.agent.link import Link
-from workers.agent.meter import Meter
-from workers.agent.output import Log
-from workers.agent.watch import Watch
+from workers.agent.vitals import Vitals
 
 log = structlog.get_logger()
 
 LOG_CHUNK = 500_000
 # New output is sent this often, so that logs are live.
 _TICK = 0.5
-
-
-@dataclass(frozen=True)
-class Vitals:
-    """What a heartbeat tells of."""
-
-    output: Log
-    meter: Meter
-    watch: Watch
-    unchanged: Callable[[list[str]], dict[str, bool]]
+_RECENTLY = 30.0
 
 
 class Heart(threading.Thread):
@@ -48,10 +35,12 @@ class Heart(threading.Thread):
         self._cut_off_after = cut_off_after
         self._releasing: list[str] = []
         self._heard = time.monotonic()
+        self._missed_at: float | None = None
+        self._beating = threading.Lock()
         self._done = False
 
     def run(self) -> None:
-        output, meter = self._vitals.output, self._vitals.meter
+        output, meter = self._vitals.log, self._vitals.meter
         while True:
             # More allowance is asked for at once, so that an agent seldom has to wait for it.
             meter.running_low.wait(min(_TICK, self._interval))
@@ -61,7 +50,7 @@ class Heart(threading.Thread):
             due = time.monotonic() - self._heard + _TICK > self._interval
             if due or output.waiting or self._releasing or meter.news():
                 try:
-                    while self.beat() == LOG_CHUNK:
+                    while self.beat():
                         pass
                 except WaveleaseError as error:
                     self._missed(error)
@@ -71,25 +60,43 @@ class Heart(threading.Thread):
         self._vitals.meter.running_low.set()
         self.join()
 
-    def beat(self) -> int:
-        """Returns how much of the log it delivered."""
+    def in_touch(self) -> bool:
+        """Whether the coordinator answers, and has done so lately."""
+        try:
+            self.beat()
+        except WaveleaseError:
+            return False
+        return self._missed_at is None or time.monotonic() - self._missed_at > _RECENTLY
+
+    def beat(self) -> bool:
+        """Returns whether more of the logs may be waiting."""
+        with self._beating:
+            return self._beat()
+
+    def _beat(self) -> bool:
         vitals = self._vitals
-        offset, text = vitals.output.peek(LOG_CHUNK)
+        offset, text = vitals.log.peek(LOG_CHUNK)
+        raw_offset, raw = vitals.raw.peek(LOG_CHUNK)
         beat = Heartbeat(
             log_offset=offset,
             log=text,
+            raw_offset=raw_offset,
+            raw=raw,
+            passes_done=vitals.passes_done,
             checked=self._check_releases(),
             quiet_for=vitals.watch.quiet_for,
             usage=vitals.meter.news(),
         )
         reply = self._link.heartbeat(self._attempt_id, beat)
-        vitals.output.delivered(len(text))
+        vitals.log.delivered(len(text))
+        vitals.raw.delivered(len(raw))
+        vitals.watch.asked = vitals.watch.asked or reply.asked
         if beat.usage:
             vitals.meter.heard(beat.usage, reply.allowance)
         self._heard, self._releasing = time.monotonic(), reply.releasing
         if reply.stop:
             self._stop_attempt.request(Ending(Outcome.STOPPED, reply.stop))
-        return len(text)
+        return LOG_CHUNK in (len(text), len(raw))
 
     def _check_releases(self) -> dict[str, bool]:
         try:
@@ -99,6 +106,7 @@ class Heart(threading.Thread):
 
     def _missed(self, error: WaveleaseError) -> None:
         log.warning("a heartbeat failed", attempt=self._attempt_id, error=str(error))
+        self._missed_at = time.monotonic()
         if not error.transient:
             self._stop_attempt.request(Ending(Outcome.STOPPED, str(error)))
         elif time.monotonic() - self._heard > self._cut_off_after:

@@ -21,3 +21,11 @@ class Link:
     def finish(self, attempt_id: str, report: wire.Finish) -> wire.FinishReply:
         path = f"attempts/{attempt_id}/finish"
         return self._send(Call("POST", path, wire.FinishReply, report, timeout=10))
+
+    def conversation(self, attempt_id: str) -> wire.PackedConversation:
+        path = f"attempts/{attempt_id}/conversation"
+        return self._send(Call("GET", path, wire.PackedConversation))
+
+    def save_conversation(self, attempt_id: str, packed: wire.PackedConversation) -> None:
+        path = f"attempts/{attempt_id}/conversation"
+        self._send(Call("PUT", path, wire.PackedConversation, packed, timeout=15))

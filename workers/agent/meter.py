@@ -6,19 +6,21 @@ from wavelease.wire import MOST_USAGE, Allowance, Usage
 
 
 class Meter:
-    """Added to by the attempt's thread, and topped up by its heartbeat's."""
+    """Added to by the attempt's threads, and topped up by its heartbeat's."""
 
     def __init__(self, allowance: Allowance, unpriced_rate: int) -> None:
         self.usage = Usage()
         self.running_low = threading.Event()
+        self._adding = threading.Lock()
         self._rate = unpriced_rate
         self._allowance = allowance
         self._reported = self.usage
         """The usage for which the allowance was last raised."""
 
     def add(self, increment: Usage) -> None:
-        total = {name: value + getattr(increment, name) for name, value in self.usage}
-        self.usage = Usage(**{name: min(value, MOST_USAGE) for name, value in total.items()})
+        with self._adding:
+            total = {name: min(n + getattr(increment, name), MOST_USAGE) for name, n in self.usage}
+            self.usage = Usage(**total | {"notional": bool(total["notional"])})
         if self._has_used(0.5):
             self.running_low.set()
 

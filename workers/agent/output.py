@@ -1,6 +1,7 @@
 """What an attempt prints: masked, bounded, and held until the coordinator has it."""
 
 import codecs
+import json
 import re
 import threading
 from collections.abc import Callable, Iterable
@@ -15,6 +16,7 @@ _TAIL = 2_000
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
         values = {form for secret in secrets for form in (secret, secret.strip()) if form.strip()}
+        values |= {json.dumps(value, ensure_ascii=False)[1:-1] for value in values}
         self._values = sorted(values, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, self._values)) or "(?!)")
 
@@ -49,6 +51,23 @@ class Stream:
         if ready := storable(self._masker(text[:end])):
             for sink in self._sinks:
                 sink(ready)
+
+
+class Lines:
+    """Cuts one pipe into lines."""
+
+    def __init__(self, sink: Callable[[str], None]) -> None:
+        self._sink = sink
+        self._partial = bytearray()
+
+    def feed(self, data: bytes, final: bool = False) -> None:
+        self._partial += data
+        if b"\n" in data or final or len(self._partial) > MAX_LOG:
+            *lines, self._partial = self._partial.split(b"\n")
+            if final or len(self._partial) > MAX_LOG:
+                lines, self._partial = [*lines, self._partial], bytearray()
+            for line in filter(None, lines):
+                self._sink(storable(line.decode(errors="replace")))
 
 
 class Result:

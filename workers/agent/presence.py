@@ -9,16 +9,20 @@ from pathlib import Path
 import structlog
 
 from wavelease.errors import WaveleaseError
-from wavelease.wire import PRESENCE_INTERVAL, Presence
+from wavelease.wire import PRESENCE_INTERVAL, Presence, Welcome
+from workers.agent.harnesses.service import Harnesses
 from workers.agent.link import Link
 
 log = structlog.get_logger()
 
 
 class Announcer:
-    def __init__(self, link: Link, presence: Presence, folder: Path, min_free_mb: int) -> None:
+    def __init__(
+        self, link: Link, presence: Presence, harnesses: Harnesses, folder: Path, min_free_mb: int
+    ) -> None:
         self.presence = presence
         self._link = link
+        self._harnesses = harnesses
         self._folder = folder
         self._min_free_mb = min_free_mb
 
@@ -26,8 +30,7 @@ class Announcer:
         """Waits for the coordinator, which may start after us. Returns our token's tenant."""
         while True:
             try:
-                self.check_disk()
-                return self._link.announce(self.presence).tenant
+                return self._announce().tenant
             except WaveleaseError as error:
                 if not error.transient:
                     raise
@@ -37,12 +40,22 @@ class Announcer:
     def run(self, leaving: threading.Event) -> None:
         while not leaving.wait(PRESENCE_INTERVAL):
             try:
-                self.check_disk()
-                self._link.announce(self.presence)
+                self._announce()
             except (WaveleaseError, OSError) as error:
                 log.warning("could not announce this worker", error=str(error))
         with suppress(WaveleaseError):
             self._link.announce(self.presence.model_copy(update={"slots": 0}))
+
+    def take_out_of_service(self, harness: str, why: str) -> None:
+        """Told before the attempt's end is, so that its task is not sent here again."""
+        self._harnesses.take_out(harness, why)
+        with suppress(WaveleaseError):
+            self._announce()
+
+    def _announce(self) -> Welcome:
+        self.check_disk()
+        self.presence.harnesses = self._harnesses.look()
+        return self._link.announce(self.presence)
 
     def check_disk(self) -> bool:
         """Whether there is room for another attempt."""

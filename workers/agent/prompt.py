@@ -1,25 +1,71 @@
 """The prompt: an attempt's context, as text."""
 
-from wavelease.wire import Context, GivenAnswer
+from collections.abc import Sequence
+
+from wavelease.plan.roster import Role
+from wavelease.text import cut
+from wavelease.wire import CheckedWork, Context, GivenAnswer
+
+Sections = dict[str, str]
 
 
 def prompt(context: Context) -> str:
-    task, last = context.task, context.previous_attempt
-    sections = {
+    return joined(task_sections(context) | history_sections(context))
+
+
+def joined(sections: Sections) -> str:
+    return "\n".join(f"# {title}\n\n{text.strip()}\n" for title, text in sections.items() if text)
+
+
+def task_sections(context: Context, budget: int | None = None) -> Sections:
+    """The results share `budget` characters, and so do the diffs."""
+    task, before, checked = context.task, context.predecessor_outputs, context.checked_work
+    results = _within([one.result or "" for one in before], budget)
+    diffs = _within([one.diff for one in checked], budget)
+    to_fix = task.role == Role.IMPLEMENTER
+    return {
         "Goal": task.goal,
         f"Your task: {task.alias}": task.description or "(no description)",
-        "Paths you may change": "\n".join(task.writes),
-        **{f"Result of {done.alias}": done.result or "" for done in context.predecessor_outputs},
+        "Paths you may change": write_scope(context),
+        **{f"Result of {one.alias}": text for one, text in zip(before, results, strict=True)},
+        **{f"To check: {c.alias}": _work(c, diff) for c, diff in zip(checked, diffs, strict=True)},
+        "Findings to fix" if to_fix else "Findings of earlier checks": "\n".join(
+            f"- {one.severity}, from {one.checker}: {one.text}" for one in context.findings
+        ),
     }
-    sections["Findings to fix"] = "\n".join(
-        f"- {one.severity}, from {one.checker}: {one.text}" for one in context.findings
+
+
+def history_sections(context: Context) -> Sections:
+    answers = (f"Q: {one.question}\nA: {_answer(one)}" for one in context.answers)
+    sections = {"Answers to your questions": "\n\n".join(answers)}
+    if last := context.previous_attempt:
+        sections[f"Why attempt {last.number} ended ({last.outcome})"] = last.error or ""
+    return sections
+
+
+def write_scope(context: Context) -> str:
+    task = context.task
+    if task.dynamic and task.role == Role.IMPLEMENTER:
+        return "Any: each is leased as you change it."
+    return "\n".join("The whole repository" if path == "." else path for path in task.writes)
+
+
+def _within(texts: Sequence[str], budget: int | None) -> list[str]:
+    """Short texts stay whole, and the long ones share what those leave."""
+    if budget is not None:
+        for taken, size in enumerate(sorted(map(len, texts))):
+            if size > (share := budget // (len(texts) - taken)):
+                return [cut(text, share) for text in texts]
+            budget -= size
+    return list(texts)
+
+
+def _work(work: CheckedWork, diff: str) -> str:
+    if work.commit is None:
+        return f"Its task was: {work.description}\n\nIt changed nothing."
+    return (
+        f"Its task was: {work.description}\n\nIts change, from `git show {work.commit}`:\n\n{diff}"
     )
-    sections["Answers to your questions"] = "\n\n".join(
-        f"Q: {one.question}\nA: {_answer(one)}" for one in context.answers
-    )
-    if last and last.error:
-        sections[f"Why attempt {last.number} ended ({last.outcome})"] = last.error
-    return "\n".join(f"# {title}\n\n{text.strip()}\n" for title, text in sections.items() if text)
 
 
 def _answer(given: GivenAnswer) -> str:

@@ -12,10 +12,9 @@ from wavelease.errors import invalid_request
 from wavelease.money import to_micro
 from wavelease.report import Finding
 from wavelease.text import cut, headline, storable
-from wavelease.wire import MAX_FINDINGS, Usage
+from wavelease.wire import MAX_FINDING, MAX_FINDINGS, Usage
 
 _MAX_LINE = 1_000_000
-_MAX_FINDING = 8_000
 _MOST_WARNINGS = 20
 
 _Count = Annotated[int, Field(ge=0, le=10**12, strict=True)]
@@ -110,7 +109,7 @@ class ReportFile:
             self.question = self.question or Question.model_validate(self._masked(value))
         elif key == "finding":
             finding = Finding.model_validate(self._masked(value))
-            finding.text = cut(finding.text, _MAX_FINDING)
+            finding.text = cut(finding.text, MAX_FINDING)
             # Past the limit it is the mildest that go, so that no P0 is lost.
             self.findings = sorted([*self.findings, finding], key=lambda f: f.severity)[
                 :MAX_FINDINGS

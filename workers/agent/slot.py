@@ -7,6 +7,7 @@ from pathlib import Path
 from wavelease.wire import Assignment
 from workers.agent.checkout import Checkout
 from workers.agent.guard import Guard
+from workers.agent.restoring import Restored, restore
 from workers.agent.start import start_commit
 from workers.git.mirror import Mirror
 
@@ -23,14 +24,19 @@ class Slot:
             self._guard = Guard(self._patience)
         return self._guard
 
-    def check_out(self, mirror: Mirror, assignment: Assignment) -> Checkout:
+    def check_out(
+        self, mirror: Mirror, assignment: Assignment, files: Path
+    ) -> tuple[Checkout, str]:
+        """And words for the agent on what has become of its saved work."""
         source = assignment.source
         assert source is not None
         start = start_commit(mirror, source, assignment.run_key)
+        saved = assignment.saved_work
+        restored = restore(mirror, saved, start, files / "saved.patch") if saved else Restored()
         # A mirror belongs to one tenant, so ignored files never pass between tenants.
-        checkout = Checkout(mirror, self.folder / mirror.folder.name, start)
+        checkout = Checkout(mirror, self.folder / mirror.folder.name, start, restored.tree)
         checkout.reset(source.branch or "wavelease", _tags(mirror, assignment.run_key))
-        return checkout
+        return checkout, restored.words
 
     def close(self) -> None:
         if self._guard:

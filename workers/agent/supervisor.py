@@ -1,9 +1,7 @@
 """Sees one attempt through: check out, set up, run the agent, verify, save, and report."""
 
-import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import structlog
@@ -12,24 +10,26 @@ from wavelease.errors import WaveleaseError
 from wavelease.git import GitError
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, Verdict
-from wavelease.settings import Settings
 from wavelease.wire import Assignment, Finish, FinishReply, Work
-from workers.agent import saving
+from workers.agent import answers, saving
 from workers.agent.checkout import Checkout, Snapshot
 from workers.agent.commands import Commands
 from workers.agent.ending import Ending, Stop
-from workers.agent.environment import environment, offered_secrets
-from workers.agent.heartbeat import LOG_CHUNK, Heart, Vitals
-from workers.agent.link import Link
+from workers.agent.environment import credentials, environment, offered_secrets
+from workers.agent.heartbeat import LOG_CHUNK, Heart
+from workers.agent.host import Host
 from workers.agent.meter import Meter
+from workers.agent.model_agent import ModelAgent
 from workers.agent.output import Log, Masker, Result
 from workers.agent.prompt import prompt
 from workers.agent.report_file import ReportFile
+from workers.agent.sandbox import Sandbox
 from workers.agent.slot import Slot
 from workers.agent.verdict import TRY_LATER, judge_check, require_success
+from workers.agent.vitals import Vitals
 from workers.agent.watch import Watch
 from workers.folders import emptied, remove
-from workers.git.mirror import Mirrors, RemoteError, abandon
+from workers.git.mirror import RemoteError, abandon
 
 log = structlog.get_logger()
 
@@ -40,17 +40,6 @@ _LAST_WORDS = 5.0
 _TIME_TO_SAVE = 15.0
 
 
-@dataclass(frozen=True)
-class Host:
-    """What a worker lends to each of its attempts."""
-
-    settings: Settings
-    tenant: str
-    link: Link
-    mirrors: Mirrors
-    draining: threading.Event
-
-
 class Supervisor:
     def __init__(self, host: Host, slot: Slot, assignment: Assignment, stop: Stop) -> None:
         self._host = host
@@ -58,23 +47,33 @@ class Supervisor:
         self._assignment = assignment
         self._stop = stop
         self._log = Log()
-        self._mask = Masker([assignment.token, *offered_secrets(host.settings).values()])
+        found = (
+            host.harnesses.entries[assignment.harness].installation if assignment.harness else None
+        )
+        self._logins = found.login_files if found else ()
+        secrets = [
+            *offered_secrets(host.settings).values(),
+            *credentials(found.env if found else {}),
+        ]
+        self._mask = Masker([assignment.token, *secrets])
         self._files = slot.folder / "attempt"
         self._checkout: Checkout | None = None
         self._snapshot: Snapshot | None = None
+        self._saved_work = ""
         self._result: Result | None = None
         self._report = Finish(outcome=Outcome.SUCCEEDED)
         self._meter = Meter(assignment.allowance, assignment.unpriced_rate)
         report_file = self._files / "report.jsonl"
         self._told = ReportFile(report_file, self._mask, self._meter.add, self._log.remark)
         self._watch = Watch(assignment, stop, self._meter, self._told)
-        vitals = Vitals(self._log, self._meter, self._watch, self._unchanged)
-        self._heart = Heart(host.link, assignment, vitals, stop, host.settings.cut_off_after)
+        self._vitals = Vitals(self._log, self._mask, self._meter, self._watch, self._unchanged)
+        self._heart = Heart(host.link, assignment, self._vitals, stop, host.settings.cut_off_after)
+        self._model: ModelAgent | None = None
 
     def run(self) -> tuple[Finish, FinishReply]:
         self._heart.start()
         try:
-            for step in (self._work, self._save, self._tidy):
+            for step in (self._work, self._save_conversation, self._save, self._tidy):
                 try:
                     step()
                 except Exception as error:  # noqa: BLE001  # However it ends, it is reported.
@@ -87,26 +86,29 @@ class Supervisor:
         task = self._assignment
         env = environment(self._host.settings, task, self._write_files())
         folder = self._prepare_folder()
-        commands = Commands(self._slot.guard(), self._stop, self._log, self._mask, self._watch)
+        commands = Commands(
+            self._slot.guard(), self._stop, self._vitals, folder, env, self._sandbox(folder)
+        )
         try:
             if task.setup:
-                self._require("setup", commands.run(task.setup, folder, env, keep=True))
+                self._require("setup", commands.run(task.setup, keep=True))
                 if self._checkout:
                     self._checkout.mark_baseline()
-            self._result = result = Result()
-            stdin = self._files / "prompt.md"
-            self._judge(commands.run(task.command, folder, env, stdin=stdin, result=result.write))
+            self._result = Result()
+            if task.command:
+                self._run_command(commands, task.command, self._result)
+            else:
+                self._run_model(commands, self._result)
             if (snapshot := self._take_snapshot()) and snapshot.problem:
                 raise Ending(Outcome.FAILED, snapshot.problem)
             if task.verify and self._report.verdict != Verdict.FAIL:
-                self._require("verify", commands.run(task.verify, folder, env))
+                self._require("verify", commands.run(task.verify))
         finally:
             commands.close()
 
     def _write_files(self) -> dict[str, str]:
         context = self._assignment.context
         emptied(self._files)
-        (self._files / "prompt.md").write_bytes(prompt(context).encode())
         (self._files / "context.json").write_bytes(context.model_dump_json(indent=2).encode())
         self._told.path.touch()
         return {
@@ -120,23 +122,48 @@ class Supervisor:
             return emptied(self._files / "scratch")
         mirror = self._host.mirrors.get(self._host.tenant, source.location)
         abandon.set(lambda: self._stop.older_than(0))
-        self._checkout = self._slot.check_out(mirror, task)
+        self._checkout, self._saved_work = self._slot.check_out(mirror, task, self._files)
         saving.send_leftovers(mirror)
         if task.copy_files and source.working_tree:
             self._checkout.copy_in(Path(source.working_tree), task.copy_files)
         return self._checkout.folder
 
-    def _judge(self, status: int) -> None:
-        told = self._told
+    def _sandbox(self, folder: Path) -> Sandbox | None:
+        host = self._host
+        if host.bubblewrap is None:
+            return None
+        history = [self._checkout.objects] if self._checkout else []
+        writable = [folder, self._told.path]
+        return Sandbox(host.bubblewrap, host.settings, self._files, history, writable, self._logins)
+
+    def _run_model(self, commands: Commands, result: Result) -> None:
+        self._model = ModelAgent(
+            self._host, self._assignment, self._files, self._vitals, self._heart
+        )
+        answer = self._model.work(commands, self._saved_work)
+        result.write(answer.result)
+        self._report.verdict, self._report.findings = answer.verdict, answer.findings
+
+    def _run_command(self, commands: Commands, command: str, result: Result) -> None:
+        task, told = self._assignment, self._told
+        (stdin := self._files / "prompt.md").write_bytes(prompt(task.context).encode())
+        status = commands.run(command, stdin=stdin, result=result.write)
         if told.question:
             raise Ending(Outcome.ASKED, "")
         if told.bad_question:
             raise Ending(Outcome.FAILED, f"its question could not be read: {told.bad_question}")
         self._report.retry_after = told.retry_after if status == TRY_LATER else None
-        if self._assignment.role == Role.CHECKER:
+        if task.role == Role.CHECKER:
             judge_check(self._report, status, self._log.tail, told.findings)
         else:
             self._require("the command", status)
+        if task.brief.result_schema is not None and status == 0:
+            answers.require_fit(str(result), task.brief.result_schema)
+        self._vitals.passes_done = 1
+
+    def _save_conversation(self) -> None:
+        if self._model:
+            self._model.save()
 
     def _require(self, what: str, status: int) -> None:
         require_success(what, status, self._log.tail)
@@ -179,6 +206,8 @@ class Supervisor:
         """The first thing to go wrong decides the outcome; any later one is added to its words."""
         if isinstance(error, Ending):
             ending = error
+        elif isinstance(error, answers.Unreadable):
+            ending = Ending(Outcome.FAILED, str(error))
         elif isinstance(error, RemoteError):
             ending = self._stop.ending or Ending(Outcome.DEFERRED, str(error))
         else:
@@ -189,19 +218,23 @@ class Supervisor:
         if report.outcome == Outcome.SUCCEEDED:
             report.outcome, report.error, report.verdict = ending.outcome, words or None, None
             report.terminated = ending.terminated
+            if ending.retry_after is not None:
+                report.retry_after = ending.retry_after
         elif words != report.error:
             report.error = f"{report.error or ''}\n{words}".strip()
 
     def _deliver(self) -> FinishReply:
         """A slot is of no use without the coordinator, so this waits while that is away."""
-        report, last_chance = self._report, None
+        report, raw, last_chance = self._report, self._vitals.raw, None
+        report.passes_done = self._vitals.passes_done
         report.usage, report.question = self._meter.usage, self._told.question
         report.result = None if self._result is None else str(self._result)
         while True:
             try:
-                while len(self._log.peek(LOG_CHUNK)[1]) == LOG_CHUNK:
+                while any(len(one.peek(LOG_CHUNK)[1]) == LOG_CHUNK for one in (self._log, raw)):
                     self._heart.beat()
                 report.log_offset, report.log = self._log.peek(LOG_CHUNK)
+                report.raw_offset, report.raw = raw.peek(LOG_CHUNK)
                 return self._host.link.finish(self._assignment.attempt_id, report)
             except WaveleaseError as error:
                 if self._host.draining.is_set():

@@ -15,12 +15,16 @@ _ALLOWANCE_WAIT = 5.0
 # An agent that has reported its last step or a question, and is about to exit, is left to.
 _LAST_STEP_GRACE = 0.03
 _QUESTION_GRACE = 5.0
+# A model has to be called once more to end its turn.
+_MODEL_QUESTION_GRACE = 60.0
 
 
 class Watch:
     def __init__(
         self, assignment: Assignment, stop: Stop, meter: Meter, report: ReportFile
     ) -> None:
+        self.asked = False
+        """The coordinator has a question from this attempt."""
         self._assignment = assignment
         self._stop = stop
         self._meter = meter
@@ -56,15 +60,23 @@ class Watch:
         self._looked = now
         if self._report.read():
             self._active = now
-        if self._report.question:
+        if self._report.question or self.asked:
             self._asked_at = self._asked_at or now
-            if now - self._asked_at > _QUESTION_GRACE:
+            if now - self._asked_at > (_QUESTION_GRACE if task.command else _MODEL_QUESTION_GRACE):
                 self._stop.request(Ending(Outcome.ASKED, "it did not exit after asking"))
         if self._time_left < 0:
             self._fail(f"timed out after {format_duration(task.timeout)}")
         if now - self._active > task.stall_limit:
             self._fail(f"stalled: it printed nothing for {format_duration(task.stall_limit)}")
         return self._out_of_allowance(now)
+
+    def await_allowance(self) -> None:
+        """Before a model is prompted, or its first call would come on top of an overshoot."""
+        since = time.monotonic()
+        while self._meter.used_up:
+            self._give_up_if_due(time.monotonic() - since)
+            self._stop.check()
+            time.sleep(self.interval)
 
     def _out_of_allowance(self, now: float) -> bool:
         # A command that has spent nothing, such as a `verify`, may run on an empty allowance.
@@ -75,13 +87,16 @@ class Watch:
         waited = now - self._used_up_at
         if waited < _LAST_STEP_GRACE:
             return False
+        self._give_up_if_due(waited)
+        return True
+
+    def _give_up_if_due(self, waited: float) -> None:
         if self._meter.hopeless:
             self._stop.request(Ending(Outcome.STOPPED, "the budget is spent"))
         elif waited > _ALLOWANCE_WAIT:
             self._stop.request(
                 Ending(Outcome.STOPPED, "its allowance is used up, and no more came")
             )
-        return True
 
     def _fail(self, why: str) -> None:
         self._stop.request(Ending(Outcome.FAILED, why))

@@ -13,6 +13,7 @@ from celery.exceptions import Ignore
 from broker.app import create_app
 from broker.pool import run_worker, worker_name
 from broker.queues import agent_queue, attempt_task
+from wavelease import lanes
 from wavelease.client.transport import Transport
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.roster import Role
@@ -21,10 +22,13 @@ from wavelease.settings import Settings
 from wavelease.text import headline
 from wavelease.wire import Claim, ClaimReply, Finish, FinishReply, Presence
 from workers.agent.ending import Ending, Stop
+from workers.agent.harnesses.service import Harnesses
+from workers.agent.host import Host
 from workers.agent.link import Link
 from workers.agent.presence import Announcer
+from workers.agent.sandbox import find_bubblewrap
 from workers.agent.slot import Slot
-from workers.agent.supervisor import Host, Supervisor
+from workers.agent.supervisor import Supervisor
 from workers.folders import own_folder
 from workers.git.mirror import Mirrors
 from workers.git.trusted import trusted_git
@@ -43,13 +47,24 @@ class AgentWorker:
     def __init__(self, settings: Settings, slots: int, queues: list[str]) -> None:
         if not settings.url:
             raise WaveleaseError(Code.INVALID_SETTINGS, "Set WAVELEASE_URL.")
+        bubblewrap = find_bubblewrap(settings) if settings.sandbox else None
+        harnesses = Harnesses(settings)
         self._app = create_app(settings.redis)
         self._presence = Presence(name=worker_name(), slots=slots, queues=queues)
         folder = own_folder(settings.home / "workers")
         mirrors = Mirrors(folder / "mirrors", trusted_git(folder, settings))
         link = Link(Transport(settings.url, settings.token))
-        self._announcer = Announcer(link, self._presence, folder, settings.min_free_mb)
-        self._host = Host(settings, self._announcer.join_fleet(), link, mirrors, threading.Event())
+        self._announcer = Announcer(link, self._presence, harnesses, folder, settings.min_free_mb)
+        self._host = Host(
+            settings=settings,
+            tenant=self._announcer.join_fleet(),
+            link=link,
+            mirrors=mirrors,
+            harnesses=harnesses,
+            take_out_of_service=self._announcer.take_out_of_service,
+            bubblewrap=bubblewrap,
+            draining=threading.Event(),
+        )
         self._stops: dict[str, Stop] = {}
         # Last in, first out, so that the warmest checkouts are the ones in use.
         self._slots = LifoQueue[Slot]()
@@ -70,15 +85,20 @@ class AgentWorker:
         )
         announcing.start()
         log.info("serving", name=presence.name, slots=presence.slots, queues=presence.queues)
+        for harness in presence.harnesses:
+            log.info("harness", name=harness.name, state=harness.problem or harness.payer)
         try:
-            queues = [agent_queue(host.tenant, queue) for queue in presence.queues]
             name = f"agents@{presence.name}"
-            return run_worker(self._app, name, queues, presence.slots, self._accepting)
+            return run_worker(self._app, name, self._queues, presence.slots, self._accepting)
         finally:
             self._drain()
             announcing.join()
             while not self._slots.empty():
                 self._slots.get().close()
+
+    def _queues(self) -> list[str]:
+        served = lanes.served(self._presence.queues, self._presence.harnesses)
+        return [agent_queue(self._host.tenant, lane) for lane in served]
 
     def _accepting(self) -> bool:
         return self._presence.problem is None and not self._host.draining.is_set()
@@ -111,6 +131,7 @@ class AgentWorker:
         """Repeats use one claim id, so a reply that was lost costs no attempt."""
         name, claim_id = self._presence.name, secrets.token_urlsafe(32)
         claim = Claim(task_id=task_id, claim_id=claim_id, worker=name, message_id=message_id)
+        claim.harnesses = self._presence.harnesses
         give_up = time.monotonic() + _CLAIM_PATIENCE
         while True:
             try:

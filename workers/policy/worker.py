@@ -55,7 +55,7 @@ class PolicyWorker:
         log.info("serving", name=worker_name())
         try:
             queues = [LANDING_QUEUE, POLICY_QUEUE]
-            return run_worker(self._app, f"policy@{worker_name()}", queues, _THREADS)
+            return run_worker(self._app, f"policy@{worker_name()}", lambda: queues, _THREADS)
         finally:
             stopped.set()
 

@@ -107,6 +107,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("slots", sa.BigInteger, nullable=False),
         sa.Column("queues", sa.JSON, nullable=False),
+        sa.Column("harnesses", sa.JSON, nullable=False),
         sa.Column("problem", sa.Text),
         sa.Column("seen_at", MOMENT, nullable=False),
         sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_workers_tenant"),
@@ -128,6 +129,7 @@ def upgrade() -> None:
         sa.Column("pause_reason", sa.Text),
         sa.Column("paused_by_hand", sa.Boolean, nullable=False),
         sa.Column("out_of_budget", sa.Boolean, nullable=False),
+        sa.Column("has_models", sa.Boolean, nullable=False),
         sa.Column("metered", sa.Boolean),
         sa.Column("cancelling", sa.Boolean, nullable=False),
         sa.Column("awaits_reservation", sa.Boolean, nullable=False),
@@ -142,6 +144,7 @@ def upgrade() -> None:
         sa.Column("spent_tokens", sa.BigInteger, nullable=False),
         sa.Column("unpriced_tokens", sa.BigInteger, nullable=False),
         sa.Column("estimates", sa.BigInteger, nullable=False),
+        sa.Column("notional", sa.Boolean, nullable=False),
         sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name="fk_runs_scope_id"),
         sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_runs_tenant"),
         sa.PrimaryKeyConstraint("key", name="pk_runs"),
@@ -183,6 +186,23 @@ def upgrade() -> None:
     )
     op.create_index("ix_extensions_run_key", "extensions", ["run_key"])
     op.create_table(
+        "subtasks",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("run_key", sa.Text, nullable=False),
+        sa.Column("label", sa.Text, nullable=False),
+        sa.Column("status", sa.Text, nullable=False),
+        sa.Column("agent", sa.Text),
+        sa.Column("note", sa.Text),
+        sa.Column("created_at", MOMENT, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_key"], ["runs.key"], name="fk_subtasks_run_key", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_subtasks_tenant"),
+        sa.PrimaryKeyConstraint("id", name="pk_subtasks"),
+    )
+    op.create_index("ix_subtasks_run_key", "subtasks", ["run_key"])
+    op.create_table(
         "tasks",
         sa.Column("tenant", sa.Text, nullable=False),
         sa.Column("id", sa.Text, nullable=False),
@@ -192,6 +212,8 @@ def upgrade() -> None:
         sa.Column("spec", sa.Text, nullable=False),
         sa.Column("role", CHOICE, nullable=False),
         sa.Column("queue", sa.Text, nullable=False),
+        sa.Column("harness", sa.Text),
+        sa.Column("pass_notes", sa.JSON, nullable=False),
         sa.Column("writes", sa.JSON, nullable=False),
         sa.Column("wave", sa.BigInteger, nullable=False),
         sa.Column("rank", sa.BigInteger, nullable=False),
@@ -221,6 +243,7 @@ def upgrade() -> None:
         sa.Column("spent_tokens", sa.BigInteger, nullable=False),
         sa.Column("unpriced_tokens", sa.BigInteger, nullable=False),
         sa.Column("estimates", sa.BigInteger, nullable=False),
+        sa.Column("notional", sa.Boolean, nullable=False),
         sa.ForeignKeyConstraint(
             ["run_key"], ["runs.key"], name="fk_tasks_run_key", ondelete="CASCADE"
         ),
@@ -259,6 +282,8 @@ def upgrade() -> None:
         sa.Column("estimated", sa.Boolean, nullable=False),
         sa.Column("releasing", sa.JSON, nullable=False),
         sa.Column("log_size", sa.BigInteger, nullable=False),
+        sa.Column("raw_size", sa.BigInteger, nullable=False),
+        sa.Column("passes_done", sa.BigInteger, nullable=False),
         sa.Column("commit", sa.Text),
         sa.Column("outcome", CHOICE),
         sa.Column("conflicted", sa.Boolean, nullable=False),
@@ -280,6 +305,17 @@ def upgrade() -> None:
         unique=True,
         sqlite_where=sa.text("outcome IS NULL"),
         postgresql_where=sa.text("outcome IS NULL"),
+    )
+    op.create_table(
+        "conversations",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("task_id", sa.Text, nullable=False),
+        sa.Column("content", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["task_id"], ["tasks.id"], name="fk_conversations_task_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_conversations_tenant"),
+        sa.PrimaryKeyConstraint("task_id", name="pk_conversations"),
     )
     op.create_table(
         "decisions",
@@ -378,13 +414,14 @@ def upgrade() -> None:
         "log_chunks",
         sa.Column("tenant", sa.Text, nullable=False),
         sa.Column("attempt_id", sa.Text, nullable=False),
+        sa.Column("raw", sa.Boolean, nullable=False),
         sa.Column("end", sa.BigInteger, nullable=False),
         sa.Column("text", sa.Text, nullable=False),
         sa.ForeignKeyConstraint(
             ["attempt_id"], ["attempts.id"], name="fk_log_chunks_attempt_id", ondelete="CASCADE"
         ),
         sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_log_chunks_tenant"),
-        sa.PrimaryKeyConstraint("attempt_id", "end", name="pk_log_chunks"),
+        sa.PrimaryKeyConstraint("attempt_id", "raw", "end", name="pk_log_chunks"),
     )
     op.execute("INSERT INTO tenants (name) VALUES ('default')")
     op.execute("INSERT INTO ticks (id) VALUES (1)")

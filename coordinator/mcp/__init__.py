@@ -1,0 +1,1 @@
+"""The MCP doors. They hold no rules: each tool hands its caller to one operation."""

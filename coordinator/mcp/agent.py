@@ -1,0 +1,73 @@
+"""/mcp/agent: the tools of a running attempt. Each costs every agent tokens, so they are few."""
+
+from typing import Literal
+
+from mcp.server import MCPServer
+
+from coordinator.access.principal import Capability, Principal
+from coordinator.backend import Backend
+from coordinator.decisions import asking
+from coordinator.mcp.tools import Tools
+from coordinator.runs import own_attempt
+from wavelease.decisions import DecisionRequest
+from wavelease.wire import PathsRequest, SubtaskRequest
+
+
+def create(backend: Backend) -> MCPServer:
+    tools = Tools("wavelease", "Tools for the task that you are working on.")
+
+    @tools.reads
+    def get_task_context(caller: Principal) -> object:
+        """Your task, with your predecessors' results in full. Use it if the prompt cut one."""
+        return own_attempt.get_context(backend, caller)
+
+    @tools.writes
+    async def manage_paths(
+        caller: Principal,
+        action: Literal["acquire", "release"],
+        paths: list[str] | None = None,
+        timeout_seconds: float = 30,
+    ) -> object:
+        """Lease paths before you change any outside your lease, or release ones you do not need.
+
+        Paths count from the repository's root, and cover all below them.
+        """
+        request = PathsRequest(action=action, paths=paths or [], timeout_seconds=timeout_seconds)
+        return await own_attempt.manage_paths(backend, caller, request)
+
+    @tools.writes
+    def ask(
+        caller: Principal, question: str, options: list[str] | None = None, deviation: bool = False
+    ) -> object:
+        """Ask a person, when you cannot go on without their answer. Then end your turn.
+
+        Set deviation to ask for leave to depart from your task.
+        """
+        caller.require(Capability.OWN_ATTEMPT)
+        kind = "deviation" if deviation else "question"
+        fields = {"question": question, "options": options or [], "class": kind}
+        decision = asking.ask(backend, caller, DecisionRequest.model_validate(fields))
+        then = "End your turn now. Your work is saved, and you will be resumed with the answer."
+        return {"decision_id": decision.decision_id, "status": decision.status, "next": then}
+
+    @tools.writes
+    def record_pass(caller: Principal, summary: str | None = None) -> object:
+        """Note what a pass over your work has found or changed."""
+        return own_attempt.record_pass(backend, caller, summary)
+
+    @tools.writes
+    def track_subtask(
+        caller: Principal,
+        label: str,
+        status: Literal["started", "completed", "failed"] = "started",
+        agent: str | None = None,
+        note: str | None = None,
+        subtask_id: str | None = None,
+    ) -> object:
+        """Show people a long piece of your work, as it starts and as it ends."""
+        request = SubtaskRequest(
+            label=label, status=status, agent=agent, note=note, subtask_id=subtask_id
+        )
+        return own_attempt.track_subtask(backend, caller, request)
+
+    return tools.server

@@ -1,0 +1,114 @@
+"""What all tables share, and the tenant that each row belongs to."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import ClassVar
+
+from pydantic import JsonValue
+from sqlalchemy import JSON, BigInteger, ForeignKey, MetaData, Text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from coordinator.store.columns import Moment, Stored, StoredList, choice
+from wavelease.decisions import Answer, DecisionStatus, Option, Severity
+from wavelease.oversight import Limits
+from wavelease.plan import model as plan
+from wavelease.plan.roster import Role
+from wavelease.report import (
+    Finding,
+    HarnessReport,
+    Outcome,
+    RunStatus,
+    TaskStatus,
+    TokenKind,
+    Verdict,
+)
+from wavelease.wire import Source, Usage
+
+DEFAULT_TENANT = "default"
+
+
+class Wait(StrEnum):
+    """Why a task is `waiting`, which ends by itself, or `blocked`, for an answer or a fix."""
+
+    LEASE = "lease"
+    BACKOFF = "backoff"
+    ROOM = "room"
+    """A ceiling is reached, or other attempts hold what is left of a budget."""
+
+    ANSWER = "answer"
+    APPROVAL = "approval"
+    ATTEMPT_CAP = "attempt_cap"
+    PARKED = "parked"
+    """At its attempt cap, without pausing the run."""
+    BUDGET = "budget"
+    FIX = "fix"
+
+
+class LeaseState(StrEnum):
+    HELD = "held"
+    IN_LINE = "in_line"
+    KEPT_OUT = "kept_out"
+    """Another run's reservation bars it, so it has no place in line. It keeps its ticket."""
+    ASIDE = "aside"
+    """It could not start now anyway, so it has no place in line. It keeps its ticket."""
+
+
+class JobKind(StrEnum):
+    LAND = "land"
+    DROP_REFS = "drop_refs"
+    REMOVE_RUN = "remove_run"
+    REVIEW = "review"
+    """Look at a run afresh: raise decisions, append fix cycles, mark stalls."""
+    DECISION = "decision"
+    """Show a new decision in Flower."""
+    OVERDUE = "overdue"
+    APPLY = "apply"
+    NOTIFY = "notify"
+
+
+class Row(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[object, object]] = {
+        str: Text,
+        int: BigInteger,
+        datetime: Moment,
+        list[str]: JSON,
+        plan.RunOptions: Stored(plan.RunOptions),
+        plan.Task: Stored(plan.Task),
+        dict[str, JsonValue]: JSON,
+        **{model: Stored(model) for model in (Source, Usage, Answer, Limits)},
+        list[Option]: StoredList(Option),
+        list[Finding]: StoredList(Finding),
+        list[HarnessReport]: StoredList(HarnessReport),
+        **{kind: choice(kind) for kind in (RunStatus, TaskStatus, Outcome, Verdict, TokenKind)},
+        **{
+            kind: choice(kind)
+            for kind in (Role, Wait, LeaseState, JobKind, DecisionStatus, Severity)
+        },
+    }
+
+
+def part_of(column: str) -> ForeignKey:
+    return ForeignKey(column, ondelete="CASCADE")
+
+
+class Tenant(Row):
+    """Its row lock, taken after a scope's, orders whatever counts against its limits."""
+
+    __tablename__ = "tenants"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    limits: Mapped[Limits | None]
+
+
+class TenantRow(Row):
+    __abstract__ = True
+
+    tenant: Mapped[str] = mapped_column(ForeignKey("tenants.name"), sort_order=-1)

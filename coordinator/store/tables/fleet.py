@@ -1,0 +1,71 @@
+"""Who calls and who works, and the log of what they did."""
+
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, Index, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from coordinator.store.columns import Serial
+from coordinator.store.tables.base import Row, TenantRow, part_of
+from wavelease.report import (
+    HarnessReport,
+    TokenKind,
+)
+
+
+class Token(TenantRow):
+    __tablename__ = "tokens"
+    __table_args__ = (
+        Index(
+            "uq_tokens_live_name",
+            "tenant",
+            "name",
+            unique=True,
+            sqlite_where=text("revoked_at IS NULL"),
+            postgresql_where=text("revoked_at IS NULL"),
+        ),
+    )
+
+    hash: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    kind: Mapped[TokenKind]
+    admin: Mapped[bool]
+    created_at: Mapped[datetime]
+    expires_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]
+
+
+class Event(TenantRow):
+    """The audit log. Each is written in the transaction of the change that it tells of."""
+
+    __tablename__ = "events"
+    __table_args__ = (Index(None, "run_key", "id"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(Serial, primary_key=True)
+    at: Mapped[datetime]
+    run_key: Mapped[str | None] = mapped_column(part_of("runs.key"))
+    alias: Mapped[str | None]
+    kind: Mapped[str]
+    actor: Mapped[str]
+    message: Mapped[str]
+
+
+class Worker(Row):
+    __tablename__ = "workers"
+
+    tenant: Mapped[str] = mapped_column(ForeignKey("tenants.name"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    slots: Mapped[int]
+    queues: Mapped[list[str]]
+    harnesses: Mapped[list[HarnessReport]]
+    problem: Mapped[str | None]
+    seen_at: Mapped[datetime]
+
+
+class Tick(Row):
+    """One row: when a reconciler last ran."""
+
+    __tablename__ = "ticks"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    at: Mapped[datetime | None]

@@ -1,0 +1,258 @@
+"""Runs, their tasks and attempts, and what those leave behind."""
+
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from coordinator.store.columns import Serial
+from coordinator.store.tables.base import LeaseState, TenantRow, Wait, part_of
+from wavelease.plan import model as plan
+from wavelease.plan.roster import Role
+from wavelease.report import (
+    Finding,
+    Outcome,
+    RunStatus,
+    TaskStatus,
+    Verdict,
+)
+from wavelease.wire import Source, Usage
+
+
+class Scope(TenantRow):
+    """The runs whose leases exclude each other. Its row lock orders every change to them."""
+
+    __tablename__ = "scopes"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    version: Mapped[int]
+    nonce: Mapped[str]
+    """Tells this version from one of the same number whose transaction was rolled back."""
+
+
+class Spender(TenantRow):
+    """Something with a budget. Money is in micro-dollars."""
+
+    __abstract__ = True
+
+    budget_usd: Mapped[int | None] = mapped_column(sort_order=1)
+    budget_tokens: Mapped[int | None] = mapped_column(sort_order=1)
+    spent_usd: Mapped[int] = mapped_column(default=0, sort_order=1)
+    spent_tokens: Mapped[int] = mapped_column(default=0, sort_order=1)
+    unpriced_tokens: Mapped[int] = mapped_column(default=0, sort_order=1)
+    estimates: Mapped[int] = mapped_column(default=0, sort_order=1)
+    """How many lost attempts are booked at their allowance."""
+    notional: Mapped[bool] = mapped_column(default=False, sort_order=1)
+
+
+class Run(Spender):
+    __tablename__ = "runs"
+    __table_args__ = (
+        UniqueConstraint("tenant", "run_id"),
+        UniqueConstraint("tenant", "idempotency_key"),
+        Index(None, "tenant", "status"),
+        Index(None, "tenant", "created_at"),
+    )
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    """Ours, and safe in a ref name. `run_id` is the user's."""
+    run_id: Mapped[str]
+    scope_id: Mapped[str] = mapped_column(ForeignKey("scopes.id"))
+    idempotency_key: Mapped[str | None]
+    fingerprint: Mapped[str]
+    submitted_by: Mapped[str]
+    options: Mapped[plan.RunOptions]
+    source: Mapped[Source | None]
+    repository: Mapped[str | None]
+    status: Mapped[RunStatus]
+    pause_reason: Mapped[str | None]
+    paused_by_hand: Mapped[bool] = mapped_column(default=False)
+    out_of_budget: Mapped[bool] = mapped_column(default=False)
+    """A claim has found its budget spent, so nothing of it is published."""
+    has_models: Mapped[bool] = mapped_column(default=False)
+    metered: Mapped[bool | None]
+    """Whether its agents report usage. Null until that is known."""
+    cancelling: Mapped[bool] = mapped_column(default=False)
+    awaits_reservation: Mapped[bool] = mapped_column(default=False)
+    discarded: Mapped[bool] = mapped_column(default=False)
+    """`gc` has chosen it, and it goes when its refs have."""
+    head: Mapped[str | None]
+    created_at: Mapped[datetime]
+    last_claim_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
+
+
+class Task(Spender):
+    __tablename__ = "tasks"
+    __table_args__ = (
+        UniqueConstraint("run_key", "alias"),
+        UniqueConstraint("run_key", "position"),
+        Index(None, "run_key", "status"),
+        Index("ix_tasks_backlog", "status", "tenant", "queue", "published", "run_key", "rank"),
+        Index(None, "status", "not_before"),
+        Index(None, "bottleneck", "waiting_since"),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    run_key: Mapped[str] = mapped_column(part_of("runs.key"))
+    position: Mapped[int]
+    alias: Mapped[str]
+    spec: Mapped[plan.Task]
+    role: Mapped[Role]
+    queue: Mapped[str]
+    """Its lane: the plan's queue, with the harness that it needs."""
+    harness: Mapped[str | None]
+    """That of its latest claim. Null for a command."""
+    pass_notes: Mapped[list[str]] = mapped_column(default=list, deferred=True)
+    writes: Mapped[list[str]]
+    """What it leases at claim."""
+    wave: Mapped[int]
+    rank: Mapped[int]
+    """Lower is published first."""
+    status: Mapped[TaskStatus]
+    unmet: Mapped[int]
+    """How many of its dependencies are not done."""
+    wait: Mapped[Wait | None]
+    note: Mapped[str | None]
+    """Why it has this status, where that cannot be worked out when it is read."""
+    not_before: Mapped[datetime | None]
+    bottleneck: Mapped[str | None]
+    """The ceiling or budget for which it waits, or waited until it was woken."""
+    waiting_since: Mapped[datetime | None]
+    open_questions: Mapped[int] = mapped_column(default=0)
+    approved_until: Mapped[datetime | None]
+    waived: Mapped[bool] = mapped_column(default=False)
+    """It was skipped by a decision, which does not fail the run."""
+    recheck_of: Mapped[str | None] = mapped_column(index=True)
+    """The checker that this task repeats, after a fix."""
+    published: Mapped[bool] = mapped_column(default=False)
+    message_id: Mapped[str | None]
+    attempts: Mapped[int] = mapped_column(default=0)
+    forgiven: Mapped[int] = mapped_column(default=0)
+    """How many of its first attempts no longer count toward any cap."""
+    max_attempts: Mapped[int]
+    result: Mapped[str | None] = mapped_column(deferred=True)
+    verdict: Mapped[Verdict | None]
+    findings: Mapped[list[Finding]] = mapped_column(default=list, deferred=True)
+    commit: Mapped[str | None]
+
+    run: Mapped[Run] = relationship()
+
+
+class Dependency(TenantRow):
+    __tablename__ = "dependencies"
+
+    task_id: Mapped[str] = mapped_column(part_of("tasks.id"), primary_key=True)
+    needs_id: Mapped[str] = mapped_column(part_of("tasks.id"), primary_key=True, index=True)
+    soft: Mapped[bool] = mapped_column(default=False)
+    """It is met when the other task ends in any way, not only when it is done."""
+    met: Mapped[bool] = mapped_column(default=False)
+
+
+class Attempt(TenantRow):
+    __tablename__ = "attempts"
+    __table_args__ = (
+        UniqueConstraint("task_id", "number"),
+        Index(
+            "uq_attempts_one_live",
+            "task_id",
+            unique=True,
+            sqlite_where=text("outcome IS NULL"),
+            postgresql_where=text("outcome IS NULL"),
+        ),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    task_id: Mapped[str] = mapped_column(part_of("tasks.id"))
+    number: Mapped[int]
+    token_hash: Mapped[str] = mapped_column(unique=True)
+    worker: Mapped[str]
+    message_id: Mapped[str | None]
+    started_at: Mapped[datetime]
+    deadline: Mapped[datetime | None] = mapped_column(index=True)
+    """Null once its finish is accepted, or it has ended."""
+    ceilings: Mapped[list[str]] = mapped_column(default=list)
+    """The keys of all that it counts toward: its run, repository, harness and weight."""
+    quiet_since: Mapped[datetime | None]
+    stalled: Mapped[bool] = mapped_column(default=False)
+    asked: Mapped[bool] = mapped_column(default=False)
+    usage: Mapped[Usage | None]
+    spent_usd: Mapped[int] = mapped_column(default=0)
+    spent_tokens: Mapped[int] = mapped_column(default=0)
+    allowed_usd: Mapped[int | None]
+    allowed_tokens: Mapped[int | None]
+    estimated: Mapped[bool] = mapped_column(default=False)
+    releasing: Mapped[list[str]] = mapped_column(default=list)
+    log_size: Mapped[int] = mapped_column(default=0)
+    raw_size: Mapped[int] = mapped_column(default=0)
+    passes_done: Mapped[int] = mapped_column(default=0)
+    commit: Mapped[str | None]
+    """Its saved work."""
+    outcome: Mapped[Outcome | None]
+    conflicted: Mapped[bool] = mapped_column(default=False)
+    error: Mapped[str | None]
+    ended_at: Mapped[datetime | None]
+
+    task: Mapped[Task] = relationship()
+
+
+class LogChunk(TenantRow):
+    __tablename__ = "log_chunks"
+
+    attempt_id: Mapped[str] = mapped_column(part_of("attempts.id"), primary_key=True)
+    raw: Mapped[bool] = mapped_column(primary_key=True)
+    end: Mapped[int] = mapped_column(primary_key=True)
+    """The offset in the log, in characters, at which this chunk ends."""
+    text: Mapped[str]
+
+
+class Conversation(TenantRow):
+    """A model's, as its worker packed it. It is kept until its task is done."""
+
+    __tablename__ = "conversations"
+
+    task_id: Mapped[str] = mapped_column(part_of("tasks.id"), primary_key=True)
+    content: Mapped[str]
+
+
+class Subtask(TenantRow):
+    __tablename__ = "subtasks"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    run_key: Mapped[str] = mapped_column(part_of("runs.key"), index=True)
+    label: Mapped[str]
+    status: Mapped[str]
+    agent: Mapped[str | None]
+    note: Mapped[str | None]
+    created_at: Mapped[datetime]
+
+
+class Patch(TenantRow):
+    """What a task landed, kept so that it can be read without access to the repository."""
+
+    __tablename__ = "patches"
+
+    id: Mapped[int] = mapped_column(Serial, primary_key=True)
+    task_id: Mapped[str] = mapped_column(part_of("tasks.id"), unique=True)
+    text: Mapped[str]
+
+
+class Lease(TenantRow):
+    """A task's lease or a run's reservation, held or asked for. Redis is rebuilt from these."""
+
+    __tablename__ = "leases"
+    __table_args__ = (Index(None, "scope_id", "state"),)
+
+    owner: Mapped[str] = mapped_column(primary_key=True)
+    """The task's id, or for a reservation the run's key."""
+    scope_id: Mapped[str] = mapped_column(ForeignKey("scopes.id"))
+    run_key: Mapped[str] = mapped_column(part_of("runs.key"), index=True)
+    task_id: Mapped[str | None] = mapped_column(part_of("tasks.id"), index=True)
+    state: Mapped[LeaseState]
+    paths: Mapped[list[str]]
+    ticket: Mapped[int]
+    since: Mapped[datetime]
+
+    run: Mapped[Run] = relationship()
+    task: Mapped[Task | None] = relationship()

@@ -1,0 +1,129 @@
+"""The harness protocol: how a worker drives one kind of coding agent.
+
+A package adds its own under the entry point group `wavelease.harnesses`.
+"""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal, Protocol
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator
+
+
+def _words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+_Words = Annotated[list[str], BeforeValidator(_words)]
+
+
+class HarnessSettings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
+    """One entry of WAVELEASE_HARNESSES."""
+
+    kind: str | None = None
+    """`claude`, `codex`, `acp` or an entry point's name. By default, the entry's own name."""
+    command: _Words = []
+    args: _Words = []
+    model: str | None = None
+    env: dict[str, str] = {}
+    pass_env: _Words = []
+    login_files: list[Annotated[Path, AfterValidator(Path.expanduser)]] = []
+
+
+@dataclass(frozen=True)
+class Installation:
+    """An agent that is installed and signed in."""
+
+    command: Sequence[str]
+    """It starts with the program's full path."""
+    payer: str
+    """Who pays, in words."""
+    subscription: bool = False
+    """Nobody is billed by use, so dollars are notional."""
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Given to the agent alone, not to `setup` or `verify`."""
+    login_files: Sequence[Path] = ()
+    """Writable in the sandbox, as a login is renewed."""
+
+
+class HarnessError(Exception):
+    """`failed` charges an attempt. The others do not.
+
+    `later` cools the provider down, for `retry_after` seconds if that is known. `unavailable` takes
+    this worker's harness out of service.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        kind: Literal["failed", "later", "unavailable"] = "failed",
+        retry_after: float = 0,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+class Turn(Protocol):
+    """One prompt to an agent. The worker provides this, and owns timeouts, budgets and stopping."""
+
+    installation: Installation
+    prompt: str
+    persona: str
+    model: str | None
+    folder: Path
+    """The checkout."""
+    home: Path
+    """An empty folder for the agent's configuration, new for each turn."""
+    memory: Path
+    """The files in this folder go with the conversation, also to another worker."""
+    conversation: str | None
+    """What to resume. Set it as soon as it is known, as a turn may be stopped at any time."""
+    mcp_url: str
+    """Its bearer token is in the agent's WAVELEASE_TOKEN."""
+    edit_hook: Sequence[str]
+    """A PreToolUse hook command. It exits 2, saying why, for an edit that could not land."""
+    sandboxed: bool
+
+    def execute(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        on_line: Callable[[str], bool],
+        poll: Callable[[], None] | None = None,
+    ) -> int:
+        """Run a command in the checkout, with the prompt on its standard input.
+
+        `on_line` gets each line of its output, and returns whether it has now given its answer: a
+        command that then does not exit is ended, and counts as exit 0. `poll` is called many times
+        a second, and once at the end. If either raises, the command is ended and this raises.
+        """
+
+    def say(self, text: str) -> None:
+        """Add to the readable log."""
+
+    def used(
+        self,
+        model: str,
+        *,
+        input_tokens: int = 0,
+        cache_read_tokens: int = 0,
+        cache_write_tokens: int = 0,
+        output_tokens: int = 0,
+        usd: float | None = None,
+    ) -> None:
+        """Count one model call, from any thread. `input_tokens` leaves out the cached ones."""
+
+
+class Harness(Protocol):
+    """Made once by each worker, and used by many threads."""
+
+    def __init__(self, settings: HarnessSettings) -> None: ...
+
+    def find(self) -> Installation:
+        """Called every few seconds, so it must be quick. Raises `HarnessError`."""
+
+    def run(self, turn: Turn) -> str:
+        """Returns the agent's last message. Raises `HarnessError`."""

@@ -1,0 +1,52 @@
+"""Reads a repository's own agents from its base commit, where no agent can have changed them."""
+
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from wavelease.errors import PlanError, Problem
+from wavelease.git import Git
+from wavelease.repository import local_folder
+
+FILES = (".wavelease/agents.yaml", ".cursor/agents.yaml")
+_MAX_BYTES = 1_000_000
+
+File = tuple[str, bytes]
+
+
+def read(repo: str, base: str) -> File | None:
+    """The name and content of the roster at this branch, tag or commit. Raises `GitError`."""
+    if folder := local_folder(repo):
+        return _read(Git(folder, timeout=60), base)
+    return _fetch(repo, base)
+
+
+@lru_cache(maxsize=256)
+def read_once(repo: str, commit: str) -> File | None:
+    return read(repo, commit)
+
+
+def _fetch(url: str, base: str) -> File | None:
+    with TemporaryDirectory() as scratch:
+        git = Git(Path(scratch), timeout=120)
+        git("init", "--quiet", "--bare", "--template=")
+        git("remote", "add", "--", "origin", url)
+        # One commit, without its files. Git then fetches the one file that is read.
+        git(
+            "fetch", "--quiet", "--no-tags", "--depth=1", "--filter=blob:none", "--", "origin", base
+        )
+        return _read(git, "FETCH_HEAD")
+
+
+def _read(git: Git, base: str) -> File | None:
+    entries = git.fields("ls-tree", "-z", "--full-tree", "--end-of-options", base, *FILES)
+    headers = {name.decode(): header for header, name in (e.split(b"\t") for e in entries)}
+    name = next((name for name in FILES if name in headers), None)
+    if name is None:
+        return None
+    mode, _, blob = headers[name].decode().split()
+    if not mode.startswith("100"):
+        raise PlanError([Problem("must be a file, not a link or a folder", name)])
+    if int(git("cat-file", "-s", blob)) > _MAX_BYTES:
+        raise PlanError([Problem("is larger than the limit of 1 MB", name)])
+    return name, git.raw("cat-file", "blob", blob)

@@ -1,0 +1,1 @@
+"""The built-in harnesses, one file each, and what they share."""

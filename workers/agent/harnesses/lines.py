@@ -1,0 +1,35 @@
+"""Reads the JSON lines that agents print, and words what they did for the log."""
+
+import json
+from typing import Any
+
+from wavelease.text import headline
+
+Event = dict[str, Any]
+
+_LINES_SHOWN = 6
+
+
+def parse(line: str | bytes) -> Event:
+    """Empty for a line that is no JSON object."""
+    try:
+        event = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    return event if isinstance(event, dict) else {}
+
+
+def action(tool: str, arguments: object) -> str:
+    if isinstance(arguments, dict):
+        telling = ("command", "file_path", "path", "pattern", "url", "query", "description")
+        main = next((arguments[key] for key in telling if key in arguments), None)
+        arguments = main or json.dumps(arguments, ensure_ascii=False)
+    return f"> {tool} {headline(str(arguments or ''), 300)}".rstrip()
+
+
+def output(text: str) -> str:
+    """Its start, indented. The raw log has all of it."""
+    lines = text.strip().splitlines()
+    shown = [line[:300] for line in lines[:_LINES_SHOWN]]
+    more = [f"... {len(lines) - _LINES_SHOWN} more lines"] if len(lines) > _LINES_SHOWN else []
+    return "\n".join(f"    {line}" for line in shown + more)

@@ -1,0 +1,165 @@
+"""Has a model do a task: its passes, in one conversation that outlives the attempt."""
+
+import sys
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from wavelease.errors import WaveleaseError
+from wavelease.harness import HarnessError
+from wavelease.plan.roster import Role
+from wavelease.report import Outcome
+from wavelease.text import storable
+from wavelease.wire import Assignment, Reported
+from workers.agent import answers, edit_hook, model_prompt
+from workers.agent.answers import Answer, Unreadable
+from workers.agent.commands import Commands
+from workers.agent.conversation import Conversation
+from workers.agent.ending import Ending
+from workers.agent.heartbeat import Heart
+from workers.agent.host import Host
+from workers.agent.turn import AgentTurn
+from workers.agent.vitals import Vitals
+from workers.folders import emptied
+
+
+class ModelAgent:
+    def __init__(
+        self, host: Host, assignment: Assignment, files: Path, vitals: Vitals, heart: Heart
+    ) -> None:
+        assert assignment.harness is not None
+        self._host = host
+        self._assignment = assignment
+        self._entry = host.harnesses.entries[assignment.harness]
+        self._files = files
+        self._memory = files / "memory"
+        self._vitals = vitals
+        self._heart = heart
+        self._conversation = Conversation(assignment.harness)
+        self._turns = count(1)
+        self._spoke = False
+
+    def work(self, commands: Commands, saved_work: str) -> Answer:
+        """`saved_work` tells the agent what has become of its earlier attempts' edits."""
+        task, total = self._assignment, self._assignment.brief.passes
+        self._recall()
+        opening = model_prompt.opening(task, saved_work)
+        news = model_prompt.news(task, saved_work)
+        passes = self._conversation.passes
+        del passes[total - 1 :]  # If all were done, something has gone wrong since.
+        while len(passes) < total:
+            self._vitals.passes_done = len(passes)
+            request = model_prompt.next_pass(task, len(passes) + 1)
+            if total > 1:
+                self._vitals.log.remark(f"pass {len(passes) + 1}/{total}")
+            passes.append(self._one_pass(commands, opening + request, news + request))
+            news = ""
+        self._vitals.passes_done = total
+        return answers.merged(list(map(self._read, passes)), task.brief.result_schema is not None)
+
+    def save(self) -> None:
+        """Even after a success: the landing may yet fail."""
+        if not self._spoke:
+            return
+        try:
+            packed = self._conversation.pack(self._memory, self._vitals.mask)
+            self._host.link.save_conversation(self._assignment.attempt_id, packed)
+        except (WaveleaseError, ValueError, OSError) as error:
+            self._vitals.log.remark(f"the conversation could not be saved: {error}")
+
+    def _recall(self) -> None:
+        emptied(self._memory)
+        if self._assignment.number == 1:
+            return
+        try:
+            packed = self._host.link.conversation(self._assignment.attempt_id)
+            found = Conversation.unpack(packed, self._memory) if packed.content else None
+        except (WaveleaseError, ValueError, OSError) as error:
+            found = None
+            self._vitals.log.remark(f"starting afresh, as the conversation is lost: {error}")
+        if found and found.harness == self._conversation.harness:
+            self._conversation = found
+        else:
+            emptied(self._memory)
+
+    def _one_pass(self, commands: Commands, afresh: str, resumed: str) -> str:
+        text = self._prompt(commands, afresh, resumed)
+        try:
+            self._read(text)
+        except Unreadable as problem:
+            # A reminder is far cheaper than another attempt.
+            self._vitals.log.remark(f"reminding the agent, as {problem}")
+            reminder = model_prompt.reminder(self._assignment, str(problem))
+            text = self._prompt(commands, afresh, reminder)
+            self._read(text)
+        return text
+
+    def _prompt(self, commands: Commands, afresh: str, resumed: str) -> str:
+        if self._conversation.id is not None:
+            turn = self._new_turn(commands, resumed)
+            try:
+                return self._take(turn)
+            except Ending as ending:
+                if turn.calls or ending.outcome != Outcome.FAILED or not ending.__cause__:
+                    raise
+                self._vitals.log.remark(f"starting afresh, as resuming failed: {ending}")
+                self._conversation.id = None
+                emptied(self._memory)
+        return self._take(self._new_turn(commands, afresh))
+
+    def _take(self, turn: AgentTurn) -> str:
+        vitals = self._vitals
+        vitals.watch.await_allowance()
+        self._spoke, began_anew = True, turn.conversation is None
+        try:
+            text = self._entry.harness.run(turn)
+        except HarnessError as error:
+            raise self._ending(error) from error
+        finally:
+            # One in which the model never got to speak may not even hold the prompt.
+            self._conversation.id = turn.conversation if turn.calls or not began_anew else None
+        self._conversation.id = turn.conversation
+        with suppress(WaveleaseError):
+            self._heart.beat()  # Its reply says whether the agent has asked a question.
+        if vitals.watch.asked:
+            raise Ending(Outcome.ASKED, "")
+        return storable(vitals.mask(text))
+
+    def _new_turn(self, commands: Commands, prompt: str) -> AgentTurn:
+        task, settings, installation = (
+            self._assignment,
+            self._host.settings,
+            self._entry.installation,
+        )
+        assert installation is not None
+        return AgentTurn(
+            installation=installation,
+            prompt=prompt,
+            persona=model_prompt.persona(task),
+            model=task.brief.model or self._entry.settings.model,
+            folder=commands.folder,
+            home=emptied(self._files / f"turn-{next(self._turns)}"),
+            memory=self._memory,
+            conversation=self._conversation.id,
+            mcp_url=f"{(settings.url or '').rstrip('/')}/mcp/agent",
+            edit_hook=[sys.executable, "-I", "-S", edit_hook.__file__, str(commands.folder)],
+            sandboxed=settings.sandbox,
+            commands=commands,
+            vitals=self._vitals,
+            prices=settings.prices,
+        )
+
+    def _ending(self, error: HarnessError) -> Ending:
+        words = self._vitals.mask(str(error))
+        if error.kind == "later":
+            return Ending(Outcome.DEFERRED, words, retry_after=min(error.retry_after, 86_400))
+        if error.kind == "unavailable":
+            self._host.take_out_of_service(self._entry.name, words)
+            return Ending(Outcome.DEFERRED, f"{self._entry.name} is out of service here: {words}")
+        # An agent gives up when it cannot reach its tools, and our downtime is not its fault.
+        outcome: Reported = Outcome.FAILED if self._heart.in_touch() else Outcome.DEFERRED
+        return Ending(outcome, f"{words}\n{self._vitals.log.tail}".strip())
+
+    def _read(self, text: str) -> Answer:
+        task = self._assignment
+        return answers.read(text, task.role == Role.CHECKER, task.brief.result_schema)

@@ -1,0 +1,35 @@
+"""Brings a model's saved work from an earlier attempt onto the branch as it is now."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from wavelease.text import listed
+from wavelease.wire import SavedWork
+from workers.agent.changes import GITLINK, changes
+from workers.git.mirror import Mirror, names
+
+
+@dataclass(frozen=True)
+class Restored:
+    tree: str | None = None
+    """What to check out in place of the start commit's own tree."""
+    words: str = ""
+    """What the agent is told."""
+
+
+def restore(mirror: Mirror, saved: SavedWork, start: str, patch_file: Path) -> Restored:
+    if mirror.look_up(saved.ref).get(saved.ref) != saved.commit:
+        return Restored(words="It is no longer there, so the checkout is clean.")
+    mirror.fetch(saved.commit)
+    parent = mirror.git("rev-parse", f"{saved.commit}^")
+    edits = changes(mirror.git, parent, saved.commit)
+    tree, conflicts = mirror.apply(saved.commit, parent, onto=start)
+    conflicts += [edit.path for edit in edits if GITLINK in (edit.old_mode, edit.new_mode)]
+    if not conflicts:
+        files = listed(names([edit.path for edit in edits]), 50)
+        return Restored(tree, f"It is in the checkout, staged: {files}")
+    patch_file.write_bytes(mirror.git.raw("diff-tree", "-p", "--binary", parent, saved.commit))
+    return Restored(
+        words=f"It does not merge with the branch in {listed(names(conflicts))}, so the checkout "
+        f"is clean. Make the change again on what is there now. Your patch is in {patch_file}"
+    )

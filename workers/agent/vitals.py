@@ -1,0 +1,20 @@
+"""What is known of a running attempt: written by its own thread, and sent by its heartbeat's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from workers.agent.meter import Meter
+from workers.agent.output import Log, Masker
+from workers.agent.watch import Watch
+
+
+@dataclass
+class Vitals:
+    log: Log
+    mask: Masker
+    meter: Meter
+    watch: Watch
+    unchanged: Callable[[list[str]], dict[str, bool]]
+    raw: Log = field(default_factory=Log)
+    """A model agent's own output, from which `log` was worded."""
+    passes_done: int = 0
