@@ -43,6 +43,8 @@ class Graph:
         for task in tasks:
             for name in task.spec.depends_on:
                 self.below[name].append(task)
+            if task.recheck_of and (earlier := self._by_id[task.recheck_of]).wait == Wait.FIX:
+                self.below[task.alias].append(earlier)  # It is blocked until its re-check ends.
 
     def work_of(self, checker: Task) -> Work:
         checked = self._checked_by(checker)
@@ -67,9 +69,14 @@ class Graph:
         return Work(implementers, checkers, unfinished)
 
     def original(self, task: Task) -> Task:
-        while task.recheck_of:
-            task = self._by_id[task.recheck_of]
-        return task
+        return self.rounds(task)[-1]
+
+    def rounds(self, task: Task) -> list[Task]:
+        """A re-check, and each check that it repeats, the latest first."""
+        found = [task]
+        while earlier := found[-1].recheck_of:
+            found.append(self._by_id[earlier])
+        return found
 
     def _checked_by(self, checker: Task) -> set[str]:
         """The implementers upstream, as far back as work that an earlier checker has passed."""

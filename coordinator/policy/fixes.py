@@ -84,9 +84,9 @@ def _append(
         recheck.recheck_of = task.id
         if task.wait == Wait.FIX:
             task.note = f"waits for {fix.alias}, and then for its re-check, {recheck.alias}"
-    for dependent in {d.id: d for task in checkers for d in graph.below[task.alias]}.values():
-        if dependent.id not in again:
-            _hold_back(change, dependent, rechecks)
+    checks = (check for task in checkers for check in graph.rounds(task))
+    for dependent in {d.id: d for check in checks for d in graph.below[check.alias]}.values():
+        _hold_back(change, dependent, rechecks)
 
     change.session.add(
         Extension(tenant=run.tenant, run_key=run.key, work=work.key, forced_because=forced_because)

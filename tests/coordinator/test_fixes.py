@@ -176,3 +176,17 @@ def test_an_extension_obeys_the_rules_of_a_plan(desk, new):
     run = desk.submit(task("a"))
     assert refusal(extend, desk, run, new).code == "invalid_plan"
     assert desk.report(run).extensions.extensions_used == 0
+
+
+def test_a_checker_added_behind_a_blocked_one_does_not_hold_up_the_next_cycle(desk):
+    run = desk.submit(task("a"), checker("c", "a"), checker("t", "a"), **FIX)
+    desk.complete("a")
+    judge(desk, "t", "PASS")
+    judge(desk, "c", "FAIL")
+    extend(desk, run, checker("late", "c"))
+    desk.complete("fix-c-1")
+    judge(desk, "t-recheck-1", "PASS")
+    judge(desk, "c-recheck-1", "FAIL")
+    desk.complete("fix-c-2")
+    judge(desk, "c-recheck-2", "PASS")
+    assert desk.task("late").waiting_on == "waits for t-recheck-2"
