@@ -7,6 +7,7 @@ from sqlalchemy import exists, select
 
 from coordinator.runs.change import Change
 from coordinator.runs.queries import downstream
+from coordinator.runs.states import UNDONE
 from coordinator.store.tables import Dependency, Task, Wait
 from wavelease.plan.roster import Role
 from wavelease.report import TaskStatus
@@ -17,7 +18,7 @@ APPROVAL_USED = datetime(9000, 1, 1, tzinfo=UTC)
 
 def meets(task: Task, soft: bool) -> bool:
     """Whether a dependency on this task is met."""
-    ended = task.status in (TaskStatus.FAILED, TaskStatus.SKIPPED) or task.wait == Wait.FIX
+    ended = task.status in UNDONE or task.wait == Wait.FIX
     return task.status == TaskStatus.DONE or (soft and ended)
 
 

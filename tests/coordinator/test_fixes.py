@@ -190,3 +190,11 @@ def test_a_checker_added_behind_a_blocked_one_does_not_hold_up_the_next_cycle(de
     desk.complete("fix-c-2")
     judge(desk, "c-recheck-2", "PASS")
     assert desk.task("late").waiting_on == "waits for t-recheck-2"
+
+
+def test_an_extension_can_follow_a_task_that_stays_cancelled(desk):
+    run = desk.submit(task("a"), task("b"))
+    desk.do(control.cancel, run)
+    desk.do(control.retry, run, "a")
+    extend(desk, run, task("mend"), after=["b"])
+    assert desk.task("mend").status == "queued"
