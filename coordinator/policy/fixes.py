@@ -123,7 +123,7 @@ def _fix_task(run: Run, work: Work, alias: str) -> plan.Task:
 
 def _hold_back(change: Change, task: Task, rechecks: list[Task]) -> None:
     """What has not started waits for the whole re-check. What has, is left to end."""
-    if task.status not in IDLE or task.attempts:
+    if task.attempts or task.waived:
         return
     change.session.add_all(
         Dependency(tenant=task.tenant, task_id=task.id, needs_id=one.id) for one in rechecks
@@ -131,7 +131,8 @@ def _hold_back(change: Change, task: Task, rechecks: list[Task]) -> None:
     needs = [*task.spec.depends_on, *(one.alias for one in rechecks)]
     task.spec = task.spec.model_copy(update={"depends_on": needs})
     task.unmet += len(rechecks)
-    if task.status != TaskStatus.PENDING:
+    # One that was skipped or cancelled stays so, and waits if it is retried.
+    if task.status in IDLE and task.status != TaskStatus.PENDING:
         change.ledger.release(task.id)
         change.move(task, TaskStatus.PENDING, "waits for the re-check")
     # An approval is for the work as it stood.

@@ -144,6 +144,21 @@ def test_a_sibling_that_fails_for_good_does_not_hold_up_the_fix(desk):
     assert desk.task("fix-c-1").status == "queued"
 
 
+def test_a_dependent_that_is_retried_in_mid_cycle_waits_for_the_recheck(desk):
+    checks = task("a"), checker("c", "a"), checker("t", "a")
+    behind = task("refused", after=["t"], approval=True), task("skipped", after=["t", "b"])
+    run = desk.submit(*checks, task("b"), *behind, max_attempts=1, **FIX, **UNWATCHED)
+    desk.complete("a")
+    desk.complete("b", outcome="failed")
+    judge(desk, "t", "PASS")
+    desk.answer("reject")
+    judge(desk, "c", "FAIL")
+    desk.do(control.retry, run, None)
+    desk.complete("b")
+    for alias in ("refused", "skipped"):
+        assert desk.task(alias).waiting_on == "waits for c-recheck-1, t-recheck-1"
+
+
 def extend(desk, run, *tasks, **fields):
     return desk.do(extensions.extend, run, ExtendRequest(tasks=tasks, **fields))
 
