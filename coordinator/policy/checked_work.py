@@ -38,13 +38,15 @@ class Graph:
     def __init__(self, tasks: Sequence[Task]) -> None:
         self.by_alias = {task.alias: task for task in tasks}
         self._by_id = {task.id: task for task in tasks}
-        self._repeated = {task.recheck_of for task in tasks}
+        # A re-check that was waived stands for nothing: the check before it is the latest again.
+        rechecks = {task.recheck_of: task for task in tasks if task.recheck_of and not task.waived}
+        self._repeated = set(rechecks)
         self.below: dict[str, list[Task]] = {task.alias: [] for task in tasks}
         for task in tasks:
             for name in task.spec.depends_on:
                 self.below[name].append(task)
-            if task.recheck_of and (earlier := self._by_id[task.recheck_of]).wait == Wait.FIX:
-                self.below[task.alias].append(earlier)  # It is blocked until its re-check ends.
+            if task.wait == Wait.FIX and task.id in rechecks:
+                self.below[rechecks[task.id].alias].append(task)  # It is blocked until that ends.
 
     def work_of(self, checker: Task) -> Work:
         checked = self._checked_by(checker)

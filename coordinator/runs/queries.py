@@ -12,7 +12,9 @@ from wavelease.report import TaskStatus
 
 _Recheck = aliased(Task)
 # A checker that has failed its work, and for which no fix cycle has been appended yet.
-AWAITS_A_FIX = (Task.wait == Wait.FIX) & ~exists().where(_Recheck.recheck_of == Task.id)
+AWAITS_A_FIX = (Task.wait == Wait.FIX) & ~exists().where(
+    _Recheck.recheck_of == Task.id, ~_Recheck.waived
+)
 
 
 def find_run(session: Session, principal: Principal, run_id: str) -> Run:
@@ -65,8 +67,8 @@ def leases_of(session: Session, run: Run) -> Sequence[Lease]:
 
 
 def recheck(session: Session, task: Task) -> Task | None:
-    """The task that repeats this checker after a fix."""
-    return session.scalar(select(Task).filter_by(recheck_of=task.id))
+    """The task that repeats this checker after a fix. One that was waived does not count."""
+    return session.scalar(select(Task).filter_by(recheck_of=task.id, waived=False))
 
 
 def queues_of(session: Session, run: Run) -> Sequence[str]:

@@ -85,13 +85,9 @@ def _with_what_it_frees(
 def _revive(change: Change, task: Task) -> None:
     task.forgiven, task.max_attempts = task.attempts, growth.max_attempts(task.run, task.spec)
     task.approved_until = None
-    again = recheck(change.session, task)
-    if again and not again.waived:
+    if again := recheck(change.session, task):
         progress.block(change, task, Wait.FIX, f"waits for its re-check, {again.alias}")
-        return
-    if again:
-        again.recheck_of = None  # That fix was skipped, so the check starts over.
-    if task.unmet:
+    elif task.unmet:
         change.move(task, TaskStatus.PENDING, "retried")
     else:
         progress.make_ready(change, task, "retried")

@@ -134,6 +134,21 @@ def test_skipping_a_fix_leaves_the_findings_standing(desk):
     assert (desk.report(run).status, desk.task("c").status) == ("failed", "failed")
 
 
+def test_a_retry_after_a_skipped_fix_goes_on_with_the_same_work_and_all_its_checkers(desk):
+    tasks = task("a"), checker("c", "a"), checker("t", "a"), checker("last", "c")
+    run = desk.submit(*tasks, max_attempts=1, **FIX)
+    desk.complete("a")
+    judge(desk, "t", "PASS")
+    judge(desk, "c", "FAIL")
+    desk.complete("fix-c-1", outcome="failed")
+    desk.answer("skip_item")
+    desk.do(control.retry, run, None)
+    judge(desk, "c", "PASS")
+    judge(desk, "last", "FAIL")
+    added = ["fix-last-2", "c-recheck-2", "t-recheck-2", "last-recheck-2"]
+    assert list(desk.statuses(run))[-4:] == added
+
+
 def test_a_sibling_that_fails_for_good_does_not_hold_up_the_fix(desk):
     tasks = task("a"), checker("c", "a"), checker("broken", "a")
     desk.submit(*tasks, max_attempts=1, **FIX, **UNWATCHED)
