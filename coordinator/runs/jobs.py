@@ -1,10 +1,10 @@
 """Jobs for the policy worker: rows first, published after, and published again until handled."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import uuid4
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from broker.queues import LANDING_QUEUE, POLICY_QUEUE, Message, job_task
@@ -28,6 +28,11 @@ class Taken:
 
 def queue_of(kind: JobKind) -> str:
     return LANDING_QUEUE if kind == JobKind.LAND else POLICY_QUEUE
+
+
+def under_way(now: datetime) -> ColumnElement[bool]:
+    """Due or taken, as against set for later."""
+    return or_(Job.due_at <= now, Job.tries > 0)
 
 
 def message(job: Job) -> Message:

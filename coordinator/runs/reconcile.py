@@ -135,7 +135,9 @@ class Reconciler:
                 change.freed.add(key)
 
     def _notice_stalls(self, now: datetime) -> None:
-        under_review = exists().where(Job.run_key == Run.key, Job.kind == JobKind.REVIEW)
+        under_review = exists().where(
+            Job.run_key == Run.key, Job.kind == JobKind.REVIEW, jobs.under_way(now)
+        )
         quiet = newly_stalled(now, self._backend.settings)
         query = select(Run.key, Run.scope_id).join(Task).join(Attempt).where(quiet, ~under_review)
         with self._database.read() as session:

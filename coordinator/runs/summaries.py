@@ -1,8 +1,9 @@
 """A run at a glance: its counts, its spend, and whether anything in it can still move."""
 
-from sqlalchemy import ColumnElement, exists, func, or_, select
+from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
+from coordinator.runs import jobs
 from coordinator.runs.states import LIVE, OPEN_RUN
 from coordinator.store.database import clock
 from coordinator.store.tables import Extension, Job, JobKind, Run, Spender, Task
@@ -69,7 +70,7 @@ def _settled(session: Session, run: Run, counts: dict[TaskStatus, int]) -> bool:
     startable = (TaskStatus.QUEUED, TaskStatus.WAITING) if run.status == RunStatus.RUNNING else ()
     if any(counts[status] for status in (*LIVE, *startable)):
         return False
-    under_way = or_(Job.due_at <= clock(session), Job.tries > 0)
+    under_way = jobs.under_way(clock(session))
     return not _has_job(session, run, Job.kind.in_((JobKind.REVIEW, JobKind.APPLY)), under_way)
 
 

@@ -8,12 +8,12 @@ from pydantic import ValidationError
 
 from coordinator.decisions import inbox
 from coordinator.policy import limits
-from coordinator.runs import board
+from coordinator.runs import board, heartbeat
 from tests.coordinator.test_decisions import refusal
-from tests.support.desk import DIRECTOR, task, usage
+from tests.support.desk import DIRECTOR, WORKER, task, usage
 from wavelease import WaveleaseError
 from wavelease.decisions import AnswerRequest
-from wavelease.wire import Usage
+from wavelease.wire import Heartbeat, Usage
 
 
 def overspend(desk, alias, **used):
@@ -152,6 +152,17 @@ def test_the_monthly_ceiling_spans_runs_and_one_extension_frees_them_all(desk):
     desk.answer("extend", amount=5)
     assert ([desk.report(run).status for run in runs], desk.decisions()) == (["running"] * 2, [])
     assert desk.do(limits.get, None).spent_usd == 1
+
+
+def test_a_stall_is_flagged_in_a_run_that_has_met_the_monthly_ceiling(desk):
+    desk.limit(monthly_usd=1)
+    run = desk.submit(task("a"))
+    overspend(desk, "a", usd=1)
+    desk.answer("extend", amount=5)
+    desk.do(heartbeat.heartbeat, desk.claim("a").attempt_id, Heartbeat(quiet_for=700), who=WORKER)
+    desk.reconciler.tick()
+    desk.settle()
+    assert [one.alias for one in desk.do(board.rollup, run).stalled] == ["a"]
 
 
 def test_max_parallel_holds_and_its_waiters_go_in_order(desk):
