@@ -7,7 +7,7 @@ is left. So a budget holds without anyone watching, to within the step that each
 from coordinator.policy import accounts, limits
 from coordinator.policy.accounts import Account
 from coordinator.runs.change import Change
-from coordinator.store.tables import Attempt
+from coordinator.store.tables import Attempt, Wait
 from wavelease.plan.roster import Role
 from wavelease.wire import Allowance, Usage
 
@@ -35,6 +35,8 @@ def book(change: Change, attempt: Attempt, reported: Usage, final: bool = False)
     if attempt.estimated and final:
         _charge(change, attempt, usd, tokens, estimated=False)
         limits.review_runs_out_of_budget(change.session, attempt.tenant, change.now)
+        if task.wait == Wait.BUDGET:
+            change.review(task.run)
     else:
         usd, tokens = max(usd, attempt.spent_usd), max(tokens, attempt.spent_tokens)
         _charge(change, attempt, usd, tokens, attempt.estimated)

@@ -126,6 +126,18 @@ def test_a_lost_attempts_allowance_is_an_estimate_until_a_late_report(desk):
     assert (desk.report(run).spend.usd, desk.report(run).spend.estimated) == (0.03, False)
 
 
+def test_a_late_report_frees_a_task_whose_budget_only_the_estimate_had_spent(desk):
+    run = desk.submit(task("a", budget={"usd": 1}))
+    attempt = desk.claim("a")
+    desk.use(attempt, usd=0.99)
+    desk.age(20)
+    assert desk.claim("a") is None
+    assert len(desk.decisions()) == 1
+    desk.finish(attempt, usage=usage(usd=0.99))
+    assert (desk.decisions(), desk.report(run).status) == ([], "running")
+    assert desk.claim("a")
+
+
 def test_tokens_with_no_cost_leave_it_unknown_and_still_use_up_a_dollar_budget(desk):
     run = desk.submit(task("a"), budget={"usd": 1})
     desk.complete("a", outcome="stopped", usage=Usage(tokens=20_000, unpriced_tokens=20_000))
