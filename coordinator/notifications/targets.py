@@ -77,6 +77,7 @@ def _is_webhook(url: str) -> bool:
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            parts.hostname.encode("idna")  # The resolver raises on an empty or overlong label.
             return True
     except ValueError:
         pass

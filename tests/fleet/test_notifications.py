@@ -45,6 +45,6 @@ def test_mail_tells_of_a_question_and_of_an_overdue_decision_without_a_run(new_f
 def test_a_plan_picks_only_among_registered_targets(fleet):
     with pytest.raises(PlanError, match="no target 'http"):
         fleet.submit(task("a"), notify=["http://127.0.0.1:1/"])
-    for url in ("file:///tmp/x", "slack://", "http://"):
+    for url in ("file:///tmp/x", "slack://", "http://", "http://127.0.0..1/"):
         with pytest.raises(WaveleaseError, match="A target is"):
             fleet.client.add_target("bad", url)
