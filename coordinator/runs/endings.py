@@ -17,7 +17,7 @@ from wavelease import paths
 from wavelease.durations import format_duration
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, RunStatus, TaskStatus, Verdict
-from wavelease.text import cut
+from wavelease.text import counted, cut
 
 _MAX_ERROR = 8_000
 # A lander that froze before its push is fenced off for this long.
@@ -70,6 +70,8 @@ def end_attempt(
     elif terminated:
         _at_cap(change, task, "an operator terminated it", alone=True)
     elif reason := states.cap_reached(history, task.max_attempts):
+        if task.forgiven:
+            reason += f", after {counted(task.forgiven, 'earlier attempt')}"
         _at_cap(change, task, reason, alone=task.run.options.on_attempt_cap == "park")
     elif delay:
         message = f"tries again in {format_duration(delay.total_seconds())}"

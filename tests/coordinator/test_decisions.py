@@ -225,3 +225,11 @@ def test_closing_is_refused_while_an_attempt_is_live_and_lists_open_decisions(de
     closed = desk.do(control.close, run, CloseRequest())
     assert (closed.status, len(closed.open_decisions)) == ("completed", 2)
     assert [decision.decision_id for decision in desk.decisions()] == [general.decision_id]
+
+
+def test_a_cap_that_is_met_again_counts_the_earlier_attempts_too(desk):
+    desk.submit(task("a"))
+    exhaust(desk, "a")
+    desk.answer("allow_one")
+    desk.complete("a", outcome="failed")
+    assert "1 attempt failed, after 2 earlier attempts" in desk.decisions()[0].question
