@@ -1,6 +1,7 @@
 """Decisions: everything that waits for a person, as callers raise, read and answer it."""
 
 import json
+import shlex
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -157,7 +158,8 @@ class Decision(BaseModel):
 
     @property
     def command(self) -> str:
-        """How to answer it."""
-        keys = "|".join(option.key for option in self.options) or "--text TEXT"
+        """How to answer it. Pasted unedited, it picks no option and runs nothing an agent wrote."""
+        keys = ",".join(shlex.quote(option.key) for option in self.options)
+        keys = f"{{{keys}}}" if keys else "--text TEXT"
         amount = " [--amount N]" if self.class_ == DecisionClass.RUN_BUDGET else ""
         return f"wavelease answer {self.decision_id} {keys}{amount}"

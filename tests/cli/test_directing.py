@@ -22,7 +22,9 @@ def test_run_exits_3_and_the_answer_takes_effect_with_no_stack_running(shell):
         done = shell("run", plan, status=3)
         (decision,) = shell.json("decisions")
         assert "no luck" in done.out
-        assert f"wavelease answer {decision['decision_id']} allow_one|skip_item|stop" in done.out
+        assert (
+            f"wavelease answer {decision['decision_id']} {{allow_one,skip_item,stop}}" in done.out
+        )
         shell("answer", decision["decision_id"], "skip_item", "--rationale", "not needed")
         assert len(receiver.requests) == 2
     assert shell.json("status", "r1")["status"] == "completed"

@@ -1,5 +1,6 @@
 """Raising, answering and withdrawing decisions; questions, approvals and attempt caps."""
 
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -233,3 +234,10 @@ def test_a_cap_that_is_met_again_counts_the_earlier_attempts_too(desk):
     desk.answer("allow_one")
     desk.complete("a", outcome="failed")
     assert "1 attempt failed, after 2 earlier attempts" in desk.decisions()[0].question
+
+
+def test_a_decisions_command_pasted_into_a_shell_picks_and_runs_nothing(desk):
+    raised = ask(desk, options=["yes", "$(echo ran)"])
+    script = f'wavelease() {{ echo "$@"; }}; {raised.command}'
+    done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout == f"answer {raised.decision_id} yes $(echo ran)\n"
