@@ -86,6 +86,10 @@ def _ask_for_approval(change: Change, task: Task) -> None:
     request = DecisionRequest(
         class_=DecisionClass.APPROVAL,
         question=f"May task {task.alias} start? {headline(spec.description or spec.run or '')}",
-        context={"run": cut(spec.run or "", 10_000), "description": cut(spec.description, 5_000)},
+        context={
+            "run": cut(spec.run or "", 10_000),
+            "verify": cut(spec.verify or "", 2_000),
+            "description": cut(spec.description, 4_000),
+        },
     )
     records.add(change, request, task.run, task)

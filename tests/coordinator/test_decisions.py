@@ -10,6 +10,7 @@ from coordinator.decisions import asking, inbox
 from coordinator.runs import board, control
 from tests.support.desk import DIRECTOR, HUMAN, SERVICE, task
 from wavelease import WaveleaseError
+from wavelease.cli.deciding import describe
 from wavelease.decisions import AnswerRequest, ClassRules, DecisionRequest, Question
 from wavelease.wire import CloseRequest
 
@@ -241,3 +242,11 @@ def test_a_decisions_command_pasted_into_a_shell_picks_and_runs_nothing(desk):
     script = f'wavelease() {{ echo "$@"; }}; {raised.command}'
     done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout == f"answer {raised.decision_id} yes $(echo ran)\n"
+
+
+def test_an_approval_shows_every_line_that_will_run(desk):
+    script = [f"step-{letter}" for letter in "abcdefghijklmnop"]
+    desk.submit(task("a", run="\n".join(script), verify="make check", approval=True))
+    shown = []
+    describe(desk.decisions()[0], lambda text, _: shown.append(text))
+    assert all(line in "".join(shown) for line in [*script, "make check"])

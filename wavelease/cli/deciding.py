@@ -29,7 +29,10 @@ def describe(decision: Decision, say: Say = show, how_to_answer: bool = True) ->
     say(textwrap.indent(decision.question, "  "), None)
     for heading, text in _evidence(decision):
         first, *rest = text.strip().split("\n")
-        lines = [f"{heading}: {first}", *(f"  {line}" for line in rest[-_LINES_OF_EVIDENCE:])]
+        # An approval is for exactly what it shows.
+        if decision.class_ != DecisionClass.APPROVAL and len(rest) > _LINES_OF_EVIDENCE + 1:
+            rest = [f"[{len(rest) - _LINES_OF_EVIDENCE} lines cut]", *rest[-_LINES_OF_EVIDENCE:]]
+        lines = [f"{heading}: {first}", *(f"  {line}" for line in rest)]
         say(textwrap.indent("\n".join(lines), "    "), "dim")
     if decision.status not in UNANSWERED:
         said = decision.answer.model_dump(exclude_none=True) if decision.answer else {}
