@@ -69,7 +69,8 @@ def waive(change: Change, task: Task, reason: str) -> None:
     behind = [one for one in downstream(change.session, task) if one.role == Role.IMPLEMENTER]
     change.move(task, TaskStatus.SKIPPED, reason)
     task.note = reason
-    skipped = [task, *_skip(change, behind, f"{task.alias} was skipped")]
+    _skip(change, behind, f"{task.alias} was skipped")
+    skipped = [task, *behind]  # Also those that had ended already, or a retry would run them.
     for one in skipped:
         one.waived = True
     for one in skipped:
@@ -93,14 +94,14 @@ def _release(change: Change, task: Task, only_soft: bool = False) -> None:
         query = query.where(Dependency.soft) if only_soft else query
         for edge, dependent in change.session.execute(query).all():
             edge.met, dependent.unmet = True, dependent.unmet - 1
-            if dependent.unmet or dependent.status != TaskStatus.PENDING:
+            if dependent.unmet or dependent.waived:
                 continue
             if task.waived and not _has_something_to_follow(change, dependent):
                 _skip(change, [dependent], "all that it depends on was skipped")
                 dependent.waived = True
                 ended.append(dependent)
                 _fail_what_awaits(change, dependent)
-            else:
+            elif dependent.status == TaskStatus.PENDING:
                 make_ready(change, dependent, "its dependencies are done")
 
 

@@ -250,3 +250,16 @@ def test_an_approval_shows_every_line_that_will_run(desk):
     shown = []
     describe(desk.decisions()[0], lambda text, _: shown.append(text))
     assert all(line in "".join(shown) for line in [*script, "make check"])
+
+
+def test_skip_item_also_covers_what_a_retry_would_bring_back(desk):
+    behind = task("both", after=["a", "b"]), task("check", after=["both"], agent="tester")
+    run = desk.submit(task("a", approval=True), task("b"), *behind)
+    desk.answer("reject")
+    exhaust(desk, "b")
+    desk.answer("skip_item")
+    desk.do(control.retry, run, None)
+    desk.answer("approve")
+    desk.complete("a")
+    assert list(desk.statuses(run).values()) == ["done", "skipped", "skipped", "skipped"]
+    assert desk.report(run).status == "completed"
