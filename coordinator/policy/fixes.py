@@ -84,9 +84,13 @@ def _append(
         recheck.recheck_of = task.id
         if task.wait == Wait.FIX:
             task.note = f"waits for {fix.alias}, and then for its re-check, {recheck.alias}"
-    checks = (check for task in checkers for check in graph.rounds(task))
+    checks = [check for task in checkers for check in graph.rounds(task)]
+    hard = select(Dependency.task_id).filter_by(soft=False)
+    need_a_pass = set(
+        change.session.scalars(hard.where(Dependency.needs_id.in_(c.id for c in checks)))
+    )
     for dependent in {d.id: d for check in checks for d in graph.below[check.alias]}.values():
-        _hold_back(change, dependent, rechecks)
+        _hold_back(change, dependent, rechecks, soft=dependent.id not in need_a_pass)
 
     change.session.add(
         Extension(tenant=run.tenant, run_key=run.key, work=work.key, forced_because=forced_because)
@@ -121,12 +125,13 @@ def _fix_task(run: Run, work: Work, alias: str) -> plan.Task:
     )
 
 
-def _hold_back(change: Change, task: Task, rechecks: list[Task]) -> None:
+def _hold_back(change: Change, task: Task, rechecks: list[Task], soft: bool) -> None:
     """What has not started waits for the whole re-check. What has, is left to end."""
     if task.attempts or task.waived:
         return
     change.session.add_all(
-        Dependency(tenant=task.tenant, task_id=task.id, needs_id=one.id) for one in rechecks
+        Dependency(tenant=task.tenant, task_id=task.id, needs_id=one.id, soft=soft)
+        for one in rechecks
     )
     needs = [*task.spec.depends_on, *(one.alias for one in rechecks)]
     task.spec = task.spec.model_copy(update={"depends_on": needs})

@@ -228,3 +228,13 @@ def test_an_extension_can_follow_a_task_that_stays_cancelled(desk):
     desk.do(control.retry, run, "a")
     extend(desk, run, task("mend"), after=["b"])
     assert desk.task("mend").status == "queued"
+
+
+def test_an_extension_that_follows_a_checker_runs_even_if_its_fix_fails(desk):
+    run = desk.submit(task("a"), checker("c", "a"), max_attempts=1, **FIX, **UNWATCHED)
+    extend(desk, run, task("tidy"), after=["c"])
+    desk.complete("a")
+    judge(desk, "c", "FAIL")
+    assert desk.task("tidy").waiting_on == "waits for c-recheck-1"
+    desk.complete("fix-c-1", outcome="failed")
+    assert desk.task("tidy").status == "queued"
