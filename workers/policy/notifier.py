@@ -18,7 +18,7 @@ from wavelease.report import Report, TokenKind
 from wavelease.text import headline, printable
 from workers.policy.results import JobFailed, Later
 
-# With the doubling backoff, that is about seven hours of trying.
+# With the doubling backoff, that is about six hours of trying.
 _MOST_TRIES = 18
 _TIMEOUT = 10
 
