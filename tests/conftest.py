@@ -1,4 +1,6 @@
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,11 +8,11 @@ from hypothesis import HealthCheck, settings
 from coordinator.backend import Backend
 from coordinator.store import schema
 from tests.support.desk import Desk
-from tests.support.fleet import NO_HARNESSES, Fleet
+from tests.support.fleet import NO_HARNESSES, Fleet, kill
 from tests.support.guarantees import check_guarantees
-from tests.support.repos import Repo
+from tests.support.repos import ENV, Repo
 from tests.support.servers import PostgresServer, RedisServer
-from tests.support.waiting import Gates
+from tests.support.waiting import Gates, free_port, listening, until
 from wavelease.settings import Settings
 
 settings.register_profile(
@@ -120,3 +122,22 @@ def fleet(_shared_fleet):
         _shared_fleet.settle(run.run_id)
     _shared_fleet.print_logs()
     _shared_fleet.check()
+
+
+@pytest.fixture
+def git_daemon():
+    """Serves a repository over git's own protocol, on loopback. Returns its URL."""
+    daemons = []
+
+    def serve(repo):
+        port = free_port()
+        repo.git("config", "uploadpack.allowFilter", "true")
+        options = ["--listen=127.0.0.1", f"--port={port}", "--export-all", f"--base-path={repo}"]
+        program = Path(repo.git("--exec-path"), "git-daemon")
+        daemons.append(subprocess.Popen([program, *options], env=ENV, stderr=subprocess.DEVNULL))
+        until(lambda: listening(port))
+        return f"git://127.0.0.1:{port}/.git"
+
+    yield serve
+    for daemon in daemons:
+        kill(daemon)

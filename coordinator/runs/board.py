@@ -70,6 +70,7 @@ def _roll_up(session: Session, run: Run) -> Rollup:
                 decision_id=reasons.decisions.get(task.id),
             )
             for task in session.scalars(blocked.order_by(Task.position).limit(_MOST_BLOCKED))
-        ],
+        ]
+        + reasons.unserved(),
         attempts={outcome: number for outcome, number in session.execute(outcomes) if outcome},
     )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from coordinator.leases.overview import Overview
@@ -12,6 +12,7 @@ from coordinator.store.database import clock
 from coordinator.store.tables import Decision, Dependency, LeaseState, Run, Task, Wait
 from wavelease.decisions import UNANSWERED
 from wavelease.durations import format_duration
+from wavelease.oversight import Stuck
 from wavelease.report import RunStatus, TaskStatus
 from wavelease.text import listed
 
@@ -42,6 +43,18 @@ class Reasons:
             case TaskStatus.BLOCKED if decision_id := self.decisions.get(task.id):
                 return f"{task.note}; answer {decision_id}"
         return task.note
+
+    def unserved(self) -> list[Stuck]:
+        """For each lane that no worker serves, one task that waits in it."""
+        ready = select(Task.queue, func.min(Task.alias)).group_by(Task.queue)
+        ready = ready.filter_by(run_key=self._run.key, status=TaskStatus.QUEUED)
+        return [
+            Stuck(
+                run_id=self._run.run_id, alias=alias, reason=fleet.why_unserved(self._workers, lane)
+            )
+            for lane, alias in self._session.execute(ready)
+            if not self._slots[lane] and self._run.status == RunStatus.RUNNING
+        ]
 
     def _queued(self, task: Task) -> str:
         if self._run.out_of_budget:

@@ -134,7 +134,11 @@ def test_nothing_that_a_director_can_read_holds_what_an_agent_wrote(desk):
     def all_readable(kind):
         client = client_for(desk, kind, live)
         paths = [route.split()[1] for route in ROUTES if route.startswith("GET")]
-        urls = {path.format(run_id=run, decision_id=one) for path in paths for one in decisions}
+        urls = {
+            path.format(run_id=run, decision_id=one, attempt_id=live.attempt_id)
+            for path in paths
+            for one in decisions
+        }
         return "".join(client.get(url, params={"alias": "a"}).text for url in urls)
 
     assert secret in all_readable("service")

@@ -30,7 +30,7 @@ from wavelease import wire
 from wavelease.decisions import AnswerRequest
 from wavelease.oversight import Limits
 from wavelease.plan import loader
-from wavelease.report import Outcome
+from wavelease.report import HarnessReport, Outcome
 
 HUMAN = Principal("default", "human", "ada", admin=True)
 WORKER = Principal("default", "worker", "w")
@@ -53,6 +53,13 @@ def task(alias, writes=None, after=(), **fields):
     return {"alias": alias, "run": "true", "writes": writes, "depends_on": list(after), **fields}
 
 
+def harness(name):
+    return HarnessReport(name=name, default=True, problem=None, payer="a key", subscription=False)
+
+
+CLAUDE = (harness("claude"),)
+
+
 def usage(usd=0.0, tokens=0):
     return wire.Usage(micro_usd=round(usd * 1_000_000), tokens=tokens)
 
@@ -65,8 +72,9 @@ class Desk:
         self._runs = {}
         self.announce()
 
-    def announce(self, slots=100, queues=("default",), name="w", problem=None):
+    def announce(self, slots=100, queues=("default",), name="w", problem=None, harnesses=CLAUDE):
         here = wire.Presence(name=name, slots=slots, queues=list(queues), problem=problem)
+        here.harnesses = list(harnesses)
         presence.announce(self.backend, WORKER, here)
         with self.backend.database.write() as session:  # It stays alive however slow the test is.
             session.get(Worker, ("default", name)).seen_at += timedelta(hours=1)
@@ -101,6 +109,7 @@ class Desk:
         """The assignment, or None."""
         claim_id = claim_id or secrets.token_hex(20)
         request = wire.Claim(task_id=self.task(alias).task_id, claim_id=claim_id, worker="w")
+        request.harnesses = list(CLAUDE)
         return self.do(claim.claim, request, who=WORKER).assignment
 
     def finish(self, attempt, outcome=Outcome.SUCCEEDED, changed=None, **fields):

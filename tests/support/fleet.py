@@ -76,9 +76,9 @@ class Fleet:
     def start_policy(self, **env):
         return self.spawn("policy", WAVELEASE_DATABASE_URL=self.database_url, **env)
 
-    def start_worker(self, slots=4, queues="default", **env):
+    def start_worker(self, slots=4, queues="default", *flags, **env):
         env = {"WAVELEASE_URL": self.url, "WAVELEASE_TOKEN": self._worker_token, **env}
-        process = self.spawn("worker", f"--slots={slots}", f"--queues={queues}", **env)
+        process = self.spawn("worker", f"--slots={slots}", f"--queues={queues}", *flags, **env)
         with Client(self.url, self.token) as client:
             until(lambda: any(ran_on(w.name, process) for w in client.workers().items))
         return process

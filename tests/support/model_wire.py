@@ -57,7 +57,7 @@ class Tool:
 class Refuse:
     status: int
     message: str = "refused by the script"
-    retry_after: int | None = None
+    headers: dict = field(default_factory=dict)
 
 
 def for_path(path):
@@ -70,8 +70,7 @@ def _events(events):
 
 
 def _error(step, kind):
-    headers = {"content-type": "application/json"}
-    headers |= {"retry-after": step.retry_after} if step.retry_after else {}
+    headers = {"content-type": "application/json", **step.headers}
     body = {"type": "error", "error": {"type": kind, "message": step.message}}
     return step.status, headers, json.dumps(body).encode()
 
@@ -174,5 +173,7 @@ class OpenAI:
             case Call(tool, arguments, server):
                 return function(tool, arguments, namespace=f"mcp__{server}")
             case Delegate(alias):
-                return function("spawn_agent", {"message": f"# Your task: {alias}"})
+                return function(
+                    "spawn_agent", {"message": f"# Your task: {alias}"}, namespace="multi_agent_v1"
+                )
         return function(step.name, step.arguments)

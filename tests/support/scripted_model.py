@@ -96,6 +96,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self._send(404, {}, b"{}")
 
+    def do_CONNECT(self):
+        """The agents have this server as their proxy, so that they reach no other."""
+        self._send(403, {}, b"")
+
     def _send(self, status, headers, body):
         try:
             self.send_response(status)

@@ -28,6 +28,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Gates:
     """Holds commands at a named point until the test lets them go."""
 

@@ -16,7 +16,10 @@ from wavelease.text import headline
 from workers.agent import edit_hook
 from workers.agent.harnesses import acp
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")
+_SYSTEM = [
+    Path("/", name)
+    for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "etc", "opt", "nix/store")
+]
 # The network is shared, as an agent needs its model and the coordinator. There is no
 # --die-with-parent: what `setup` starts must outlive it, and the guard ends them all.
 _ISOLATION = (
@@ -66,6 +69,7 @@ class Sandbox:
             link = home / login.relative_to(Path.home())
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(login)
+        self._listed = settings.sandbox_paths
         self.env = {"HOME": str(home), "TMPDIR": str(temporary)}
         self._argv = [str(bubblewrap), *_ISOLATION, *_system(settings)]
         self._argv += _bound("--ro-bind-try", *settings.sandbox_paths, *_certificates())
@@ -73,31 +77,35 @@ class Sandbox:
         self._argv += _bound("--bind", home, temporary, *writable)
 
     def wrap(self, argv: Sequence[str], cwd: Path, mounts: Mounts) -> list[str]:
-        programs = [path for program in mounts.programs for path in _installed_with(program)]
+        shown = [path for program in mounts.programs for path in _installed_with(program)]
+        shown += _our_helpers() if shown else []
+        # A program that is a link stays one, as it finds its own files from where it really is.
+        links = [
+            word
+            for program in mounts.programs
+            if not any(map(program.is_relative_to, [*_SYSTEM, *self._listed, *shown]))
+            for word in ("--symlink", str(program.resolve()), str(program))
+        ]
         return [
             *self._argv,
-            *(_bound("--ro-bind-try", *_our_helpers()) if programs else ()),
-            *_bound("--ro-bind-try", *programs),
+            *_bound("--ro-bind-try", *shown),
+            *links,
             *_bound("--bind", *mounts.writable),
             *_bound("--bind-try", *mounts.logins),
-            *("--remount-ro", "/", "--chdir", str(cwd), "--"),
-            # A program that is a link finds its own files only from where it really is.
-            str(Path(argv[0]).resolve()) if Path(argv[0]) in mounts.programs else argv[0],
-            *argv[1:],
+            *("--remount-ro", "/", "--chdir", str(cwd), "--", *argv),
         ]
 
 
 def _system(settings: Settings) -> list[str]:
     """The system's folders, with whatever is private in them covered."""
-    shown = [Path(name) for name in _SYSTEM]
-    argv = _bound("--ro-bind-try", *shown, Path("/etc/resolv.conf").resolve())
+    argv = _bound("--ro-bind-try", *_SYSTEM, Path("/etc/resolv.conf").resolve())
     for private in (Path.home().resolve(), settings.home.resolve()):
-        if private.is_dir() and any(private.is_relative_to(folder) for folder in shown):
+        if private.is_dir() and any(map(private.is_relative_to, _SYSTEM)):
             argv += ["--tmpfs", str(private)]
     # A socket can be reached through a read-only mount.
     redis = urlsplit(settings.redis_url or "")
     socket = Path(unquote(redis.path)).resolve()
-    if redis.scheme == "unix" and any(socket.is_relative_to(folder) for folder in shown):
+    if redis.scheme == "unix" and any(map(socket.is_relative_to, _SYSTEM)):
         argv += ["--tmpfs", str(socket.parent)]
     return argv
 

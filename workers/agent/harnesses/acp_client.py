@@ -1,7 +1,8 @@
 """Gives one prompt to an ACP agent, and prints what happens as JSON lines.
 
 It is a program of its own, so that the agent is its child: under the guard and in the sandbox like
-any other. It imports nothing of Wavelease's.
+any other. It imports nothing of Wavelease's, and runs under `python -P`: its sibling acp.py would
+otherwise hide the library.
 """
 
 import asyncio
@@ -11,11 +12,8 @@ import sys
 from pathlib import Path
 from typing import Any, cast
 
-# This file's own name would hide the library of the same name as its sibling, acp.py.
-assert str(Path(__file__).parent) not in sys.path, "run this with python -P"
-
-import acp  # noqa: E402
-from acp import schema  # noqa: E402
+import acp
+from acp import schema
 
 _LOAD_TIMEOUT = 120
 _MOST_REFUSALS = 5
@@ -100,7 +98,9 @@ async def main(job: dict[str, Any], prompt: str) -> None:
         prompt = prompt if job["session"] else f"{job['persona']}\n\n{prompt}"
         # A refused permission carries no words, so the reason follows as a prompt.
         for _try in range(_MOST_REFUSALS):
-            response = await agent.prompt(session, [acp.text_block(prompt)])
+            response = await agent.prompt(
+                session, [schema.TextContentBlock(type="text", text=prompt)]
+            )
             tell(response=response.model_dump(mode="json", by_alias=True, exclude_none=True))
             if not client.refusals:
                 return tell(ended=response.stop_reason)

@@ -39,6 +39,7 @@ class Codex:
     def run(self, turn: Turn) -> str:
         _configure(turn)
         argv = [*turn.installation.command, "exec", "--json", "--skip-git-repo-check"]
+        argv += ["--cd", str(turn.folder)]  # Or it would resume in the checkout where it began.
         # The only hook that this trusts is ours: a repository's own stay off, as it is untrusted.
         argv += ["--dangerously-bypass-hook-trust", *self._settings.args]
         argv += ["resume", "--", turn.conversation, "-"] if turn.conversation else ["-"]

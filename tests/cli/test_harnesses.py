@@ -1,0 +1,84 @@
+"""Harnesses, as someone at a terminal meets them. No agent CLI runs here."""
+
+import json
+
+import pytest
+
+from tests.support.agents import engineer
+
+pytestmark = pytest.mark.slow
+
+PLUGIN = """
+from wavelease import Installation
+
+
+class Shouter:
+    def __init__(self, settings):
+        self.settings = settings
+
+    def find(self):
+        return Installation(["/bin/sh"], "nobody")
+
+    def run(self, turn):
+        heard = []
+        turn.execute(["/bin/sh", "-c", "tr a-z A-Z"], {}, lambda line: bool(heard.append(line)))
+        turn.used("loud", input_tokens=10, output_tokens=5, usd=0.5)
+        return heard[1]
+"""
+
+
+def test_a_package_adds_a_harness_through_its_entry_point(shell):
+    info = shell.folder / "site" / "shouter-1.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: shouter\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[wavelease.harnesses]\nshout = shouter:Shouter\n")
+    (info.parent / "shouter.py").write_text(PLUGIN)
+    shell.env["PYTHONPATH"] = str(info.parent)
+    report = shell.json("run", shell.plan(engineer("a")))
+    assert (report["tasks"][0]["result"], report["tasks"][0]["harness"]) == ("DO A.", "shout")
+    assert (report["spend"]["usd"], report["spend"]["tokens"]) == (0.5, 15)
+
+
+def test_doctor_says_what_it_found_and_who_pays(shell):
+    # A harness is found without being run, so any program will do.
+    shell.env["WAVELEASE_HARNESSES"] = json.dumps(
+        {
+            "claude": {"command": "true"},
+            "codex": {"command": "true"},
+            "own": {"kind": "acp", "command": "no-such"},
+        }
+    )
+    found = shell("doctor", OPENAI_API_KEY="dummy").out
+    assert "claude is not signed in" in found
+    assert "the default; who pays: billed by use, through OPENAI_API_KEY" in found
+    assert "no-such is not installed" in found
+    found = shell("doctor", CLAUDE_CODE_OAUTH_TOKEN="dummy").out
+    assert "the subscription in CLAUDE_CODE_OAUTH_TOKEN; its dollars are notional" in found
+
+
+def test_check_says_how_far_a_harness_that_reports_late_can_overshoot(shell):
+    assert "overshoot" in shell("check", shell.plan(engineer("a"), harness="opencode")).err
+    assert "overshoot" not in shell("check", shell.plan(engineer("a"), harness="codex")).err
+
+
+def test_a_worker_that_cannot_sandbox_refuses_to_start(shell):
+    broken = shell.folder / "bin" / "bwrap"
+    broken.parent.mkdir()
+    broken.write_text("#!/bin/sh\necho no namespaces here >&2; exit 1\n")
+    broken.chmod(0o755)
+    ended = shell("worker", "--sandbox", status=1, PATH=f"{broken.parent}:{shell.env['PATH']}")
+    assert "Cannot sandbox agents on this machine: no namespaces here" in ended.err
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ("{oops", "is not valid JSON"),
+        ('{"x": {"comand": "y"}}', "x: comand"),
+        ('{"x": {}}', "give 'x' a `kind`"),
+    ],
+)
+def test_a_bad_setting_is_named(shell, value, words):
+    ended = shell("worker", status=2, WAVELEASE_HARNESSES=value)
+    assert "WAVELEASE_HARNESSES" in ended.err
+    assert words in ended.err
