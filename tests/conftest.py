@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from coordinator.backend import Backend
 from coordinator.store import schema
+from coordinator.store.database import Database
 from tests.support.desk import Desk
 from tests.support.fleet import NO_HARNESSES, Fleet, kill
 from tests.support.guarantees import check_guarantees
@@ -65,10 +67,34 @@ def database_url(request, tmp_path):
     return request.getfixturevalue("postgres").new_database()
 
 
-@pytest.fixture
-def desk(database_url, redis):
-    backend = Backend(Settings(database_url=database_url, redis_url=redis.url, local_repos=True))
-    schema.upgrade(backend.database)
+def _migrated(url):
+    database = Database(url)
+    schema.upgrade(database)
+    database.engine.dispose()
+    return url
+
+
+@pytest.fixture(scope="session")
+def _sqlite_template(tmp_path_factory):
+    file = tmp_path_factory.mktemp("template") / "wavelease.db"
+    _migrated(f"sqlite:///{file}")
+    return file
+
+
+@pytest.fixture(scope="session")
+def _postgres_template(postgres):
+    return _migrated(postgres.new_database())
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def desk(request, redis, tmp_path):
+    """Its database is a copy of one that is migrated already."""
+    fixture = request.getfixturevalue
+    if request.param == "sqlite":
+        url = f"sqlite:///{shutil.copy(fixture('_sqlite_template'), tmp_path)}"
+    else:
+        url = fixture("postgres").new_database(like=fixture("_postgres_template"))
+    backend = Backend(Settings(database_url=url, redis_url=redis.url, local_repos=True))
     yield Desk(backend, redis)
     try:
         check_guarantees(backend.database)

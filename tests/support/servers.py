@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import uuid
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -28,6 +29,12 @@ def or_skip(fetch):
         return fetch()
     except WaveleaseError as error:
         pytest.skip(str(error))
+
+
+def _fast_folder():
+    """Memory, where there is plenty of it: each test makes a database."""
+    memory = Path("/dev/shm")
+    return memory if memory.is_dir() and shutil.disk_usage(memory).free > 8 * 2**30 else "/tmp"
 
 
 class RedisServer:
@@ -55,7 +62,7 @@ class RedisServer:
 class PostgresServer:
     def __init__(self):
         programs_folder = or_skip(lambda: programs.fetch("postgresql>=15", POSTGRES_PREFIX))
-        self._folder = Path(tempfile.mkdtemp(prefix="wl-postgres-", dir="/tmp"))
+        self._folder = Path(tempfile.mkdtemp(prefix="wl-postgres-", dir=_fast_folder()))
         if AS_ROOT:
             os.chown(self._folder, 65534, 65534)
         data = self._folder / "data"
@@ -77,9 +84,11 @@ class PostgresServer:
     def _url(self, name):
         return f"postgresql://test@/{name}?host={self._folder}"
 
-    def new_database(self):
+    def new_database(self, like=None):
+        """Empty, or a copy of the one at the URL `like`."""
         name = f"test_{uuid.uuid4().hex}"
-        self._admin.execute(f"CREATE DATABASE {name}")
+        template = urlsplit(like).path.lstrip("/") if like else "template1"
+        self._admin.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
         return self._url(name)
 
     def close(self):
