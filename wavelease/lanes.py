@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from wavelease.report import HarnessReport
 
 ANY_HARNESS = "*"
+# No worker serves this one, so a hosted run's tasks are never published.
+HOST = "@host"
 
 
 def lane(queue: str, harness: str | None) -> str:

@@ -15,7 +15,8 @@ class Stuck(View):
     """A task that is blocked or stalled."""
 
     run_id: str
-    alias: str
+    alias: str | None
+    """Null for a hosted run as a whole."""
     reason: str
     decision_id: str | None = None
 

@@ -7,6 +7,7 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from wavelease.decisions import Decision
+from wavelease.plan.rigor import Rigor
 
 T = TypeVar("T")
 
@@ -126,6 +127,11 @@ class TaskReport(View):
     status: TaskStatus
     waiting_on: str | None
     """Why the task is not running, in words."""
+    blocked_by: str | None
+    """The same in one word, such as `dependency` or `lease`. Null if it is ready to start."""
+    decision_id: str | None
+    blockers: list[str]
+    """Its dependencies that are not done."""
     depends_on: list[str]
     writes: list[str]
     result: str | None
@@ -167,6 +173,12 @@ class RunSummary(View):
     goal: str
     status: RunStatus
     pause_reason: str | None
+    dispatch: Literal["fleet", "host"]
+    rigor: Rigor
+    driver_quiet: bool
+    """It is hosted, and has stalled."""
+    interrupted: bool
+    """That has lasted so long that its leases were freed."""
     cancelling: bool
     """A cancel is waiting for attempts to save their work, or to land."""
     settled: bool
@@ -204,6 +216,17 @@ class Report(RunSummary):
 class Closed(RunSummary):
     open_decisions: list[Decision]
     """Those that were unanswered when it was closed."""
+
+
+class Recovered(RunSummary):
+    reset_task_ids: list[str]
+    """The tasks that had been claimed, and can be again."""
+
+
+class CleanedUp(View):
+    runs: list[str]
+    """The ids of the runs that were archived, or in a dry run would be."""
+    dry_run: bool
 
 
 class Event(View):

@@ -49,18 +49,38 @@ def local_folder(repo: str) -> Path | None:
     return None if is_url(repo) else Path(repo)
 
 
-def _inspect_local(folder: Path, options: RunOptions, branch: str | None) -> Repository:
+def identify(repo: str) -> str:
+    """Its `identity`, for which nothing is fetched and any state of it will do."""
+    if folder := local_folder(repo):
+        try:
+            return _identity(_location(folder))
+        except GitError as error:
+            _refuse(f"Cannot read the repository {repo}: {error}")
+    _check_url(repo)
+    return _url_identity(repo)
+
+
+def origin_url(folder: str) -> str | None:
+    """The URL that a local repository stems from, without any credential in it."""
+    origin = _origin(_location(Path(folder)))
+    return re.sub(r"^(https?://)[^/@]*@", r"\1", origin) if local_folder(origin) is None else None
+
+
+def _location(folder: Path) -> str:
     if not folder.is_absolute():
         _refuse(f"The path {str(folder)!r} is relative. Send an absolute path or a git URL.")
     if not folder.is_dir():
         _refuse(f"There is no repository at {folder}: no such folder. Correct `repo`.")
-    git = Git(folder, timeout=60)
     try:
-        location = _git_folder(git)
+        return _git_folder(Git(folder, timeout=60))
     except GitError as error:
         if "not a git repository" in str(error):
             _refuse(f"{folder} is not a git repository. Run `git init` there, or correct `repo`.")
         raise
+
+
+def _inspect_local(folder: Path, options: RunOptions, branch: str | None) -> Repository:
+    location, git = _location(folder), Git(folder, timeout=60)
     if git("rev-parse", "--is-shallow-repository") == "true":
         _refuse(f"{folder} is a shallow clone. Run `git fetch --unshallow` there.")
     if git.maybe("config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"):
@@ -106,11 +126,15 @@ def _working_tree_warnings(top: Path, folder: Path, base: str) -> list[str]:
     return warnings
 
 
-def _inspect_remote(url: str, options: RunOptions, branch: str | None) -> Repository:
+def _check_url(url: str) -> None:
     if url.startswith("-") or "::" in url.partition("/")[0]:
         _refuse(f"{url!r} is not a git URL.")
     if re.match(r"\w+://[^/@]*:[^/@]*@", url):
         _refuse("The repository URL holds a password. Give workers a git credential instead.")
+
+
+def _inspect_remote(url: str, options: RunOptions, branch: str | None) -> Repository:
+    _check_url(url)
     _check_copies(options.copy_files, None)
     repository = Repository(url, _url_identity(url), options.base or "HEAD")
     try:
@@ -176,13 +200,18 @@ def _git_folder(git: Git) -> str:
 
 
 def _identity(location: str) -> str:
+    origin = _origin(location)
+    return origin if local_folder(origin) else _url_identity(origin)
+
+
+def _origin(location: str) -> str:
     """Follow `origin` from clone to clone, as far as this machine can see."""
     for _ in range(_MOST_ORIGINS):
         origin = Git(Path(location)).maybe("config", "remote.origin.url")
         if not origin:
             break
         if (folder := local_folder(origin)) is None:
-            return _url_identity(origin)
+            return origin
         folder = (Path(location.removesuffix("/.git")) / folder).resolve()
         if not folder.is_dir() or not Git(folder).maybe("rev-parse", "--git-dir"):
             return str(folder)

@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     # Coordinator and policy worker
     local_repos: bool | None = None
     lost_after: Seconds = 15
+    idle_after: Seconds = 7200
     stall_after: Seconds = 600
     stall_limit: Seconds = 1800
     default_budget_usd: Dollars = 25

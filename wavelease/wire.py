@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from wavelease.decisions import Question, Words
 from wavelease.plan.briefs import Brief
-from wavelease.plan.fields import Duration, Identifier, LeasePaths, Name, Names
+from wavelease.plan.fields import Command, Duration, Identifier, LeasePaths, Name, Names
 from wavelease.plan.model import MAX_TASKS, Task
 from wavelease.plan.roster import Role
 from wavelease.report import Finding, HarnessReport, Outcome, TaskStatus, TokenKind, Verdict
@@ -19,6 +19,9 @@ MAX_FINDING = 8_000
 MAX_CONVERSATION = 30_000_000
 MOST_USAGE = 10**15
 PRESENCE_INTERVAL = 3.0
+# With these, percent-encoded, an MCP client says where its editor works.
+REPO_HEADER = "Wavelease-Repo"
+WORKSPACE_HEADER = "Wavelease-Workspace"
 
 Output = Annotated[str, AfterValidator(storable)]
 CommitId = Annotated[str, Field(pattern="^[0-9a-f]{40}$")]
@@ -34,6 +37,17 @@ class TokenRequest(Request):
     tenant: str | None = Field(None, pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$")
     admin: bool = False
     expires_in: Duration | None = None
+
+
+class RoleRequest(Request):
+    kind: Literal["service", "director"]
+
+
+class CleanupRequest(Request):
+    run_id: Name | None = None
+    max_age_seconds: float = Field(1800, ge=0, le=10**9)
+    dry_run: bool = False
+    repo: Command | None = None
 
 
 class RetryRequest(Request):

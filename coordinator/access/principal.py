@@ -48,6 +48,8 @@ class Principal:
     name: str
     """The token's name, or an attempt's id."""
     admin: bool = False
+    blind: bool = False
+    """It has come through a door that shows nothing that agents wrote."""
 
     @property
     def actor(self) -> str:
@@ -57,6 +59,8 @@ class Principal:
     def can(self, capability: Capability) -> bool:
         if capability == Capability.ADMINISTER:
             return self.admin
+        if capability == Capability.READ_CONTENT and self.blind:
+            return False
         return capability in _CAPABILITIES[self.kind]
 
     def require(self, capability: Capability) -> None:

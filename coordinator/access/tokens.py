@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from coordinator.access.principal import ATTEMPT, Principal
+from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.backend import Backend
 from coordinator.paging import Window
 from coordinator.store.database import clock, insert_if_absent
@@ -16,9 +16,10 @@ from coordinator.store.tables import Attempt, Event, Tenant, Token
 from wavelease.durations import parse_duration
 from wavelease.errors import Code, WaveleaseError
 from wavelease.report import NewToken, Page, TokenKind, TokenReport
-from wavelease.wire import TokenRequest
+from wavelease.wire import RoleRequest, TokenRequest
 
 _ATTEMPT_PREFIX = "wla_"
+_AS = "/as-"
 
 
 def digest(token: str) -> str:
@@ -56,6 +57,8 @@ def create(backend: Backend, principal: Principal, request: TokenRequest) -> New
     tenant = principal.administered(request.tenant)
     if request.admin and request.kind != TokenKind.HUMAN:
         raise WaveleaseError(Code.INVALID_REQUEST, "Only a human token can be an admin.")
+    if _AS in request.name:
+        raise WaveleaseError(Code.INVALID_REQUEST, f"Names with {_AS!r} are kept for editors.")
     try:
         with backend.database.write() as session:
             return issue(session, principal.actor, tenant, request)
@@ -77,10 +80,30 @@ def issue(session: Session, actor: str, tenant: str, request: TokenRequest) -> N
         expires_at=now + lifetime if lifetime else None,
     )
     insert_if_absent(session, Tenant, name=tenant)
-    message = f"created the {row.kind} token {row.name!r}"
     session.add(row)
-    session.add(Event(tenant=tenant, at=now, kind="token.created", actor=actor, message=message))
+    _log(session, actor, row, "created")
     return NewToken(**_view(row).model_dump(), token=secret)
+
+
+def for_role(backend: Backend, principal: Principal, own: str, request: RoleRequest) -> NewToken:
+    """A lesser token for an editor, which expires and is revoked with the caller's `own`.
+
+    It is the same each time, so that an editor that restarts still owns its runs.
+    """
+    principal.require(Capability.READ_SUMMARIES)
+    principal.require_kind([TokenKind.HUMAN, request.kind], f"act as a {request.kind}")
+    secret = own if principal.kind == request.kind else f"wl_{digest(f'{request.kind}:{own}')}"
+    with backend.database.write() as session:
+        parent = session.get_one(Token, digest(own), with_for_update=True)
+        if (row := session.get(Token, digest(secret))) is None:
+            name, now = _role_name(parent.name, request.kind), clock(session)
+            row = Token(tenant=parent.tenant, hash=digest(secret), name=name, kind=request.kind)
+            row.admin, row.created_at, row.expires_at = False, now, parent.expires_at
+            session.add(row)
+            _log(session, principal.actor, row, "created")
+        if row.revoked_at:
+            raise _unauthenticated(f"The token {row.name!r} was revoked.")
+        return NewToken(**_view(row).model_dump(), token=secret)
 
 
 def list_tokens(
@@ -100,12 +123,22 @@ def revoke(backend: Backend, principal: Principal, name: str, tenant: str | None
         row = session.scalar(live)
         if row is None:
             raise WaveleaseError(Code.NOT_FOUND, f"There is no live token named {name!r}.")
-        row.revoked_at = now = clock(session)
-        actor, message = principal.actor, f"revoked the token {name!r}"
-        session.add(
-            Event(tenant=tenant, at=now, kind="token.revoked", actor=actor, message=message)
-        )
+        lesser = select(Token).filter_by(tenant=tenant, revoked_at=None)
+        lesser = lesser.where(Token.name.in_(_role_name(name, kind) for kind in TokenKind))
+        for token in (row, *session.scalars(lesser)):
+            token.revoked_at = clock(session)
+            _log(session, principal.actor, token, "revoked")
         return _view(row)
+
+
+def _role_name(name: str, kind: str) -> str:
+    return f"{name}{_AS}{kind}"
+
+
+def _log(session: Session, actor: str, row: Token, verb: str) -> None:
+    event = Event(tenant=row.tenant, at=clock(session), kind=f"token.{verb}", actor=actor)
+    event.message = f"{verb} the {row.kind} token {row.name!r}"
+    session.add(event)
 
 
 def _view(row: Token) -> TokenReport:

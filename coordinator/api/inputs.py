@@ -21,10 +21,10 @@ async def _backend(request: Request) -> Backend:
 
 
 Service = Annotated[Backend, Depends(_backend)]
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _caller(backend: Service, bearer: _Bearer) -> Principal:
+def _caller(backend: Service, bearer: Bearer) -> Principal:
     return tokens.authenticate(backend, bearer.credentials if bearer else None)
 
 

@@ -3,14 +3,23 @@
 from fastapi import APIRouter
 
 from coordinator.access import tokens
-from coordinator.api.inputs import Caller, Id, Paged, Service
+from coordinator.api.inputs import Bearer, Caller, Id, Paged, Service
+from coordinator.hosted import interruptions
 from coordinator.leases import overview
 from coordinator.notifications import targets
 from coordinator.policy import limits
 from coordinator.runs import presence, retention
 from wavelease.oversight import Limits, LimitsReport, Target, TargetRequest
-from wavelease.report import Collected, LeaseReport, NewToken, Page, TokenReport, WorkerReport
-from wavelease.wire import GcRequest, TokenRequest
+from wavelease.report import (
+    CleanedUp,
+    Collected,
+    LeaseReport,
+    NewToken,
+    Page,
+    TokenReport,
+    WorkerReport,
+)
+from wavelease.wire import CleanupRequest, GcRequest, RoleRequest, TokenRequest
 
 router = APIRouter(tags=["operations"])
 
@@ -25,6 +34,11 @@ def list_workers(backend: Service, caller: Caller, window: Paged) -> Page[Worker
     return presence.list_workers(backend, caller, window)
 
 
+@router.post("/cleanup")
+def cleanup(backend: Service, caller: Caller, request: CleanupRequest) -> CleanedUp:
+    return interruptions.cleanup(backend, caller, request)
+
+
 @router.post("/gc")
 def collect(backend: Service, caller: Caller, request: GcRequest) -> Collected:
     return retention.collect(backend, caller, request)
@@ -33,6 +47,12 @@ def collect(backend: Service, caller: Caller, request: GcRequest) -> Collected:
 @router.post("/tokens", status_code=201)
 def create_token(backend: Service, caller: Caller, request: TokenRequest) -> NewToken:
     return tokens.create(backend, caller, request)
+
+
+@router.post("/tokens/role")
+def role_token(backend: Service, caller: Caller, bearer: Bearer, request: RoleRequest) -> NewToken:
+    """The caller's own token, narrowed to one role. `wavelease mcp` acts with this."""
+    return tokens.for_role(backend, caller, bearer.credentials if bearer else "", request)
 
 
 @router.get("/tokens")

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Header, Query, Request
 
 from coordinator.api.inputs import Caller, Id, Paged, Service
+from coordinator.hosted import interruptions
 from coordinator.policy import extensions
 from coordinator.runs import board, control, logs, reports, submit
 from wavelease.errors import Code, WaveleaseError
@@ -18,6 +19,7 @@ from wavelease.report import (
     Log,
     Page,
     Patch,
+    Recovered,
     Report,
     RunStatus,
     RunSummary,
@@ -148,3 +150,14 @@ def close(
 @router.post("/{run_id}/extend")
 def extend(backend: Service, caller: Caller, run_id: Id, request: ExtendRequest) -> Extended:
     return extensions.extend(backend, caller, run_id, request)
+
+
+@router.post("/{run_id}/recover")
+def recover(backend: Service, caller: Caller, run_id: Id) -> Recovered:
+    """Take a hosted run up again: the tasks that were running can be claimed anew."""
+    return interruptions.resume(backend, caller, run_id)
+
+
+@router.post("/{run_id}/finalize")
+def finalize(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
+    return interruptions.finalize(backend, caller, run_id)

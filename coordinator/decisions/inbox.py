@@ -40,10 +40,12 @@ def list_decisions(
     run_id: str | None,
     statuses: Sequence[DecisionStatus],
     window: Window,
+    overdue: bool | None = None,
 ) -> Page[decisions.Decision]:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        return window.slice(by_urgency(session, principal, statuses or UNANSWERED, run_id))
+        found = by_urgency(session, principal, statuses or UNANSWERED, run_id)
+        return window.slice([one for one in found if overdue in (None, one.overdue)])
 
 
 def by_urgency(

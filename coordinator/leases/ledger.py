@@ -46,7 +46,7 @@ class Ledger:
         lease = self.get(owner)
         ticket = lease.ticket if lease else self._scope.version + 1
         request = Request(owner, run.key, wanted, ticket)
-        hold, reserve = task is not None, run.options.reserve
+        hold, reserve = task is not None, bool(run.options.reserve)
         if task is None and (elder := self._elder_kept_out(request)):
             if lease:
                 self.step_aside(lease)

@@ -19,7 +19,7 @@ from coordinator.access import tokens
 from coordinator.backend import Backend
 from wavelease.plan.document import MAX_BYTES
 
-_DOORS = ("agent",)
+_DOORS = ("coordinator", "director", "agent")
 
 
 class Doors:

@@ -5,30 +5,69 @@ import json
 from collections.abc import Callable
 from functools import partial, wraps
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from anyio.to_thread import run_sync
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
-from pydantic import ValidationError
+from pydantic import AfterValidator, ValidationError
 from pydantic_core import to_jsonable_python
+from starlette.requests import Request
 
 from coordinator.access.principal import Principal
 from wavelease.errors import WaveleaseError, invalid_request
+from wavelease.text import listed, storable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# PostgreSQL refuses NUL even in a value that is only looked up.
+Text = Annotated[str, AfterValidator(storable)]
+
+
+def principal_of(request: Request) -> Principal:
+    return cast(Principal, request.scope["principal"])
+
+
+class _Server(MCPServer):
+    parameters: dict[str, dict[str, inspect.Parameter]]
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], *more: Any, **named: Any
+    ) -> Any:
+        if name not in self.parameters:
+            raise ToolError(f"There is no tool {name!r}; there are {listed(self.parameters, 30)}.")
+        known = self.parameters[name]
+        # The SDK would drop these without a word.
+        if unknown := arguments.keys() - known.keys():
+            takes = listed(known, 30) or "nothing"
+            raise ToolError(f"{name} has no argument {listed(sorted(unknown))}. It takes {takes}.")
+        given = {
+            key: _without_blanks(value) if key == "args" else value
+            for key, value in arguments.items()
+            if value not in ("", None) or known[key].default is inspect.Parameter.empty
+        }
+        try:
+            return await super().call_tool(name, given, *more, **named)
+        except ToolError as error:
+            if isinstance(error.__cause__, ValidationError):
+                raise _for_a_model(error.__cause__) from None
+            raise
+
 
 class Tools:
-    def __init__(self, name: str, instructions: str) -> None:
-        self.server = MCPServer(
+    def __init__(
+        self, name: str, instructions: str, caller: Callable[[Request], object] = principal_of
+    ) -> None:
+        self.server = _Server(
             name, instructions=instructions, version=version("wavelease"), log_level="WARNING"
         )
+        self.server.parameters = {}
+        self._caller = caller
 
     def reads(self, tool: F) -> F:
-        return self._add(tool, read_only_hint=True)
+        return self._add(tool, read_only_hint=True, destructive_hint=False)
 
     def writes(self, tool: F) -> F:
         return self._add(tool, read_only_hint=False, destructive_hint=False)
@@ -40,13 +79,10 @@ class Tools:
         """A tool takes its caller first, and returns text, or anything that can be JSON."""
 
         @wraps(tool)
-        async def call(context: Context, **arguments: object) -> str:
-            # Models send an empty string for what they mean to leave out.
-            given = {
-                name: None if value == "" and optional(name) else value
-                for name, value in arguments.items()
-            }
-            bound = partial(tool, _caller(context), **given)
+        async def call(ctx: Context, **arguments: object) -> str:
+            bound = partial(
+                tool, self._caller(cast(Request, ctx.request_context.request)), **arguments
+            )
             try:
                 result = await (bound() if inspect.iscoroutinefunction(tool) else run_sync(bound))
             except (ValidationError, WaveleaseError) as error:
@@ -55,12 +91,10 @@ class Tools:
                 return result
             return json.dumps(to_jsonable_python(result), ensure_ascii=False)
 
-        def optional(name: str) -> bool:
-            return own.parameters[name].default is None
-
         own = inspect.signature(tool)
         caller, *parameters = own.parameters.values()
-        parameters.insert(0, caller.replace(name="context", annotation=Context))
+        self.server.parameters[tool.__name__] = {one.name: one for one in parameters}
+        parameters.insert(0, caller.replace(name="ctx", annotation=Context))
         call.__dict__["__signature__"] = own.replace(parameters=parameters, return_annotation=str)
         call.__annotations__ = {one.name: one.annotation for one in parameters}
         self.server.add_tool(
@@ -72,13 +106,14 @@ class Tools:
         return tool
 
 
-def _caller(context: Context) -> Principal:
-    request: Any = context.request_context.request
-    principal: Principal = request.scope["principal"]
-    return principal
+def _without_blanks(value: object) -> object:
+    """Models send an empty string for what they mean to leave out."""
+    if isinstance(value, dict):
+        return {key: item for key, item in value.items() if item not in ("", None)}
+    return value
 
 
 def _for_a_model(error: ValidationError | WaveleaseError) -> ToolError:
     refusal = invalid_request(error.errors()) if isinstance(error, ValidationError) else error
-    detail = f" {json.dumps(refusal.detail)}" if refusal.detail else ""
-    return ToolError(f"{refusal.code}: {refusal}{detail}")
+    detail = f" {json.dumps({'detail': refusal.detail})}" if refusal.detail else ""
+    return ToolError(storable(f"{refusal.code}: {refusal}{detail}"))

@@ -4,18 +4,21 @@ from sqlalchemy import select
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
+from coordinator.hosted.driver import require_driver
+from coordinator.policy import fixes
 from coordinator.runs import revival
+from coordinator.runs.change import Change
 from coordinator.runs.growth import NewTasks
 from coordinator.runs.queries import wrong_state
-from coordinator.runs.states import UNDONE
+from coordinator.runs.states import OPEN_RUN, UNDONE
 from coordinator.runs.summaries import extensions_of
 from coordinator.runs.transaction import changing_run
-from coordinator.store.tables import Extension, Run, Task
+from coordinator.store.tables import Dependency, Extension, Run, Task
 from wavelease.errors import Code, PlanError, Problem, WaveleaseError
 from wavelease.plan import graph
 from wavelease.plan import model as plan
 from wavelease.plan.roster import Role
-from wavelease.report import Extended, RunStatus
+from wavelease.report import Extended, RunStatus, TaskStatus, Verdict
 from wavelease.text import counted, listed
 from wavelease.wire import ExtendRequest
 
@@ -27,6 +30,9 @@ def extend(backend: Backend, principal: Principal, run_id: str, request: ExtendR
     specs = [first.model_copy(update={"depends_on": needs}), *rest]
     with changing_run(backend, principal, run_id) as (change, run):
         session = change.session
+        if run.hosted:
+            require_driver(principal, run)
+            run.active_at = change.now if run.status in OPEN_RUN else None
         if run.status == RunStatus.CANCELLED:
             raise wrong_state(f"Run {run_id} is cancelled. Retry it first.")
         existing = {t.alias: t for t in session.scalars(select(Task).filter_by(run_key=run.key))}
@@ -52,12 +58,44 @@ def extend(backend: Backend, principal: Principal, run_id: str, request: ExtendR
         new = NewTasks(run, specs, existing, follows=request.after)
         with revival.reopened(change, run, "by an extension"):
             new.store(change)
+        if run.hosted:
+            _stand_in_for_failures(
+                change, [existing[name] for name in request.after], specs, existing, new
+            )
         session.add(Extension(tenant=run.tenant, run_key=run.key, forced_because=reason))
         forced = f", forced because: {reason}" if reason else ""
         change.record(run, "run.extended", f"extended by {listed(new.ids)}{forced}")
         return Extended(
             **dict(extensions_of(session, run)), run_id=run_id, new_task_ids=list(new.ids.values())
         )
+
+
+def _stand_in_for_failures(
+    change: Change,
+    after: list[Task],
+    specs: list[plan.Task],
+    existing: dict[str, Task],
+    new: NewTasks,
+) -> None:
+    """A hosted run's fix cycle: what needed the failed tasks waits for the new ones instead."""
+    failed = [t for t in after if t.status == TaskStatus.FAILED or t.verdict == Verdict.FAIL]
+    needed = {name for spec in specs for name in spec.depends_on}
+    last = [change.session.get_one(Task, new.ids[s.alias]) for s in specs if s.alias not in needed]
+    upstream = [name for name in needed if name in existing]
+    for name in upstream:  # These cannot wait for tasks that wait for them.
+        upstream += [above for above in existing[name].spec.depends_on if above not in upstream]
+    behind = select(Dependency, Task).join(Task, Task.id == Dependency.task_id)
+    edges = change.session.execute(
+        behind.where(Dependency.needs_id.in_(t.id for t in failed))
+    ).all()
+    for task in {task for edge, task in edges if task.alias in existing and not edge.soft}:
+        if task.alias not in upstream:
+            fixes.hold_back(change, task, last, soft=False)
+    for edge, task in edges:
+        if not edge.met and task.alias in existing and task.alias not in upstream:
+            edge.met, edge.soft, task.unmet = True, True, task.unmet - 1
+    for task in failed:
+        task.waived = task.status == TaskStatus.FAILED
 
 
 def _check(run: Run, specs: list[plan.Task], existing: dict[str, Task], after: list[str]) -> None:

@@ -90,7 +90,7 @@ def _append(
         change.session.scalars(hard.where(Dependency.needs_id.in_(c.id for c in checks)))
     )
     for dependent in {d.id: d for check in checks for d in graph.below[check.alias]}.values():
-        _hold_back(change, dependent, rechecks, soft=dependent.id not in need_a_pass)
+        hold_back(change, dependent, rechecks, soft=dependent.id not in need_a_pass)
 
     change.session.add(
         Extension(tenant=run.tenant, run_key=run.key, work=work.key, forced_because=forced_because)
@@ -125,7 +125,7 @@ def _fix_task(run: Run, work: Work, alias: str) -> plan.Task:
     )
 
 
-def _hold_back(change: Change, task: Task, rechecks: list[Task], soft: bool) -> None:
+def hold_back(change: Change, task: Task, rechecks: list[Task], soft: bool) -> None:
     """What has not started waits for the whole re-check. What has, is left to end."""
     if task.attempts or task.waived:
         return

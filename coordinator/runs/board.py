@@ -8,7 +8,7 @@ from coordinator.backend import Backend
 from coordinator.decisions.inbox import by_urgency
 from coordinator.runs.queries import find_run
 from coordinator.runs.states import OPEN_RUN
-from coordinator.runs.summaries import summarise
+from coordinator.runs.summaries import quiet_for, summarise
 from coordinator.runs.waiting import Reasons
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, CoolDown, Run, Task
@@ -18,6 +18,7 @@ from wavelease.oversight import Board, Rollup, Stuck
 from wavelease.report import TaskStatus
 
 _MOST_BLOCKED = 100
+_NOT_STARTED = (TaskStatus.PENDING, TaskStatus.QUEUED, TaskStatus.WAITING)
 
 
 def board(backend: Backend, principal: Principal) -> Board:
@@ -27,7 +28,10 @@ def board(backend: Backend, principal: Principal) -> Board:
         cooling = select(CoolDown).filter_by(tenant=principal.tenant)
         return Board(
             decisions=by_urgency(session, principal),
-            runs=[_roll_up(session, run) for run in session.scalars(runs.order_by(Run.created_at))],
+            runs=[
+                _roll_up(backend, session, run)
+                for run in session.scalars(runs.order_by(Run.created_at))
+            ],
             cool_downs=[
                 oversight.CoolDown(provider=row.provider, until=row.until)
                 for row in session.scalars(cooling.where(CoolDown.until > clock(session)))
@@ -38,22 +42,31 @@ def board(backend: Backend, principal: Principal) -> Board:
 def rollup(backend: Backend, principal: Principal, run_id: str) -> Rollup:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        return _roll_up(session, find_run(session, principal, run_id))
+        return _roll_up(backend, session, find_run(session, principal, run_id))
 
 
-def _roll_up(session: Session, run: Run) -> Rollup:
-    summary, reasons, now = summarise(session, run), Reasons(session, run), clock(session)
+def _roll_up(backend: Backend, session: Session, run: Run) -> Rollup:
+    summary, reasons, now = (
+        summarise(session, run, backend.settings),
+        Reasons(session, run),
+        clock(session),
+    )
     counts = summary.summary
     attempts = select(Attempt).join(Task).where(Task.run_key == run.key)
     stalled = attempts.where(Attempt.deadline.is_not(None), Attempt.stalled)
     outcomes = attempts.with_only_columns(Attempt.outcome, func.count()).group_by(Attempt.outcome)
     blocked = select(Task).filter_by(run_key=run.key, status=TaskStatus.BLOCKED)
+    queued = select(func.count()).where(Task.run_key == run.key, Task.status == TaskStatus.QUEUED)
+    ready = session.scalar(queued) or 0 if run.hosted else counts[TaskStatus.QUEUED]
+    silence = f"its driver has been quiet for {format_duration(quiet_for(session, run))}"
+    idle = [Stuck(run_id=run.run_id, alias=None, reason=silence)] if summary.driver_quiet else []
     return Rollup(
         **dict(summary),
-        ready=counts[TaskStatus.QUEUED],
+        ready=ready,
         running=counts[TaskStatus.RUNNING] + counts[TaskStatus.LANDING],
-        waiting=counts[TaskStatus.WAITING] + counts[TaskStatus.PENDING],
-        stalled=[
+        waiting=sum(counts[status] for status in _NOT_STARTED) - ready,
+        stalled=idle
+        + [
             Stuck(
                 run_id=run.run_id,
                 alias=attempt.task.alias,

@@ -57,6 +57,10 @@ class Change:
         run.status, run.pause_reason, run.cancelling = status, None, False
         run.paused_by_hand = run.paused_by_hand and status == RunStatus.PAUSED
         run.ended_at = None if status in OPEN_RUN else self.now
+        if run.ended_at:
+            run.active_at, run.interrupted = None, False
+        elif run.hosted:
+            run.active_at = run.active_at or self.now
         self.record(run, f"run.{status}", message)
 
     def add_job(

@@ -34,7 +34,8 @@ def claim(backend: Backend, principal: Principal, request: Claim) -> ClaimReply:
         if attempt is None:
             if reason := _obstacle(change, task, request):
                 return ClaimReply(reason=reason)
-            attempt = _start(change, task, request, token_hash)
+            attempt = start(change, task, request.worker, token_hash)
+            attempt.message_id = request.message_id
         return ClaimReply(assignment=assignment(change, attempt, token))
 
 
@@ -57,7 +58,7 @@ def _obstacle(change: Change, task: Task, request: Claim) -> str | None:
     return None
 
 
-def _start(change: Change, task: Task, request: Claim, token_hash: str) -> Attempt:
+def start(change: Change, task: Task, worker: str, token_hash: str) -> Attempt:
     task.attempts += 1
     task.verdict, task.result, task.findings = None, None, []
     task.approved_until = progress.APPROVAL_USED if task.spec.approval else None
@@ -68,8 +69,7 @@ def _start(change: Change, task: Task, request: Claim, token_hash: str) -> Attem
         task=task,
         number=task.attempts,
         token_hash=token_hash,
-        worker=request.worker,
-        message_id=request.message_id,
+        worker=worker,
         started_at=change.now,
         ceilings=ceilings.keys_of(task),
         spent_usd=0,
@@ -79,5 +79,5 @@ def _start(change: Change, task: Task, request: Claim, token_hash: str) -> Attem
     change.session.add(attempt)
     budgets.top_up(change, attempt)
     again = f" attempt {attempt.number}" if attempt.number > 1 else ""
-    change.move(task, TaskStatus.RUNNING, f"started{again} on {request.worker}")
+    change.move(task, TaskStatus.RUNNING, f"started{again} on {worker}")
     return attempt

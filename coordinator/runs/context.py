@@ -77,10 +77,10 @@ def context(session: Session, attempt: Attempt) -> Context:
             role=task.role,
             dynamic=task.spec.writes == [],
         ),
-        predecessor_outputs=_predecessor_outputs(session, task, blind),
+        predecessor_outputs=predecessor_outputs(session, task, blind),
         previous_attempt=_previous_attempt(session, attempt),
         findings=_findings(session, task),
-        answers=_answers(session, task),
+        answers=answers(session, task),
         checked_work=_checked_work(session, task) if blind else [],
     )
 
@@ -136,7 +136,7 @@ def _findings(session: Session, task: Task) -> list[Finding]:
     return list(merged.values())
 
 
-def _answers(session: Session, task: Task) -> list[GivenAnswer]:
+def answers(session: Session, task: Task) -> list[GivenAnswer]:
     query = select(Decision).filter_by(task_id=task.id, applied=True).order_by(Decision.created_at)
     return [
         GivenAnswer(
@@ -153,7 +153,7 @@ def _answers(session: Session, task: Task) -> list[GivenAnswer]:
     ]
 
 
-def _predecessor_outputs(session: Session, task: Task, blind: bool) -> list[PredecessorOutput]:
+def predecessor_outputs(session: Session, task: Task, blind: bool) -> list[PredecessorOutput]:
     if not task.spec.depends_on:
         return []
     share = _RESULTS_BUDGET // len(task.spec.depends_on)

@@ -60,7 +60,10 @@ def end_attempt(
         return
 
     change.record(task.run, f"attempt.{outcome}", f"attempt {attempt.number}: {outcome}", task)
-    history = _history(change.session, task)
+    if task.run.hosted and outcome == Outcome.FAILED:
+        progress.fail(change, task, "its driver said so")
+        return
+    history = [] if task.run.hosted else _history(change.session, task)
     delay = states.retry_delay(history)
     if delay and retry_after is not None:
         delay = max(delay, timedelta(seconds=retry_after))
@@ -90,7 +93,8 @@ def end_finished_runs(change: Change) -> None:
         if not has_task(session, run, (*IDLE, *LIVE)):
             undone = has_task(session, run, UNDONE, ~Task.waived)
             unfinished = RunStatus.CANCELLED if run.cancelling else RunStatus.FAILED
-            end_run(change, run, unfinished if undone else RunStatus.COMPLETED)
+            if not (undone and run.hosted and not run.cancelling):  # That stays open to extend.
+                end_run(change, run, unfinished if undone else RunStatus.COMPLETED)
         elif _may_fix(run) and has_task(session, run, [TaskStatus.BLOCKED], AWAITS_A_FIX):
             change.review(run)  # The checker that a fix cycle was waiting for may have ended.
 
@@ -118,7 +122,7 @@ def _at_cap(change: Change, task: Task, reason: str, alone: bool) -> None:
 
 def _succeed(change: Change, task: Task) -> None:
     grave = task.role == Role.CHECKER and any(one.severity == "P0" for one in task.findings)
-    if task.verdict != Verdict.FAIL and not grave:
+    if task.run.hosted or (task.verdict != Verdict.FAIL and not grave):
         message = f"landed {task.commit[:10]}" if task.commit else "done"
         progress.complete(change, task, f"{message}: {task.verdict}" if task.verdict else message)
         return

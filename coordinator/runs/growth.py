@@ -9,7 +9,7 @@ from coordinator.runs.change import Change
 from coordinator.runs.states import COMMAND_ATTEMPTS, MODEL_ATTEMPTS
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Dependency, Run, Task
-from wavelease.lanes import ANY_HARNESS, lane
+from wavelease.lanes import ANY_HARNESS, HOST, lane
 from wavelease.money import to_micro
 from wavelease.plan import model as plan
 from wavelease.plan.analysis import lease_paths
@@ -29,6 +29,8 @@ def max_attempts(run: Run, spec: plan.Task) -> int:
 
 
 def _lane(run: Run, spec: plan.Task) -> str:
+    if run.hosted:
+        return lane(spec.queue, HOST)
     return lane(spec.queue, None if spec.run else brief(run.options, spec).harness or ANY_HARNESS)
 
 
@@ -81,7 +83,7 @@ class NewTasks:
         session.execute(insert(Task).execution_options(render_nulls=True), rows)
         if self._edges:
             session.execute(insert(Dependency), self._edges)
-        if not all(spec.run for spec in self._specs):
+        if not (run.hosted or all(spec.run for spec in self._specs)):
             _take_on_models(change, run)
         change.queues.update(str(row["queue"]) for row in rows)
         for spec in self._specs:

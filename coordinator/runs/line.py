@@ -75,6 +75,8 @@ def _take_turn(change: Change, lease: Lease) -> None:
     elif task.status == TaskStatus.LANDING:
         if change.ledger.ask(run, task, lease.paths) is None:
             start_landing(change, task)
+    elif run.hosted and not (task.not_before and task.not_before > change.now):
+        change.ledger.step_aside(lease)  # Its driver is not asking for it.
     elif task.status == TaskStatus.WAITING:
         # Its claim takes the lease. Until then it keeps its place, so it goes out first.
         change.move(task, TaskStatus.QUEUED, "its lease is free")

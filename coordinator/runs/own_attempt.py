@@ -111,9 +111,7 @@ def complete_release(
         attempt.releasing = [path for path in attempt.releasing if path not in beat.checked]
         lease = change.ledger.get(attempt.task_id)
         if attempt.deadline and lease and unchanged:
-            change.ledger.release_paths(lease, unchanged)
-            message = f"released {counted(len(unchanged), 'path')}"
-            change.record(attempt.task.run, "lease.released", message, attempt.task)
+            _give_up(change, attempt, lease, unchanged)
 
 
 @contextmanager
@@ -139,13 +137,13 @@ def _write_scope(backend: Backend, principal: Principal) -> tuple[WriteScope, bo
 
 def _try_once(backend: Backend, principal: Principal, request: PathsRequest) -> PathsReply:
     with _changing_own(backend, principal) as (change, attempt):
-        held_by = None
+        holder = None
         if request.action == "acquire":
-            held_by = _acquire(change, attempt, request.paths)
+            holder = _acquire(change, attempt, request.paths)
         else:
             _release(change, attempt, request.paths or [paths.ROOT])
         held = change.ledger.held(attempt.task)
-        return PathsReply(granted=not held_by, blocked=bool(held_by), paths=held, held_by=held_by)
+        return PathsReply(granted=not holder, blocked=bool(holder), paths=held, held_by=holder)
 
 
 def _acquire(change: Change, attempt: Attempt, asked: list[str]) -> HeldBy | None:
@@ -172,17 +170,26 @@ def _acquire(change: Change, attempt: Attempt, asked: list[str]) -> HeldBy | Non
             run.key, wanted
         ):
             raise WaveleaseError(Code.LEASE_CYCLE, f"The lease is refused: {line.CYCLE}.")
-        return _held_by(change, obstacle)
+        return held_by(change, obstacle)
     change.record(run, "lease.acquired", f"leased {counted(len(wanted), 'more path')}", task)
     return None
 
 
 def _release(change: Change, attempt: Attempt, within: list[str]) -> None:
     held = paths.covered(change.ledger.held(attempt.task), within)
-    attempt.releasing = paths.minimal(attempt.releasing + held)
+    if not attempt.task.run.hosted:
+        attempt.releasing = paths.minimal(attempt.releasing + held)
+    elif held and (lease := change.ledger.get(attempt.task_id)):  # Nothing of it is to land.
+        _give_up(change, attempt, lease, held)
 
 
-def _held_by(change: Change, obstacle: Obstacle) -> HeldBy:
+def _give_up(change: Change, attempt: Attempt, lease: Lease, within: list[str]) -> None:
+    change.ledger.release_paths(lease, within)
+    message = f"released {counted(len(within), 'path')}"
+    change.record(attempt.task.run, "lease.released", message, attempt.task)
+
+
+def held_by(change: Change, obstacle: Obstacle) -> HeldBy:
     lease = change.session.get_one(Lease, obstacle.owner)
     return HeldBy(
         task_id=lease.task_id,

@@ -58,7 +58,9 @@ def complete(change: Change, task: Task, message: str) -> None:
 def fail(change: Change, task: Task, reason: str) -> None:
     change.move(task, TaskStatus.FAILED, f"failed: {reason}")
     task.note = reason
-    behind = _skip(change, downstream(change.session, task), f"{task.alias} failed")
+    # In a hosted run they go on waiting, for the extension that may repair it.
+    needing = [] if task.run.hosted else downstream(change.session, task)
+    behind = _skip(change, needing, f"{task.alias} failed")
     for ended in (task, *behind):
         _release(change, ended, only_soft=True)
         _fail_what_awaits(change, ended)

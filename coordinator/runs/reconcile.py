@@ -11,6 +11,7 @@ from sqlalchemy import delete, exists, select, update
 from broker.connection import BrokerError
 from broker.queues import agent_queue
 from coordinator.backend import Backend
+from coordinator.hosted.interruptions import interrupt_idle_runs
 from coordinator.policy import ceilings
 from coordinator.policy.review import newly_stalled
 from coordinator.runs import dispatch, endings, fleet, jobs, line
@@ -63,6 +64,7 @@ class Reconciler:
             self._clear_the_line,
             self._wake_where_there_is_room,
             self._notice_stalls,
+            partial(interrupt_idle_runs, self._backend),
             self._forget_vanished_messages,
             self._publish_due_jobs,
             self._fill_queues,
@@ -112,6 +114,8 @@ class Reconciler:
             select(Lease)
             .join(Task)
             .where(Lease.state == LeaseState.IN_LINE, Task.status != TaskStatus.LANDING)
+            # A hosted task keeps its place for a while after each claim.
+            .where(Task.not_before.is_(None) | (Task.not_before <= now))
         )
         with self._database.read() as session:
             places = waiters.with_only_columns(Lease.tenant, Lease.scope_id, Task.queue).distinct()

@@ -1,6 +1,6 @@
 """Reads runs: summaries, whole reports, tasks, events and diffs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from sqlalchemy import select, tuple_
@@ -11,13 +11,15 @@ from coordinator.backend import Backend
 from coordinator.decisions import records
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.runs import subtasks
-from coordinator.runs.queries import find_run, find_task
-from coordinator.runs.summaries import extensions_of, spend_of, summarise
+from coordinator.runs.queries import find_run, find_task, tasks_of
+from coordinator.runs.states import IDLE
+from coordinator.runs.summaries import extensions_of, quiet_for, shown_status, spend_of, summarise
 from coordinator.runs.waiting import Reasons
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Decision, Event, Patch, Run, Task
 from wavelease import refs
 from wavelease import report as view
+from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.briefs import brief
 from wavelease.report import Outcome, Page, RunStatus, RunSummary, TaskStatus
 
@@ -25,7 +27,7 @@ from wavelease.report import Outcome, Page, RunStatus, RunSummary, TaskStatus
 def summary(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        return summarise(session, find_run(session, principal, run_id))
+        return summarise(session, find_run(session, principal, run_id), backend.settings)
 
 
 def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
@@ -35,13 +37,13 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
         reasons, tasks = Reasons(session, run), list[view.TaskReport]()
         window: Window | None = Window(limit=MAX_PAGE)
         while window:
-            page = _task_page(session, principal, run, reasons, (), window)
+            page = _task_page(backend, session, principal, run, reasons, (), window)
             tasks += page.items
             window = Window(page.next, MAX_PAGE) if page.next else None
         raised = select(Decision).filter_by(run_key=run.key).order_by(Decision.created_at)
         now = clock(session)
         return view.Report(
-            **dict(summarise(session, run)),
+            **dict(summarise(session, run, backend.settings)),
             tasks=tasks,
             decisions=[records.view(one, principal, now) for one in session.scalars(raised)],
             extensions=extensions_of(session, run),
@@ -64,7 +66,7 @@ def list_runs(
         return window.page(
             session.scalars(query).all(),
             lambda run: run.run_id,
-            lambda runs: [summarise(session, run) for run in runs],
+            lambda runs: [summarise(session, run, backend.settings) for run in runs],
         )
 
 
@@ -78,7 +80,33 @@ def list_tasks(
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
         run = find_run(session, principal, run_id)
-        return _task_page(session, principal, run, Reasons(session, run), statuses, window)
+        return _task_page(backend, session, principal, run, Reasons(session, run), statuses, window)
+
+
+def get_task(
+    backend: Backend, principal: Principal, name: str, run_id: str | None
+) -> tuple[str, view.TaskReport]:
+    """By its id, or by its alias in a run that is named. Returns its run's id too."""
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        task = session.scalar(select(Task).filter_by(tenant=principal.tenant, id=name))
+        if task is None and run_id is None:
+            raise WaveleaseError(
+                Code.NOT_FOUND, f"There is no task {name!r}. An alias needs its run."
+            )
+        task = task or find_task(session, find_run(session, principal, run_id or ""), name)
+        before = Window(str(task.position - 1) if task.position else None, 1)
+        page = _task_page(
+            backend, session, principal, task.run, Reasons(session, task.run), (), before
+        )
+        return task.run.run_id, page.items[0]
+
+
+def count_blocked(backend: Backend, principal: Principal, run_id: str) -> Counter[str]:
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        run = find_run(session, principal, run_id)
+        return Counter(filter(None, map(Reasons(session, run).kind, tasks_of(session, run, IDLE))))
 
 
 def list_events(
@@ -120,6 +148,7 @@ def saved_ref(attempt: Attempt) -> str | None:
 
 
 def _task_page(
+    backend: Backend,
     session: Session,
     principal: Principal,
     run: Run,
@@ -129,6 +158,9 @@ def _task_page(
 ) -> Page[view.TaskReport]:
     content = principal.can(Capability.READ_CONTENT)
     query = select(Task).where(Task.run_key == run.key, Task.position > window.after_number)
+    if run.hosted and TaskStatus.PENDING in statuses:
+        statuses = [*statuses, TaskStatus.QUEUED]
+    quiet = quiet_for(session, run) > backend.settings.stall_after
     query = query.where(Task.status.in_(statuses)) if statuses else query
     query = query.options(undefer(Task.result), undefer(Task.findings)) if content else query
 
@@ -137,29 +169,32 @@ def _task_page(
         theirs = select(Attempt).where(Attempt.task_id.in_(t.id for t in tasks if t.attempts))
         for attempt in session.scalars(theirs.order_by(Attempt.number)):
             attempts[attempt.task_id].append(attempt)
-        return [_task(task, attempts[task.id], reasons.of(task), content) for task in tasks]
+        return [_task(task, attempts[task.id], reasons, content, quiet) for task in tasks]
 
     tasks = session.scalars(query.order_by(Task.position).limit(window.probe)).all()
     return window.page(tasks, lambda task: task.position, views)
 
 
 def _task(
-    task: Task, attempts: list[Attempt], reason: str | None, content: bool
+    task: Task, attempts: list[Attempt], reasons: Reasons, content: bool, driver_quiet: bool
 ) -> view.TaskReport:
     return view.TaskReport(
         task_id=task.id,
         alias=task.alias,
         agent=task.spec.agent,
         wave=task.wave,
-        status=task.status,
-        waiting_on=reason,
+        status=shown_status(task),
+        waiting_on=reasons.of(task),
+        blocked_by=reasons.kind(task),
+        decision_id=reasons.decision(task),
+        blockers=reasons.blockers(task),
         depends_on=task.spec.depends_on,
         writes=task.writes,
         result=task.result if content else None,
         verdict=task.verdict,
         findings=task.findings if content else [],
         commit=task.commit,
-        stalled=any(attempt.stalled for attempt in attempts),
+        stalled=any(attempt.stalled or (driver_quiet and attempt.deadline) for attempt in attempts),
         harness=task.harness,
         passes_done=attempts[-1].passes_done if attempts else 0,
         passes_total=brief(task.run.options, task.spec).passes,

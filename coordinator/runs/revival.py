@@ -35,7 +35,7 @@ def retry(change: Change, run: Run, alias: str | None) -> None:
 @contextmanager
 def reopened(change: Change, run: Run, why: str) -> Iterator[None]:
     """For giving a run more to do, which may have failed or been cancelled."""
-    if run.status == RunStatus.COMPLETED or run.cancelling or run.discarded:
+    if (run.status == RunStatus.COMPLETED and not run.hosted) or run.cancelling or run.discarded:
         state = "being cancelled" if run.cancelling else "being removed" if run.discarded else None
         raise wrong_state(f"Run {run.run_id} is {state or run.status}, so it cannot go on.")
     ended = run.status not in OPEN_RUN

@@ -37,12 +37,19 @@ def cancel(change: Change, run: Run, why: str = "") -> None:
     run.cancelling = True
     change.record(run, "run.cancelling", f"is being cancelled{f': {why}' if why else ''}")
     records.withdraw_moot(change, run)
+    end_hosted_attempts(change, run, Outcome.STOPPED, "the run was cancelled")
     cancel_idle_tasks(change, run)
     for task in tasks_of(change.session, run, [TaskStatus.LANDING]):
         if task.note:  # Its landing is held up. The next try gives it up, so make that now.
             job = update(Job).filter_by(subject=live_attempt(change.session, task).id)
             change.session.execute(job.values(due_at=change.now))
     change.moved_runs[run.key] = run
+
+
+def end_hosted_attempts(change: Change, run: Run, outcome: Outcome, why: str) -> None:
+    """They have no worker that could be told to stop."""
+    for task in tasks_of(change.session, run, [TaskStatus.RUNNING]) if run.hosted else ():
+        endings.end_attempt(change, live_attempt(change.session, task), outcome, why)
 
 
 def cancel_idle_tasks(change: Change, run: Run) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.notifications import targets
-from coordinator.runs import line
+from coordinator.runs import line, locating
 from coordinator.runs.growth import NewTasks, budget_columns
 from coordinator.runs.states import OPEN_RUN
 from coordinator.runs.summaries import summarise
@@ -19,13 +19,14 @@ from coordinator.store.columns import new_id
 from coordinator.store.tables import Run, Scope
 from wavelease import repository
 from wavelease.errors import Code, WaveleaseError
-from wavelease.git import GitError, is_url
-from wavelease.plan import roster_file
-from wavelease.plan.loader import load_roster
-from wavelease.plan.model import Plan, Roster
+from wavelease.plan.model import Plan
 from wavelease.report import RunStatus, Submitted
-from wavelease.text import counted
-from wavelease.wire import Source
+from wavelease.text import counted, listed
+
+_FOR_WORKERS = (
+    *("branch", "setup", "budget", "harness", "fix", "max_attempts", "env", "secrets", "copy"),
+    "lease_scope",
+)
 
 
 def submit(
@@ -41,14 +42,15 @@ def submit(
         fingerprint=_fingerprint(plan),
         submitted_by=principal.actor,
         status=RunStatus.RUNNING,
+        hosted=plan.dispatch == "host",
         **budget_columns(plan.budget),
     )
     if earlier := _earlier_submission(backend, run):
         return earlier
     warnings = list(plan._warnings)
     if plan.repo:
-        plan = _locate(backend, run, plan, warnings)
-    run.options = plan
+        plan = locating.locate(backend, run, plan, warnings)
+    run.options = plan = _as_hosted(plan, warnings) if run.hosted else plan
     tasks = NewTasks(run, plan.tasks)
     with backend.database.read() as session:
         targets.require(session, run.tenant, plan.notify)
@@ -57,6 +59,8 @@ def submit(
     try:
         with changing(backend, principal.actor, Scope.id == run.scope_id) as change:
             run.created_at = change.now
+            if run.hosted:
+                run.active_at, run.metered = change.now, False
             change.session.add(run)
             change.record(
                 run, "run.submitted", f"submitted with {counted(len(plan.tasks), 'task')}"
@@ -64,7 +68,7 @@ def submit(
             tasks.store(change)
             if plan.reserve:
                 line.reserve(change, run, tasks.paths)
-            summary = summarise(change.session, run)
+            summary = summarise(change.session, run, backend.settings)
     except IntegrityError:
         # The same submission, sent twice at once.
         if earlier := _earlier_submission(backend, run):
@@ -87,52 +91,30 @@ def _earlier_submission(backend: Backend, run: Run) -> Submitted | None:
                     f"The idempotency key {key!r} was used for another plan: {earlier.run_id}."
                 )
                 raise WaveleaseError(Code.IDEMPOTENCY_CONFLICT, message)
-            return Submitted(**summarise(session, earlier).model_dump(), warnings=[])
+            return Submitted(
+                **summarise(session, earlier, backend.settings).model_dump(), warnings=[]
+            )
         if session.scalar(ours.filter_by(run_id=run.run_id)):
             message = f"A run {run.run_id!r} exists. Change `run_id`, or leave it out."
             raise WaveleaseError(Code.ALREADY_EXISTS, message)
     return None
 
 
-def _locate(backend: Backend, run: Run, plan: Plan, warnings: list[str]) -> Plan:
-    """Fill in the run's source. Returns the plan with its repository's agents."""
-    assert plan.repo is not None
-    if not is_url(plan.repo) and not backend.settings.local_repos:
-        raise WaveleaseError(
-            Code.INVALID_REPOSITORY,
-            f"{plan.repo} is a local path, which a remote coordinator's workers cannot see. "
-            "Push to a remote that they can reach, and give its URL as `repo` or with --repo.",
+def _as_hosted(plan: Plan, warnings: list[str]) -> Plan:
+    given = plan.model_dump(exclude_defaults=True, exclude={"tasks"})
+    if ignored := [name for name in _FOR_WORKERS if name in given]:
+        warnings.append(
+            f"no worker does a hosted run's tasks, so these do nothing: {listed(ignored)}"
         )
-    branch = plan.landing_branch(run.run_id)
-    found = repository.inspect(plan, branch)
-    plan = plan._with_roster(_roster(found))
-    if branch != (branch := plan.landing_branch(run.run_id)):  # The roster has changed a role.
-        found = repository.inspect(plan, branch)
-    warnings += found.warnings
-    run.repository = found.identity
-    run.source = Source(
-        location=found.location,
-        base=found.base,
-        branch=branch or plan.branch,
-        creates_branch=branch is not None,
-        reset=plan.branch_mode == "reset",
-        working_tree=str(found.working_tree) if found.working_tree else None,
-    )
-    return plan
-
-
-def _roster(found: repository.Repository) -> Roster:
-    try:
-        file = roster_file.read_once(found.location, found.commit) if found.commit else None
-    except GitError as error:
-        message = f"Cannot read {found.location} at {found.base}: {error}"
-        raise WaveleaseError(Code.INVALID_REPOSITORY, message) from None
-    return load_roster(file)
+    has_memory = any(task.agent == "memory" for task in plan.tasks)
+    return plan.model_copy(update={"reserve": has_memory if plan.reserve is None else plan.reserve})
 
 
 def _scope_name(session: Session, run: Run, plan: Plan, warnings: list[str]) -> str:
-    if run.source is None or run.repository is None:
+    if run.repository is None:
         return f"workspace {plan.workspace}" if plan.workspace else f"run {run.run_id}"
+    if run.source is None:
+        return run.repository
     branch = run.source.branch
     sharing = _open_runs_on_branch(session, run)
     if sharing and run.source.reset:

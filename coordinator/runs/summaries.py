@@ -8,18 +8,27 @@ from coordinator.runs.states import LIVE, OPEN_RUN
 from coordinator.store.database import clock
 from coordinator.store.tables import Extension, Job, JobKind, Run, Spender, Task
 from wavelease.money import MICRO
+from wavelease.plan.rigor import DEFAULT_RIGOR
 from wavelease.report import Extensions, RunStatus, RunSummary, Spend, TaskStatus
+from wavelease.settings import Settings
 
 
-def summarise(session: Session, run: Run) -> RunSummary:
+def summarise(session: Session, run: Run, settings: Settings) -> RunSummary:
     query = select(Task.status, func.count()).filter_by(run_key=run.key).group_by(Task.status)
     counts = dict.fromkeys(TaskStatus, 0) | dict(session.execute(query).all())
     settled = _settled(session, run, counts)
+    if run.hosted:
+        counts[TaskStatus.PENDING] += counts[TaskStatus.QUEUED]
+        counts[TaskStatus.QUEUED] = 0
     return RunSummary(
         run_id=run.run_id,
         goal=run.options.goal,
         status=run.status,
         pause_reason=run.pause_reason,
+        dispatch=run.options.dispatch,
+        rigor=run.options.rigor or DEFAULT_RIGOR,
+        driver_quiet=quiet_for(session, run) > settings.stall_after,
+        interrupted=run.interrupted,
         cancelling=run.cancelling,
         settled=settled,
         notifying=settled and _has_job(session, run, Job.kind == JobKind.NOTIFY, ~Job.postponed),
@@ -34,6 +43,18 @@ def summarise(session: Session, run: Run) -> RunSummary:
         created_at=run.created_at,
         ended_at=run.ended_at,
     )
+
+
+def shown_status(task: Task) -> TaskStatus:
+    """A hosted task that is ready is in no queue, so it is still called pending."""
+    return (
+        TaskStatus.PENDING if task.run.hosted and task.status == TaskStatus.QUEUED else task.status
+    )
+
+
+def quiet_for(session: Session, run: Run) -> float:
+    """Seconds since an open hosted run's driver last changed it."""
+    return (clock(session) - run.active_at).total_seconds() if run.active_at else 0
 
 
 def spend_of(spender: Spender, unknown: bool = False) -> Spend:

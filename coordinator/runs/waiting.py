@@ -44,6 +44,26 @@ class Reasons:
                 return f"{task.note}; answer {decision_id}"
         return task.note
 
+    def kind(self, task: Task) -> str | None:
+        """In one word. None if the task is ready, running or over."""
+        run = self._run
+        if task.status == TaskStatus.PENDING:
+            return "dependency"
+        if task.status != TaskStatus.QUEUED:
+            return task.wait
+        if run.status == RunStatus.PAUSED or run.out_of_budget:
+            return "pause"
+        if run.awaits_reservation:
+            return "reservation"
+        return None if run.hosted or self._slots[task.queue] else "worker"
+
+    def decision(self, task: Task) -> str | None:
+        paused = self.kind(task) == "pause"
+        return self.decisions.get(task.id) or (self._pausing if paused else None)
+
+    def blockers(self, task: Task) -> list[str]:
+        return self._unmet[task.id] if task.status == TaskStatus.PENDING else []
+
     def unserved(self) -> list[Stuck]:
         """For each lane that no worker serves, one task that waits in it."""
         ready = select(Task.queue, func.min(Task.alias)).group_by(Task.queue)
@@ -53,7 +73,9 @@ class Reasons:
                 run_id=self._run.run_id, alias=alias, reason=fleet.why_unserved(self._workers, lane)
             )
             for lane, alias in self._session.execute(ready)
-            if not self._slots[lane] and self._run.status == RunStatus.RUNNING
+            if not self._slots[lane]
+            and self._run.status == RunStatus.RUNNING
+            and not self._run.hosted
         ]
 
     def _queued(self, task: Task) -> str:
@@ -63,6 +85,8 @@ class Reasons:
             return "the run is paused"
         if self._run.awaits_reservation:
             return f"the run's reservation waits for {self._leases.obstacle(self._run.key)}"
+        if self._run.hosted:
+            return "is ready for its driver to claim"
         if self._slots[task.queue]:
             return f"waits for a free slot on queue {task.spec.queue}"
         return fleet.why_unserved(self._workers, task.queue)
@@ -90,6 +114,11 @@ class Reasons:
         for task_id, alias in self._session.execute(query.order_by(Task.position)):
             unmet[task_id].append(alias)
         return unmet
+
+    @cached_property
+    def _pausing(self) -> str | None:
+        query = select(Decision.id).filter_by(run_key=self._run.key, pauses=True)
+        return self._session.scalar(query.where(Decision.status.in_(UNANSWERED)).limit(1))
 
     @cached_property
     def decisions(self) -> dict[str | None, str]:

@@ -121,7 +121,7 @@ def test_a_plan_with_no_implementer_is_a_read_only_run():
     assert plan(one_task(agent="tester")).landing_branch("x") is None
 
 
-@pytest.mark.parametrize("line", ["initiative: x", "gate: make", "deliver: pr", "dispatch: host"])
+@pytest.mark.parametrize("line", ["initiative: x", "gate: make", "deliver: pr"])
 def test_a_field_that_is_not_built_is_refused(line):
     assert line.split(":")[0] in problems(f"{line}\ntasks: [{{alias: a, run: x}}]")[0]
 

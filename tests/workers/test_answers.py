@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from wavelease import answers
+from wavelease.answers import Unreadable
 from wavelease.money import Price
-from workers.agent import answers, prompt
-from workers.agent.answers import Unreadable
+from workers.agent import prompt
 from workers.agent.harnesses.failures import refusal
 from workers.agent.prices import ModelCall, usage_of
 

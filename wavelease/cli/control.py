@@ -36,7 +36,7 @@ def pause(run_id: SomeRun = None, all_runs: All = False) -> None:
 
 @commands.command()
 def resume(run_id: SomeRun = None, all_runs: All = False) -> None:
-    """Let a paused run go on."""
+    """Let a paused run go on. Of a hosted run that is not paused, free the running tasks."""
     from wavelease.cli.session import Session, every
 
     _one_or_all(run_id, all_runs)
@@ -44,8 +44,13 @@ def resume(run_id: SomeRun = None, all_runs: All = False) -> None:
         paused = every(session.runs, status=["paused"])
         by_hand = (r.run_id for r in paused if r.pause_reason == "manual" and not r.cancelling)
         for chosen in [run_id] if run_id else list(by_hand):
-            session.resume(chosen)
-            goes_on(session, chosen)
+            run = session.summary(chosen)
+            if run.dispatch == "host" and run.status == "running":
+                freed = counted(len(session.recover(chosen).reset_task_ids), "task")
+                remark(f"Run {chosen} is resumed; {freed} can be claimed again.")
+            else:
+                session.resume(chosen)
+                goes_on(session, chosen)
 
 
 @commands.command()
@@ -118,7 +123,7 @@ def gc(
 
 
 def goes_on(session: "Session", run_id: str) -> None:
-    if session.unattended:
+    if session.unattended and session.summary(run_id).dispatch == "fleet":
         remark(f"Run {run_id} can go on: {command('wavelease', 'wait', run_id)}")
     else:
         remark(f"Run {run_id} goes on.")

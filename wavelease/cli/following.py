@@ -30,11 +30,11 @@ _UNSAID = ("task.queued", "task.landing", "task.pending")
 _WORKER_START = 8.0
 
 
-def seconds(timeout: str | None) -> float | None:
+def seconds(timeout: str | None, flag: str = "--timeout") -> float | None:
     try:
         return None if timeout is None else parse_duration(timeout)
     except ValueError as error:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"--timeout: {error}") from None
+        raise WaveleaseError(Code.INVALID_REQUEST, f"{flag}: {error}") from None
 
 
 def follow(

@@ -102,7 +102,7 @@ def submit(
     with Session() as session:
         run_id = send(session, plan, warnings, idempotency_key)
         print(run_id, flush=True)
-        if session.unattended:
+        if session.unattended and plan.dispatch == "fleet":
             wait_for_it = command("wavelease", "wait", run_id)
             warn(f"no stack stays up to run it; use `{wait_for_it}` or `wavelease up`")
 

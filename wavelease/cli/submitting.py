@@ -24,13 +24,13 @@ def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Pl
     if uncommitted and (not local or plan.base):
         message = "--include-uncommitted needs a local `repo`, and replaces `base`."
         raise WaveleaseError(Code.INVALID_REQUEST, message)
-    if plan.repo is None:
+    if plan.repo is None and plan.dispatch == "fleet":
         if top := Git(file.resolve().parent).maybe("rev-parse", "--show-toplevel"):
             warnings.append(
                 f"the plan is inside the repository {top} but has no `repo`, so its tasks get "
                 "empty scratch folders and nothing lands; add `repo: .`"
             )
-    elif local:
+    elif plan.repo and local and plan.dispatch == "fleet":
         require_version()
         branch = with_roster(plan).landing_branch(plan.run_id or "new")
         found = repository.inspect(plan, branch)
@@ -49,7 +49,11 @@ def with_roster(plan: Plan) -> Plan:
 
 def _late_metering(plan: Plan) -> list[str]:
     settings = Settings.load()
-    named = {brief(plan, task).harness for task in plan.tasks if not task.run}
+    named = {
+        brief(plan, task).harness
+        for task in plan.tasks
+        if not task.run and plan.dispatch == "fleet"
+    }
     if None in named:
         named |= {settings.harness} if settings.harness else settings.harnesses.keys()
     kinds = {name: settings.harnesses.get(name, HarnessSettings()) for name in named if name}

@@ -20,6 +20,8 @@ def tally(run: RunSummary) -> str:
 def state(run: RunSummary) -> str:
     if run.cancelling:
         return "being cancelled"
+    if run.interrupted:
+        return "interrupted"
     return f"{run.status} ({run.pause_reason})" if run.pause_reason else run.status
 
 

@@ -105,6 +105,24 @@ def close_run(run_id: str, status: str = "completed") -> Call[report.Closed]:
     return Call("POST", f"{_run(run_id)}/close", report.Closed, body)
 
 
+def recover(run_id: str) -> Call[report.Recovered]:
+    """Take a hosted run up again: the tasks that were running can be claimed anew."""
+    return Call("POST", f"{_run(run_id)}/recover", report.Recovered)
+
+
+def finalize(run_id: str) -> Call[RunSummary]:
+    """End a hosted run: cancel what is unfinished, and keep the results."""
+    return Call("POST", f"{_run(run_id)}/finalize", RunSummary)
+
+
+def cleanup(
+    *, max_age_seconds: float = 1800, repo: str | None = None, dry_run: bool = False
+) -> Call[report.CleanedUp]:
+    """Archive the hosted runs that have been quiet for this long."""
+    body = _body(wire.CleanupRequest, max_age_seconds=max_age_seconds, repo=repo, dry_run=dry_run)
+    return Call("POST", "cleanup", report.CleanedUp, body)
+
+
 def extend(
     run_id: str,
     tasks: Sequence[Task | Mapping[str, object]],
@@ -218,6 +236,10 @@ def create_token(
     fields = {"tenant": tenant, "admin": admin, "expires_in": expires_in}
     body = _body(wire.TokenRequest, name=name, kind=kind, **fields)
     return Call("POST", "tokens", report.NewToken, body)
+
+
+def role_token(kind: str) -> Call[report.NewToken]:
+    return Call("POST", "tokens/role", report.NewToken, _body(wire.RoleRequest, kind=kind))
 
 
 def tokens(

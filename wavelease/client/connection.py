@@ -32,7 +32,7 @@ class Connection:
     def work_on(self, *runs: RunSummary, slots: int | None = None) -> None:
         """Have the local stack run what these need, while this is open. A fleet has its own."""
         need = Need(parts={Part.COORDINATOR, Part.POLICY})
-        if moving := [run for run in runs if not run.settled]:
+        if moving := [run for run in runs if not run.settled and run.dispatch == "fleet"]:
             secrets = {name for run in moving for name in run.secrets}
             need |= Need(parts={Part.WORKER}, slots=slots, secrets=secrets)
         if self.stack:

@@ -76,6 +76,10 @@ class AsyncTransport:
         await self._http.aclose()
 
 
+def is_loopback(url: str) -> bool:
+    return httpx2.URL(url.strip()).host in ("127.0.0.1", "localhost", "::1")
+
+
 def _sendable(value: object) -> object:
     """A command line can hold bytes that are no text, and so name nothing."""
     return storable(value) if isinstance(value, str) else value
@@ -96,7 +100,7 @@ def _options(url: str, token: str | None) -> dict[str, Any]:
         "base_url": parsed,
         "headers": {"authorization": f"Bearer {token}"} if token else {},
         # A proxy set for the internet must not be handed local traffic, and its token.
-        "trust_env": parsed.host not in ("127.0.0.1", "localhost", "::1"),
+        "trust_env": not is_loopback(url),
         "limits": httpx2.Limits(max_connections=None, max_keepalive_connections=64),
     }
 

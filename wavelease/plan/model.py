@@ -243,11 +243,12 @@ class RunOptions(Section):
     """Paths that need no lease, and merge three-way."""
     lease_scope: Literal["repo", "branch"] | None = None
     """Whose leases exclude each other: all runs on the repository, or those on this branch."""
-    reserve: bool = False
-    """Keep the plan's paths from other runs until this one ends."""
+    reserve: bool | None = None
+    """Keep the plan's paths from other runs. Default: only for a hosted run with a memory task."""
     workspace: Name | None = None
     """The lease scope's name when there is no repo."""
-    dispatch: Literal["fleet"] = "fleet"
+    dispatch: Literal["fleet", "host"] = "fleet"
+    """Who does the tasks: workers, or an editor's agent over MCP."""
     deliver: Literal["branch"] = "branch"
 
     @property

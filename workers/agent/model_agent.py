@@ -5,14 +5,15 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from wavelease import answers
+from wavelease.answers import Answer, Unreadable
 from wavelease.errors import WaveleaseError
 from wavelease.harness import HarnessError
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome
 from wavelease.text import storable
 from wavelease.wire import Assignment, Reported
-from workers.agent import answers, edit_hook, model_prompt
-from workers.agent.answers import Answer, Unreadable
+from workers.agent import edit_hook, model_prompt
 from workers.agent.commands import Commands
 from workers.agent.conversation import Conversation
 from workers.agent.ending import Ending

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import structlog
 
+from wavelease import answers
 from wavelease.errors import WaveleaseError
 from wavelease.git import GitError
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, Verdict
 from wavelease.wire import Assignment, Finish, FinishReply, Work
-from workers.agent import answers, saving
+from workers.agent import saving
 from workers.agent.checkout import Checkout, Snapshot
 from workers.agent.commands import Commands
 from workers.agent.ending import Ending, Stop

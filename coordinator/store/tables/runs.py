@@ -70,6 +70,10 @@ class Run(Spender):
     paused_by_hand: Mapped[bool] = mapped_column(default=False)
     out_of_budget: Mapped[bool] = mapped_column(default=False)
     """A claim has found its budget spent, so nothing of it is published."""
+    hosted: Mapped[bool] = mapped_column(default=False)
+    active_at: Mapped[datetime | None] = mapped_column(index=True)
+    """When its driver last changed it. Null unless it is hosted, and open."""
+    interrupted: Mapped[bool] = mapped_column(default=False)
     has_models: Mapped[bool] = mapped_column(default=False)
     metered: Mapped[bool | None]
     """Whether its agents report usage. Null until that is known."""

@@ -129,6 +129,9 @@ def upgrade() -> None:
         sa.Column("pause_reason", sa.Text),
         sa.Column("paused_by_hand", sa.Boolean, nullable=False),
         sa.Column("out_of_budget", sa.Boolean, nullable=False),
+        sa.Column("hosted", sa.Boolean, nullable=False),
+        sa.Column("active_at", MOMENT),
+        sa.Column("interrupted", sa.Boolean, nullable=False),
         sa.Column("has_models", sa.Boolean, nullable=False),
         sa.Column("metered", sa.Boolean),
         sa.Column("cancelling", sa.Boolean, nullable=False),
@@ -151,6 +154,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("tenant", "idempotency_key", name="uq_runs_tenant_idempotency_key"),
         sa.UniqueConstraint("tenant", "run_id", name="uq_runs_tenant_run_id"),
     )
+    op.create_index("ix_runs_active_at", "runs", ["active_at"])
     op.create_index("ix_runs_tenant_created_at", "runs", ["tenant", "created_at"])
     op.create_index("ix_runs_tenant_status", "runs", ["tenant", "status"])
     op.create_table(

@@ -57,7 +57,7 @@ def read(text: str, is_checker: bool, schema: Schema | None) -> Answer:
 
 
 def require_fit(text: str, schema: Schema) -> None:
-    fitted(_json_in(text), schema)
+    fitted(_json_in(_without_verdict(text)[0]), schema)
 
 
 def fitted(value: list[JsonValue], schema: Schema) -> JsonValue:

@@ -1,0 +1,219 @@
+"""/mcp/director: steer runs and answer decisions, without seeing what agents wrote."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from mcp.server import MCPServer
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+from starlette.requests import Request
+
+from coordinator.access.principal import Principal
+from coordinator.backend import Backend
+from coordinator.decisions import inbox
+from coordinator.mcp import director_replies as replies
+from coordinator.mcp.director_replies import Reply
+from coordinator.mcp.tools import Text, Tools, principal_of
+from coordinator.paging import MAX_PAGE, Window
+from coordinator.runs import board, control, reports
+from coordinator.runs.states import IDLE, LIVE, OPEN_RUN
+from wavelease import prompts
+from wavelease.decisions import AnswerRequest, DecisionStatus
+from wavelease.errors import Code, WaveleaseError
+from wavelease.report import RunStatus, TaskStatus
+from wavelease.text import listed
+from wavelease.wire import CloseRequest
+
+_RUN = AliasChoices("runId", "rootId", "ancestorId", "anchorId")
+
+
+class Args(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", coerce_numbers_to_str=True)
+
+    run_id: Text | None = Field(None, validation_alias=_RUN)
+
+
+class ReadArgs(Args):
+    decision_id: Text | None = None
+    item_id: Text | None = Field(None, validation_alias=AliasChoices("itemId", "taskId", "id"))
+    status: list[str] | str | None = None
+    overdue: bool | None = None
+    exclude_terminal: bool = False
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] = 50
+    after: Text | None = Field(None, description="An earlier reply's page.next.")
+
+
+class WriteArgs(Args):
+    decision_id: Text | None = None
+    option: str | None = None
+    text: str | None = None
+    amount: float | str | None = None
+    rationale: str | None = None
+    status: Literal["completed", "cancelled"] = Field("completed", description="For close.")
+
+
+def _blind(request: Request) -> Principal:
+    """Whatever its token may read elsewhere, no caller reads what agents wrote here."""
+    return replace(principal_of(request), blind=True)
+
+
+def create(backend: Backend) -> MCPServer:
+    tools = Tools("wavelease-director", "Shows how runs stand, and takes decisions.", _blind)
+
+    @tools.server.prompt()
+    def direct() -> str:
+        """Direct the fleet for your user: report how it stands, and put each decision to them."""
+        return prompts.text("direct")
+
+    @tools.reads
+    def runs_read(
+        caller: Principal,
+        select: Literal["list", "frontier", "decisions", "decision"],
+        args: ReadArgs | None = None,
+    ) -> object:
+        """Start here. decisions: what waits for an answer, the most urgent first. decision: one in
+        full. list: runs. frontier: which tasks are ready, waiting and in flight.
+        """
+        return getattr(_Reader(backend, caller, args or ReadArgs()), f"runs_{select}")()
+
+    @tools.destroys
+    def runs_write(
+        caller: Principal,
+        op: Literal["pause", "resume", "close", "ack", "answer", "withdraw"],
+        args: WriteArgs,
+    ) -> object:
+        """Pause, resume or close a run, by runId. Acknowledge, answer or withdraw a decision, by
+        decisionId; an answer takes effect by itself.
+        """
+        return replies.whole(_write(backend, caller, op, args))
+
+    @tools.reads
+    def items_read(
+        caller: Principal,
+        select: Literal["get", "list", "overview", "blocked"],
+        args: ReadArgs | None = None,
+    ) -> object:
+        """Tasks, without their results. Use blocked to learn why work is not moving, overview for
+        counts, and get for one by itemId.
+        """
+        return getattr(_Reader(backend, caller, args or ReadArgs()), f"items_{select}")()
+
+    @tools.reads
+    def report(caller: Principal, select: Literal["rollup"], args: Args | None = None) -> object:
+        """Counts, spend, stalls, attempts and blocked work, of one run or all open ones."""
+        if args and args.run_id:
+            return replies.whole(board.rollup(backend, caller, args.run_id))
+        return replies.board(board.board(backend, caller))
+
+    return tools.server
+
+
+def _write(backend: Backend, caller: Principal, op: str, args: WriteArgs) -> BaseModel:
+    if op == "close":
+        request = CloseRequest(status=args.status)
+        return control.close(backend, caller, _needed(args.run_id, "runId"), request)
+    if op in ("pause", "resume"):
+        steer = control.pause if op == "pause" else control.resume
+        return steer(backend, caller, _needed(args.run_id, "runId"))
+    decision_id = _needed(args.decision_id, "decisionId")
+    if op == "answer":
+        answer = AnswerRequest(**args.model_dump(include=set(AnswerRequest.model_fields)))
+        return inbox.answer(backend, caller, decision_id, answer)
+    return (inbox.acknowledge if op == "ack" else inbox.withdraw)(backend, caller, decision_id)
+
+
+class _Reader:
+    def __init__(self, backend: Backend, caller: Principal, args: ReadArgs) -> None:
+        self._as = (backend, caller)
+        self._args = args
+        self._window = Window(args.after, args.limit)
+
+    def runs_list(self) -> Reply:
+        args = self._args
+        wanted = [RunStatus(name) for name in self._statuses(RunStatus, open=RunStatus.RUNNING)]
+        wanted = [s for s in wanted or RunStatus if s in OPEN_RUN or not args.exclude_terminal]
+        if args.run_id or not wanted:
+            named = [reports.summary(*self._as, args.run_id)] if args.run_id else []
+            page = self._window.slice([run for run in named if run.status in wanted])
+        else:
+            page = reports.list_runs(*self._as, wanted, self._window)
+        return replies.paged("runs", list(map(replies.run, page.items)), page.next)
+
+    def runs_frontier(self) -> Reply:
+        idle, live = (self._items(statuses) for statuses in (IDLE, LIVE))
+        return {
+            "ready": [item for item in idle[0] if not item["blockType"]],
+            "waiting": [item for item in idle[0] if item["blockType"]],
+            "inFlight": live[0],
+            "truncated": bool(idle[1] or live[1]),
+        }
+
+    def runs_decisions(self) -> Reply:
+        args, wanted = self._args, list(map(DecisionStatus, self._statuses(DecisionStatus)))
+        page = inbox.list_decisions(*self._as, args.run_id, wanted, self._window, args.overdue)
+        return replies.paged(
+            "decisions", list(map(replies.decision_summary, page.items)), page.next
+        )
+
+    def runs_decision(self) -> Reply:
+        return replies.whole(inbox.get(*self._as, _needed(self._args.decision_id, "decisionId")))
+
+    def items_get(self) -> Reply:
+        item_id = _needed(self._args.item_id, "itemId")
+        return replies.item(*reports.get_task(*self._as, item_id, self._args.run_id))
+
+    def items_list(self) -> Reply:
+        wanted = list(map(TaskStatus, self._statuses(TaskStatus)))
+        unfinished = (*IDLE, *LIVE) if self._args.exclude_terminal else ()
+        return replies.paged("items", *self._items(wanted or unfinished))
+
+    def items_blocked(self) -> Reply:
+        items, following = self._items(IDLE)
+        return replies.paged("items", [item for item in items if item["blockType"]], following)
+
+    def items_overview(self) -> Reply:
+        counts, reasons = Counter[TaskStatus](), Counter[str]()
+        for run_id in self._run_ids():
+            counts.update(reports.summary(*self._as, run_id).summary)
+            reasons.update(reports.count_blocked(*self._as, run_id))
+        return {"counts": counts, "total": counts.total(), "blockedByReason": reasons}
+
+    def _run_ids(self) -> list[str]:
+        if self._args.run_id:
+            return [self._args.run_id]
+        still_open = reports.list_runs(*self._as, OPEN_RUN, Window(limit=MAX_PAGE)).items
+        return sorted(run.run_id for run in still_open)
+
+    def _items(self, statuses: Sequence[TaskStatus]) -> tuple[list[Reply], str | None]:
+        """One page, across runs. Its cursor is a run's id and that run's own cursor."""
+        first, _, after = (self._args.after or "").partition("/")
+        items: list[Reply] = []
+        for run_id in (run_id for run_id in self._run_ids() if run_id >= first):
+            if len(items) == self._args.limit:
+                return items, run_id
+            window = Window(
+                after or None if run_id == first else None, self._args.limit - len(items)
+            )
+            page = reports.list_tasks(*self._as, run_id, statuses, window)
+            items += [replies.item(run_id, task) for task in page.items]
+            if page.next:
+                return items, f"{run_id}/{page.next}"
+        return items, None
+
+    def _statuses(
+        self, known: type[RunStatus | TaskStatus | DecisionStatus], **also: str
+    ) -> list[str]:
+        given = self._args.status or []
+        names = [also.get(name, name) for name in ([given] if isinstance(given, str) else given)]
+        if not set(names) <= set(known):
+            message = f"Here args.status is one of {listed([*known, *also], 20)}."
+            raise WaveleaseError(Code.INVALID_REQUEST, message)
+        return names
+
+
+def _needed(value: str | None, name: str) -> str:
+    if value is None:
+        raise WaveleaseError(Code.INVALID_REQUEST, f"Pass args.{name}; the lists give it.")
+    return value

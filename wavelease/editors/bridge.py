@@ -1,0 +1,138 @@
+"""Serves a coordinator's MCP tools on standard input and output."""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import anyio
+import httpx2
+from anyio.to_thread import run_sync
+from mcp import Client, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from wavelease import repository
+from wavelease.client import calls
+from wavelease.client.connection import Connection
+from wavelease.client.transport import Transport, is_loopback
+from wavelease.errors import WaveleaseError
+from wavelease.git import Git
+from wavelease.wire import REPO_HEADER, WORKSPACE_HEADER
+
+T = TypeVar("T")
+
+_KINDS = {"coordinator": "service", "director": "director"}
+# A wait for a path may take ten minutes.
+_TIMEOUT = httpx2.Timeout(660, connect=5)
+
+
+def serve(role: str, folder: Path) -> None:
+    connection = Connection(None, None)
+    try:
+        anyio.run(Bridge(connection, role, folder).run)
+    finally:
+        connection.close()
+
+
+class Bridge:
+    def __init__(self, connection: Connection, role: str, folder: Path) -> None:
+        self._connection = connection
+        self._role = role
+        self._url, own_token = connection.open()
+        connection.work_on()  # The policy worker, which makes answers take effect.
+        exchange = Transport(self._url, own_token)
+        # From here on, nothing is done with the person's own token.
+        self._token = exchange.send(calls.role_token(_KINDS[role])).token
+        exchange.close()
+        self._place = _place(folder, sees_our_files=is_loopback(self._url))
+
+    async def run(self) -> None:
+        async with self._upstream() as client:
+            instructions = client.instructions
+        server = Server[None](
+            f"wavelease-{self._role}",
+            version=version("wavelease"),
+            instructions=instructions,
+            on_list_tools=self._passed_on(lambda client, _: client.list_tools()),
+            on_list_prompts=self._passed_on(lambda client, _: client.list_prompts()),
+            on_get_prompt=self._passed_on(lambda client, p: client.get_prompt(p.name, p.arguments)),
+            on_list_resources=self._passed_on(lambda client, _: client.list_resources()),
+            on_read_resource=self._passed_on(lambda client, p: client.read_resource(p.uri)),
+            on_call_tool=self._call_tool,
+        )
+        async with stdio_server() as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+
+    def _passed_on(
+        self, call: Callable[[Client, Any], Awaitable[T]]
+    ) -> Callable[[object, Any], Awaitable[T]]:
+        async def handle(_: object, params: Any) -> T:
+            try:
+                async with self._upstream() as client:
+                    return await call(client, params)
+            except ExceptionGroup as group:
+                raise _cause(group) from None
+
+        return handle
+
+    async def _call_tool(
+        self, _: object, call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        arguments = call.arguments or {}
+        try:
+            result = await self._passed_on(lambda c, _: c.call_tool(call.name, arguments))(_, call)
+            if arguments.get("dispatch") == "fleet" and not result.is_error:
+                await run_sync(self._start_workers, result)
+        except Exception as error:  # noqa: BLE001  # Only as a result does it reach the model.
+            words = f"The call to {self._url} failed: {await run_sync(self._why, error)}"
+            return types.CallToolResult(content=[types.TextContent(text=words)], is_error=True)
+        return result
+
+    @asynccontextmanager
+    async def _upstream(self) -> AsyncIterator[Client]:
+        """One for each call. The server keeps no session, so its restarts go unnoticed."""
+        headers = {"authorization": f"Bearer {self._token}", **self._place}
+        trusting = not is_loopback(self._url)
+        async with httpx2.AsyncClient(
+            headers=headers, timeout=_TIMEOUT, trust_env=trusting
+        ) as http:
+            address = f"{self._url.strip().rstrip('/')}/mcp/{self._role}"
+            async with Client(streamable_http_client(address, http_client=http)) as client:
+                yield client
+
+    def _start_workers(self, created: types.CallToolResult) -> None:
+        (reply,) = (one.text for one in created.content if isinstance(one, types.TextContent))
+        api = Transport(self._url, self._token)
+        try:
+            self._connection.work_on(api.send(calls.summary(json.loads(reply)["run_id"])))
+        finally:
+            api.close()
+
+    def _why(self, error: Exception) -> str:
+        """The API says better than the SDK that a token was revoked, or the server is away."""
+        api = Transport(self._url, self._token)
+        try:
+            api.send(calls.runs(limit=1))
+        except WaveleaseError as refusal:
+            return str(refusal)
+        finally:
+            api.close()
+        return f"{error!r}. It may have taken effect; check before you repeat it."
+
+
+def _place(folder: Path, sees_our_files: bool) -> dict[str, str]:
+    """The headers that say where the editor works, in terms that the coordinator can use."""
+    top = Git(folder).maybe("rev-parse", "--show-toplevel")
+    repo = top if sees_our_files or top is None else repository.origin_url(top)
+    if repo:
+        return {REPO_HEADER: quote(repo, errors="replace")}
+    return {WORKSPACE_HEADER: quote((top or str(folder))[-200:], errors="replace")}
+
+
+def _cause(error: Exception) -> Exception:
+    return _cause(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

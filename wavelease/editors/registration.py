@@ -1,0 +1,135 @@
+"""Writes a starter plan, and registers the MCP servers in each editor's project file."""
+
+import json
+import re
+import shutil
+import sys
+from collections.abc import Callable, MutableMapping
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from wavelease.errors import Code, WaveleaseError
+
+SERVERS = {"wavelease": "coordinator", "wavelease-director": "director"}
+# Codex gives a server only the variables that are named. Their values stay out of the file.
+_PASSED_ON = [
+    *(
+        f"WAVELEASE_{name}"
+        for name in ("URL", "TOKEN", "HOME", "CACHE", "DATABASE_URL", "REDIS_URL")
+    ),
+    *("XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"),
+]
+
+Entry = Callable[[list[str]], dict[str, object]]
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: Path
+    content: bytes | None
+    """None if it is as it should be."""
+    purpose: str
+
+
+def own_command() -> list[str]:
+    """The bare name where that finds this very program, so that the files suit a whole team."""
+    ours = Path(sys.executable).with_name("wavelease")
+    found = shutil.which("wavelease")
+    if found and Path(found).resolve() in (ours.resolve(), Path(sys.argv[0]).resolve()):
+        return ["wavelease"]
+    return [sys.executable, "-P", "-m", "wavelease"]
+
+
+def server(command: list[str]) -> dict[str, object]:
+    return {"command": command[0], "args": command[1:]}
+
+
+def edits(root: Path) -> list[Edit]:
+    """Nothing is written here, so that one file that cannot be read leaves all as they were."""
+    plan = root / "plan.yaml"
+    starter = files("wavelease.editors").joinpath("starter.yaml").read_bytes()
+    return [
+        Edit(plan, None if plan.exists() else starter, "a plan to start from"),
+        _json(root / ".mcp.json", "Claude Code", server),
+        # Cursor does not always start a server in the project's folder.
+        _json(
+            root / ".cursor/mcp.json",
+            "Cursor",
+            lambda argv: server([*argv, "--repo", "${workspaceFolder}"]),
+        ),
+        _toml(root / ".codex/config.toml"),
+    ]
+
+
+def _json(file: Path, editor: str, entry: Entry) -> Edit:
+    text = _read(file)
+    try:
+        document = json.loads((text.strip() and text) or "{}")
+    except ValueError as error:
+        raise _unreadable(file, str(error)) from None
+    if not _add(file, document, "mcpServers", entry):
+        return Edit(file, None, editor)
+    indent = re.search(r"^[ \t]+", text, re.MULTILINE)
+    written = json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+    return Edit(file, _with_line_ends_of(text, written), editor)
+
+
+def _toml(file: Path) -> Edit:
+    def entry(argv: list[str]) -> dict[str, object]:
+        return server(argv) | {
+            "env_vars": _PASSED_ON,
+            "startup_timeout_sec": 120,
+            "tool_timeout_sec": 660,
+        }
+
+    text = _read(file)
+    try:
+        document = tomlkit.parse(text.replace("\r\n", "\n"))
+    except TOMLKitError as error:
+        raise _unreadable(file, str(error)) from None
+    added = _add(file, document, "mcp_servers", entry)
+    return Edit(file, _with_line_ends_of(text, tomlkit.dumps(document)) if added else None, "Codex")
+
+
+def _add(file: Path, document: Any, key: str, entry: Entry) -> bool:
+    """A server that is there already is left as its owner has set it up."""
+    if not isinstance(document, MutableMapping) or not isinstance(
+        document.get(key) or {}, MutableMapping
+    ):
+        raise _unreadable(file, f"`{key}` must be a mapping, in a mapping")
+    known = document.get(key) or {}
+    new = {
+        name: entry([*own_command(), "mcp", role])
+        for name, role in SERVERS.items()
+        if name not in known
+    }
+    if known:
+        known.update(new)
+    else:
+        document[key] = new
+    return bool(new)
+
+
+def _read(file: Path) -> str:
+    try:
+        content = file.read_bytes()
+        return content.decode(json.detect_encoding(content))
+    except FileNotFoundError:
+        return ""
+    except (OSError, UnicodeError) as error:
+        raise _unreadable(file, str(error)) from None
+
+
+def _with_line_ends_of(old: str, new: str) -> bytes:
+    return (new.replace("\n", "\r\n") if "\r\n" in old else new).encode(errors="backslashreplace")
+
+
+def _unreadable(file: Path, why: str) -> WaveleaseError:
+    return WaveleaseError(
+        Code.INVALID_REQUEST, f"Cannot add to {file}: {why}. Nothing was changed."
+    )

@@ -1,0 +1,8 @@
+"""The texts that teach a model the two roles that it can have over MCP."""
+
+from importlib.resources import files
+from typing import Literal
+
+
+def text(name: Literal["coordinate", "direct"]) -> str:
+    return files(__name__).joinpath(f"{name}.md").read_text("utf-8")
