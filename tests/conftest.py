@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,11 @@ from tests.support.desk import Desk
 from tests.support.fleet import NO_HARNESSES, Fleet, kill
 from tests.support.guarantees import check_guarantees
 from tests.support.repos import ENV, Repo
-from tests.support.servers import PostgresServer, RedisServer
+from tests.support.servers import CACHE, PostgresServer, RedisServer, or_skip
+from tests.support.shell import Shell
 from tests.support.waiting import Gates, free_port, listening, until
+from wavelease import WaveleaseError
+from wavelease.local import programs
 from wavelease.settings import Settings
 
 settings.register_profile(
@@ -144,7 +148,8 @@ def fleet(_shared_fleet):
     """A healthy fleet on PostgreSQL, which tests share."""
     yield _shared_fleet
     for run in _shared_fleet.client.runs(status=["running", "paused"]).items:
-        _shared_fleet.client.cancel(run.run_id)
+        with suppress(WaveleaseError):  # It may just have ended.
+            _shared_fleet.client.cancel(run.run_id)
         _shared_fleet.settle(run.run_id)
     _shared_fleet.print_logs()
     _shared_fleet.check()
@@ -167,3 +172,13 @@ def git_daemon():
     yield serve
     for daemon in daemons:
         kill(daemon)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    or_skip(lambda: programs.redis_server(CACHE))
+    shell = Shell(tmp_path)
+    yield shell
+    shell.close()
+    for log in tmp_path.glob("home/logs/*.log"):
+        print(f"--- {log.name}\n{log.read_text()[-2000:]}")

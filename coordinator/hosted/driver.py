@@ -56,7 +56,8 @@ def which_run(backend: Backend, driver: Driver, run_id: str | None, or_latest: b
 
 
 def run_of_task(backend: Backend, driver: Driver, task_id: str, run_id: str | None) -> str:
-    query = select(Run.run_id).join(Task).filter_by(tenant=driver.principal.tenant, id=task_id)
+    ours = select(Run.run_id).filter_by(tenant=driver.principal.tenant)
+    query = ours.join(Task).where(Task.id == task_id)
     with backend.database.read() as session:
         found = run_id or session.scalar(query)
     if found is None and task_id.startswith("task_"):

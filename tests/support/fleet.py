@@ -120,6 +120,7 @@ class Fleet:
         assert "an attempt broke" not in logs
         assert "raised unexpected" not in logs
         assert "Exception in ASGI application" not in logs
+        assert "UnexpectedToolError" not in logs
 
     def close(self):
         self.client.close()

@@ -82,7 +82,8 @@ def director(context: typer.Context) -> None:
         "append-system-prompt": prompts.text("direct"),
     }
     flags = ["--strict-mcp-config", *(f"--{name}={value}" for name, value in options.items())]
-    os.execve(found, [found, *arguments, *flags, *context.args], {**os.environ, **own.env})
+    env = {**registration.CLAUDE_WAITS_FOR_SERVERS, **os.environ, **own.env}
+    os.execve(found, [found, *arguments, *flags, *context.args], env)
 
 
 @commands.command()

@@ -1,8 +1,7 @@
 """Serves a coordinator's MCP tools on standard input and output."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -49,12 +48,19 @@ class Bridge:
         # From here on, nothing is done with the person's own token.
         self._token = exchange.send(calls.role_token(_KINDS[role])).token
         exchange.close()
-        self._place = _place(folder, sees_our_files=is_loopback(self._url))
+        local = is_loopback(self._url)
+        headers = {"authorization": f"Bearer {self._token}", **_place(folder, sees_our_files=local)}
+        self._http = httpx2.AsyncClient(headers=headers, timeout=_TIMEOUT, trust_env=not local)
 
     async def run(self) -> None:
-        async with self._upstream() as client:
-            instructions = client.instructions
-        server = Server[None](
+        async with self._http:
+            async with self._upstream() as client:
+                server = self._server(client.instructions)
+            async with stdio_server() as (reading, writing):
+                await server.run(reading, writing, server.create_initialization_options())
+
+    def _server(self, instructions: str | None) -> Server[None]:
+        return Server[None](
             f"wavelease-{self._role}",
             version=version("wavelease"),
             instructions=instructions,
@@ -65,8 +71,6 @@ class Bridge:
             on_read_resource=self._passed_on(lambda client, p: client.read_resource(p.uri)),
             on_call_tool=self._call_tool,
         )
-        async with stdio_server() as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
 
     def _passed_on(
         self, call: Callable[[Client, Any], Awaitable[T]]
@@ -93,17 +97,10 @@ class Bridge:
             return types.CallToolResult(content=[types.TextContent(text=words)], is_error=True)
         return result
 
-    @asynccontextmanager
-    async def _upstream(self) -> AsyncIterator[Client]:
+    def _upstream(self) -> Client:
         """One for each call. The server keeps no session, so its restarts go unnoticed."""
-        headers = {"authorization": f"Bearer {self._token}", **self._place}
-        trusting = not is_loopback(self._url)
-        async with httpx2.AsyncClient(
-            headers=headers, timeout=_TIMEOUT, trust_env=trusting
-        ) as http:
-            address = f"{self._url.strip().rstrip('/')}/mcp/{self._role}"
-            async with Client(streamable_http_client(address, http_client=http)) as client:
-                yield client
+        address = f"{self._url.strip().rstrip('/')}/mcp/{self._role}"
+        return Client(streamable_http_client(address, http_client=self._http))
 
     def _start_workers(self, created: types.CallToolResult) -> None:
         (reply,) = (one.text for one in created.content if isinstance(one, types.TextContent))

@@ -1,14 +1,13 @@
+"""The command line, as a user has it."""
+
 import json
 import subprocess
 from contextlib import suppress
 
 import psutil
-import pytest
 
 from tests.support.fleet import WAVELEASE, clean_environment, kill
-from tests.support.servers import CACHE, or_skip
 from tests.support.waiting import until
-from wavelease.local import programs
 
 
 class Shell:
@@ -61,13 +60,3 @@ class Shell:
         for process in self._started:
             kill(process)
         until(lambda: not self.stack())
-
-
-@pytest.fixture
-def shell(tmp_path):
-    or_skip(lambda: programs.redis_server(CACHE))
-    shell = Shell(tmp_path)
-    yield shell
-    shell.close()
-    for log in tmp_path.glob("home/logs/*.log"):
-        print(f"--- {log.name}\n{log.read_text()[-2000:]}")

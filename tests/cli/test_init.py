@@ -1,0 +1,59 @@
+import json
+import tomllib
+
+import pytest
+
+from tests.support.repos import Repo
+from wavelease import Plan
+
+FILES = {".mcp.json", ".cursor/mcp.json", ".codex/config.toml", "plan.yaml"}
+THEIRS = {"mcpServers": {"db": {"command": "db-mcp"}}, "note": "é"}
+
+
+@pytest.fixture
+def project(shell, repo):
+    shell.folder = repo.path
+    return repo.path
+
+
+def test_init_writes_a_plan_and_registers_both_servers_with_no_token(shell, project):
+    shell("init", WAVELEASE_URL="http://127.0.0.1:1", WAVELEASE_TOKEN="wl_secret")
+    untracked = Repo(project).git("ls-files", "--others").split()
+    assert set(untracked) == FILES
+    assert not any("wl_secret" in (project / name).read_text() for name in FILES)
+    assert Plan.from_file(project / "plan.yaml").tasks
+    claude, cursor = (
+        json.loads((project / n).read_text()) for n in (".mcp.json", ".cursor/mcp.json")
+    )
+    codex = tomllib.loads((project / ".codex/config.toml").read_text())
+    for servers in (claude["mcpServers"], cursor["mcpServers"], codex["mcp_servers"]):
+        assert "coordinator" in servers["wavelease"]["args"]
+        assert "director" in servers["wavelease-director"]["args"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_init_merges_into_what_is_there_and_can_be_repeated(shell, project, encoding):
+    (project / ".codex").mkdir()
+    settings = '# Mine.\r\nmodel = "x"\r\n\r\n[mcp_servers.wavelease]\r\ncommand = "own"\r\n'
+    (project / ".codex/config.toml").write_bytes(settings.encode(encoding))
+    (project / ".mcp.json").write_bytes(json.dumps(THEIRS, indent=4).encode(encoding))
+    (project / "plan.yaml").write_text("mine")
+    shell("init")
+    merged = json.loads((project / ".mcp.json").read_text())
+    assert list(merged["mcpServers"]) == ["db", "wavelease", "wavelease-director"]
+    assert (merged["note"], (project / "plan.yaml").read_text()) == ("é", "mine")
+    codex = (project / ".codex/config.toml").read_bytes().decode()
+    assert codex.startswith(settings)
+    assert list(tomllib.loads(codex)["mcp_servers"]) == ["wavelease", "wavelease-director"]
+    assert "Wrote" not in shell("init").err
+
+
+def test_one_file_that_cannot_be_read_leaves_all_as_they_were(shell, project):
+    (project / ".cursor").mkdir()
+    (project / ".cursor/mcp.json").write_text('{"mcpServers": ')
+    assert ".cursor/mcp.json" in shell("init", status=2).err
+    assert Repo(project).git("ls-files", "--others").split() == [".cursor/mcp.json"]
+
+
+def test_director_says_when_there_is_no_claude_code(shell):
+    assert "Claude Code is not installed" in shell("director", status=1).err
