@@ -102,7 +102,10 @@ class Turn(Protocol):
         """
 
     def say(self, text: str) -> None:
-        """Add to the readable log."""
+        """Add to the readable log, with secrets masked."""
+
+    def mask(self, text: str) -> str:
+        """For a text that is to be shortened: a part of a secret would no longer be known."""
 
     def used(
         self,

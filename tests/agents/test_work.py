@@ -81,16 +81,19 @@ def test_sub_agents_are_metered_live_at_the_users_prices(agents, model, cli):
 
 
 def test_the_log_is_readable_the_raw_stream_is_kept_and_neither_shows_the_key(agents, model, cli):
-    agents.worker(cli)
-    model.script("a", Shell('echo "key=$ANTHROPIC_API_KEY$OPENAI_API_KEY."'), Say("All done."))
-    report = agents.fleet.run(engineer("a", verify="! env | grep API_KEY"))
+    agents.worker(cli, WAVELEASE_SECRETS="PEM", PEM="first-line-of-it\nsecond-line-of-it")
+    # The log shortens a long line, here in the middle of the key.
+    show = 'K=$ANTHROPIC_API_KEY$OPENAI_API_KEY; printf "key=$K.\\n%0285d$K\\n$PEM\\n" 0'
+    model.script("a", Shell(show), Say("All done."))
+    report = agents.fleet.run(engineer("a", verify="! env | grep API_KEY"), secrets=["PEM"])
     assert (report.status, report.tasks[0].result) == ("completed", "All done.")
     log, raw = (agents.fleet.client.log(report.run_id, "a", raw=r).text for r in (False, True))
-    assert all(words in log for words in ("echo ", "    key=***.\n", "All done.\n"))
+    assert all(words in log for words in ("printf ", "    key=***.\n", "All done.\n"))
     assert '"type"' not in log
     assert all("type" in json.loads(line) for line in raw.splitlines())
     assert "key=***." in raw
-    assert KEY not in log + raw
+    assert KEY[:10] not in log + raw
+    assert "line-of-it" not in log + raw
 
 
 def test_an_agent_leases_more_paths_and_a_dynamic_one_as_it_goes(agents, model, repo, cli):

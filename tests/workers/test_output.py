@@ -18,6 +18,11 @@ def test_masking_does_not_depend_on_where_reads_split_the_stream(secrets, text, 
     assert not any(secret in "".join(pieces) for secret in secrets)
 
 
+def test_each_line_of_a_secret_is_masked_unless_it_tells_nothing():
+    mask = Masker(["{\n  first-line-of-it\r\n  second-line-of-it\n}"])
+    assert mask("1\t{\n2\tfirst-line-of-it\n3\tsecond-line-of-it") == "1\t{\n2\t***\n3\t***"
+
+
 def test_a_log_is_cut_once_and_visibly():
     log = Log()
     for _ in range(53):

@@ -11,11 +11,15 @@ from wavelease.wire import MAX_LOG, MAX_RESULT
 
 MASK = "***"
 _TAIL = 2_000
+_TELLING_LINE = 8
 
 
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
         values = {form for secret in secrets for form in (secret, secret.strip()) if form.strip()}
+        # An agent's tools show a key of many lines in part, indented or with line numbers.
+        lines = {line.strip() for value in values for line in value.splitlines()}
+        values |= {line for line in lines if len(line) >= _TELLING_LINE}
         values |= {json.dumps(value, ensure_ascii=False)[1:-1] for value in values}
         self._values = sorted(values, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, self._values)) or "(?!)")

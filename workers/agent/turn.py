@@ -72,6 +72,9 @@ class AgentTurn:
         if text.strip():
             self.vitals.log.write(self.vitals.mask(text.rstrip()) + "\n")
 
+    def mask(self, text: str) -> str:
+        return self.vitals.mask(text)
+
     def used(
         self,
         model: str,

@@ -123,10 +123,10 @@ class _Stream:
             self._shown.add(call["toolCallId"])
             where = [place["path"] for place in call.get("locations", ())]
             what = where[0] if where and call.get("kind") != "execute" else call.get("title")
-            self._turn.say(lines.action(call.get("kind", "tool"), what))
+            self._turn.say(lines.action(self._turn, call.get("kind", "tool"), what))
         if call.get("status") in ("completed", "failed"):
             texts = (part.get("content", {}).get("text", "") for part in call.get("content", ()))
-            self._turn.say(lines.output(" ".join(texts)))
+            self._turn.say(lines.output(self._turn, " ".join(texts)))
 
     def _flush(self) -> None:
         if self._text.strip():

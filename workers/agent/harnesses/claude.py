@@ -190,11 +190,11 @@ class _Stream:
             if block["type"] == "text" and event["type"] == "assistant":
                 self._turn.say(prefix + block["text"])
             elif block["type"] == "tool_use":
-                self._turn.say(prefix + lines.action(block["name"], block["input"]))
+                self._turn.say(prefix + lines.action(self._turn, block["name"], block["input"]))
             elif block["type"] == "tool_result":
                 told = block.get("content") or ""
                 text = told if isinstance(told, str) else " ".join(b.get("text", "") for b in told)
-                self._turn.say(lines.output(text))
+                self._turn.say(lines.output(self._turn, text))
                 if block.get("is_error") and MARK in text:
                     self._refused_by_us.add(block["tool_use_id"])
 

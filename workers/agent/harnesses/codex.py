@@ -163,7 +163,7 @@ class _Stream:
             case "thread.started":
                 self._turn.conversation = event["thread_id"]
             case "item.started":
-                self._turn.say(_action(event["item"]))
+                self._turn.say(_action(self._turn, event["item"]))
             case "item.completed":
                 self._completed(event["item"])
             case "error":
@@ -183,21 +183,23 @@ class _Stream:
                 self.last_message = item["text"]
                 self._turn.say(item["text"])
             case "command_execution":
-                self._turn.say(lines.output(item["aggregated_output"]))
+                self._turn.say(lines.output(self._turn, item["aggregated_output"]))
             case "mcp_tool_call":
                 blocks = (item.get("result") or {}).get("content", ())
                 told = " ".join(block.get("text", "") for block in blocks)
-                self._turn.say(lines.output(told or str(item.get("error") or "")))
+                self._turn.say(lines.output(self._turn, told or str(item.get("error") or "")))
             case "error" if "hook-trust" not in item["message"]:
                 self._turn.say(item["message"])
 
 
-def _action(item: Event) -> str:
+def _action(turn: Turn, item: Event) -> str:
     match item["type"]:
         case "command_execution":
-            return lines.action("shell", item["command"])
+            return lines.action(turn, "shell", item["command"])
         case "file_change":
-            return "\n".join(lines.action(one["kind"], one["path"]) for one in item["changes"])
+            edits = (lines.action(turn, one["kind"], one["path"]) for one in item["changes"])
+            return "\n".join(edits)
         case "mcp_tool_call":
-            return lines.action(item["tool"], item.get("arguments"))
-    return lines.action(item.get("tool") or item["type"], item.get("query") or item.get("prompt"))
+            return lines.action(turn, item["tool"], item.get("arguments"))
+    tool = item.get("tool") or item["type"]
+    return lines.action(turn, tool, item.get("query") or item.get("prompt"))

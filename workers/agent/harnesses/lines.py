@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from wavelease.harness import Turn
 from wavelease.text import headline
 
 Event = dict[str, Any]
@@ -19,17 +20,17 @@ def parse(line: str | bytes) -> Event:
     return event if isinstance(event, dict) else {}
 
 
-def action(tool: str, arguments: object) -> str:
+def action(turn: Turn, tool: str, arguments: object) -> str:
     if isinstance(arguments, dict):
         telling = ("command", "file_path", "path", "pattern", "url", "query", "description")
         main = next((arguments[key] for key in telling if key in arguments), None)
         arguments = main or json.dumps(arguments, ensure_ascii=False)
-    return f"> {tool} {headline(str(arguments or ''), 300)}".rstrip()
+    return f"> {tool} {headline(turn.mask(str(arguments or '')), 300)}".rstrip()
 
 
-def output(text: str) -> str:
+def output(turn: Turn, text: str) -> str:
     """Its start, indented. The raw log has all of it."""
-    lines = text.strip().splitlines()
+    lines = turn.mask(text).strip().splitlines()
     shown = [line[:300] for line in lines[:_LINES_SHOWN]]
     more = [f"... {len(lines) - _LINES_SHOWN} more lines"] if len(lines) > _LINES_SHOWN else []
     return "\n".join(f"    {line}" for line in shown + more)
