@@ -2,6 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wavelease.wire import MAX_LOG
+from workers.agent.environment import credentials
 from workers.agent.output import Log, Masker, Stream
 
 WORDS = st.text("abé\n", min_size=1, max_size=5).filter(str.strip)
@@ -21,6 +22,12 @@ def test_masking_does_not_depend_on_where_reads_split_the_stream(secrets, text, 
 def test_each_line_of_a_secret_is_masked_unless_it_tells_nothing():
     mask = Masker(["{\n  first-line-of-it\r\n  second-line-of-it\n}"])
     assert mask("1\t{\n2\tfirst-line-of-it\n3\tsecond-line-of-it") == "1\t{\n2\t***\n3\t***"
+
+
+def test_a_harnesss_logins_are_masked_and_its_settings_are_not():
+    env = {"AWS_BEARER_TOKEN_BEDROCK": "bearer", "OPENAI_API_KEY": "key", "AWS_REGION": "eu"}
+    env |= {"MAX_THINKING_TOKENS": "1000", "CLAUDE_CODE_API_KEY_HELPER_TTL_MS": "1"}
+    assert credentials(env) == ["bearer", "key"]
 
 
 def test_a_log_is_cut_once_and_visibly():

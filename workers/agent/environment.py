@@ -22,8 +22,10 @@ def offered_secrets(settings: Settings) -> dict[str, str]:
 
 def credentials(env: Mapping[str, str]) -> list[str]:
     """Of a harness's variables, the values that have to be masked."""
-    secret = re.compile(r"KEY|TOKEN$|SECRET|PASSWORD|HEADERS")
-    return [value for name, value in env.items() if secret.search(name)]
+    secret = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|HEADERS")
+    # A short number is a setting, such as MAX_THINKING_TOKENS.
+    setting = re.compile(r"\d{1,7}")
+    return [v for name, v in env.items() if secret.search(name) and not setting.fullmatch(v)]
 
 
 def environment(
