@@ -133,6 +133,9 @@ def test_a_repositorys_notes_are_read_and_its_hooks_are_not_run(agents, model, r
     repo.commit({".claude/settings.json": hooks, ".codex/hooks.json": hooks, **notes})
     agents.worker(cli)
     model.script("a", Shell("true"), Say("Done."))
-    assert agents.fleet.run(engineer("a"), repo=repo).status == "completed"
+    (tmp_path / "named").write_text("Nobody asked for this.")
+    goal = f"A prompt is only text: @{tmp_path}/named"
+    assert agents.fleet.run(engineer("a"), repo=repo, goal=goal).status == "completed"
     assert "Indent with tabs." in agents.told("a")
+    assert "Nobody asked for this." not in agents.told("a")
     assert not (tmp_path / "ran").exists()

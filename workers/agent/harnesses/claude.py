@@ -27,6 +27,8 @@ _FIXED = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     # With `--add-dir`, this reads the repository's CLAUDE.md without its settings and hooks.
     "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+    # Or it would attach the file behind each `@path` in the prompt, which quotes other agents.
+    "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
     # By default it retries for minutes, holding a slot and a lease.
     "CLAUDE_CODE_MAX_RETRIES": "2",
 }
