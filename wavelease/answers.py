@@ -18,9 +18,19 @@ _RESULT = re.compile(
     r"[\s>#*_`]*RESULT[*_`]*:[\s*_`]*(PASS|FAIL|CONCERN)\b[\s*_`.]*", re.IGNORECASE
 )
 _FINDING = re.compile(
-    r"\s*(?:[-*+#]+|\d+[.)])?[\s*_`\[(]*(P[012])[*_`\])]*\s*[-:.\u2013\u2014\s][*_\s]*(.+)"
+    r"\s*(?:[-*+#]+|\d+[.)])?[\s*_`\[(]*(P[012])[*_`\])]*"
+    r"(?:\s*[-:.\u2013\u2014\s][*_\s]*(.*))?"
 )
-_NOTHING = re.compile(r"(none|nothing|n/a|no \w+)( found)?\W*", re.IGNORECASE)
+_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s+(.+)")
+# What follows the severity in a heading: "P0 and P1 findings (must fix):".
+_LABEL = r"(?:(?:and|or) P[012] ?)?(?:(?:findings?|issues?) ?)?(?:\([a-z ]+\))?\W*"
+_HEADING = re.compile(_LABEL, re.IGNORECASE)
+# "No tests" is a finding, and "no new issues" is not.
+_NOTHING = re.compile(
+    rf"{_LABEL}(?:none|nothing|n/a|0|no (?:\w+ )?(?:finding|issue|problem|blocker|concern)s?)"
+    r"(?: (?:were |was )?(?:found|identified|new|left|remain\w*|to report))?\W*",
+    re.IGNORECASE,
+)
 _FENCED = re.compile(r"^```\w*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _GRAVITY = [Verdict.PASS, Verdict.CONCERN, Verdict.FAIL]
 
@@ -111,17 +121,24 @@ def _structured(given: JsonValue) -> list[Finding]:
 
 def _listed(text: str) -> list[Finding]:
     found: list[list[str]] = []
-    continues = False
+    continues, heading = False, None
     for line in text.splitlines():
         if start := _FINDING.fullmatch(line[:MAX_FINDING].rstrip()):
-            found.append([start[1], start[2]])
+            severity, rest = start[1], start[2] or ""
+            is_heading = _HEADING.fullmatch(rest) and not _NOTHING.fullmatch(rest)
+            found.append([severity] if is_heading else [severity, rest])
+            continues, heading = True, severity if is_heading else None
+        elif heading and (item := _ITEM.fullmatch(line)):
+            found.append([heading, item[1]])
             continues = True
         elif continues := continues and line.startswith((" ", "\t")):
             found[-1].append(line.strip())
+        elif line.strip():
+            heading = None
     return [
         _finding(severity, "\n".join(words))
         for severity, *words in found
-        if not _NOTHING.fullmatch(" ".join(words))
+        if any(words) and not _NOTHING.fullmatch(" ".join(words))
     ]
 
 

@@ -53,6 +53,29 @@ def test_findings_are_read_from_a_list_with_what_is_indented_below_each():
     assert found == [("P0", "a.py:1, leaks\nthe key"), ("P2", "b.py:2 - a typo")]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "### P0 findings\nNone.\n\n- I ran the tests",
+        "**P0:**\n- None",
+        "P0 issues: none",
+        "P0 and P1: None identified.",
+        "- P0: No blocking issues found.",
+        "**P0 (must fix):** none",
+        "- P0: (none)\n- I ran the tests",
+        "- P0: 0",
+    ],
+)
+def test_saying_that_there_is_no_p0_is_not_one(text):
+    assert check(f"{text}\nRESULT: PASS").findings == []
+
+
+def test_no_finding_is_lost_for_being_short_or_under_a_heading():
+    text = "- P0: no authentication\n### P1\n\n- a.py:1\n  leaks\n- No tests.\n### Also\n- I ran it"
+    found = [(one.severity, one.text) for one in check(f"{text}\nRESULT: CONCERN").findings]
+    assert found == [("P0", "no authentication"), ("P1", "a.py:1\nleaks"), ("P1", "No tests.")]
+
+
 def test_structured_output_loses_no_finding_for_its_spelling():
     findings = [{"severity": "P2", "text": "small"}, {"priority": "p0", "title": "grave"}, "vague"]
     answer = check(json.dumps({"verdict": "concern", "findings": findings}))
