@@ -19,7 +19,9 @@ PASS = Say("Nothing is wrong.\nRESULT: PASS")
 def test_two_engineers_work_side_by_side_and_a_reviewer_checks_them_blind(
     agents, model, repo, name
 ):
-    agents.worker(name)
+    # OpenCode tells only of its last call's tokens, so its own dollars must stand against these.
+    prices = {"anthropic/claude-sonnet-4-5": {"input": 0, "output": 0}}
+    agents.worker(name, WAVELEASE_PRICES=json.dumps(prices))
     first = {alias: Wait(Write(alias, f"by {alias}\n")) for alias in ("a", "b")}
     model.script("a", first["a"], Say("My private reasoning."))
     model.script("b", first["b"], Write("elsewhere", "x"), Say("Done."))

@@ -94,7 +94,8 @@ class _Stream:
         usd = None if self._cost is None else max(self._cost - self._paid, 0)
         if tokens or usd:
             self._turn.used(
-                self._model,
+                # Its tokens may be only its last call's, so no price is put in its dollars' place.
+                "" if self._cost else self._model,
                 input_tokens=tokens.get("inputTokens", 0),
                 cache_read_tokens=tokens.get("cachedReadTokens", 0),
                 cache_write_tokens=tokens.get("cachedWriteTokens", 0),
