@@ -69,6 +69,16 @@ def test_after_a_failed_verify_the_work_is_merged_onto_the_new_head(agents, mode
     assert all(words in agents.told("a") for words in ("Done, I think.", "two is missing"))
 
 
+def test_saved_work_that_breaks_setup_is_a_patch_for_the_agent_to_mend(agents, model, repo):
+    agents.worker("codex")
+    mend = Shell('git apply "$(dirname "$WAVELEASE_CONTEXT")/saved.patch"; sed -i s/half/all/ a')
+    model.script("a", Shell("echo half done > a"), Say("Done."), mend, Say("Done."))
+    done = agents.fleet.run(engineer("a", verify="grep all a"), repo=repo, setup="! grep -s half a")
+    assert outcomes(done.tasks[0]) == ["failed", "succeeded"]
+    assert repo.read(done.branch, "a") == "all done"
+    assert "setup failed with exit 1\\nhalf done" in agents.told("a")
+
+
 def test_a_drained_workers_agent_goes_on_and_work_that_conflicts_is_a_patch(
     agents, model, repo, cli
 ):

@@ -17,7 +17,10 @@ class Restored:
     """What the agent is told."""
 
 
-def restore(mirror: Mirror, saved: SavedWork, start: str, patch_file: Path) -> Restored:
+def restore(
+    mirror: Mirror, saved: SavedWork, start: str, patch_file: Path, setup_error: str | None
+) -> Restored:
+    """`setup_error` says how `setup` has failed with this work in the checkout, if it has."""
     if mirror.look_up(saved.ref).get(saved.ref) != saved.commit:
         return Restored(words="It is no longer there, so the checkout is clean.")
     mirror.fetch(saved.commit)
@@ -25,10 +28,15 @@ def restore(mirror: Mirror, saved: SavedWork, start: str, patch_file: Path) -> R
     edits = changes(mirror.git, parent, saved.commit)
     tree, conflicts = mirror.apply(saved.commit, parent, onto=start)
     conflicts += [edit.path for edit in edits if GITLINK in (edit.old_mode, edit.new_mode)]
-    if not conflicts:
+    if not conflicts and not setup_error:
         files = listed(names([edit.path for edit in edits]), 50)
         return Restored(tree, f"It is in the checkout, staged: {files}")
     patch_file.write_bytes(mirror.git.raw("diff-tree", "-p", "--binary", parent, saved.commit))
+    if setup_error:
+        return Restored(
+            words="The plan's `setup` fails with it, so the checkout is clean. Apply your patch, "
+            f"which is in {patch_file}, and put right what it breaks.\n\n{setup_error}"
+        )
     return Restored(
         words=f"It does not merge with the branch in {listed(names(conflicts))}, so the checkout "
         f"is clean. Make the change again on what is there now. Your patch is in {patch_file}"

@@ -25,18 +25,18 @@ class Slot:
         return self._guard
 
     def check_out(
-        self, mirror: Mirror, assignment: Assignment, files: Path
-    ) -> tuple[Checkout, str]:
-        """And words for the agent on what has become of its saved work."""
+        self, mirror: Mirror, assignment: Assignment, files: Path, setup_error: str | None
+    ) -> tuple[Checkout, Restored]:
+        """And what has become of the agent's saved work."""
         source = assignment.source
         assert source is not None
         start = start_commit(mirror, source, assignment.run_key)
-        saved = assignment.saved_work
-        restored = restore(mirror, saved, start, files / "saved.patch") if saved else Restored()
+        saved, patch = assignment.saved_work, files / "saved.patch"
+        restored = restore(mirror, saved, start, patch, setup_error) if saved else Restored()
         # A mirror belongs to one tenant, so ignored files never pass between tenants.
         checkout = Checkout(mirror, self.folder / mirror.folder.name, start, restored.tree)
         checkout.reset(source.branch or "wavelease", _tags(mirror, assignment.run_key))
-        return checkout, restored.words
+        return checkout, restored
 
     def close(self) -> None:
         if self._guard:

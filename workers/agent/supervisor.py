@@ -24,6 +24,7 @@ from workers.agent.model_agent import ModelAgent
 from workers.agent.output import Log, Masker, Result
 from workers.agent.prompt import prompt
 from workers.agent.report_file import ReportFile
+from workers.agent.restoring import Restored
 from workers.agent.sandbox import Sandbox
 from workers.agent.slot import Slot
 from workers.agent.verdict import TRY_LATER, judge_check, require_success
@@ -60,7 +61,7 @@ class Supervisor:
         self._files = slot.folder / "attempt"
         self._checkout: Checkout | None = None
         self._snapshot: Snapshot | None = None
-        self._saved_work = ""
+        self._restored = Restored()
         self._result: Result | None = None
         self._report = Finish(outcome=Outcome.SUCCEEDED)
         self._meter = Meter(assignment.allowance, assignment.unpriced_rate)
@@ -85,16 +86,15 @@ class Supervisor:
 
     def _work(self) -> None:
         task = self._assignment
-        env = environment(self._host.settings, task, self._write_files())
-        folder = self._prepare_folder()
-        commands = Commands(
-            self._slot.guard(), self._stop, self._vitals, folder, env, self._sandbox(folder)
-        )
         try:
-            if task.setup:
-                self._require("setup", commands.run(task.setup, keep=True))
-                if self._checkout:
-                    self._checkout.mark_baseline()
+            commands = self._set_up()
+        except Ending as ending:
+            if self._restored.tree is None or ending.outcome != Outcome.FAILED or self._stop.ending:
+                raise
+            # Otherwise every later attempt would end here, before its agent could mend the work.
+            self._log.remark("setup fails with the saved work, so it is run again without")
+            commands = self._set_up(str(ending))
+        try:
             self._result = Result()
             if task.command:
                 self._run_command(commands, task.command, self._result)
@@ -107,6 +107,23 @@ class Supervisor:
         finally:
             commands.close()
 
+    def _set_up(self, earlier_error: str | None = None) -> Commands:
+        task = self._assignment
+        env = environment(self._host.settings, task, self._write_files())
+        folder = self._prepare_folder(earlier_error)
+        commands = Commands(
+            self._slot.guard(), self._stop, self._vitals, folder, env, self._sandbox(folder)
+        )
+        try:
+            if task.setup:
+                self._require("setup", commands.run(task.setup, keep=True))
+                if self._checkout:
+                    self._checkout.mark_baseline()
+        except Exception:
+            commands.close()
+            raise
+        return commands
+
     def _write_files(self) -> dict[str, str]:
         context = self._assignment.context
         emptied(self._files)
@@ -117,13 +134,15 @@ class Supervisor:
             "WAVELEASE_REPORT": str(self._told.path),
         }
 
-    def _prepare_folder(self) -> Path:
+    def _prepare_folder(self, setup_error: str | None) -> Path:
         task, source = self._assignment, self._assignment.source
         if source is None:
             return emptied(self._files / "scratch")
         mirror = self._host.mirrors.get(self._host.tenant, source.location)
         abandon.set(lambda: self._stop.older_than(0))
-        self._checkout, self._saved_work = self._slot.check_out(mirror, task, self._files)
+        self._checkout, self._restored = self._slot.check_out(
+            mirror, task, self._files, setup_error
+        )
         saving.send_leftovers(mirror)
         if task.copy_files and source.working_tree:
             self._checkout.copy_in(Path(source.working_tree), task.copy_files)
@@ -141,7 +160,7 @@ class Supervisor:
         self._model = ModelAgent(
             self._host, self._assignment, self._files, self._vitals, self._heart
         )
-        answer = self._model.work(commands, self._saved_work)
+        answer = self._model.work(commands, self._restored.words)
         result.write(answer.result)
         self._report.verdict, self._report.findings = answer.verdict, answer.findings
 
