@@ -27,16 +27,30 @@ class Shouter:
 """
 
 
-def test_a_package_adds_a_harness_through_its_entry_point(shell):
+def install(shell, plugin):
     info = shell.folder / "site" / "shouter-1.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Name: shouter\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[wavelease.harnesses]\nshout = shouter:Shouter\n")
-    (info.parent / "shouter.py").write_text(PLUGIN)
+    (info.parent / "shouter.py").write_text(plugin)
     shell.env["PYTHONPATH"] = str(info.parent)
+
+
+def test_a_package_adds_a_harness_through_its_entry_point(shell):
+    install(shell, PLUGIN)
     report = shell.json("run", shell.plan(engineer("a")))
     assert (report["tasks"][0]["result"], report["tasks"][0]["harness"]) == ("DO A.", "shout")
     assert (report["spend"]["usd"], report["spend"]["tokens"]) == (0.5, 15)
+
+
+def test_a_harness_that_cannot_be_loaded_is_named(shell):
+    install(shell, "import no_such_module")
+    assert "'shout' could not be loaded: ModuleNotFoundError" in shell("worker", status=2).err
+
+
+def test_a_harness_whose_find_breaks_is_only_out_of_service(shell):
+    install(shell, PLUGIN.replace("return Installation(", "raise TimeoutError("))
+    assert "shout is out of order: TimeoutError" in shell("doctor").out
 
 
 def test_doctor_says_what_it_found_and_who_pays(shell):

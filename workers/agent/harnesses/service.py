@@ -47,8 +47,13 @@ class Harnesses:
             if kind not in (kinds := [*_BUILT_IN, *plugged]):
                 message = f"WAVELEASE_HARNESSES: give {name!r} a `kind`, of {listed(kinds)}."
                 raise WaveleaseError(Code.INVALID_SETTINGS, message)
-            make: Maker = _BUILT_IN.get(kind) or plugged[kind].load()
-            self.entries[name] = Entry(name, own, make(own))
+            try:
+                make: Maker = _BUILT_IN.get(kind) or plugged[kind].load()
+                self.entries[name] = Entry(name, own, make(own))
+            except Exception as error:  # noqa: BLE001  # Any installed package can add one.
+                message = f"The harness {name!r} could not be loaded: {error!r}. Mend it, or "
+                message += "switch it off with null in WAVELEASE_HARNESSES."
+                raise WaveleaseError(Code.INVALID_SETTINGS, message) from None
         if settings.harness and settings.harness not in self.entries:
             message = f"WAVELEASE_HARNESS: there is no harness {settings.harness!r}."
             raise WaveleaseError(Code.INVALID_SETTINGS, message)
@@ -61,6 +66,8 @@ class Harnesses:
                     entry.installation, entry.problem = entry.harness.find(), None
                 except HarnessError as error:
                     entry.problem = str(error)
+                except Exception as error:  # noqa: BLE001  # The worker must go on announcing itself.
+                    entry.problem = f"{entry.name} is out of order: {headline(repr(error), 200)}"
         return self.reports()
 
     def reports(self) -> list[HarnessReport]:
