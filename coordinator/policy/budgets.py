@@ -54,8 +54,10 @@ def note_if_unmetered(change: Change, attempt: Attempt) -> None:
     """A budget that nothing is reported against must not pass for one that is holding."""
     task, run = attempt.task, attempt.task.run
     budgeted = any((run.budget_usd, run.budget_tokens, task.budget_usd, task.budget_tokens))
-    if budgeted and run.metered is None and task.role == Role.IMPLEMENTER:
-        run.metered = False
+    # A model always costs something, where a command beside metered ones may well be free.
+    unheard_model = task.harness and not (task.spent_usd or task.spent_tokens)
+    if budgeted and (unheard_model or (run.metered is None and task.role == Role.IMPLEMENTER)):
+        run.metered = bool(run.metered)
         message = "reported no usage, so its cost is unknown and no budget could limit it"
         change.record(run, "budget.warning", message, task)
 

@@ -178,6 +178,7 @@ def _task_page(
 def _task(
     task: Task, attempts: list[Attempt], reasons: Reasons, content: bool, driver_quiet: bool
 ) -> view.TaskReport:
+    model_is_done = task.harness is not None and task.status == TaskStatus.DONE
     return view.TaskReport(
         task_id=task.id,
         alias=task.alias,
@@ -198,7 +199,7 @@ def _task(
         harness=task.harness,
         passes_done=attempts[-1].passes_done if attempts else 0,
         passes_total=brief(task.run.options, task.spec).passes,
-        spend=spend_of(task),
+        spend=spend_of(task, unknown=model_is_done and not (task.spent_usd or task.spent_tokens)),
         attempts=[_attempt(attempt, content) for attempt in attempts],
     )
 

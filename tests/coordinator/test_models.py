@@ -4,11 +4,11 @@ import pytest
 from sqlalchemy import select
 
 from coordinator.runs import conversations
-from coordinator.store.tables import Conversation
+from coordinator.store.tables import Conversation, Event
 from tests.support.agents import engineer, reviewer
 from tests.support.desk import WORKER, harness, task
 from wavelease import WaveleaseError
-from wavelease.wire import PackedConversation
+from wavelease.wire import PackedConversation, Usage
 
 
 def test_each_task_is_published_for_the_workers_that_have_its_harness(desk):
@@ -81,3 +81,12 @@ def test_a_conversation_is_kept_until_its_task_is_done_and_only_from_a_live_atte
     assert desk.do(conversations.get, second.attempt_id, who=WORKER).content == "first"
     desk.finish(second)
     assert desk.rows(select(Conversation)) == []
+
+
+def test_a_model_that_reports_no_usage_is_not_free_beside_one_that_does(desk):
+    run = desk.submit(engineer("metered"), engineer("quiet"), task("command"))
+    desk.complete("metered", usage=Usage(micro_usd=500_000, tokens=10))
+    desk.complete("quiet")
+    desk.complete("command")
+    assert [one.spend.usd for one in desk.report(run).tasks] == [0.5, None, 0]
+    assert sum("reported no usage" in words for words in desk.rows(select(Event.message))) == 1
