@@ -2,21 +2,25 @@
 
 from celery import Celery
 
-from broker.connection import TIMEOUT
+from broker.address import Address
+from broker.connection import TIMEOUTS, to_sentinels
 
 
 def create_app(redis_url: str) -> Celery:
     app = Celery("wavelease", set_as_current=False)
-    # Not `broker_url`: a CELERY_BROKER_URL meant for the user's own project would override it.
-    url = redis_url.replace("unix://", "redis+socket://", 1)
+    address = Address.parse(redis_url)
+    url = address.for_celery
+    sentinels = {"master_name": address.service, "sentinel_kwargs": to_sentinels(address)}
     app.conf.update(
+        # All three, or a CELERY_BROKER_URL meant for the user's own project would override it.
         broker_read_url=url,
         broker_write_url=url,
         broker_url=url,
+        broker_use_ssl=address.tls or False,
         broker_transport_options={
             "priority_steps": [0],  # One plain list per queue, which the reconciler can read.
-            "socket_timeout": TIMEOUT,
-            "socket_connect_timeout": TIMEOUT,
+            **TIMEOUTS,
+            **(sentinels if address.service else {}),
         },
         # Without these, a failover or a full Redis ends the worker.
         broker_connection_retry_on_startup=True,

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from kombu.exceptions import KombuError
-from redis import Redis, RedisError
+from redis import Redis, RedisError, Sentinel
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-TIMEOUT = 3.0
+from broker.address import Address
+
+TIMEOUTS = {"socket_timeout": 3.0, "socket_connect_timeout": 3.0}
 
 
 class BrokerError(Exception):
@@ -16,13 +19,27 @@ class BrokerError(Exception):
 
 
 def connect(url: str) -> Redis:
-    return Redis.from_url(
-        url,
-        socket_timeout=TIMEOUT,
-        socket_connect_timeout=TIMEOUT,
+    address = Address.parse(url)
+    options = _reaching(address)
+    options.update(username=address.username, password=address.password, db=address.db)
+    if address.service:
+        sentinels = Sentinel(address.hosts, sentinel_kwargs=to_sentinels(address), **options)
+        master: Redis = sentinels.master_for(address.service)
+        return master
+    return Redis(*address.hosts[0], unix_socket_path=address.socket, **options)
+
+
+def to_sentinels(address: Address) -> dict[str, Any]:
+    return _reaching(address) | {"password": address.sentinel_password}
+
+
+def _reaching(address: Address) -> dict[str, Any]:
+    return {
+        **TIMEOUTS,
         # One more try gets past a pooled connection that a restart has closed.
-        retry=Retry(NoBackoff(), 1),
-    )
+        "retry": Retry(NoBackoff(), 1),
+        **({"ssl": True, **address.tls} if address.tls else {}),
+    }
 
 
 @contextmanager

@@ -12,7 +12,10 @@ from broker.app import create_app
 
 def main() -> None:
     """Arguments are Flower's own. The Redis URL stays off the command line: it can be secret."""
-    app = create_app(os.environ["WAVELEASE_REDIS_URL"])
+    try:
+        app = create_app(os.environ["WAVELEASE_REDIS_URL"])
+    except ValueError as error:
+        sys.exit(f"error: WAVELEASE_REDIS_URL: {error}")
     parent = celery.make_context("celery", [], resilient_parsing=True)
     parent.obj = CLIContext(app, no_color=True, workdir=None, quiet=True)
     arguments = [

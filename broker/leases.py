@@ -67,6 +67,7 @@ class OutOfStep(Exception):
 
 class Leases:
     def __init__(self, redis: Redis) -> None:
+        self._redis = redis
         self._script = redis.register_script(files("broker").joinpath("leases.lua").read_bytes())
 
     def ask(self, step: Step, request: Request, manner: Manner, hold: bool, reserve: bool) -> Reply:
@@ -81,12 +82,15 @@ class Leases:
         indexes = {index.value: [r for i, r in entries if i == index] for index in Index}
         self._call(Step(scope, "", stamp), "load", **indexes)
 
+    def forget(self, scope: str) -> None:
+        with reaching_redis():
+            self._redis.delete(*_keys(scope))
+
     def _call(self, step: Step, operation: str, **arguments: object) -> Reply:
-        names = ("stamp", *Index, "wants")
         call = {"operation": operation, "expected": step.expected, "stamp": step.stamp, **arguments}
         with reaching_redis():
             answer = self._script(
-                keys=[f"wavelease:leases:{step.scope}:{name}" for name in names],
+                keys=_keys(step.scope),
                 args=[json.dumps(call, default=asdict, ensure_ascii=False)],
             )
         if answer is None:
@@ -99,3 +103,7 @@ class Leases:
             woken=list(reply["woken"]),
             evicted=list(reply.get("evicted", ())),
         )
+
+
+def _keys(scope: str) -> list[str]:
+    return [f"wavelease:leases:{scope}:{name}" for name in ("stamp", *Index, "wants")]

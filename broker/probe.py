@@ -13,5 +13,5 @@ if __name__ == "__main__":
     except (RedisError, ValueError) as error:
         sys.exit(f"WAVELEASE_REDIS_URL: {error}")
     if info.get("cluster_enabled"):
-        sys.exit("Redis Cluster is not supported. Use a single server.")
+        sys.exit("Redis Cluster is not supported. Use a single server, or Sentinel.")
     print(f"version {info.get('valkey_version') or info['redis_version']}")

@@ -13,7 +13,8 @@ from coordinator.access.local import ensure_tokens
 from coordinator.api.app import create_app
 from coordinator.backend import Backend
 from coordinator.runs.reconcile import Reconciler
-from coordinator.store import schema
+from coordinator.store import backups
+from wavelease import tracing
 from wavelease.local.home import Home
 from wavelease.local.ports import listen
 from wavelease.server import run_server
@@ -26,6 +27,7 @@ def main(settings: Settings) -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000)
+    parser.add_argument("--metrics-port", type=int, default=0)
     parser.add_argument("--local-socket", type=int, help="serve the local stack on this descriptor")
     arguments = parser.parse_args()
     local = arguments.local_socket is not None
@@ -38,10 +40,15 @@ def main(settings: Settings) -> None:
         loopback = ipaddress.ip_address(host).is_loopback
         settings = settings.model_copy(update={"local_repos": loopback})
 
+    tracing.configure("coordinator")
     backend = Backend(settings)
-    schema.upgrade(backend.database)
+    backups.upgrade(backend.database, settings)
     if local:
         ensure_tokens(backend, Home(settings.home))
+    if arguments.metrics_port:
+        from coordinator.watching import metrics
+
+        metrics.serve(backend, host, arguments.metrics_port)
     stop = threading.Event()
     reconciler = threading.Thread(target=Reconciler(backend).run, args=(stop,), daemon=True)
     reconciler.start()

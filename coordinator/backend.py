@@ -33,7 +33,7 @@ class Backend:
     def close(self) -> None:
         self.queues.close()
         self._redis.close()
-        self.database.engine.dispose()
+        self.database.close()
 
 
 def redis_unavailable(error: BrokerError) -> WaveleaseError:

@@ -12,6 +12,7 @@ class Code(StrEnum):
     INVALID_REQUEST = "invalid_request"
     INVALID_SETTINGS = "invalid_settings"
     TOO_LARGE = "too_large"
+    RATE_LIMITED = "rate_limited"
     NOT_FOUND = "not_found"
     UNAUTHENTICATED = "unauthenticated"
     FORBIDDEN = "forbidden"
@@ -38,7 +39,7 @@ class WaveleaseError(Exception):
     @property
     def transient(self) -> bool:
         """Whether the same call may succeed later."""
-        return self.code in (Code.UNAVAILABLE, Code.UNREACHABLE, Code.INTERNAL)
+        return self.code in (Code.UNAVAILABLE, Code.UNREACHABLE, Code.INTERNAL, Code.RATE_LIMITED)
 
     @property
     def bad_input(self) -> bool:

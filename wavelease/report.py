@@ -238,6 +238,11 @@ class Event(View):
     message: str
 
 
+class AuditEvent(Event):
+    tenant: str
+    run_id: str | None
+
+
 class Log(View):
     """A piece of one attempt's output."""
 
@@ -280,6 +285,7 @@ class HarnessReport(View):
 class WorkerReport(View):
     name: str
     slots: int
+    running: int = 0
     queues: list[str]
     harnesses: list[HarnessReport]
     problem: str | None
@@ -305,3 +311,5 @@ class NewToken(TokenReport):
 class Collected(View):
     runs: list[str]
     """The ids of the runs that were removed."""
+    kept: list[str]
+    """Those that were old enough, but hold unlanded work from within the retention period."""

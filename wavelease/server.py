@@ -1,10 +1,12 @@
 """What the entry points of the coordinator and the workers share."""
 
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
-from wavelease import logs
+from wavelease import git_credentials, logs
 from wavelease.errors import WaveleaseError
 from wavelease.git import GitError
 from wavelease.settings import Settings
@@ -12,11 +14,19 @@ from wavelease.settings import Settings
 
 def run_server(main: Callable[[Settings], int | None]) -> NoReturn:
     """Run `main`, turning a refusal to start into one line and an exit status."""
-    logs.configure()
     try:
-        sys.exit(main(Settings.load()))
+        settings = Settings.load()
+        logs.configure(as_json=settings.log_format == "json")
+        os.environ.update(git_credentials.as_variables(settings.git_credentials, os.environ))
+        sys.exit(main(settings))
     except (WaveleaseError, GitError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, WaveleaseError) and error.bad_input else 1)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def show_life(settings: Settings) -> None:
+    """Workers listen on no port, so a health check looks at this file's age."""
+    with suppress(OSError):
+        (settings.home / "alive").touch()

@@ -2,7 +2,8 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path, user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
@@ -30,9 +31,18 @@ def _not_built_in(classes: dict[str, ClassRules]) -> dict[str, ClassRules]:
     return classes
 
 
+def _logins(urls: list[str]) -> list[str]:
+    for url in map(urlsplit, urls):
+        if not (url.scheme in ("http", "https") and url.password and url.hostname):
+            raise ValueError("each must look like https://USER:TOKEN@HOST")
+    return urls
+
+
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
-Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
+SecondsOrZero = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
+Seconds = Annotated[SecondsOrZero, Field(gt=0)]
+GivenToken = Annotated[str, Field(pattern="^[!-~]{32,200}$")]
 
 
 class Settings(BaseSettings):
@@ -46,6 +56,16 @@ class Settings(BaseSettings):
     cache: Folder = Field(default_factory=lambda: user_cache_path("wavelease"))
     database_url: str | None = Field(None, repr=False)
     redis_url: str | None = Field(None, repr=False)
+
+    # Every server
+    log_format: Literal["text", "json"] = "text"
+    retention: Seconds = 30 * 86_400
+    git_credentials: Annotated[Names, AfterValidator(_logins)] = Field([], repr=False)
+
+    # Coordinator
+    admin_token: GivenToken | None = Field(None, repr=False)
+    worker_token: GivenToken | None = Field(None, repr=False)
+    rate_limit: float = Field(200, gt=0)
 
     # Coordinator and policy worker
     local_repos: bool | None = None
@@ -65,6 +85,8 @@ class Settings(BaseSettings):
     cut_off_after: Seconds = 300
 
     # Agent worker
+    save_every: Seconds = 60
+    drain_grace: SecondsOrZero = 60
     harness: str | None = None
     harnesses: dict[Identifier, HarnessSettings | None] = Field({}, repr=False)
     harness_retry_after: Seconds = 600
@@ -94,6 +116,10 @@ class Settings(BaseSettings):
     @property
     def database(self) -> str:
         return self.database_url or f"sqlite:///{self.home / 'wavelease.db'}"
+
+    @property
+    def backups(self) -> Path:
+        return self.home / "backups"
 
     @property
     def git_identity(self) -> dict[str, str]:

@@ -67,7 +67,8 @@ class ExtendRequest(Request):
 
 
 class GcRequest(Request):
-    older_than: Duration = "30d"
+    older_than: Duration | None = None
+    """By default, the retention period."""
     dry_run: bool = False
 
 
@@ -233,11 +234,6 @@ class Allowance(BaseModel):
     """No more will come."""
 
 
-class SavedWork(BaseModel):
-    ref: str
-    commit: str
-
-
 class PackedConversation(BaseModel):
     """Only workers read it. Empty if there is none."""
 
@@ -257,7 +253,8 @@ class Assignment(BaseModel):
     command: str | None
     harness: str | None
     brief: Brief
-    saved_work: SavedWork | None
+    saved_work: str | None
+    """The ref of the earlier work from which a model goes on."""
     protected: list[str]
     verify: str | None
     timeout: float
@@ -268,6 +265,7 @@ class Assignment(BaseModel):
     allowance: Allowance
     unpriced_rate: int
     context: Context
+    trace: str | None
 
 
 class ClaimReply(BaseModel):
@@ -281,6 +279,8 @@ class Heartbeat(BaseModel):
     raw_offset: int = Field(0, ge=0)
     raw: Output = ""
     passes_done: int = Field(0, ge=0, le=1_000)
+    saved: CommitId | None = None
+    """The latest draft of its work, which is at its ref."""
     checked: dict[Output, bool] = {}
     """For each path in the last reply's `releasing`, whether the agent has left it unchanged."""
     quiet_for: float = Field(0, ge=0, le=10**9)

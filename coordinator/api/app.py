@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from starlette.routing import Route
 
 from coordinator.api import decisions, operations, problems, runs, work
+from coordinator.api.gate import Gate
 from coordinator.api.inputs import Service
 from coordinator.backend import Backend
 from coordinator.mcp.doors import Doors
@@ -36,6 +37,7 @@ def create_app(backend: Backend) -> FastAPI:
     )
     app.router.routes.append(Route("/mcp/{door}", doors))
     app.state.backend = backend
+    app.add_middleware(Gate, backend)
     problems.install(app)
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     refusal = {"description": "A problem, with a stable `code`.", "content": content}

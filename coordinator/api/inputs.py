@@ -6,7 +6,6 @@ from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import Field
 
-from coordinator.access import tokens
 from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.paging import MAX_PAGE, Window
@@ -24,8 +23,10 @@ Service = Annotated[Backend, Depends(_backend)]
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _caller(backend: Service, bearer: Bearer) -> Principal:
-    return tokens.authenticate(backend, bearer.credentials if bearer else None)
+async def _caller(request: Request, _: Bearer) -> Principal:
+    """The gate has found it. `Bearer` is named so that OpenAPI tells of the token."""
+    principal: Principal = request.scope["principal"]
+    return principal
 
 
 async def _window(

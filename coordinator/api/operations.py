@@ -9,8 +9,11 @@ from coordinator.leases import overview
 from coordinator.notifications import targets
 from coordinator.policy import limits
 from coordinator.runs import presence, retention
+from coordinator.watching import audit
 from wavelease.oversight import Limits, LimitsReport, Target, TargetRequest
+from wavelease.plan.fields import Duration
 from wavelease.report import (
+    AuditEvent,
     CleanedUp,
     Collected,
     LeaseReport,
@@ -32,6 +35,18 @@ def list_leases(backend: Service, caller: Caller, window: Paged) -> Page[LeaseRe
 @router.get("/workers")
 def list_workers(backend: Service, caller: Caller, window: Paged) -> Page[WorkerReport]:
     return presence.list_workers(backend, caller, window)
+
+
+@router.get("/audit")
+def audit_log(
+    backend: Service,
+    caller: Caller,
+    window: Paged,
+    tenant: Id | None = None,
+    since: Duration | None = None,
+) -> Page[AuditEvent]:
+    """Every event of the tenant, oldest first."""
+    return audit.list_events(backend, caller, tenant, since, window)
 
 
 @router.post("/cleanup")

@@ -23,6 +23,7 @@ _STATUS: dict[str, int] = {
     Code.NOT_FOUND: 404,
     Code.UNAUTHENTICATED: 401,
     Code.FORBIDDEN: 403,
+    Code.RATE_LIMITED: 429,
     Code.UNAVAILABLE: 503,
     Code.INTERNAL: 500,
 }
@@ -64,7 +65,8 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def unrouted(_: Request, error: HTTPException) -> JSONResponse:
-        code = Code.NOT_FOUND if error.status_code == HTTPStatus.NOT_FOUND else Code.INVALID_REQUEST
+        codes = {404: Code.NOT_FOUND, 413: Code.TOO_LARGE}
+        code = codes.get(error.status_code, Code.INVALID_REQUEST)
         response = respond(WaveleaseError(code, error.detail), error.status_code)
         response.headers.update(error.headers or {})
         return response

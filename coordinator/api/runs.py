@@ -8,10 +8,9 @@ from coordinator.api.inputs import Caller, Id, Paged, Service
 from coordinator.hosted import interruptions
 from coordinator.policy import extensions
 from coordinator.runs import board, control, logs, reports, submit
-from wavelease.errors import Code, WaveleaseError
+from wavelease import tracing
 from wavelease.oversight import Rollup
 from wavelease.plan import loader
-from wavelease.plan.document import MAX_BYTES, TOO_BIG
 from wavelease.report import (
     Closed,
     Event,
@@ -35,14 +34,9 @@ _PLAN = {"schema": {"$ref": "#/components/schemas/Plan"}}
 _PLAN_BODY = {"required": True, "content": {"application/json": _PLAN, "application/yaml": _PLAN}}
 
 
-async def _plan_text(request: Request, _: Caller) -> bytes:
+async def _plan_text(request: Request) -> bytes:
     """The body goes through the loader that reads files, so both obey the same rules."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BYTES:
-            raise WaveleaseError(Code.TOO_LARGE, TOO_BIG)
-    return bytes(body)
+    return await request.body()
 
 
 @router.post("", status_code=201, openapi_extra={"requestBody": _PLAN_BODY})
@@ -51,9 +45,11 @@ def submit_plan(
     caller: Caller,
     text: Annotated[bytes, Depends(_plan_text)],
     idempotency_key: Annotated[Id | None, Header()] = None,
+    traceparent: Annotated[str | None, Header(include_in_schema=False)] = None,
 ) -> Submitted:
     """Start a run. The same key with the same plan returns the run that it started before."""
-    return submit.submit(backend, caller, loader.load(text), idempotency_key)
+    with tracing.span("submit", traceparent):
+        return submit.submit(backend, caller, loader.load(text), idempotency_key)
 
 
 @router.get("")

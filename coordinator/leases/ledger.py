@@ -89,6 +89,14 @@ class Ledger:
         self._drop(lease, lease.paths)
         lease.state = LeaseState.ASIDE
 
+    def forget(self) -> None:
+        """Remove the scope itself, which has no runs left."""
+        try:
+            self._redis.forget(self._scope.id)
+        except BrokerError as error:
+            raise redis_unavailable(error) from error
+        self._session.delete(self._scope)
+
     def _elder_kept_out(self, request: Request) -> Obstacle | None:
         """A new reservation waits behind these too, or a chain of them could starve one."""
         query = select(Lease).filter_by(scope_id=self._scope.id, state=LeaseState.KEPT_OUT)

@@ -22,7 +22,6 @@ from wavelease.wire import (
     GivenAnswer,
     PredecessorOutput,
     PreviousAttempt,
-    SavedWork,
     TaskContext,
 )
 
@@ -50,6 +49,7 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         brief=brief(run.options, spec),
         saved_work=_saved_work(change.session, attempt),
         protected=run.options.protected,
+        trace=run.trace,
         verify=spec.verify,
         timeout=parse_duration(spec.timeout),
         env=run.options.env | spec.env,
@@ -85,15 +85,13 @@ def context(session: Session, attempt: Attempt) -> Context:
     )
 
 
-def _saved_work(session: Session, attempt: Attempt) -> SavedWork | None:
+def _saved_work(session: Session, attempt: Attempt) -> str | None:
     """A model goes on from its latest. A command always starts clean."""
     if attempt.task.spec.run or attempt.number == 1:
         return None
     saved = select(Attempt).where(Attempt.task_id == attempt.task.id, Attempt.commit.is_not(None))
     last = session.scalar(saved.order_by(Attempt.number.desc()).limit(1))
-    return (
-        SavedWork(ref=refs.attempt(last.id), commit=last.commit) if last and last.commit else None
-    )
+    return refs.attempt(last.id) if last else None
 
 
 def _checked_work(session: Session, checker: Task) -> list[CheckedWork]:

@@ -38,7 +38,7 @@ def finish(backend: Backend, principal: Principal, attempt_id: str, report: Fini
 def _accept(change: Change, attempt: Attempt, report: Finish) -> None:
     task = attempt.task
     work = report.work if task.role == Role.IMPLEMENTER and task.run.source else None
-    attempt.commit = work.commit if work else None
+    attempt.commit = work.commit if work else report.saved
     attempt.passes_done = max(attempt.passes_done, report.passes_done)
     task.result = cut(report.result, MAX_RESULT + _CUT_MARK) if report.result is not None else None
     if task.run.cancelling and report.outcome in (Outcome.SUCCEEDED, Outcome.ASKED):

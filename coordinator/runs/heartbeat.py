@@ -13,6 +13,7 @@ from coordinator.runs.transaction import changing_attempt
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Task
 from wavelease.errors import Code, WaveleaseError
+from wavelease.report import Outcome
 from wavelease.wire import Allowance, Heartbeat, HeartbeatReply, Usage
 
 
@@ -43,6 +44,8 @@ def _stay_alive(
         if attempt is None:
             raise WaveleaseError(Code.NOT_FOUND, f"There is no attempt {attempt_id!r}.")
         logs.append(session, attempt, beat)
+        if beat.saved and (attempt.deadline or attempt.outcome == Outcome.LOST):
+            attempt.commit = beat.saved
         if attempt.deadline is None:
             return HeartbeatReply(stop="the coordinator has given this attempt up")
         now = clock(session)

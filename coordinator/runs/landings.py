@@ -24,6 +24,9 @@ class Landing:
     scope: WriteScope
     message: str
     cancelling: bool
+    run_id: str
+    alias: str
+    trace: str | None
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,9 @@ def describe(backend: Backend, job: jobs.Taken) -> Landing | None:
             scope=WriteScope(leased, run.options.shared, run.options.protected),
             message=_commit_message(attempt),
             cancelling=run.cancelling,
+            run_id=run.run_id,
+            alias=task.alias,
+            trace=run.trace,
         )
 
 

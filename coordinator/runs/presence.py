@@ -1,11 +1,15 @@
 """Agent workers announce themselves here."""
 
+from collections import Counter
+
+from sqlalchemy import select
+
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.paging import Window
 from coordinator.runs import dispatch, fleet
 from coordinator.store.database import clock, insert_if_absent
-from coordinator.store.tables import Worker
+from coordinator.store.tables import Attempt, Worker
 from wavelease.report import Page, WorkerReport
 from wavelease.wire import Presence, Welcome
 
@@ -27,4 +31,7 @@ def list_workers(backend: Backend, principal: Principal, window: Window) -> Page
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
         workers = fleet.live_workers(session, principal.tenant, clock(session))
-        return window.slice([WorkerReport.model_validate(w, from_attributes=True) for w in workers])
+        live = select(Attempt.worker).where(Attempt.deadline.is_not(None))
+        running = Counter(session.scalars(live.filter_by(tenant=principal.tenant)))
+        views = [WorkerReport.model_validate(one, from_attributes=True) for one in workers]
+    return window.slice([one.model_copy(update={"running": running[one.name]}) for one in views])

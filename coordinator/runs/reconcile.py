@@ -14,7 +14,7 @@ from coordinator.backend import Backend
 from coordinator.hosted.interruptions import interrupt_idle_runs
 from coordinator.policy import ceilings
 from coordinator.policy.review import newly_stalled
-from coordinator.runs import dispatch, endings, fleet, jobs, line
+from coordinator.runs import dispatch, endings, fleet, jobs, line, retention
 from coordinator.runs.change import COORDINATOR
 from coordinator.runs.transaction import changing, changing_attempt, changing_task
 from coordinator.store.database import clock
@@ -41,6 +41,7 @@ INTERVAL = 0.5
 _GAP = timedelta(seconds=2)
 # A message that has left its queue has this long to be claimed before it counts as vanished.
 _IN_FLIGHT = timedelta(seconds=2)
+_COLLECT_EVERY = timedelta(minutes=1)
 _FORGET_WORKERS = timedelta(hours=1)
 
 
@@ -49,6 +50,7 @@ class Reconciler:
         self._backend = backend
         self._database = backend.database
         self._missing_since: dict[str, datetime] = {}
+        self._collected_at: datetime | None = None
 
     def run(self, stop: threading.Event) -> None:
         while True:
@@ -65,6 +67,7 @@ class Reconciler:
             self._wake_where_there_is_room,
             self._notice_stalls,
             partial(interrupt_idle_runs, self._backend),
+            self._collect_garbage,
             self._forget_vanished_messages,
             self._publish_due_jobs,
             self._fill_queues,
@@ -96,6 +99,8 @@ class Reconciler:
                 if attempt.deadline and attempt.deadline < now:
                     error = f"its worker, {attempt.worker}, was silent for {silence}"
                     endings.end_attempt(change, attempt, Outcome.LOST, error)
+                    about = {"run_id": attempt.task.run.run_id, "task": attempt.task.alias}
+                    log.warning("lost", **about, attempt_id=id_, worker=attempt.worker)
                     if attempt.message_id:
                         change.failures.append((attempt.message_id, f"lost: {error}"))
 
@@ -149,6 +154,11 @@ class Reconciler:
         for run_key, scope_id in found:
             with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
                 change.review(change.session.get_one(Run, run_key))
+
+    def _collect_garbage(self, now: datetime) -> None:
+        if self._collected_at is None or now - self._collected_at > _COLLECT_EVERY:
+            self._collected_at = now
+            retention.collect_expired(self._backend, now)
 
     def _forget_vanished_messages(self, now: datetime) -> None:
         with self._database.read() as session:

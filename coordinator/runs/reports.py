@@ -120,7 +120,7 @@ def list_events(
         return window.page(
             session.scalars(query.order_by(Event.id).limit(window.probe)).all(),
             lambda event: event.id,
-            lambda events: [_event(event) for event in events],
+            lambda events: [event_view(event) for event in events],
         )
 
 
@@ -217,7 +217,7 @@ def _attempt(attempt: Attempt, content: bool) -> view.AttemptReport:
     )
 
 
-def _event(event: Event) -> view.Event:
+def event_view(event: Event) -> view.Event:
     return view.Event(
         event_id=event.id,
         at=event.at,

@@ -1,21 +1,24 @@
 """Removes old runs, and the refs that runs leave behind."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, exists, select
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.runs import jobs
+from coordinator.runs.change import COORDINATOR
 from coordinator.runs.endings import LANDED_REFS_KEPT
-from coordinator.runs.transaction import changing, changing_run
+from coordinator.runs.transaction import changing
 from coordinator.store.database import clock
-from coordinator.store.tables import Attempt, JobKind, Run, Scope, Task
+from coordinator.store.tables import Attempt, Decision, JobKind, Run, Scope, Task
 from wavelease import refs
 from wavelease.durations import parse_duration
-from wavelease.report import Collected
+from wavelease.report import Collected, Outcome
 from wavelease.wire import GcRequest
+
+_AT_A_TIME = 100
 
 
 @dataclass(frozen=True)
@@ -28,16 +31,29 @@ def collect(backend: Backend, principal: Principal, request: GcRequest) -> Colle
     """The policy worker removes each run, once it has removed the run's refs. Branches stay."""
     principal.require(Capability.COLLECT)
     with backend.database.read() as session:
-        cutoff = clock(session) - timedelta(seconds=parse_duration(request.older_than))
-        old = select(Run.run_id).where(Run.tenant == principal.tenant, Run.ended_at < cutoff)
-        run_ids = list(session.scalars(old.order_by(Run.ended_at)))
-    for run_id in [] if request.dry_run else run_ids:
-        with changing_run(backend, principal, run_id) as (change, run):
-            if run.ended_at and not run.discarded:
-                run.discarded = True
-                change.record(run, "run.discarded", "is being removed")
-                change.add_job(JobKind.REMOVE_RUN, run.key, run)
-    return Collected(runs=run_ids)
+        now, retention = clock(session), backend.settings.retention
+        age = parse_duration(request.older_than) if request.older_than else retention
+        old = Run.ended_at < now - timedelta(seconds=age)
+        precious = _has_unlanded_work(since=now - timedelta(seconds=retention))
+        query = select(Run, precious).where(Run.tenant == principal.tenant, old)
+        found = session.execute(query.order_by(Run.ended_at)).all()
+    chosen = [run for run, is_precious in found if not is_precious]
+    for run in [] if request.dry_run else chosen:
+        _discard(backend, principal.actor, run, old & ~precious)
+    kept = [run.run_id for run, is_precious in found if is_precious]
+    return Collected(runs=[run.run_id for run in chosen], kept=kept)
+
+
+def collect_expired(backend: Backend, now: datetime) -> None:
+    """For all tenants. A few runs at a time, so that the reconciler is not held up."""
+    cutoff = now - timedelta(seconds=backend.settings.retention)
+    old = Run.ended_at < cutoff
+    with backend.database.write() as session:
+        found = session.scalars(select(Run).where(old, ~Run.discarded).limit(_AT_A_TIME)).all()
+        of_no_run = delete(Decision).filter_by(run_key=None, applied=True)
+        session.execute(of_no_run.where(Decision.closed_at < cutoff))
+    for run in found:
+        _discard(backend, COORDINATOR, run, old)
 
 
 def leftovers(backend: Backend, job: jobs.Taken) -> Leftovers | None:
@@ -58,9 +74,31 @@ def leftovers(backend: Backend, job: jobs.Taken) -> Leftovers | None:
 
 
 def remove_run(backend: Backend, job: jobs.Taken) -> None:
-    scope = select(Run.scope_id).filter_by(key=job.subject).scalar_subquery()
-    with changing(backend, jobs.POLICY_WORKER, Scope.id == scope) as change:
-        if jobs.done(change.session, job):
-            gone = delete(Run).filter_by(key=job.subject).returning(Run.run_id)
-            message = f"removed run {change.session.scalar(gone)}"
-            change.record(None, "run.removed", message)
+    """A scope that was made for this run alone goes with it."""
+    its_scope = select(Run.scope_id).filter_by(key=job.subject).scalar_subquery()
+    with changing(backend, jobs.POLICY_WORKER, Scope.id == its_scope) as change:
+        session, name = change.session, change.scope.name
+        if jobs.done(session, job):
+            run_id = session.scalar(delete(Run).filter_by(key=job.subject).returning(Run.run_id))
+            change.record(None, "run.removed", f"removed run {run_id}")
+            its_own = name == f"run {run_id}" or name.endswith(f" on wavelease/{run_id}")
+            shared = exists().where(Run.scope_id == change.scope.id)
+            if its_own and not session.scalar(select(shared)):
+                change.ledger.forget()
+
+
+def _discard(backend: Backend, actor: str, chosen: Run, still: ColumnElement[bool]) -> None:
+    with changing(backend, actor, Scope.id == chosen.scope_id) as change:
+        query = select(Run).where(Run.key == chosen.key, ~Run.discarded, still)
+        if run := change.session.scalar(query):  # Or it has just been retried.
+            run.discarded = True
+            change.record(run, "run.discarded", "is being removed")
+            change.add_job(JobKind.REMOVE_RUN, run.key, run)
+
+
+def _has_unlanded_work(since: datetime) -> ColumnElement[bool]:
+    """A lost or deferred attempt may have work at its ref that the coordinator never heard of."""
+    unheard = Run.source.is_not(None) & Attempt.outcome.in_((Outcome.LOST, Outcome.DEFERRED))
+    unlanded = (Attempt.outcome != Outcome.SUCCEEDED) & (Attempt.commit.is_not(None) | unheard)
+    its_attempts = (Task.run_key == Run.key) & (Attempt.task_id == Task.id)
+    return exists().where(its_attempts, unlanded, Attempt.ended_at >= since).correlate(Run)

@@ -17,7 +17,7 @@ from coordinator.runs.summaries import summarise
 from coordinator.runs.transaction import changing, ensure_scope
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Run, Scope
-from wavelease import repository
+from wavelease import repository, tracing
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.model import Plan
 from wavelease.report import RunStatus, Submitted
@@ -42,6 +42,7 @@ def submit(
         fingerprint=_fingerprint(plan),
         submitted_by=principal.actor,
         status=RunStatus.RUNNING,
+        trace=tracing.current(),
         hosted=plan.dispatch == "host",
         **budget_columns(plan.budget),
     )

@@ -19,12 +19,16 @@ from coordinator.store.columns import Moment
 from coordinator.store.tables import Row
 from wavelease.errors import Code, WaveleaseError
 
+# A server that has vanished without a word would otherwise hold a thread for a quarter of an hour.
+_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_000}
+
 
 class Database:
     def __init__(self, url: str) -> None:
         self.url = _parse(url)
         self._turn: AbstractContextManager[object]
-        if self.url.get_backend_name() == "sqlite":
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        if self.is_sqlite:
             self.engine = _sqlite_engine(self.url)
             self._reader = self.engine.execution_options(read_only=True)
             # SQLite's own writers wait by sleeping and trying again, which is slow and unfair.
@@ -46,6 +50,9 @@ class Database:
         session = Session(self.engine, expire_on_commit=False)
         with self._reachable(), self._turn, session, session.begin():
             yield session
+
+    def close(self) -> None:
+        self.engine.dispose()
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:
@@ -95,7 +102,7 @@ def _postgresql_engine(url: URL) -> Engine:
         url,
         pool_size=10,
         max_overflow=10,
-        connect_args={"connect_timeout": 5},
+        connect_args=_TIMEOUTS,
         hide_parameters=True,
     )
 

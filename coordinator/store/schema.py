@@ -1,5 +1,6 @@
 """Brings a database up to this release's schema."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from alembic import command
@@ -25,22 +26,35 @@ def current(database: Database) -> str | None:
         return _revision(session)
 
 
-def upgrade(database: Database) -> None:
-    """Safe for replicas that start together: one migrates, and the rest find nothing to do."""
-    known = revisions()
+def upgrade(database: Database, before: Callable[[], object] | None = None) -> None:
+    """Safe for replicas that start together: one migrates, and the rest find nothing to do.
+
+    `before` is called if there is data to migrate.
+    """
+    latest = revisions()[0]
     with database.write() as session:
         if not is_sqlite(session):
             session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        found = _revision(session)
-        if found is not None and found not in known:
-            raise WaveleaseError(
-                Code.INVALID_SETTINGS,
-                f"The database is at revision {found}, from a newer release. Upgrade Wavelease.",
-            )
-        if found != known[0]:
-            config = _config()
-            config.attributes["connection"] = session.connection()
-            command.upgrade(config, "head")
+        if (found := known_revision(session)) != latest:
+            if found and before:
+                before()
+            migrate(session, latest)
+
+
+def migrate(session: Session, revision: str) -> None:
+    config = _config()
+    config.attributes["connection"] = session.connection()
+    command.upgrade(config, revision)
+
+
+def known_revision(session: Session, of: str = "database") -> str | None:
+    found = _revision(session)
+    if found is not None and found not in revisions():
+        raise WaveleaseError(
+            Code.INVALID_SETTINGS,
+            f"The {of} is at revision {found}, from a newer release. Upgrade Wavelease.",
+        )
+    return found
 
 
 def _revision(session: Session) -> str | None:

@@ -46,6 +46,7 @@ ROUTES = {
     "POST /decisions/{decision_id}/answer": (READERS, {"text": "This"}),
     "GET /leases": (READERS, None),
     "GET /workers": (READERS, None),
+    "GET /audit": (ADMIN, None),
     "GET /limits": (READERS, None),
     "PUT /limits": (ADMIN, {}),
     "POST /targets": (ADMIN, {"name": "x", "url": "http://127.0.0.1:1/"}),

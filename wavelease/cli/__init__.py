@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from wavelease.cli import admin, control, directing, editors, fleet_policy, plans, reading, servers
+from wavelease.cli import (
+    admin,
+    control,
+    database,
+    directing,
+    editors,
+    fleet_policy,
+    plans,
+    reading,
+    servers,
+)
 from wavelease.cli.terminal import remark
 from wavelease.errors import WaveleaseError
 from wavelease.git import GitError
@@ -18,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (plans, reading, control, directing, editors, servers, admin, fleet_policy):
+for module in (plans, reading, control, directing, editors, servers, admin, database, fleet_policy):
     app.add_typer(module.commands)
 
 

@@ -1,18 +1,15 @@
-"""Commands for whoever looks after an installation: token, db and doctor."""
+"""Commands for whoever looks after an installation: token, audit and doctor."""
 
 import json
-import subprocess
 from typing import Annotated
 
 import typer
 
-from wavelease.cli.terminal import AsJson, remark, show, show_json, show_table, when
+from wavelease.cli.terminal import AsJson, remark, show_json, show_table, when
 
 commands = typer.Typer()
 token = typer.Typer(help="Create, list and revoke tokens.", no_args_is_help=True)
-db = typer.Typer(help="Look after the database.", no_args_is_help=True)
 commands.add_typer(token, name="token")
-commands.add_typer(db, name="db")
 
 Name = Annotated[str, typer.Argument(help="What the token is called in the event log.")]
 Tenant = Annotated[str | None, typer.Option(help="The tenant [default: your own].")]
@@ -64,16 +61,18 @@ def revoke(name: Name, tenant: Tenant = None) -> None:
     remark(f"Revoked {name}.")
 
 
-@db.command()
-def upgrade(as_json: AsJson = False) -> None:
-    """Migrate the database to this release. A coordinator does so too when it starts."""
-    _database("upgrade", as_json)
+@commands.command()
+def audit(
+    since: Annotated[str | None, typer.Option(help="Only this far back, such as 7d.")] = None,
+    tenant: Tenant = None,
+    _: AsJson = False,
+) -> None:
+    """Print the audit log as JSON Lines: every event, and who caused it."""
+    from wavelease.cli.session import Session, every
 
-
-@db.command()
-def status(as_json: AsJson = False) -> None:
-    """Show the database's revision."""
-    _database("status", as_json)
+    with Session() as session:
+        for event in every(session.audit, tenant=tenant, since=since, limit=1000):
+            print(json.dumps(event.model_dump(mode="json")))
 
 
 @commands.command()
@@ -89,19 +88,3 @@ def doctor(as_json: AsJson = False) -> None:
             ["", "", ""], [("ok" if f.ok else "failed", f.check, f.detail) for f in findings]
         )
     raise typer.Exit(0 if all(finding.ok for finding in findings) else 1)
-
-
-def _database(action: str, as_json: bool) -> None:
-    from wavelease.local.programs import python
-
-    done = subprocess.run(python("coordinator.store", action), stdout=subprocess.PIPE, text=True)
-    if done.returncode:
-        raise typer.Exit(done.returncode)
-    found = json.loads(done.stdout)
-    if as_json:
-        print(json.dumps(found, indent=2))
-    elif found["revision"] == found["latest"]:
-        show(f"{found['database']} is up to date, at revision {found['revision']}.")
-    else:
-        at = f"at revision {found['revision']}" if found["revision"] else "empty"
-        show(f"{found['database']} is {at}; this release uses {found['latest']}.")

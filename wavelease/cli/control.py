@@ -1,5 +1,6 @@
 """Commands that steer runs."""
 
+import subprocess
 import time
 from typing import TYPE_CHECKING, Annotated
 
@@ -97,13 +98,20 @@ def merge(run_id: RunArgument) -> None:
 
 @commands.command()
 def gc(
-    older_than: Annotated[str, typer.Option(help="How long ago a run must have ended.")] = "30d",
+    older_than: Annotated[
+        str | None,
+        typer.Option(help="How long ago a run must have ended [default: the retention]."),
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Remove old runs, with their logs and saved work. Branches stay."""
+    """Remove old runs, with their logs and saved work, and old mirrors. Branches stay."""
+    from wavelease.cli.following import seconds
     from wavelease.cli.session import Session, every
+    from wavelease.local.programs import python
+    from wavelease.settings import Settings
 
+    age = seconds(older_than, "--older-than")
     with Session() as session:
         collected = session.gc(older_than=older_than, dry_run=dry_run)
         left, deadline = set(collected.runs), time.monotonic() + _PATIENCE
@@ -111,13 +119,18 @@ def gc(
             session.start_policy_worker()
             time.sleep(0.2)
             left &= {run.run_id for run in every(session.runs, limit=1000)}
+    sweep = python("workers.sweep", age or Settings.load().retention, *["--dry-run"] * dry_run)
+    mirrors = int(subprocess.run(sweep, stdout=subprocess.PIPE).stdout or 0)
     if as_json:
         show_json(collected)
     else:
         for run_id in collected.runs:
             show(run_id)
     gone = len(collected.runs) - (0 if dry_run else len(left))
-    remark(f"{'Would remove' if dry_run else 'Removed'} {counted(gone, 'run')}.")
+    verb = "Would remove" if dry_run else "Removed"
+    remark(f"{verb} {counted(gone, 'run')} and {counted(mirrors, 'mirror')}.")
+    if collected.kept:
+        remark(f"Kept {listed(collected.kept)}: unlanded work stays for WAVELEASE_RETENTION.")
     if left and not dry_run:
         remark(f"The policy worker removes {listed(left)} once it has removed their refs.")
 

@@ -119,6 +119,28 @@ def leases(as_json: AsJson = False) -> None:
 
 
 @commands.command()
+def workers(as_json: AsJson = False) -> None:
+    """Show the agent workers that are alive, and how busy they are."""
+    from wavelease.cli.session import Session, every
+
+    with Session() as session:
+        found = list(every(session.workers, limit=1000))
+    if as_json:
+        return show_json(found)
+    rows = [
+        (
+            worker.name,
+            f"{worker.running}/{worker.slots}",
+            ",".join(worker.queues),
+            ",".join(one.name for one in worker.harnesses if not one.problem),
+            worker.problem or "ready",
+        )
+        for worker in found
+    ]
+    return show_table(["WORKER", "BUSY", "QUEUES", "HARNESSES", "STATE"], rows, "None is alive.")
+
+
+@commands.command()
 def events(run_id: RunArgument, as_json: AsJson = False) -> None:
     """Print a run's event log."""
     from wavelease.cli.session import Session, every

@@ -66,12 +66,19 @@ def up(
 
 
 @commands.command()
-def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    metrics_port: Annotated[
+        int, typer.Option(min=0, max=65535, help="Serve Prometheus metrics here, with no token.")
+    ] = 0,
+) -> None:
     """Run a coordinator."""
     from wavelease.local.programs import python
     from wavelease.settings import Settings
 
-    _become(python("coordinator", f"--host={host}", f"--port={port}"), _redis(Settings.load()))
+    flags = f"--host={host}", f"--port={port}", f"--metrics-port={metrics_port}"
+    _become(python("coordinator", *flags), _redis(Settings.load()))
 
 
 @commands.command()

@@ -219,7 +219,19 @@ def workers(*, after: str | None = None, limit: int = 100) -> Call[Page[report.W
     return Call("GET", "workers", Page[report.WorkerReport], query={"after": after, "limit": limit})
 
 
-def gc(*, older_than: str = "30d", dry_run: bool = False) -> Call[report.Collected]:
+def audit(
+    *,
+    tenant: str | None = None,
+    since: str | None = None,
+    after: str | None = None,
+    limit: int = 100,
+) -> Call[Page[report.AuditEvent]]:
+    """Every event of the tenant, oldest first. `since` is a duration."""
+    query = {"tenant": tenant, "since": since, "after": after, "limit": limit}
+    return Call("GET", "audit", Page[report.AuditEvent], query=query)
+
+
+def gc(*, older_than: str | None = None, dry_run: bool = False) -> Call[report.Collected]:
     """Remove runs that ended long ago, with their logs and saved work. Branches stay."""
     body = _body(wire.GcRequest, older_than=older_than, dry_run=dry_run)
     return Call("POST", "gc", report.Collected, body)

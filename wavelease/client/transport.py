@@ -1,6 +1,8 @@
 """One HTTP call to the coordinator, and what its failures mean."""
 
+import asyncio
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -52,8 +54,11 @@ class Transport:
         self._http = httpx2.Client(**_options(url, token))
 
     def send(self, call: Call[M]) -> M:
+        give_up = time.monotonic() + call.timeout
         try:
-            return call.read(self._http.request(**call.arguments()))
+            while wait := _told_to_wait(reply := self._http.request(**call.arguments()), give_up):
+                time.sleep(wait)
+            return call.read(reply)
         except httpx2.HTTPError as error:
             raise _unreachable(self._url, error) from None
 
@@ -67,8 +72,11 @@ class AsyncTransport:
         self._http = httpx2.AsyncClient(**_options(url, token))
 
     async def send(self, call: Call[M]) -> M:
+        give_up, request = time.monotonic() + call.timeout, self._http.request
         try:
-            return call.read(await self._http.request(**call.arguments()))
+            while wait := _told_to_wait(reply := await request(**call.arguments()), give_up):
+                await asyncio.sleep(wait)
+            return call.read(reply)
         except httpx2.HTTPError as error:
             raise _unreachable(self._url, error) from None
 
@@ -78,6 +86,12 @@ class AsyncTransport:
 
 def is_loopback(url: str) -> bool:
     return httpx2.URL(url.strip()).host in ("127.0.0.1", "localhost", "::1")
+
+
+def _told_to_wait(reply: httpx2.Response, give_up: float) -> int:
+    """A request over the rate limit has had no effect, so any can be repeated."""
+    told = reply.headers.get("retry-after", "") if reply.status_code == 429 else ""
+    return int(told) if told.isdecimal() and time.monotonic() + int(told) < give_up else 0
 
 
 def _sendable(value: object) -> object:

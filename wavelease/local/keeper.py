@@ -127,6 +127,7 @@ class Keeper:
         if wanted <= running or not self._ready(Part.COORDINATOR, total):
             return None
         env |= {
+            "WAVELEASE_DRAIN_GRACE": "0",  # Someone at a terminal is waiting for it to stop.
             "WAVELEASE_URL": self._state.url,
             "WAVELEASE_TOKEN": self._home.worker_token.read_text(),
             "WAVELEASE_SECRETS": ",".join(total.secrets.union(self._settings.secrets)),

@@ -34,14 +34,14 @@ class Checkout:
         self.folder = home / "checkout"
         self.start = start
         self.objects = mirror.folder / "objects"
-        self._mirror = mirror
+        self.mirror = mirror
         self._home = home
         self._files = Worktree(mirror, self.folder, home / "index")
         self._git = self._files.git
         self._copied: list[str] = []
         self._submodules = Submodules(mirror, self._files, self._scratch_index)
-        self._start_tree = mirror.git("rev-parse", f"{start}^{{tree}}")
-        self._given = self._baseline = tree or self._start_tree
+        self.start_tree = mirror.git("rev-parse", f"{start}^{{tree}}")
+        self._given = self._baseline = tree or self.start_tree
         self._staging = threading.Lock()
         self._sealed = False
         self._began = 0
@@ -83,10 +83,8 @@ class Checkout:
     def mark_baseline(self) -> None:
         """What `setup` wrote is not part of the change."""
         with self._staging:
-            tree, _ = self._tree()
             # Otherwise taking out `setup`'s part would put old line ends into an edited file.
-            entries = restored_entries(self._files, self.start, self._changes(tree))
-            self._baseline = self._edited(tree, entries) if entries else tree
+            self._baseline = self._not_renormalised(self._tree(self._files)[0])
             self._submodules.mark_baseline()
             self._mark_time()
 
@@ -101,13 +99,20 @@ class Checkout:
         files = [name.rstrip("/") for name in names(changed)]
         return {path: not paths.covered(files, [path]) for path in leased}
 
+    def draft(self) -> str:
+        """As `snapshot`, but safe while the agent runs; edits inside submodules are left out."""
+        index = self._home / "draft-index"
+        with self._staging:
+            shutil.copy2(self._files.index, index)
+        tree, _ = self._tree(Worktree(self.mirror, self.folder, index))
+        return self._not_renormalised(self._without_setup(tree))
+
     def snapshot(self) -> Snapshot:
         """The start commit's tree with the agent's change, whether or not it committed any."""
         with self._staging:
             self._sealed = True
-            tree, unreadable = self._tree()
-        if self._baseline != self._given:
-            tree = self._without_setup(tree)
+            tree, unreadable = self._tree(self._files)
+        tree = self._without_setup(tree)
         found = self._changes(tree)
         entries = restored_entries(self._files, self.start, found) + self._stage_moved(found)
         if entries := entries + self._submodules.relinked_entries():
@@ -163,14 +168,18 @@ class Checkout:
         (dot_git / "hooks").mkdir()
         shutil.copy2(self._files.index, dot_git / "index")
 
-    def _tree(self) -> tuple[str, str | None]:
-        unreadable = self._files.stage_all(self._submodules.present())
-        self._files.follow(self.folder / ".git" / "index")
-        self._files.unstage(self._copied)
-        return self._git("write-tree"), unreadable
+    def _tree(self, files: Worktree) -> tuple[str, str | None]:
+        unreadable = files.stage_all(self._submodules.present())
+        files.follow(self.folder / ".git" / "index")
+        files.unstage(self._copied)
+        return files.git("write-tree"), unreadable
+
+    def _not_renormalised(self, tree: str) -> str:
+        entries = restored_entries(self._files, self.start, self._changes(tree))
+        return self._edited(tree, entries) if entries else tree
 
     def _changes(self, tree: str) -> list[Change]:
-        return changes(self._mirror.git, self._start_tree, tree)
+        return changes(self.mirror.git, self.start_tree, tree)
 
     def _mark_time(self) -> None:
         marker = self._home / "began"
@@ -178,7 +187,7 @@ class Checkout:
         self._began = marker.stat().st_ctime_ns
 
     def _stage_moved(self, found: list[Change]) -> list[bytes]:
-        scratch = Worktree(self._mirror, self.folder, self._scratch_index())
+        scratch = Worktree(self.mirror, self.folder, self._scratch_index())
         entries = moved_entries(self._files, scratch, found, self._began, self._copied)
         if entries:
             # The next reset removes an ignored file only if the index has it.
@@ -186,11 +195,13 @@ class Checkout:
         return entries
 
     def _without_setup(self, tree: str) -> str:
+        if self._baseline == self._given:
+            return tree
         if tree == self._baseline:
             return self._given
-        before = self._mirror.commit(self._baseline, None, "after setup")
-        after = self._mirror.commit(tree, before, "after the agent")
-        merged, conflicts = self._mirror.apply(after, before, onto=self._given)
+        before = self.mirror.commit(self._baseline, None, "after setup")
+        after = self.mirror.commit(tree, before, "after the agent")
+        merged, conflicts = self.mirror.apply(after, before, onto=self._given)
         if not conflicts:
             return merged
         # Where the agent built on what `setup` wrote, its version of the file stands.

@@ -27,6 +27,7 @@ class Heart(threading.Thread):
         self, link: Link, assignment: Assignment, vitals: Vitals, stop: Stop, cut_off_after: float
     ) -> None:
         super().__init__(daemon=True)
+        self._log = log.bind(**structlog.contextvars.get_contextvars())
         self._link = link
         self._attempt_id = assignment.attempt_id
         self._interval = assignment.heartbeat_interval
@@ -37,6 +38,7 @@ class Heart(threading.Thread):
         self._heard = time.monotonic()
         self._missed_at: float | None = None
         self._beating = threading.Lock()
+        self._told_saved: str | None = None
         self._done = False
 
     def run(self) -> None:
@@ -48,7 +50,8 @@ class Heart(threading.Thread):
             if self._done:
                 return
             due = time.monotonic() - self._heard + _TICK > self._interval
-            if due or output.waiting or self._releasing or meter.news():
+            saved = self._vitals.saved != self._told_saved
+            if due or saved or output.waiting or self._releasing or meter.news():
                 try:
                     while self.beat():
                         pass
@@ -83,6 +86,7 @@ class Heart(threading.Thread):
             raw_offset=raw_offset,
             raw=raw,
             passes_done=vitals.passes_done,
+            saved=vitals.saved,
             checked=self._check_releases(),
             quiet_for=vitals.watch.quiet_for,
             usage=vitals.meter.news(),
@@ -90,6 +94,7 @@ class Heart(threading.Thread):
         reply = self._link.heartbeat(self._attempt_id, beat)
         vitals.log.delivered(len(text))
         vitals.raw.delivered(len(raw))
+        self._told_saved = beat.saved
         vitals.watch.asked = vitals.watch.asked or reply.asked
         if beat.usage:
             vitals.meter.heard(beat.usage, reply.allowance)
@@ -105,7 +110,7 @@ class Heart(threading.Thread):
             return dict.fromkeys(self._releasing, False)
 
     def _missed(self, error: WaveleaseError) -> None:
-        log.warning("a heartbeat failed", attempt=self._attempt_id, error=str(error))
+        self._log.warning("a heartbeat failed", error=str(error))
         self._missed_at = time.monotonic()
         if not error.transient:
             self._stop_attempt.request(Ending(Outcome.STOPPED, str(error)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from wavelease.settings import Settings
 from workers.agent.harnesses.service import Harnesses
 from workers.agent.link import Link
-from workers.git.mirror import Mirrors
+from workers.git.mirrors import Mirrors
 
 
 @dataclass(frozen=True)
@@ -21,4 +21,5 @@ class Host:
     take_out_of_service: Callable[[str, str], None]
     bubblewrap: Path | None
     """Set if commands run in the sandbox."""
-    draining: threading.Event
+    leaving: threading.Event
+    """The worker is shutting down, and its grace period is over."""

@@ -9,6 +9,8 @@ from pathlib import Path
 import structlog
 
 from wavelease.errors import WaveleaseError
+from wavelease.server import show_life
+from wavelease.settings import Settings
 from wavelease.wire import PRESENCE_INTERVAL, Presence, Welcome
 from workers.agent.harnesses.service import Harnesses
 from workers.agent.link import Link
@@ -18,13 +20,14 @@ log = structlog.get_logger()
 
 class Announcer:
     def __init__(
-        self, link: Link, presence: Presence, harnesses: Harnesses, folder: Path, min_free_mb: int
+        self, link: Link, presence: Presence, harnesses: Harnesses, folder: Path, settings: Settings
     ) -> None:
         self.presence = presence
+        self.draining = threading.Event()
         self._link = link
         self._harnesses = harnesses
         self._folder = folder
-        self._min_free_mb = min_free_mb
+        self._settings = settings
 
     def join_fleet(self) -> str:
         """Waits for the coordinator, which may start after us. Returns our token's tenant."""
@@ -53,16 +56,17 @@ class Announcer:
             self._announce()
 
     def _announce(self) -> Welcome:
-        self.check_disk()
+        show_life(self._settings)
+        self.check()
         self.presence.harnesses = self._harnesses.look()
         return self._link.announce(self.presence)
 
-    def check_disk(self) -> bool:
-        """Whether there is room for another attempt."""
-        free = shutil.disk_usage(self._folder).free // 2**20
-        full = free < self._min_free_mb
-        problem = f"its disk is full: {free} MB free, {self._min_free_mb} wanted" if full else None
-        if full and self.presence.problem is None:
+    def check(self) -> str | None:
+        """Why this worker cannot take another attempt, if it cannot."""
+        free, wanted = shutil.disk_usage(self._folder).free // 2**20, self._settings.min_free_mb
+        full = f"its disk is full: {free} MB free, {wanted} wanted" if free < wanted else None
+        problem = "it is draining" if self.draining.is_set() else full
+        if problem and self.presence.problem is None:
             log.warning("taking no tasks", reason=problem)
         self.presence.problem = problem
-        return not full
+        return problem

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wavelease.text import listed
-from wavelease.wire import SavedWork
 from workers.agent.changes import GITLINK, changes
 from workers.git.mirror import Mirror, names
 
@@ -18,20 +17,20 @@ class Restored:
 
 
 def restore(
-    mirror: Mirror, saved: SavedWork, start: str, patch_file: Path, setup_error: str | None
+    mirror: Mirror, ref: str, start: str, patch_file: Path, setup_error: str | None
 ) -> Restored:
     """`setup_error` says how `setup` has failed with this work in the checkout, if it has."""
-    if mirror.look_up(saved.ref).get(saved.ref) != saved.commit:
+    if (saved := mirror.look_up(ref).get(ref)) is None:
         return Restored(words="It is no longer there, so the checkout is clean.")
-    mirror.fetch(saved.commit)
-    parent = mirror.git("rev-parse", f"{saved.commit}^")
-    edits = changes(mirror.git, parent, saved.commit)
-    tree, conflicts = mirror.apply(saved.commit, parent, onto=start)
+    mirror.fetch(saved)
+    parent = mirror.git("rev-parse", f"{saved}^")
+    edits = changes(mirror.git, parent, saved)
+    tree, conflicts = mirror.apply(saved, parent, onto=start)
     conflicts += [edit.path for edit in edits if GITLINK in (edit.old_mode, edit.new_mode)]
     if not conflicts and not setup_error:
         files = listed(names([edit.path for edit in edits]), 50)
         return Restored(tree, f"It is in the checkout, staged: {files}")
-    patch_file.write_bytes(mirror.git.raw("diff-tree", "-p", "--binary", parent, saved.commit))
+    patch_file.write_bytes(mirror.git.raw("diff-tree", "-p", "--binary", parent, saved))
     if setup_error:
         return Restored(
             words="The plan's `setup` fails with it, so the checkout is clean. Apply your patch, "

@@ -10,10 +10,17 @@ from pathlib import Path
 
 from wavelease import refs
 from wavelease.report import Outcome
+from wavelease.wire import Assignment
+from workers.agent.checkout import Checkout
 from workers.agent.ending import Ending
 from workers.git.mirror import Mirror, RemoteError
 
 _being_saved: set[str] = set()
+
+
+def commit(checkout: Checkout, task: Assignment, tree: str) -> str:
+    title = f"{task.context.task.alias}: attempt {task.number} in run {task.run_id}"
+    return checkout.mirror.commit(tree, checkout.start, title)
 
 
 def save(mirror: Mirror, attempt_id: str, commit: str, try_again: Callable[[str], bool]) -> None:

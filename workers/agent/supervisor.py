@@ -1,7 +1,7 @@
 """Sees one attempt through: check out, set up, run the agent, verify, save, and report."""
 
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
 
 import structlog
@@ -11,10 +11,12 @@ from wavelease.errors import WaveleaseError
 from wavelease.git import GitError
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, Verdict
+from wavelease.tracing import span
 from wavelease.wire import Assignment, Finish, FinishReply, Work
 from workers.agent import saving
 from workers.agent.checkout import Checkout, Snapshot
 from workers.agent.commands import Commands
+from workers.agent.drafts import Drafts
 from workers.agent.ending import Ending, Stop
 from workers.agent.environment import credentials, environment, offered_secrets
 from workers.agent.heartbeat import LOG_CHUNK, Heart
@@ -71,17 +73,18 @@ class Supervisor:
         self._vitals = Vitals(self._log, self._mask, self._meter, self._watch, self._unchanged)
         self._heart = Heart(host.link, assignment, self._vitals, stop, host.settings.cut_off_after)
         self._model: ModelAgent | None = None
+        self._drafts: Drafts | None = None
+        self._borrowed = ExitStack()
 
     def run(self) -> tuple[Finish, FinishReply]:
         self._heart.start()
-        try:
+        with self._borrowed:
+            self._borrowed.callback(self._heart.end)
             for step in (self._work, self._save_conversation, self._save, self._tidy):
                 try:
                     step()
                 except Exception as error:  # noqa: BLE001  # However it ends, it is reported.
                     self._end(error)
-        finally:
-            self._heart.end()
         return self._report, self._deliver()
 
     def _work(self) -> None:
@@ -96,27 +99,34 @@ class Supervisor:
             commands = self._set_up(str(ending))
         try:
             self._result = Result()
-            if task.command:
-                self._run_command(commands, task.command, self._result)
-            else:
-                self._run_model(commands, self._result)
+            if self._checkout and task.role == Role.IMPLEMENTER:
+                every = self._host.settings.save_every
+                self._drafts = Drafts(self._checkout, task, self._vitals, every)
+            with span("agent"), self._saving_drafts():
+                if task.command:
+                    self._run_command(commands, task.command, self._result)
+                else:
+                    self._run_model(commands, self._result)
             if (snapshot := self._take_snapshot()) and snapshot.problem:
                 raise Ending(Outcome.FAILED, snapshot.problem)
             if task.verify and self._report.verdict != Verdict.FAIL:
-                self._require("verify", commands.run(task.verify))
+                with span("verify"), self._saving_drafts():
+                    self._require("verify", commands.run(task.verify))
         finally:
             commands.close()
 
     def _set_up(self, earlier_error: str | None = None) -> Commands:
         task = self._assignment
         env = environment(self._host.settings, task, self._write_files())
-        folder = self._prepare_folder(earlier_error)
+        with span("checkout"):
+            folder = self._prepare_folder(earlier_error)
         commands = Commands(
             self._slot.guard(), self._stop, self._vitals, folder, env, self._sandbox(folder)
         )
         try:
             if task.setup:
-                self._require("setup", commands.run(task.setup, keep=True))
+                with span("setup"):
+                    self._require("setup", commands.run(task.setup, keep=True))
                 if self._checkout:
                     self._checkout.mark_baseline()
         except Exception:
@@ -138,7 +148,8 @@ class Supervisor:
         task, source = self._assignment, self._assignment.source
         if source is None:
             return emptied(self._files / "scratch")
-        mirror = self._host.mirrors.get(self._host.tenant, source.location)
+        borrowing = self._host.mirrors.borrow(self._host.tenant, source.location)
+        mirror = self._borrowed.enter_context(borrowing)
         abandon.set(lambda: self._stop.older_than(0))
         self._checkout, self._restored = self._slot.check_out(
             mirror, task, self._files, setup_error
@@ -181,6 +192,9 @@ class Supervisor:
             answers.require_fit(str(result), task.brief.result_schema)
         self._vitals.passes_done = 1
 
+    def _saving_drafts(self) -> AbstractContextManager[None]:
+        return self._drafts.saving(self._snapshot) if self._drafts else nullcontext()
+
     def _save_conversation(self) -> None:
         if self._model:
             self._model.save()
@@ -197,14 +211,14 @@ class Supervisor:
 
     def _save(self) -> None:
         snapshot, task = self._take_snapshot(), self._assignment
-        if not (snapshot and snapshot.changed and self._checkout and task.source):
+        if not (snapshot and self._checkout and self._drafts):
             return
-        mirror = self._host.mirrors.get(self._host.tenant, task.source.location)
-        title = f"{task.context.task.alias}: attempt {task.number} in run {task.run_id}"
-        commit = mirror.commit(snapshot.tree, self._checkout.start, title)
-        give_up = time.monotonic() + self._host.settings.cut_off_after
-
         abandon.set(lambda: self._stop.older_than(_TIME_TO_SAVE))
+        if not snapshot.changed:
+            self._drafts.withdraw()
+            return
+        commit = saving.commit(self._checkout, task, snapshot.tree)
+        give_up = time.monotonic() + self._host.settings.cut_off_after
         troubles: set[str] = set()
 
         def try_again(trouble: str) -> bool:
@@ -214,7 +228,8 @@ class Supervisor:
             time.sleep(_RETRY_PAUSE * 2)
             return self._stop.ending is None and time.monotonic() < give_up
 
-        saving.save(mirror, task.attempt_id, commit, try_again)
+        with span("save"):
+            saving.save(self._checkout.mirror, task.attempt_id, commit, try_again)
         self._report.work = Work(commit=commit, changed=snapshot.changed)
 
     def _tidy(self) -> None:
@@ -232,7 +247,7 @@ class Supervisor:
             ending = self._stop.ending or Ending(Outcome.DEFERRED, str(error))
         else:
             if not isinstance(error, GitError | OSError):
-                log.error("an attempt broke", attempt=self._assignment.attempt_id, exc_info=error)
+                log.error("an attempt broke", exc_info=error)
             ending = Ending(Outcome.FAILED, f"the worker could not go on: {error}")
         report, words = self._report, self._mask(str(ending))
         if report.outcome == Outcome.SUCCEEDED:
@@ -246,7 +261,7 @@ class Supervisor:
     def _deliver(self) -> FinishReply:
         """A slot is of no use without the coordinator, so this waits while that is away."""
         report, raw, last_chance = self._report, self._vitals.raw, None
-        report.passes_done = self._vitals.passes_done
+        report.passes_done, report.saved = self._vitals.passes_done, self._vitals.saved
         report.usage, report.question = self._meter.usage, self._told.question
         report.result = None if self._result is None else str(self._result)
         while True:
@@ -257,7 +272,7 @@ class Supervisor:
                 report.raw_offset, report.raw = raw.peek(LOG_CHUNK)
                 return self._host.link.finish(self._assignment.attempt_id, report)
             except WaveleaseError as error:
-                if self._host.draining.is_set():
+                if self._host.leaving.is_set():
                     last_chance = last_chance or time.monotonic() + _LAST_WORDS
                 if not error.transient or (last_chance and time.monotonic() > last_chance):
                     raise

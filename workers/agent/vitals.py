@@ -18,3 +18,5 @@ class Vitals:
     raw: Log = field(default_factory=Log)
     """A model agent's own output, from which `log` was worded."""
     passes_done: int = 0
+    saved: str | None = None
+    """The latest draft of its work that has reached its ref."""

@@ -3,6 +3,7 @@
 import secrets
 import threading
 import time
+from collections.abc import Callable
 from queue import LifoQueue
 from typing import Any
 
@@ -13,14 +14,15 @@ from celery.exceptions import Ignore
 from broker.app import create_app
 from broker.pool import run_worker, worker_name
 from broker.queues import agent_queue, attempt_task
-from wavelease import lanes
+from wavelease import lanes, tracing
 from wavelease.client.transport import Transport
+from wavelease.durations import format_duration
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, Verdict
 from wavelease.settings import Settings
 from wavelease.text import headline
-from wavelease.wire import Claim, ClaimReply, Finish, FinishReply, Presence
+from wavelease.wire import Assignment, Claim, ClaimReply, Finish, FinishReply, Presence
 from workers.agent.ending import Ending, Stop
 from workers.agent.harnesses.service import Harnesses
 from workers.agent.host import Host
@@ -30,13 +32,12 @@ from workers.agent.sandbox import find_bubblewrap
 from workers.agent.slot import Slot
 from workers.agent.supervisor import Supervisor
 from workers.folders import own_folder
-from workers.git.mirror import Mirrors
+from workers.git.mirrors import Mirrors
 from workers.git.trusted import trusted_git
 
 log = structlog.get_logger()
 
 _CLAIM_PATIENCE = 10.0
-_DRAINING = "its worker was shut down"
 
 
 class AttemptFailed(Exception):
@@ -49,12 +50,17 @@ class AgentWorker:
             raise WaveleaseError(Code.INVALID_SETTINGS, "Set WAVELEASE_URL.")
         bubblewrap = find_bubblewrap(settings) if settings.sandbox else None
         harnesses = Harnesses(settings)
-        self._app = create_app(settings.redis)
+        tracing.configure("worker")
+        try:
+            self._app = create_app(settings.redis)
+        except ValueError as error:
+            raise WaveleaseError(Code.INVALID_SETTINGS, f"WAVELEASE_REDIS_URL: {error}") from None
         self._presence = Presence(name=worker_name(), slots=slots, queues=queues)
         folder = own_folder(settings.home / "workers")
-        mirrors = Mirrors(folder / "mirrors", trusted_git(folder, settings))
+        mirrors = Mirrors(folder, trusted_git(folder, settings))
         link = Link(Transport(settings.url, settings.token))
-        self._announcer = Announcer(link, self._presence, harnesses, folder, settings.min_free_mb)
+        self._announcer = Announcer(link, self._presence, harnesses, folder, settings)
+        self._draining = self._announcer.draining
         self._host = Host(
             settings=settings,
             tenant=self._announcer.join_fleet(),
@@ -63,7 +69,7 @@ class AgentWorker:
             harnesses=harnesses,
             take_out_of_service=self._announcer.take_out_of_service,
             bubblewrap=bubblewrap,
-            draining=threading.Event(),
+            leaving=threading.Event(),
         )
         self._stops: dict[str, Stop] = {}
         # Last in, first out, so that the warmest checkouts are the ones in use.
@@ -80,10 +86,8 @@ class AgentWorker:
         signals.task_revoked.connect(self._on_revoked)
         signals.worker_shutting_down.connect(self._drain)
         presence, host = self._presence, self._host
-        announcing = threading.Thread(
-            target=self._announcer.run, args=(host.draining,), daemon=True
-        )
-        announcing.start()
+        announcing = _in_background(self._announcer.run, host.leaving)
+        _in_background(host.mirrors.keep_tidy, host.settings.retention, host.leaving)
         log.info("serving", name=presence.name, slots=presence.slots, queues=presence.queues)
         for harness in presence.harnesses:
             log.info("harness", name=harness.name, state=harness.problem or harness.payer)
@@ -91,7 +95,7 @@ class AgentWorker:
             name = f"agents@{presence.name}"
             return run_worker(self._app, name, self._queues, presence.slots, self._accepting)
         finally:
-            self._drain()
+            self._leave()
             announcing.join()
             while not self._slots.empty():
                 self._slots.get().close()
@@ -101,7 +105,7 @@ class AgentWorker:
         return [agent_queue(self._host.tenant, lane) for lane in served]
 
     def _accepting(self) -> bool:
-        return self._presence.problem is None and not self._host.draining.is_set()
+        return self._presence.problem is None and not self._draining.is_set()
 
     def _handle(self, message_id: str, task_id: str) -> str:
         """The return value is what Flower shows. A message that we drop is published again."""
@@ -110,21 +114,26 @@ class AgentWorker:
         self._stops[message_id] = stop = Stop()
         slot = self._slots.get()
         try:
-            if not (self._announcer.check_disk() and self._accepting()):
-                return f"not started: {self._presence.problem or _DRAINING}"
+            if problem := self._announcer.check():
+                return f"not started: {problem}"
             reply = self._claim(message_id, task_id)
             if reply.assignment is None:
                 return f"not started: {reply.reason}"
-            task = reply.assignment
-            about = log.bind(run=task.run_id, task=task.context.task.alias, attempt=task.number)
-            about.info("started")
-            report, recorded = Supervisor(self._host, slot, task, stop).run()
-            about.info("finished", outcome=str(recorded.outcome or "landing"))
+            return self._attempt(slot, reply.assignment, stop)
         except WaveleaseError as error:
             raise AttemptFailed(str(error)) from None
         finally:
             self._slots.put(slot)
             del self._stops[message_id]
+
+    def _attempt(self, slot: Slot, task: Assignment, stop: Stop) -> str:
+        about = {"run_id": task.run_id, "task": task.context.task.alias}
+        with tracing.span("attempt", task.trace, **about, attempt_id=task.attempt_id):
+            log.info("started", number=task.number)
+            report, recorded = Supervisor(self._host, slot, task, stop).run()
+            outcome = str(recorded.outcome or "landing")
+            log.info("finished", outcome=outcome)
+            tracing.conclude(outcome, failed=outcome in (Outcome.FAILED, Outcome.LOST))
         return _for_flower(task.number, report, recorded)
 
     def _claim(self, message_id: str, task_id: str) -> ClaimReply:
@@ -141,7 +150,7 @@ class AgentWorker:
                     return ClaimReply(reason="the task no longer exists")
                 if not error.transient:
                     raise
-                if time.monotonic() > give_up or self._host.draining.wait(0.5):
+                if time.monotonic() > give_up or self._draining.wait(0.5):
                     return ClaimReply(reason=str(error))
 
     def _on_revoked(self, request: Any, terminated: bool, **_: object) -> None:
@@ -149,9 +158,24 @@ class AgentWorker:
             stop.request(Ending(Outcome.STOPPED, "an operator terminated it", terminated=True))
 
     def _drain(self, **_: object) -> None:
-        self._host.draining.set()
+        """Running attempts get a grace period in which to end. A second signal cuts that short."""
+        grace = 0 if self._draining.is_set() else self._host.settings.drain_grace
+        self._draining.set()
+        _in_background(self._leave, grace)
+
+    def _leave(self, grace: float = 0) -> None:
+        if grace and self._stops:
+            log.info("draining", attempts=len(self._stops), grace=format_duration(grace))
+        self._host.leaving.wait(grace)
+        self._host.leaving.set()
         for stop in list(self._stops.values()):
-            stop.request(Ending(Outcome.STOPPED, _DRAINING))
+            stop.request(Ending(Outcome.STOPPED, "its worker was shut down"))
+
+
+def _in_background(work: Callable[..., None], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=args, daemon=True)
+    thread.start()
+    return thread
 
 
 def _for_flower(number: int, report: Finish, recorded: FinishReply) -> str:

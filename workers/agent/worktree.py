@@ -2,15 +2,16 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from wavelease.git import GitError
 from wavelease.text import listed
 from workers.git.mirror import Mirror
+
+_ANY_FILE = b"100644 e69de29bb2d1d6434b8b29ae775ad8c2e48c5391 0\t"
 
 
 class Worktree:
@@ -23,15 +24,15 @@ class Worktree:
 
     def stage_all(self, submodules: Sequence[bytes] = ()) -> str | None:
         """Make the index match the files. Returns what git could not read, if anything."""
-        with self._nested_repositories_hidden():
-            try:
-                return self._add_all(but=submodules)
-            except GitError as error:
-                # Despite `--ignore-errors`, one file that git cannot convert stops it staging any.
-                if error.status is None or not (refused := self._refused()):
-                    raise
-            unreadable = self._add_all(but=[*submodules, *refused])
-            reasons = [reason for name, reason in refused.items() if self._stage_raw(name)]
+        self._open_nested_repositories()
+        try:
+            return self._add_all(but=submodules)
+        except GitError as error:
+            # Despite `--ignore-errors`, one file that git cannot convert stops it staging any.
+            if error.status is None or not (refused := self._refused()):
+                raise
+        unreadable = self._add_all(but=[*submodules, *refused])
+        reasons = [reason for name, reason in refused.items() if self._stage_raw(name)]
         return listed(filter(None, [*reasons, unreadable])) or None
 
     def set_entries(self, entries: Sequence[bytes]) -> None:
@@ -110,24 +111,20 @@ class Worktree:
             listing = b"".join(name + b"\0" for name in files)
             self.git("update-index", *options, "-z", "--stdin", stdin=listing)
 
-    @contextmanager
-    def _nested_repositories_hidden(self) -> Iterator[None]:
-        """Git would record a folder that has its own `.git` as a link, and lose its files."""
-        hidden: dict[Path, Path] = {}
-        with TemporaryDirectory(dir=self.index.parent) as hiding_place:
-            try:
-                while nested := self._nested_repositories():
-                    for dot_git in nested:
-                        hidden[dot_git] = dot_git.rename(Path(hiding_place, str(len(hidden))))
-                yield
-            finally:
-                for dot_git, moved in hidden.items():
-                    moved.rename(dot_git)
+    def _open_nested_repositories(self) -> None:
+        """Git would record a folder that has its own `.git` as a link, and lose its files.
 
-    def _nested_repositories(self) -> list[Path]:
+        It looks inside one below which the index has an entry, and then drops that entry.
+        """
+        opened: set[bytes] = set()
+        while nested := self._nested_repositories() - opened:
+            self.set_entries([_ANY_FILE + folder + b".wavelease-none" for folder in nested])
+            opened |= nested
+
+    def _nested_repositories(self) -> set[bytes]:
         # Only `--killed` lists a repository that stands where the index has a file.
         found = set(self.git.fields("ls-files", "-z", "--others", "--killed", "--exclude-standard"))
-        return [self.path(name) / ".git" for name in found if name.endswith(b"/")]
+        return {name for name in found if name.endswith(b"/")}
 
 
 def _line(name: bytes) -> bytes:

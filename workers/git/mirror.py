@@ -70,7 +70,7 @@ class Mirror:
         with self._fetching:
             if missing := [commit for commit in commits if commit not in self._complete]:
                 if tip and missing[0] == commits[0]:
-                    missing[0] = f"+{missing[0]}:refs/tips/{_digest(tip)}"
+                    missing[0] = f"+{missing[0]}:refs/tips/{digest(tip)}"
                 self._fetch(*missing)
                 self._remember(*commits)
 
@@ -134,27 +134,9 @@ class Mirror:
             raise RemoteError(f"git {arguments[0]} {self.location}: {error}") from None
 
 
-class Mirrors:
-    """One mirror for each repository of each tenant."""
-
-    def __init__(self, folder: Path, git: Git) -> None:
-        self._folder = folder
-        self._git = git
-        self._mirrors: dict[str, Mirror] = {}
-        self._lock = threading.Lock()
-        folder.mkdir(exist_ok=True)
-
-    def get(self, tenant: str, location: str) -> Mirror:
-        key = _digest(f"{tenant}\n{location}")
-        with self._lock:
-            if key not in self._mirrors:
-                self._mirrors[key] = Mirror(self._folder / key, location, self._git)
-            return self._mirrors[key]
-
-
 def names(files: list[bytes]) -> list[str]:
     return [from_git(name) for name in files]
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,13 +1,18 @@
 """The policy worker's jobs that touch a repository."""
 
+import structlog
+
 from coordinator.backend import Backend
 from coordinator.runs import jobs, landings, retention
+from wavelease import tracing
 from wavelease.git import GitError
 from wavelease.report import Outcome
 from wavelease.repository import local_folder
-from workers.git.mirror import Mirrors
+from workers.git.mirrors import Mirrors
 from workers.landing.lander import HeldUp, land
 from workers.policy.results import JobFailed, Later
+
+log = structlog.get_logger()
 
 _REFS_PER_PUSH = 500
 
@@ -22,12 +27,22 @@ class GitJobs:
         if landing is None:
             jobs.finish(self._backend, job)
             return "already landed"
+        about = {"run_id": landing.run_id, "task": landing.alias, "attempt_id": landing.attempt_id}
+        with tracing.span("land", landing.trace, **about):
+            return self._land(job, landing)
+
+    def _land(self, job: jobs.Taken, landing: landings.Landing) -> str:
         try:
-            ending = land(self._mirrors.get(job.tenant, landing.source.location), landing)
+            with self._mirrors.borrow(job.tenant, landing.source.location) as mirror:
+                ending = land(mirror, landing)
         except (HeldUp, GitError) as error:
+            log.warning("cannot land yet", error=str(error))
+            tracing.conclude("held up", failed=True)
             landings.explain_delay(self._backend, job, str(error))
             raise Later(str(error)) from None
         landings.record(self._backend, job, ending)
+        log.info("landing ended", outcome=str(ending.outcome), commit=ending.commit)
+        tracing.conclude(ending.outcome, failed=ending.outcome == Outcome.FAILED)
         if ending.outcome == Outcome.FAILED:
             raise JobFailed(ending.error)
         return f"landed {ending.commit}" if ending.commit else ending.error or "nothing to land"
@@ -48,11 +63,11 @@ class GitJobs:
             return 0
         if (folder := local_folder(leftovers.location)) and not folder.exists():
             return 0
-        mirror = self._mirrors.get(job.tenant, leftovers.location)
         try:
-            present = sorted(mirror.look_up("refs/wavelease/*").keys() & set(leftovers.refs))
-            for first in range(0, len(present), _REFS_PER_PUSH):
-                mirror.push(dict.fromkeys(present[first : first + _REFS_PER_PUSH], ""))
+            with self._mirrors.borrow(job.tenant, leftovers.location) as mirror:
+                present = sorted(mirror.look_up("refs/wavelease/*").keys() & set(leftovers.refs))
+                for first in range(0, len(present), _REFS_PER_PUSH):
+                    mirror.push(dict.fromkeys(present[first : first + _REFS_PER_PUSH], ""))
         except GitError as error:
             raise Later(str(error)) from None
         return len(present)

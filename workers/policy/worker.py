@@ -13,12 +13,14 @@ from coordinator.backend import Backend
 from coordinator.decisions import effects
 from coordinator.policy.review import review
 from coordinator.runs import jobs
-from coordinator.store import schema
+from coordinator.store import backups
 from coordinator.store.tables import JobKind
+from wavelease import tracing
 from wavelease.errors import Code, WaveleaseError
+from wavelease.server import show_life
 from wavelease.settings import Settings
 from workers.folders import own_folder
-from workers.git.mirror import Mirrors
+from workers.git.mirrors import Mirrors
 from workers.git.trusted import trusted_git
 from workers.policy import notifier
 from workers.policy.git_jobs import GitJobs
@@ -34,12 +36,14 @@ Handler = Callable[[jobs.Taken], str]
 
 class PolicyWorker:
     def __init__(self, settings: Settings) -> None:
+        tracing.configure("policy")
         self._backend = Backend(settings)
         self._app = create_app(settings.redis)
         self._holding: list[str] = []
-        schema.upgrade(self._backend.database)
+        backups.upgrade(self._backend.database, settings)
         folder = own_folder(settings.home / "landers")
-        git = GitJobs(self._backend, Mirrors(folder / "mirrors", trusted_git(folder, settings)))
+        self._mirrors = Mirrors(folder, trusted_git(folder, settings))
+        git = GitJobs(self._backend, self._mirrors)
         self._serve(JobKind.LAND, git.land)
         self._serve(JobKind.DROP_REFS, git.drop_refs)
         self._serve(JobKind.REMOVE_RUN, git.remove_run)
@@ -52,6 +56,8 @@ class PolicyWorker:
     def run(self) -> int:
         stopped = threading.Event()
         threading.Thread(target=self._keep_jobs, args=(stopped,), daemon=True).start()
+        tidying = (self._backend.settings.retention, stopped)
+        threading.Thread(target=self._mirrors.keep_tidy, args=tidying, daemon=True).start()
         log.info("serving", name=worker_name())
         try:
             queues = [LANDING_QUEUE, POLICY_QUEUE]
@@ -87,6 +93,7 @@ class PolicyWorker:
 
     def _keep_jobs(self, stopped: threading.Event) -> None:
         while not stopped.wait(self._backend.settings.lost_after / 5):
+            show_life(self._backend.settings)
             try:
                 if held := list(self._holding):
                     jobs.keep(self._backend, held)

@@ -84,7 +84,9 @@ class Run(Spender):
     head: Mapped[str | None]
     created_at: Mapped[datetime]
     last_claim_at: Mapped[datetime | None]
-    ended_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None] = mapped_column(index=True)
+    trace: Mapped[str | None]
+    """The W3C `traceparent` of its submission, where that was traced."""
 
 
 class Task(Spender):
@@ -196,7 +198,7 @@ class Attempt(TenantRow):
     outcome: Mapped[Outcome | None]
     conflicted: Mapped[bool] = mapped_column(default=False)
     error: Mapped[str | None]
-    ended_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None] = mapped_column(index=True)
 
     task: Mapped[Task] = relationship()
 

@@ -8,6 +8,7 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from wavelease.editors.registration import CLAUDE_WAITS_FOR_SERVERS
 from wavelease.harness import HarnessError, HarnessSettings, Installation, Turn
 from wavelease.money import MICRO
 from wavelease.text import listed
@@ -31,6 +32,7 @@ _FIXED = {
     "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
     # By default it retries for minutes, holding a slot and a lease.
     "CLAUDE_CODE_MAX_RETRIES": "2",
+    **CLAUDE_WAITS_FOR_SERVERS,
 }
 # Each count: our name for it, telemetry's, and the result's.
 _COUNTS = (

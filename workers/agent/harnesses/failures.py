@@ -8,7 +8,7 @@ from wavelease.text import cut
 _STATUS = re.compile(r"(?:status|API Error):? \(?(\d{3})\b", re.IGNORECASE)
 _NO_LOGIN = re.compile(
     r"authenticat|unauthori[sz]ed|not logged in|(log|sign) ?in again|api[ -]?key"
-    r"|credit balance|billing|quota exceeded",
+    r"|credit balance|\bbilling\b|quota exceeded",
     re.IGNORECASE,
 )
 _PASSING = re.compile(

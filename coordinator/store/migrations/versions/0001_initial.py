@@ -141,6 +141,7 @@ def upgrade() -> None:
         sa.Column("created_at", MOMENT, nullable=False),
         sa.Column("last_claim_at", MOMENT),
         sa.Column("ended_at", MOMENT),
+        sa.Column("trace", sa.Text),
         sa.Column("budget_usd", sa.BigInteger),
         sa.Column("budget_tokens", sa.BigInteger),
         sa.Column("spent_usd", sa.BigInteger, nullable=False),
@@ -155,6 +156,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("tenant", "run_id", name="uq_runs_tenant_run_id"),
     )
     op.create_index("ix_runs_active_at", "runs", ["active_at"])
+    op.create_index("ix_runs_ended_at", "runs", ["ended_at"])
     op.create_index("ix_runs_tenant_created_at", "runs", ["tenant", "created_at"])
     op.create_index("ix_runs_tenant_status", "runs", ["tenant", "status"])
     op.create_table(
@@ -302,6 +304,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("token_hash", name="uq_attempts_token_hash"),
     )
     op.create_index("ix_attempts_deadline", "attempts", ["deadline"])
+    op.create_index("ix_attempts_ended_at", "attempts", ["ended_at"])
     op.create_index(
         "uq_attempts_one_live",
         "attempts",

@@ -1,0 +1,92 @@
+"""What a request must pass before its body is read: a token, a rate and a size."""
+
+import math
+import re
+import time
+
+from anyio.to_thread import run_sync
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from coordinator.access import tokens
+from coordinator.access.principal import Principal
+from coordinator.api.problems import respond
+from coordinator.backend import Backend
+from wavelease.errors import Code, WaveleaseError
+from wavelease.plan.document import MAX_BYTES
+from wavelease.report import TokenKind
+
+_GUARDED = ("/api/", "/mcp/")
+# These carry plans, logs, results or conversations.
+_BULKY = re.compile(r"/mcp/.*|/api/v1/(runs|runs/.*/extend|attempts?/.*)")
+_SMALL = 2**20
+_BURST = 10.0
+_FORGET_ABOVE = 10_000
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, backend: Backend) -> None:
+        self._app = app
+        self._backend = backend
+        self._rates = Rates(backend.settings.rate_limit)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not scope["path"].startswith(_GUARDED):
+            return await self._app(scope, receive, send)
+        headers = Headers(scope=scope)
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        bearer = token.strip() if scheme.lower() == "bearer" else None
+        most = MAX_BYTES if _BULKY.fullmatch(scope["path"]) else _SMALL
+        try:
+            scope["principal"] = caller = await run_sync(tokens.authenticate, self._backend, bearer)
+            if int(headers.get("content-length", 0)) > most:
+                raise WaveleaseError(Code.TOO_LARGE, _too_large(most))
+        except WaveleaseError as error:
+            return await respond(error)(scope, receive, send)
+        if wait := math.ceil(self._rates.wait_for(caller, time.monotonic())):
+            words = f"A token may make {self._rates.rate:g} requests a second. Wait for {wait} s."
+            refusal = respond(WaveleaseError(Code.RATE_LIMITED, words))
+            refusal.headers["retry-after"] = str(wait)
+            return await refusal(scope, receive, send)
+        return await self._app(scope, _at_most(most, receive), send)
+
+
+class Rates:
+    """Each caller may run `_BURST` seconds ahead of its rate. A coordinator counts for itself."""
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+        self._paid_until: dict[tuple[str, str], float] = {}
+
+    def wait_for(self, caller: Principal, now: float) -> float:
+        """Zero if the request may pass."""
+        if caller.kind == TokenKind.WORKER:
+            return 0  # A whole fleet may share one, and a refused heartbeat loses an attempt.
+        if len(self._paid_until) > _FORGET_ABOVE:
+            self._paid_until = {key: t for key, t in self._paid_until.items() if t > now}
+        key = caller.tenant, caller.actor
+        ahead = max(self._paid_until.get(key, now) - now, 0)
+        if ahead > _BURST:
+            return ahead - _BURST
+        self._paid_until[key] = now + ahead + 1 / self.rate
+        return 0
+
+
+def _at_most(most: int, receive: Receive) -> Receive:
+    """For a body that does not say its length."""
+    size = 0
+
+    async def counting() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > most:
+            raise HTTPException(413, _too_large(most))  # FastAPI lets no other kind through.
+        return message
+
+    return counting
+
+
+def _too_large(most: int) -> str:
+    return f"The request is larger than this route's limit of {most // 2**20} MB."

@@ -1,0 +1,1 @@
+"""What operators watch a fleet by: metrics, and the audit log."""

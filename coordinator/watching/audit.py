@@ -1,0 +1,34 @@
+"""A tenant's whole event log, across its runs."""
+
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from coordinator.access.principal import Principal
+from coordinator.backend import Backend
+from coordinator.paging import Window
+from coordinator.runs.reports import event_view
+from coordinator.store.database import clock
+from coordinator.store.tables import Event, Run
+from wavelease.durations import parse_duration
+from wavelease.report import AuditEvent, Page
+
+
+def list_events(
+    backend: Backend, principal: Principal, tenant: str | None, since: str | None, window: Window
+) -> Page[AuditEvent]:
+    tenant = principal.administered(tenant)
+    query = select(Event, Run.run_id).outerjoin(Run, Run.key == Event.run_key)
+    query = query.where(Event.tenant == tenant, Event.id > window.after_number)
+    with backend.database.read() as session:
+        if since:
+            first = clock(session) - timedelta(seconds=parse_duration(since))
+            query = query.where(Event.at >= first)
+        return window.page(
+            session.execute(query.order_by(Event.id).limit(window.probe)).all(),
+            lambda row: row[0].id,
+            lambda rows: [
+                AuditEvent(**dict(event_view(event)), tenant=tenant, run_id=run_id)
+                for event, run_id in rows
+            ],
+        )
