@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.repos import Repo
 from wavelease import Plan
+from wavelease.editors import registration
 
 FILES = {".mcp.json", ".cursor/mcp.json", ".codex/config.toml", "plan.yaml"}
 THEIRS = {"mcpServers": {"db": {"command": "db-mcp"}}, "note": "é"}
@@ -57,3 +58,23 @@ def test_one_file_that_cannot_be_read_leaves_all_as_they_were(shell, project):
 
 def test_director_says_when_there_is_no_claude_code(shell):
     assert "Claude Code is not installed" in shell("director", status=1).err
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        'mcp_servers.db.command = "db"\nmodel = "x"',
+        'mcp_servers.db.command = "db"\nmcp_servers.db.args = []\nmodel = "x"\n',
+        'mcp_servers = { db = { command = "db" } }  # Mine.\nmodel = "x"\n',
+        '[mcp_servers]\n# Mine.\n[profiles.fast]\nmodel = "x"\n',
+    ],
+)
+def test_codex_settings_keep_their_meaning_however_they_are_written(tmp_path, settings):
+    (tmp_path / ".codex").mkdir()
+    (tmp_path / ".codex/config.toml").write_text(settings)
+    written = registration.edits(tmp_path)[-1].content.decode()
+    merged = tomllib.loads(written)
+    for name in registration.SERVERS:
+        assert merged["mcp_servers"].pop(name)["tool_timeout_sec"]
+    assert merged == tomllib.loads(settings)
+    assert ("# Mine." in written) == ("# Mine." in settings)

@@ -4,14 +4,14 @@ import json
 import re
 import shutil
 import sys
-from collections.abc import Callable, MutableMapping
+import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.exceptions import TOMLKitError
 
 from wavelease.errors import Code, WaveleaseError
 
@@ -77,8 +77,9 @@ def _json(file: Path, editor: str, entry: Entry) -> Edit:
         document = json.loads((text.strip() and text) or "{}")
     except ValueError as error:
         raise _unreadable(file, str(error)) from None
-    if not _add(file, document, "mcpServers", entry):
+    if not (new := _missing(file, document, "mcpServers", entry)):
         return Edit(file, None, editor)
+    document["mcpServers"] = (document.get("mcpServers") or {}) | new
     indent = re.search(r"^[ \t]+", text, re.MULTILINE)
     written = json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
     return Edit(file, _with_line_ends_of(text, written), editor)
@@ -93,31 +94,37 @@ def _toml(file: Path) -> Edit:
         }
 
     text = _read(file)
+    old = text.replace("\r\n", "\n")
     try:
-        document = tomlkit.parse(text.replace("\r\n", "\n"))
-    except TOMLKitError as error:
+        new = _missing(file, tomllib.loads(old), "mcp_servers", entry)
+    except tomllib.TOMLDecodeError as error:
         raise _unreadable(file, str(error)) from None
-    added = _add(file, document, "mcp_servers", entry)
-    return Edit(file, _with_line_ends_of(text, tomlkit.dumps(document)) if added else None, "Codex")
+    return Edit(file, _with_line_ends_of(text, _with_servers(old, new)) if new else None, "Codex")
 
 
-def _add(file: Path, document: Any, key: str, entry: Entry) -> bool:
+def _with_servers(old: str, new: dict[str, object]) -> str:
+    """At the end: tomlkit would put tables beside dotted keys, where they take in later keys."""
+    tables = tomlkit.dumps({"mcp_servers": new})
+    appended = f"{old.rstrip()}\n\n{tables}".lstrip()
+    try:
+        tomllib.loads(appended)
+    except tomllib.TOMLDecodeError:  # An inline table can only be added to in place.
+        document: Any = tomlkit.parse(old)
+        document["mcp_servers"].update(new)
+        return tomlkit.dumps(document)
+    return appended
+
+
+def _missing(file: Path, document: object, key: str, entry: Entry) -> dict[str, object]:
     """A server that is there already is left as its owner has set it up."""
-    if not isinstance(document, MutableMapping) or not isinstance(
-        document.get(key) or {}, MutableMapping
-    ):
+    known = document.get(key) if isinstance(document, dict) else None
+    if not isinstance(document, dict) or not isinstance(known, dict | None):
         raise _unreadable(file, f"`{key}` must be a mapping, in a mapping")
-    known = document.get(key) or {}
-    new = {
+    return {
         name: entry([*own_command(), "mcp", role])
         for name, role in SERVERS.items()
-        if name not in known
+        if name not in (known or {})
     }
-    if known:
-        known.update(new)
-    else:
-        document[key] = new
-    return bool(new)
 
 
 def _read(file: Path) -> str:
