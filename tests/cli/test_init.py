@@ -78,3 +78,13 @@ def test_codex_settings_keep_their_meaning_however_they_are_written(tmp_path, se
         assert merged["mcp_servers"].pop(name)["tool_timeout_sec"]
     assert merged == tomllib.loads(settings)
     assert ("# Mine." in written) == ("# Mine." in settings)
+
+
+def test_a_file_that_two_editors_share_gets_what_both_understand(shell, project):
+    (project / ".mcp.json").write_text(json.dumps(THEIRS))
+    (project / ".cursor").mkdir()
+    (project / ".cursor/mcp.json").symlink_to("../.mcp.json")
+    shell("init")
+    assert (project / ".cursor/mcp.json").is_symlink()
+    servers = json.loads((project / ".mcp.json").read_text())["mcpServers"]
+    assert servers["wavelease"]["args"][-2:] == ["mcp", "coordinator"]

@@ -1,6 +1,7 @@
 """Writes a starter plan, and registers the MCP servers in each editor's project file."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -58,15 +59,14 @@ def edits(root: Path) -> list[Edit]:
     """Nothing is written here, so that one file that cannot be read leaves all as they were."""
     plan = root / "plan.yaml"
     starter = files("wavelease.editors").joinpath("starter.yaml").read_bytes()
+    claude, cursor = root / ".mcp.json", root / ".cursor/mcp.json"
+    # Cursor does not always start a server in the project's folder, but only it fills this in.
+    shared = os.path.realpath(claude) == os.path.realpath(cursor)
+    folder = [] if shared else ["--repo", "${workspaceFolder}"]
     return [
         Edit(plan, None if plan.exists() else starter, "a plan to start from"),
-        _json(root / ".mcp.json", "Claude Code", server),
-        # Cursor does not always start a server in the project's folder.
-        _json(
-            root / ".cursor/mcp.json",
-            "Cursor",
-            lambda argv: server([*argv, "--repo", "${workspaceFolder}"]),
-        ),
+        _json(claude, "Claude Code", server),
+        _json(cursor, "Cursor", lambda argv: server([*argv, *folder])),
         _toml(root / ".codex/config.toml"),
     ]
 
