@@ -51,8 +51,9 @@ def test_init_merges_into_what_is_there_and_can_be_repeated(shell, project, enco
 
 def test_one_file_that_cannot_be_read_leaves_all_as_they_were(shell, project):
     (project / ".cursor").mkdir()
-    (project / ".cursor/mcp.json").write_text('{"mcpServers": ')
-    assert ".cursor/mcp.json" in shell("init", status=2).err
+    (project / ".cursor/mcp.json").write_text('{"mcpServers": {}  // Mine.\n}')
+    refusal = shell("init", status=2).err
+    assert all(words in refusal for words in (".cursor/mcp.json", "line 1", "comments"))
     assert Repo(project).git("ls-files", "--others").split() == [".cursor/mcp.json"]
 
 

@@ -76,7 +76,8 @@ def _json(file: Path, editor: str, entry: Entry) -> Edit:
     try:
         document = json.loads((text.strip() and text) or "{}")
     except ValueError as error:
-        raise _unreadable(file, str(error)) from None
+        why = f"{error}. It must be plain JSON, without comments or trailing commas"
+        raise _unreadable(file, why) from None
     if not (new := _missing(file, document, "mcpServers", entry)):
         return Edit(file, None, editor)
     document["mcpServers"] = (document.get("mcpServers") or {}) | new
