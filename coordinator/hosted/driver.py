@@ -110,8 +110,14 @@ def driving(backend: Backend, principal: Principal, run_id: str) -> Iterator[tup
                 f"Run {run_id} was interrupted. Call manage_runs with resume, and claim again."
             )
             raise wrong_state(message)
-        run.active_at = change.now
+        note_activity(change, run)
         yield change, run
+
+
+def note_activity(change: Change, run: Run) -> None:
+    """A run that has ended has no driver that could go quiet."""
+    if run.status in OPEN_RUN:
+        run.active_at = change.now
 
 
 def _no_task(name: str) -> WaveleaseError:

@@ -110,7 +110,7 @@ def track_subtask(
     with changing_run(backend, principal, run_id) as (change, run):
         if run.hosted:
             driver.require_driver(principal, run)
-            run.active_at = change.now
+            driver.note_activity(change, run)
         return subtasks.track(change, run, request)
 
 

@@ -4,13 +4,13 @@ from sqlalchemy import select
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
-from coordinator.hosted.driver import require_driver
+from coordinator.hosted.driver import note_activity, require_driver
 from coordinator.policy import fixes
 from coordinator.runs import revival
 from coordinator.runs.change import Change
 from coordinator.runs.growth import NewTasks
 from coordinator.runs.queries import wrong_state
-from coordinator.runs.states import OPEN_RUN, UNDONE
+from coordinator.runs.states import UNDONE
 from coordinator.runs.summaries import extensions_of
 from coordinator.runs.transaction import changing_run
 from coordinator.store.tables import Dependency, Extension, Run, Task
@@ -32,7 +32,7 @@ def extend(backend: Backend, principal: Principal, run_id: str, request: ExtendR
         session = change.session
         if run.hosted:
             require_driver(principal, run)
-            run.active_at = change.now if run.status in OPEN_RUN else None
+            note_activity(change, run)
         if run.status == RunStatus.CANCELLED:
             raise wrong_state(f"Run {run_id} is cancelled. Retry it first.")
         existing = {t.alias: t for t in session.scalars(select(Task).filter_by(run_key=run.key))}

@@ -219,3 +219,13 @@ def test_cancelling_needs_no_driver(desk):
     )
     with pytest.raises(WaveleaseError, match="is cancelled"):
         desk.do(hosted.submit_result, run, "a", "late", True)
+
+
+def test_a_run_that_has_ended_never_shows_as_stalled(desk):
+    repeated, told = host(desk, task("a")), host(desk, task("b"))
+    do(desk, repeated, "a")
+    desk.do(hosted.submit_result, repeated, "a", "done", True)
+    do(desk, told, "b")
+    desk.do(hosted.track_subtask, told, SubtaskRequest(label="search", status="completed"))
+    idle(desk, HOUR)
+    assert [desk.do(board.rollup, run).stalled for run in (repeated, told)] == [[], []]
