@@ -88,6 +88,14 @@ def _stand_in_for_failures(
     edges = change.session.execute(
         behind.where(Dependency.needs_id.in_(t.id for t in failed))
     ).all()
+    for edge, task in edges:
+        if not edge.met and task.alias in upstream and task.status == TaskStatus.PENDING:
+            failure = change.session.get_one(Task, edge.needs_id).alias
+            message = (
+                f"{task.alias!r} waits for the failed {failure!r}, so the new tasks could never "
+                "start. Follow only tasks that have ended; the others will wait for the new ones"
+            )
+            raise PlanError([Problem(message)])
     for task in {task for edge, task in edges if task.alias in existing and not edge.soft}:
         if task.alias not in upstream:
             fixes.hold_back(change, task, last, soft=False)

@@ -229,3 +229,13 @@ def test_a_run_that_has_ended_never_shows_as_stalled(desk):
     desk.do(hosted.track_subtask, told, SubtaskRequest(label="search", status="completed"))
     idle(desk, HOUR)
     assert [desk.do(board.rollup, run).stalled for run in (repeated, told)] == [[], []]
+
+
+def test_an_extension_may_not_wait_for_what_its_failure_holds_up(desk):
+    run = host(desk, task("a"), task("b", after=["a"]), task("c", after=["b"]))
+    do(desk, run, "a", success=False)
+    with pytest.raises(WaveleaseError, match="'b' waits for the failed 'a'"):
+        desk.do(extensions.extend, run, ExtendRequest(tasks=[task("fix")], after=["a", "c"]))
+    request = ExtendRequest(tasks=[task("fix")], after=["a"])
+    assert desk.do(extensions.extend, run, request).extensions_used == 1
+    assert ready(desk, run) == ["fix"]
