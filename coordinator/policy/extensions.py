@@ -101,7 +101,7 @@ def _stand_in_for_failures(
             fixes.hold_back(change, task, last, soft=False)
     for edge, task in edges:
         if not edge.met and task.alias in existing and task.alias not in upstream:
-            edge.met, edge.soft, task.unmet = True, True, task.unmet - 1
+            edge.met, task.unmet = True, task.unmet - 1
     for task in failed:
         task.waived = task.status == TaskStatus.FAILED
 

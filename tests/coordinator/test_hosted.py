@@ -239,3 +239,14 @@ def test_an_extension_may_not_wait_for_what_its_failure_holds_up(desk):
     request = ExtendRequest(tasks=[task("fix")], after=["a"])
     assert desk.do(extensions.extend, run, request).extensions_used == 1
     assert ready(desk, run) == ["fix"]
+
+
+def test_what_needed_a_failed_task_waits_for_each_extension_behind_it(desk):
+    run = host(desk, task("a"), task("ship", after=["a"]))
+    do(desk, run, "a", success=False)
+    for alias in ("one", "two"):
+        desk.do(extensions.extend, run, ExtendRequest(tasks=[task(alias)], after=["a"]))
+    do(desk, run, "one")
+    assert ready(desk, run) == ["two"]
+    do(desk, run, "two")
+    assert ready(desk, run) == ["ship"]
