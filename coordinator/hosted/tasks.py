@@ -26,7 +26,7 @@ from coordinator.runs.queries import find_run, live_attempt, tasks_of, wrong_sta
 from coordinator.runs.states import OPEN_RUN
 from coordinator.runs.transaction import changing_run
 from coordinator.runs.waiting import Reasons
-from coordinator.store.tables import LeaseState, Run, Task
+from coordinator.store.tables import LeaseState, Task
 from wavelease import answers
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.briefs import brief
@@ -89,8 +89,6 @@ def submit_result(
             outcome = Outcome.SUCCEEDED if success else Outcome.FAILED
             attempt = live_attempt(change.session, task)
             endings.end_attempt(change, attempt, outcome, None if success else text)
-            if task.spec.agent == "memory":
-                _end_reservation(change, run)
         ended_at = live_attempt(change.session, task).ended_at
         return Submission(task_id=task.id, status=task.status, completed_at=ended_at)
 
@@ -180,8 +178,3 @@ def _record(task: Task, text: str, success: bool) -> None:
             answer = answers.read(task.result, is_checker=True, schema=None)
             task.verdict = answer.verdict
             task.findings = [f.model_copy(update={"checker": task.alias}) for f in answer.findings]
-
-
-def _end_reservation(change: Change, run: Run) -> None:
-    run.options = run.options.model_copy(update={"reserve": False})
-    change.ledger.release(run.key)

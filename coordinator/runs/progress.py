@@ -50,6 +50,7 @@ def block(change: Change, task: Task, wait: Wait, reason: str) -> None:
 
 def complete(change: Change, task: Task, message: str) -> None:
     change.move(task, TaskStatus.DONE, message)
+    _end_reservation(change, task)
     _release(change, task)
     if earlier := _awaiting(change, task):
         complete(change, earlier, f"done, as {task.alias} is")
@@ -58,6 +59,7 @@ def complete(change: Change, task: Task, message: str) -> None:
 def fail(change: Change, task: Task, reason: str) -> None:
     change.move(task, TaskStatus.FAILED, f"failed: {reason}")
     task.note = reason
+    _end_reservation(change, task)
     # In a hosted run they go on waiting, for the extension that may repair it.
     needing = [] if task.run.hosted else downstream(change.session, task)
     behind = _skip(change, needing, f"{task.alias} failed")
@@ -78,6 +80,15 @@ def waive(change: Change, task: Task, reason: str) -> None:
     for one in skipped:
         _release(change, one)
         _fail_what_awaits(change, one)
+
+
+def _end_reservation(change: Change, ended: Task) -> None:
+    """A hosted run keeps its paths until its memory task ends, in whatever way."""
+    run = ended.run
+    if run.hosted and ended.spec.agent == "memory":
+        run.options = run.options.model_copy(update={"reserve": False})
+        run.awaits_reservation = False
+        change.ledger.release(run.key)
 
 
 def _skip(change: Change, tasks: Sequence[Task], reason: str) -> list[Task]:

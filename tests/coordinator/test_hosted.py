@@ -250,3 +250,11 @@ def test_what_needed_a_failed_task_waits_for_each_extension_behind_it(desk):
     assert ready(desk, run) == ["two"]
     do(desk, run, "two")
     assert ready(desk, run) == ["ship"]
+
+
+def test_a_memory_task_that_is_rejected_frees_the_reservation_too(desk):
+    run = host(desk, task("a"), task("notes", after=["a"], approval=True, **MEMORY))
+    do(desk, run, "a")
+    desk.answer("reject")
+    desk.submit(task("theirs", ["a"]))
+    assert desk.claim("theirs")
