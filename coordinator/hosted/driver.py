@@ -30,8 +30,17 @@ class Driver:
     workspace: str | None = None
 
 
-def which_run(backend: Backend, driver: Driver, run_id: str | None, or_latest: bool = False) -> str:
-    """The one that is named, or else the caller's only open run where it works."""
+def which_run(
+    backend: Backend,
+    driver: Driver,
+    run_id: str | None,
+    or_latest: bool = False,
+    recovering: bool = False,
+) -> str:
+    """The one that is named, or else the caller's only open run where it works.
+
+    An interrupted run gives way to a live one, except to a caller that is `recovering` one.
+    """
     if run_id:
         return run_id
     principal = driver.principal
@@ -44,7 +53,7 @@ def which_run(backend: Backend, driver: Driver, run_id: str | None, or_latest: b
         runs = session.scalars(newest).all()
     runs = [run for run in runs if driver.workspace in (None, run.options.workspace)]
     still_open = [run for run in runs if run.status in OPEN_RUN]
-    chosen = [run for run in still_open if not run.interrupted] or still_open
+    chosen = [run for run in still_open if recovering or not run.interrupted] or still_open
     if len(chosen) > 1:
         message = (
             f"Several runs are active; pass one as run_id: {listed(r.run_id for r in chosen)}."

@@ -219,7 +219,8 @@ def _runs(tools: Tools, backend: Backend) -> None:
         if dry_run or (repo and action == "resume"):
             message = "dry_run is for cleanup alone, and a run is resumed from its own repository."
             raise WaveleaseError(Code.INVALID_REQUEST, message)
-        chosen = which_run(backend, Driver(caller.principal, repo) if repo else caller, run_id)
+        there = Driver(caller.principal, repo) if repo else caller
+        chosen = which_run(backend, there, run_id, recovering=True)
         if action == "resume":
             return replies.run(interruptions.resume(backend, caller.principal, chosen))
         return replies.run(interruptions.finalize(backend, caller.principal, chosen, request))

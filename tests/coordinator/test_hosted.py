@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from coordinator.access.principal import Principal
-from coordinator.hosted import interruptions
+from coordinator.hosted import driver, interruptions
 from coordinator.hosted import tasks as hosted
 from coordinator.policy import extensions
 from coordinator.runs import board, control, reports
@@ -258,3 +258,12 @@ def test_a_memory_task_that_is_rejected_frees_the_reservation_too(desk):
     desk.answer("reject")
     desk.submit(task("theirs", ["a"]))
     assert desk.claim("theirs")
+
+
+def test_to_resume_or_finalize_one_of_two_runs_it_must_be_named(desk):
+    left = host(desk, task("a"))
+    idle(desk, 3 * HOUR)
+    live, caller = host(desk, task("b")), driver.Driver(HUMAN)
+    assert driver.which_run(desk.backend, caller, None) == live
+    with pytest.raises(WaveleaseError, match=f"{live}.*{left}"):
+        driver.which_run(desk.backend, caller, None, recovering=True)
