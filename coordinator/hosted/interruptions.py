@@ -67,7 +67,9 @@ def finalize(
     return reports.summary(backend, principal, run_id)
 
 
-def cleanup(backend: Backend, principal: Principal, request: CleanupRequest) -> CleanedUp:
+def cleanup(
+    backend: Backend, principal: Principal, request: CleanupRequest, workspace: str | None = None
+) -> CleanedUp:
     """Ends the runs that have been quiet for long. Their history stays."""
     principal.require(Capability.SUBMIT)
     here, age = _in_repository(backend, request.repo), request.max_age_seconds
@@ -75,14 +77,12 @@ def cleanup(backend: Backend, principal: Principal, request: CleanupRequest) -> 
         if request.run_id:
             driver.require_hosted(run := find_run(session, principal, request.run_id))
             _require_open(run)
-        quiet = select(Run.run_id).where(
+        quiet = select(Run).where(
             Run.tenant == principal.tenant, here, _quiet_for(age, clock(session))
         )
-        chosen = (
-            [request.run_id]
-            if request.run_id
-            else session.scalars(quiet.order_by(Run.active_at)).all()
-        )
+        found = session.scalars(quiet.order_by(Run.active_at))
+        ours = [run.run_id for run in found if workspace in (None, run.options.workspace)]
+    chosen = [request.run_id] if request.run_id else ours
     archived = []
     for run_id in chosen:
         with changing_run(backend, principal, run_id) as (change, run):

@@ -215,7 +215,8 @@ def _runs(tools: Tools, backend: Backend) -> None:
         )
         if action == "cleanup":
             request.repo = request.repo or caller.repo
-            return interruptions.cleanup(backend, caller.principal, request)
+            workspace = None if request.repo else caller.workspace
+            return interruptions.cleanup(backend, caller.principal, request, workspace)
         if dry_run or (repo and action == "resume"):
             message = "dry_run is for cleanup alone, and a run is resumed from its own repository."
             raise WaveleaseError(Code.INVALID_REQUEST, message)

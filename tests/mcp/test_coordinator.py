@@ -253,3 +253,12 @@ def test_only_its_creator_or_a_human_drives_a_run(connect, fleet):
         with pytest.raises(Refused, match=r"forbidden|is live"):
             door.manage_runs(action="finalize", run_id=run["run_id"])
     assert do(connect(kind="human"), task_id)["status"] == "done"
+
+
+@pytest.mark.parametrize("transport", ["stdio"])
+def test_cleanup_outside_a_repository_keeps_to_its_folder(connect, fleet, repo, tmp_path):
+    fleet.submit(task("a"), dispatch="host", repo=repo)
+    (tmp_path / "plain").mkdir()
+    door = connect(folder=tmp_path / "plain")
+    own = door.create_graph(tasks=[node("a")])["run_id"]
+    assert door.manage_runs(action="cleanup", max_age_seconds=0)["runs"] == [own]
