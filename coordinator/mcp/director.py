@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 from mcp.server import MCPServer
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 from starlette.requests import Request
 
@@ -33,6 +33,21 @@ class Args(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", coerce_numbers_to_str=True)
 
     run_id: Text | None = Field(None, validation_alias=_RUN)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known(cls, given: object) -> object:
+        """Pydantic's own refusal does not say which names would do."""
+        aliases = [field.validation_alias for field in cls.model_fields.values()]
+        known = [
+            name
+            for one in aliases
+            for name in (one.choices if isinstance(one, AliasChoices) else [one])
+        ]
+        if isinstance(given, dict) and (unknown := [name for name in given if name not in known]):
+            takes = listed(map(to_camel, cls.model_fields), 20)
+            raise ValueError(f"has no {listed(unknown)}. It takes {takes}.")
+        return given
 
 
 class ReadArgs(Args):

@@ -111,7 +111,7 @@ def test_a_humans_token_sees_no_content_here_either(connect, fleet):
     assert CONTENT in fleet.decision(run_id).model_dump_json()
     read_everything(door, run_id)
     assert CONTENT not in door.heard
-    with pytest.raises(Refused, match="includeResults"):
+    with pytest.raises(Refused, match=r"includeResults.*It takes runId, decisionId"):
         door.items_read(select="list", args={"runId": run_id, "includeResults": True})
 
 
