@@ -9,7 +9,7 @@ import threading
 import structlog
 import uvicorn
 
-from coordinator.access.local import ensure_tokens
+from coordinator.access import first_tokens
 from coordinator.api.app import create_app
 from coordinator.backend import Backend
 from coordinator.runs.reconcile import Reconciler
@@ -43,8 +43,9 @@ def main(settings: Settings) -> None:
     tracing.configure("coordinator")
     backend = Backend(settings)
     backups.upgrade(backend.database, settings)
+    first_tokens.adopt_given(backend)
     if local:
-        ensure_tokens(backend, Home(settings.home))
+        first_tokens.ensure_local(backend, Home(settings.home))
     if arguments.metrics_port:
         from coordinator.watching import metrics
 

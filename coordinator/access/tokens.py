@@ -67,8 +67,10 @@ def create(backend: Backend, principal: Principal, request: TokenRequest) -> New
         raise WaveleaseError(Code.ALREADY_EXISTS, message) from None
 
 
-def issue(session: Session, actor: str, tenant: str, request: TokenRequest) -> NewToken:
-    now, secret = clock(session), f"wl_{secrets.token_urlsafe(32)}"
+def issue(
+    session: Session, actor: str, tenant: str, request: TokenRequest, secret: str | None = None
+) -> NewToken:
+    now, secret = clock(session), secret or f"wl_{secrets.token_urlsafe(32)}"
     lifetime = timedelta(seconds=parse_duration(request.expires_in)) if request.expires_in else None
     row = Token(
         tenant=tenant,
@@ -102,7 +104,10 @@ def for_role(backend: Backend, principal: Principal, own: str, request: RoleRequ
             session.add(row)
             _log(session, principal.actor, row, "created")
         if row.revoked_at:
-            raise _unauthenticated(f"The token {row.name!r} was revoked.")
+            message = (
+                f"The token {row.name!r} was revoked. An editor now needs a new token of yours."
+            )
+            raise _unauthenticated(message)
         return NewToken(**_view(row).model_dump(), token=secret)
 
 
@@ -119,16 +124,20 @@ def list_tokens(
 def revoke(backend: Backend, principal: Principal, name: str, tenant: str | None) -> TokenReport:
     tenant = principal.administered(tenant)
     with backend.database.write() as session:
-        live = select(Token).filter_by(tenant=tenant, name=name, revoked_at=None).with_for_update()
-        row = session.scalar(live)
-        if row is None:
+        if (row := retire(session, principal.actor, tenant, name)) is None:
             raise WaveleaseError(Code.NOT_FOUND, f"There is no live token named {name!r}.")
-        lesser = select(Token).filter_by(tenant=tenant, revoked_at=None)
-        lesser = lesser.where(Token.name.in_(_role_name(name, kind) for kind in TokenKind))
+        return _view(row)
+
+
+def retire(session: Session, actor: str, tenant: str, name: str) -> Token | None:
+    """Revokes the live token of this name, if there is one, and those derived from it."""
+    live = select(Token).filter_by(tenant=tenant, revoked_at=None)
+    if row := session.scalar(live.filter_by(name=name).with_for_update()):
+        lesser = live.where(Token.name.in_(_role_name(name, kind) for kind in TokenKind))
         for token in (row, *session.scalars(lesser)):
             token.revoked_at = clock(session)
-            _log(session, principal.actor, token, "revoked")
-        return _view(row)
+            _log(session, actor, token, "revoked")
+    return row
 
 
 def _role_name(name: str, kind: str) -> str:

@@ -1,4 +1,4 @@
-"""Serves each set of tools under /mcp/, to callers with a bearer token.
+"""Serves each set of tools under /mcp/, to callers that have passed the gate.
 
 The SDK takes most of a second to import, which every command on the local stack would wait for.
 So a door is built when someone first comes to it.
@@ -11,11 +11,9 @@ from importlib import import_module
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 from anyio.to_thread import run_sync
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from coordinator.access import tokens
 from coordinator.backend import Backend
 from wavelease.plan.document import MAX_BYTES
 
@@ -39,9 +37,6 @@ class Doors:
         name = scope["path_params"]["door"]
         if name not in _DOORS:
             raise HTTPException(404, f"There is no /mcp/{name}; there are {', '.join(_DOORS)}.")
-        scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
-        bearer = token.strip() if scheme.lower() == "bearer" else None
-        scope["principal"] = await run_sync(tokens.authenticate, self._backend, bearer)
         async with self._building:
             if name not in self._apps:
                 self._apps[name] = await self._tasks.start(self._serve, name)

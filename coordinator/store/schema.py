@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from coordinator.store.database import Database, is_sqlite
 from wavelease.errors import Code, WaveleaseError
 
+MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x57415645
 
 
@@ -63,6 +64,5 @@ def _revision(session: Session) -> str | None:
 
 def _config() -> Config:
     config = Config()
-    folder = Path(__file__).with_name("migrations")
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config

@@ -2,7 +2,7 @@ import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import select, update
 
-from coordinator.access import tokens
+from coordinator.access import first_tokens, tokens
 from coordinator.api.app import create_app
 from coordinator.store.tables import Event, Run, Token
 from tests.support.desk import task
@@ -111,3 +111,37 @@ def test_an_attempts_token_ends_with_the_attempt(api, desk):
 )
 def test_a_malformed_value_is_refused_in_words(api, path):
     assert api().get(path).json()["code"] == "invalid_request"
+
+
+def test_a_request_past_its_routes_size_is_refused_whether_or_not_it_says_its_length(api):
+    client, body = api(), b" " * (2**20 + 1)
+    for content in (body, iter([body])):
+        problem = client.post("/decisions", content=content).json()
+        assert (problem["code"], problem["status"]) == ("too_large", 413)
+        assert "limit of 1 MB" in problem["detail"]
+    assert client.post("/runs", content=PLAN.encode() + body).status_code == 201
+
+
+def test_a_token_past_its_rate_is_told_when_to_come_back_and_holds_up_no_other(desk, request):
+    desk.backend.settings = desk.backend.settings.model_copy(update={"rate_limit": 0.01})
+    api = request.getfixturevalue("api")
+    eager, other, worker = api(), api(), api("worker")
+    assert eager.get("/runs").status_code == 200
+    refusal = eager.get("/runs")
+    assert (refusal.status_code, refusal.json()["code"]) == (429, "rate_limited")
+    assert 0 < int(refusal.headers["retry-after"]) <= 90
+    assert other.get("/runs").status_code == 200
+    presence = {"name": "w", "slots": 1, "queues": []}
+    assert all(worker.post("/workers", json=presence).status_code == 200 for _ in range(3))
+
+
+def test_tokens_from_the_settings_are_adopted_and_replaced(desk, api):
+    def start(admin):
+        given = {"admin_token": admin, "worker_token": "w" * 40}
+        desk.backend.settings = desk.backend.settings.model_copy(update=given)
+        first_tokens.adopt_given(desk.backend)
+
+    for admin in ("a" * 40, "a" * 40, "b" * 40, "a" * 40):
+        start(admin)
+    codes = [api(token=letter * 40).get("/tokens").status_code for letter in "abw"]
+    assert codes == [401, 200, 403]

@@ -3,6 +3,7 @@
 import shutil
 from datetime import UTC, datetime
 
+import psutil
 import pytest
 from sqlalchemy import select
 
@@ -138,21 +139,67 @@ def test_a_crash_between_the_push_and_the_database_write_gives_one_commit(
     assert "+x" in fleet.client.patches(run).items[0].text
 
 
-def test_a_draining_worker_saves_and_hands_over_with_no_attempt_charged(new_fleet, repo, gates):
-    fleet = new_fleet().start(slots=2)
-    held = task("a", run=f"echo x > a; {gates.hold('a')}", max_attempts=1)
-    run = fleet.submit(held, repo=repo)
+def test_a_draining_worker_lets_attempts_end_and_then_hands_the_rest_over(new_fleet, repo, gates):
+    fleet = new_fleet(drain_grace="1h").start(slots=3)
+    held = [task(name, run=f"echo x > {name}; {gates.hold(name)}", max_attempts=1) for name in "ab"]
+    run = fleet.submit(*held, repo=repo)
     gates.reached("a")
+    gates.reached("b")
     fleet.worker.terminate()
     late = fleet.submit(task("swallowed"))  # The draining worker's last pop may take this.
+    fleet.reaches(late, "swallowed", "queued", saying="it is draining")
+    gates.release("b")
+    assert outcomes(fleet.reaches(run, "b", "done")) == ["succeeded"]
+
+    fleet.worker.terminate()
     assert fleet.worker.wait(60) == 0
     gates.release("a")
-    heir = fleet.start_worker()
+    heir = fleet.start_worker(WAVELEASE_DRAIN_GRACE="1s")
     done = fleet.settle(run).tasks[0]
     assert outcomes(done) == ["stopped", "succeeded"]
     assert ran_on(done.attempts[1].worker, heir)
     assert repo.read(done.attempts[0].saved_ref, "a") == "x"
     assert fleet.settle(late).status == "completed"
+
+    overdue = fleet.submit(task("c", run=gates.hold("c")))
+    gates.reached("c")
+    heir.terminate()
+    assert heir.wait(60) == 0
+    assert outcomes(fleet.task(overdue, "c")) == ["stopped"]
+
+
+def test_a_killed_worker_loses_only_the_edits_since_its_last_save(new_fleet, repo, gates):
+    fleet = new_fleet(save_every="0.2s", lost_after=4).start()
+    tasks = [
+        task("a", run=f"echo one > a; {gates.hold('one')}; echo two > a; {gates.hold('two')}"),
+        task("b", run="echo work > b", verify=f"echo verify > b; {gates.hold('two')}"),
+        task("c", run=f"echo undone > c; {gates.hold('one')}; rm c"),
+    ]
+    run = fleet.submit(*tasks, repo=repo)
+
+    def saved(alias):
+        attempts = fleet.task(run, alias).attempts
+        return attempts and attempts[0].saved_ref and repo.read(attempts[0].saved_ref, alias)
+
+    until(lambda: [saved(alias) for alias in "abc"] == ["one", "work", "undone"])
+    gates.release("one")
+    assert fleet.reaches(run, "c", "done").commit is None
+    until(lambda: saved("a") == "two")
+    kill(fleet.worker)
+    until(lambda: all(outcomes(fleet.task(run, alias)) == ["lost"] for alias in "ab"))
+    assert [saved(alias) for alias in "ab"] == ["two", "work"]
+    assert len(repo.refs("refs/wavelease/attempts")) == 2
+
+
+def test_an_agent_with_a_budget_stands_still_while_its_worker_does(new_fleet, gates):
+    fleet = new_fleet(lost_after=60).start()
+    run = fleet.submit(task("a", run=gates.hold("a")), budget={"usd": 1})
+    agent = psutil.Process(gates.reached("a"))
+    freeze(fleet.worker)
+    until(lambda: agent.status() == psutil.STATUS_STOPPED)
+    gates.release("a")
+    thaw(fleet.worker)
+    assert outcomes(fleet.settle(run).tasks[0]) == ["succeeded"]
 
 
 def test_a_worker_that_is_cut_off_stops_its_agent_and_saves_the_work(new_fleet, repo, gates):

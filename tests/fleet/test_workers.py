@@ -106,10 +106,11 @@ def test_ignored_files_keep_setup_warm_but_never_pass_between_tenants(new_fleet,
     assert fleet.run(task("c", run="cat cache"), **plan).tasks[0].result == "x\n"
 
 
-def test_gc_removes_an_old_run_with_its_refs_and_keeps_its_branch(new_fleet, database_url, repo):
-    fleet = new_fleet(database_url).start()
+def test_an_old_run_goes_with_its_refs_and_mirrors_and_its_branch_stays(new_fleet, repo):
+    fleet = new_fleet(retention="2s").start()
     report = fleet.run(task("a", run="echo x > a; [ $WAVELEASE_ATTEMPT = 2 ]"), repo=repo)
-    assert (fleet.client.gc().runs, len(repo.refs())) == ([], 3)
-    assert fleet.client.gc(older_than="0.001s").runs == [report.run_id]
-    until(lambda: not fleet.client.runs().items)
+    assert len(repo.refs()) == 3
+    until(lambda: fleet.client.gc() and not fleet.client.runs().items)
     assert (repo.refs(), repo.landed(report.branch)) == ([], ["a"])
+    until(lambda: not list(fleet.folder.glob("home/*/*/mirrors/*")))
+    assert list(fleet.folder.glob("home/workers/*/slots/*/*")) == []

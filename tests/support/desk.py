@@ -87,6 +87,10 @@ class Desk:
         self._runs |= {one["alias"]: run_id for one in tasks}
         return run_id
 
+    def adopt(self, other):
+        """Know another desk's runs by their aliases too."""
+        self._runs |= other._runs
+
     def do(self, operation, *args, who=HUMAN):
         return operation(self.backend, who, *args)
 

@@ -160,3 +160,25 @@ def test_a_link_that_setup_moved_is_no_problem(repo, library, attempt):
     repo.sh(f"{SUBMODULE} add {library} lib; {COMMIT}")
     snapshot = attempt("echo x > a", setup=f"git update-index --cacheinfo 160000,{'1' * 40},lib")
     assert (snapshot.changed, snapshot.problem) == (["a"], None)
+
+
+def test_a_draft_holds_the_edits_so_far_and_disturbs_nothing(repo, mirror, tmp_path):
+    start = repo.commit({".gitignore": ".env\n"})
+    (repo.path / ".env").write_text("secret")
+    mirror.fetch(start)
+    checkout = Checkout(mirror, tmp_path / "slot", start)
+    checkout.reset("work", "")
+    checkout.copy_in(repo.path, [".env"])
+    agent = Repo(checkout.folder)
+    agent.sh("echo built > by-setup")
+    checkout.mark_baseline()
+    agent.sh("echo x >> README; git add -f .env; git init -q a; git init -q a/b; touch a/b/new")
+    status = agent.git("status", "--short")
+
+    draft = checkout.draft()
+    assert mirror.changed(start, draft) == [b"README", b"a/b/new"]
+    assert (agent.git("status", "--short"), checkout.unchanged(["README"])) == (
+        status,
+        {"README": False},
+    )
+    assert checkout.snapshot().tree == draft

@@ -111,7 +111,10 @@ def gc(
     from wavelease.local.programs import python
     from wavelease.settings import Settings
 
-    age = seconds(older_than, "--older-than")
+    # First, as the policy worker that removes the runs would have its mirrors in use.
+    age = seconds(older_than, "--older-than") or Settings.load().retention
+    sweep = python("workers.sweep", age, *["--dry-run"] * dry_run)
+    mirrors = int(subprocess.run(sweep, stdout=subprocess.PIPE).stdout or 0)
     with Session() as session:
         collected = session.gc(older_than=older_than, dry_run=dry_run)
         left, deadline = set(collected.runs), time.monotonic() + _PATIENCE
@@ -119,8 +122,6 @@ def gc(
             session.start_policy_worker()
             time.sleep(0.2)
             left &= {run.run_id for run in every(session.runs, limit=1000)}
-    sweep = python("workers.sweep", age or Settings.load().retention, *["--dry-run"] * dry_run)
-    mirrors = int(subprocess.run(sweep, stdout=subprocess.PIPE).stdout or 0)
     if as_json:
         show_json(collected)
     else:

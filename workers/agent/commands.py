@@ -89,9 +89,8 @@ class Commands:
         try:
             try:
                 with program.stdin.open("rb") as prompt:
-                    self._guard.start(
-                        argv, self.folder, env, (prompt.fileno(), output, errors), keep
-                    )
+                    streams = prompt.fileno(), output, errors
+                    self._guard.start(argv, self.folder, env, streams, keep, self._watch.budgeted)
             finally:
                 os.close(output)
                 os.close(errors)

@@ -48,9 +48,13 @@ class Guard:
         env: Mapping[str, str],
         streams: tuple[int, int, int],
         keep: bool,
+        budgeted: bool,
     ) -> None:
-        """With `keep`, what the command leaves running lives on until `end`."""
-        self._send("start", streams, argv=argv, cwd=str(cwd), env=env, keep=keep)
+        """With `keep`, what the command leaves running lives on until `end`.
+
+        A `budgeted` command is frozen for as long as the guard hears nothing from us.
+        """
+        self._send("start", streams, argv=argv, cwd=str(cwd), env=env, keep=keep, budgeted=budgeted)
 
     def status(self) -> int | None:
         """The command's exit status, once it and all that it started have ended."""

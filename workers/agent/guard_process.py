@@ -21,6 +21,8 @@ from typing import Any
 _PR_SET_CHILD_SUBREAPER = 36
 _HEADER = 8
 _GRACE = 2.0
+# A worker speaks each second. While it does not, nobody watches what its agent spends.
+_UNWATCHED = 3.0
 
 
 def send(channel: socket.socket, message: dict[str, Any], fds: tuple[int, ...] = ()) -> None:
@@ -44,7 +46,7 @@ class Reaper:
         self._channel = channel
         self._patience = patience
         self._command: subprocess.Popen[bytes] | None = None
-        self._keep = self._held = False
+        self._keep = self._held = self._budgeted = False
         self._spared: set[int] = set()
         self._groups: list[int] = []
         self._signals: list[int] = []
@@ -58,7 +60,7 @@ class Reaper:
         # Handlers, because commands would inherit an ignored signal.
         for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: None)
-        heard = time.monotonic()
+        heard, unwatched = time.monotonic(), False
         try:
             while not self._groups or time.monotonic() - heard < self._patience:
                 timeout = 0.2 if self._groups else None
@@ -66,8 +68,12 @@ class Reaper:
                 if wakeup in ready:
                     os.read(wakeup, 4096)
                 if self._channel.fileno() in ready:
+                    if unwatched and not self._held:
+                        self._freeze(False)
                     self._obey(*receive(self._channel))
-                    heard = time.monotonic()
+                    heard, unwatched = time.monotonic(), False
+                elif self._budgeted and time.monotonic() - heard > _UNWATCHED and not unwatched:
+                    self._freeze(unwatched := True)
                 self._watch()
         except ConnectionError:
             pass
@@ -80,16 +86,20 @@ class Reaper:
         elif order["do"] == "stop" and self._command and self._signal_at is None:
             self._signals, self._signal_at = [] if self._held else order["signals"], 0
             self._wrapper = self._command.pid if order["wrapped"] else None
-        elif order["do"] == "hold" and self._command:
+        elif order["do"] == "hold":
             self._held = order["still"]
-            number = signal.SIGSTOP if self._held else signal.SIGCONT
+            self._freeze(self._held)
+        elif order["do"] == "end":
+            self._end_all()
+            send(self._channel, {"ended": True})
+
+    def _freeze(self, still: bool) -> None:
+        if self._command:
+            number = signal.SIGSTOP if still else signal.SIGCONT
             # At once, before the slower search for any that left the group.
             with suppress(OSError):
                 os.killpg(self._command.pid, number)
             self._signal(number)
-        elif order["do"] == "end":
-            self._end_all()
-            send(self._channel, {"ended": True})
 
     def _start(self, order: dict[str, Any], fds: list[int]) -> None:
         try:
@@ -106,7 +116,7 @@ class Reaper:
             os.write(fds[2], f"cannot start {order['argv'][0]}: {error}\n".encode())
             send(self._channel, {"status": 127})
         else:
-            self._keep, self._held = order["keep"], False
+            self._keep, self._budgeted, self._held = order["keep"], order["budgeted"], False
             self._groups.append(self._command.pid)
             send(self._channel, {"pid": self._command.pid})
         for fd in fds:

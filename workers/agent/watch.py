@@ -35,8 +35,8 @@ class Watch:
         self._usage_before = meter.usage
         self._used_up_at: float | None = None
         self._asked_at: float | None = None
-        budgeted = assignment.allowance.micro_usd or assignment.allowance.tokens
-        self.interval = 0.02 if budgeted else 0.1
+        self.budgeted = bool(assignment.allowance.micro_usd or assignment.allowance.tokens)
+        self.interval = 0.02 if self.budgeted else 0.1
 
     @property
     def quiet_for(self) -> float:
