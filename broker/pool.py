@@ -58,7 +58,8 @@ def run_worker(
                 self.timer.cancel()
 
     app.steps["consumer"].add(FollowQueues)
-    warnings.filterwarnings("ignore", message=".*superuser privileges")
+    for beside_the_point in ("superuser privileges", "late acknowledgement"):
+        warnings.filterwarnings("ignore", message=f"(?s).*{beside_the_point}")
     worker = app.Worker(
         hostname=name,
         queues=list(served),

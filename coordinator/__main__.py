@@ -1,74 +1,8 @@
 """The process behind `wavelease serve`."""
 
-import argparse
-import ipaddress
-import signal
-import socket
-import threading
+from wavelease.server import loading, run_server
 
-import structlog
-import uvicorn
-
-from coordinator.access import first_tokens
-from coordinator.api.app import create_app
-from coordinator.backend import Backend
-from coordinator.runs.reconcile import Reconciler
-from coordinator.store import backups
-from wavelease import tracing
-from wavelease.local.home import Home
-from wavelease.local.ports import listen
-from wavelease.server import run_server
-from wavelease.settings import Settings
-
-log = structlog.get_logger("coordinator")
-
-
-def main(settings: Settings) -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--host", default="127.0.0.1")
-    parser.add_argument("--port", type=int, default=8000)
-    parser.add_argument("--metrics-port", type=int, default=0)
-    parser.add_argument("--local-socket", type=int, help="serve the local stack on this descriptor")
-    arguments = parser.parse_args()
-    local = arguments.local_socket is not None
-    if local:
-        listener = socket.socket(fileno=arguments.local_socket)
-    else:
-        listener = listen(arguments.host, arguments.port)
-    host, port = listener.getsockname()[:2]
-    if settings.local_repos is None:
-        loopback = ipaddress.ip_address(host).is_loopback
-        settings = settings.model_copy(update={"local_repos": loopback})
-
-    tracing.configure("coordinator")
-    backend = Backend(settings)
-    backups.upgrade(backend.database, settings)
-    first_tokens.adopt_given(backend)
-    if local:
-        first_tokens.ensure_local(backend, Home(settings.home))
-    if arguments.metrics_port:
-        from coordinator.watching import metrics
-
-        metrics.serve(backend, host, arguments.metrics_port)
-    stop = threading.Event()
-    reconciler = threading.Thread(target=Reconciler(backend).run, args=(stop,), daemon=True)
-    reconciler.start()
-    config = uvicorn.Config(
-        create_app(backend),
-        log_config=None,
-        access_log=False,
-        timeout_keep_alive=30,
-        timeout_graceful_shutdown=5,
-    )
-    log.info("serving", host=host, port=port)
-    # Uvicorn raises the signal again once it has stopped; by default that would skip what follows.
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    try:
-        uvicorn.Server(config).run([listener])
-    finally:
-        stop.set()
-        reconciler.join(5)
-        backend.close()
-
+with loading():
+    from coordinator.server import main
 
 run_server(main)

@@ -36,6 +36,10 @@ class WaveleaseError(Exception):
         self.code = code
         self.detail = dict(detail or {})
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Celery and multiprocessing pickle errors, and would pass `__init__` the words alone."""
+        return type(self).__new__, (type(self), *self.args), self.__dict__ | {"args": self.args}
+
     @property
     def transient(self) -> bool:
         """Whether the same call may succeed later."""

@@ -1,15 +1,25 @@
 """What the entry points of the coordinator and the workers share."""
 
+import gc
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from wavelease import git_credentials, logs
 from wavelease.errors import WaveleaseError
 from wavelease.git import GitError
 from wavelease.settings import Settings
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """For a server's imports, of whose time a third would go to collecting no garbage."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def run_server(main: Callable[[Settings], int | None]) -> NoReturn:

@@ -103,6 +103,7 @@ def _postgresql_engine(url: URL) -> Engine:
         pool_size=10,
         max_overflow=10,
         connect_args=_TIMEOUTS,
+        client_encoding="utf8",
         hide_parameters=True,
     )
 

@@ -2,7 +2,9 @@
 
 import sys
 
-from wavelease.server import run_server
-from workers.agent.worker import AgentWorker
+from wavelease.server import loading, run_server
+
+with loading():
+    from workers.agent.worker import AgentWorker
 
 run_server(lambda settings: AgentWorker(settings, int(sys.argv[1]), sys.argv[2:]).run())

@@ -1,6 +1,8 @@
 """The process behind `wavelease policy`."""
 
-from wavelease.server import run_server
-from workers.policy.worker import PolicyWorker
+from wavelease.server import loading, run_server
+
+with loading():
+    from workers.policy.worker import PolicyWorker
 
 run_server(lambda settings: PolicyWorker(settings).run())
