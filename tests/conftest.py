@@ -16,9 +16,10 @@ from tests.support.guarantees import check_guarantees
 from tests.support.repos import ENV, Repo
 from tests.support.servers import CACHE, PostgresServer, RedisServer, or_skip
 from tests.support.shell import Shell
-from tests.support.waiting import Gates, free_port, listening, until
+from tests.support.waiting import Gates, until
 from wavelease import WaveleaseError
 from wavelease.local import programs
+from wavelease.local.ports import free_port, listening
 from wavelease.settings import Settings
 
 settings.register_profile(

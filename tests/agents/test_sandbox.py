@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 
 import pytest
 
@@ -10,9 +9,8 @@ from tests.support.agents import engineer
 from tests.support.fleet import outcomes
 from tests.support.model_wire import Say, Shell, Write
 from tests.support.scripted_model import KEY, Wait
-from tests.support.servers import CACHE, or_skip
+from tests.support.servers import bubblewrap
 from tests.support.waiting import until
-from wavelease.local import programs
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -20,11 +18,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 @pytest.fixture(scope="session")
 def path():
     """A PATH that has bubblewrap."""
-    folder = or_skip(lambda: programs.fetch("bubblewrap", CACHE / "bubblewrap"))
-    probe = [folder / "bwrap", "--unshare-user", "--unshare-pid", "--ro-bind", "/", "/", "true"]
-    if (tried := subprocess.run(probe, capture_output=True, text=True)).returncode:
-        pytest.skip(f"this system does not allow bubblewrap: {tried.stderr}")
-    return f"{os.environ['PATH']}:{folder}"
+    return f"{os.environ['PATH']}:{bubblewrap()}"
 
 
 def test_a_command_sees_its_checkout_and_nothing_of_its_workers(agents, repo, path):

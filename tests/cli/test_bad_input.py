@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.desk import task
-from tests.support.waiting import free_port
+from wavelease.local.ports import free_port
 
 
 def one_message(done):

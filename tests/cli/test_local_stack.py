@@ -11,8 +11,9 @@ import pytest
 
 from tests.support.desk import UNWATCHED, task
 from tests.support.fleet import kill
-from tests.support.waiting import alive, free_port, until
+from tests.support.waiting import alive, until
 from wavelease.local.parts import answers
+from wavelease.local.ports import free_port
 
 pytestmark = pytest.mark.slow
 

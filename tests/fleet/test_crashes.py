@@ -39,6 +39,7 @@ def counting_plan(gates):
     ]
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)  # The drill has PostgreSQL.
 @pytest.mark.parametrize("victim", ["worker", "coordinator", "policy", "flush", "redis"])
 def test_a_run_completes_with_one_commit_per_task(new_fleet, database_url, repo, gates, victim):
     repo.commit({"counter": "0\n"})

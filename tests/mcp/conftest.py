@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.fleet import kill
 from tests.support.mcp import Door, over_http, over_stdio
-from tests.support.waiting import free_port
+from wavelease.local.ports import free_port
 
 
 class Replica:

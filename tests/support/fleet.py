@@ -14,9 +14,10 @@ from coordinator.store import schema
 from coordinator.store.database import Database
 from tests.support.guarantees import check_guarantees
 from tests.support.servers import CACHE, RedisServer
-from tests.support.waiting import free_port, until
+from tests.support.waiting import until
 from wavelease import Client, Plan
 from wavelease.local.parts import answers
+from wavelease.local.ports import free_port
 from wavelease.wire import TokenRequest
 
 WAVELEASE = str(Path(sys.executable).with_name("wavelease"))
@@ -40,9 +41,9 @@ def clean_environment(folder, **settings):
 
 
 class Fleet:
-    def __init__(self, folder, database_url, **settings):
+    def __init__(self, folder, database_url, redis=None, **settings):
         self.folder = folder
-        self.redis = RedisServer()
+        self.redis = redis or RedisServer()
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.database = Database(database_url)

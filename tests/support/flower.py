@@ -2,8 +2,9 @@
 
 import httpx2
 
-from tests.support.waiting import free_port, until
+from tests.support.waiting import until
 from wavelease.local.parts import answers
+from wavelease.local.ports import free_port
 
 
 class Flower:

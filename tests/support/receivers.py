@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from aiosmtpd.controller import Controller
 from aiosmtpd.handlers import Message
 
-from tests.support.waiting import free_port
+from wavelease.local.ports import free_port
 
 
 class WebhookReceiver(ThreadingHTTPServer):

@@ -1,6 +1,5 @@
 """Real Redis and PostgreSQL servers, started for the tests and fetched if need be."""
 
-import os
 import shutil
 import subprocess
 import tempfile
@@ -15,13 +14,10 @@ from redis import Redis
 from tests.support.waiting import until
 from wavelease.errors import WaveleaseError
 from wavelease.local import parts, programs
+from wavelease.local.postgres import Postgres
 from wavelease.settings import Settings
 
 CACHE = Settings().cache
-# PostgreSQL refuses to run as root, and the user that it runs as cannot see into root's home.
-AS_ROOT = os.geteuid() == 0
-POSTGRES_USER = {"user": 65534, "group": 65534, "extra_groups": []} if AS_ROOT else {}
-POSTGRES_PREFIX = (Path("/var/tmp/wavelease-tests") if AS_ROOT else CACHE) / "postgresql"
 
 
 def or_skip(fetch):
@@ -61,28 +57,13 @@ class RedisServer:
 
 class PostgresServer:
     def __init__(self):
-        programs_folder = or_skip(lambda: programs.fetch("postgresql>=15", POSTGRES_PREFIX))
         self._folder = Path(tempfile.mkdtemp(prefix="wl-postgres-", dir=_fast_folder()))
-        if AS_ROOT:
-            os.chown(self._folder, 65534, 65534)
-        data = self._folder / "data"
-        quietly = {"stdout": subprocess.DEVNULL, "cwd": self._folder, **POSTGRES_USER}
-        init = ["--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--no-locale"]
-        subprocess.run([programs_folder / "initdb", *init, data], check=True, **quietly)
-        options = ["-D", data, "-k", self._folder, "-h", "", "-F", "-c", "max_connections=200"]
-        self._process = subprocess.Popen(
-            [programs_folder / "postgres", *options], stderr=subprocess.DEVNULL, **quietly
-        )
-        self._admin = until(self._connect)
-
-    def _connect(self):
-        try:
-            return psycopg.connect(self._url("postgres"), autocommit=True)
-        except psycopg.OperationalError:
-            return None
-
-    def _url(self, name):
-        return f"postgresql://test@/{name}?host={self._folder}"
+        server = or_skip(lambda: Postgres(self._folder, CACHE))
+        quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self._process = subprocess.Popen(server.command, **quietly, **server.as_its_user)
+        until(server.answers)
+        self._url = server.url
+        self._admin = psycopg.connect(server.url(), autocommit=True)
 
     def new_database(self, like=None):
         """Empty, or a copy of the one at the URL `like`."""
@@ -96,3 +77,16 @@ class PostgresServer:
         self._process.send_signal(3)  # SIGQUIT: an immediate shutdown.
         self._process.wait()
         shutil.rmtree(self._folder)
+
+
+def tool(package):
+    """The folder of a package's programs."""
+    return or_skip(lambda: programs.fetch(package, CACHE / package))
+
+
+def bubblewrap():
+    folder = tool("bubblewrap")
+    probe = [folder / "bwrap", "--unshare-user", "--unshare-pid", "--ro-bind", "/", "/", "true"]
+    if (tried := subprocess.run(probe, capture_output=True, text=True)).returncode:
+        pytest.skip(f"this system does not allow bubblewrap: {tried.stderr}")
+    return folder

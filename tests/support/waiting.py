@@ -1,18 +1,19 @@
 """Tests wait for a condition, never for a duration."""
 
 import shlex
-import socket
 import sys
 import time
 
 import psutil
 
 
-def until(condition, timeout=90):
-    deadline = time.monotonic() + timeout
+def until(condition, timeout=90, pause=0.02):
+    """It looks less and less often, as each look takes the processor from what it waits for."""
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"never came true: {condition.__code__}"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"never came true: {condition.__code__}"
+        time.sleep(pause + min(waited / 5, 0.4))
     return value
 
 
@@ -21,16 +22,6 @@ def alive(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Gates:
@@ -43,7 +34,7 @@ class Gates:
     def hold(self, name):
         """A piece of shell that notes its process id, and waits."""
         gate = self._folder / name
-        return f"echo $$ >> {gate}.arrived; until [ -e {gate}.open ]; do sleep 0.05; done"
+        return f"echo $$ >> {gate}.arrived; until [ -e {gate}.open ]; do sleep 0.1; done"
 
     def arrivals(self, name):
         file = self._folder / f"{name}.arrived"

@@ -10,6 +10,7 @@ from wavelease.cli import (
     control,
     database,
     directing,
+    drill,
     editors,
     fleet_policy,
     plans,
@@ -28,7 +29,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (plans, reading, control, directing, editors, servers, admin, database, fleet_policy):
+for module in (
+    plans,
+    reading,
+    control,
+    directing,
+    editors,
+    servers,
+    admin,
+    database,
+    fleet_policy,
+    drill,
+):
     app.add_typer(module.commands)
 
 

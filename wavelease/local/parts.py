@@ -80,14 +80,15 @@ class Child:
                 stdout=log,
                 stderr=log,
                 pass_fds=self.fds,
-                preexec_fn=_end_with_parent,
+                preexec_fn=end_with_parent,
             )
         self._started = time.monotonic()
 
 
-def _end_with_parent() -> None:
+def end_with_parent(by: int = signal.SIGTERM) -> None:
+    """For a child to call. Its parent is the thread that started it."""
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, by, 0, 0, 0)
 
 
 def redis_command(cache: Path, unix_socket: Path) -> list[str]:

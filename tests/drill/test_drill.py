@@ -1,0 +1,54 @@
+"""The drill, and proof that its checker can object."""
+
+import json
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.servers import CACHE, or_skip
+from wavelease.drill.faults import KINDS
+from wavelease.local import postgres
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+
+
+@pytest.fixture
+def drill(shell, tmp_path):
+    def run(*flags, status, without=None):
+        env = {"TMPDIR": str(tmp_path)}
+        if without:
+            (tmp_path / "without").write_text(without)
+            env["PYTHONPATH"] = f"{Path(__file__).with_name('broken')}{os.pathsep}{tmp_path}"
+        process = shell.start("drill", "--json", *flags, **env)
+        out, err = process.communicate()
+        assert process.returncode == status, out + err
+        left = [p.info for p in psutil.process_iter(["cmdline"]) if str(tmp_path) in str(p.info)]
+        assert left == []
+        return json.loads(out)
+
+    return run
+
+
+def objections(found, guarantee):
+    return found["guarantees"][guarantee - 1]["objections"]
+
+
+def test_every_guarantee_holds_through_every_kind_of_fault(drill, tmp_path):
+    or_skip(lambda: postgres.fetch(CACHE))
+    found = drill("--seed=1", f"--faults={len(KINDS)}", status=0)
+    assert found["faults"] == dict.fromkeys(KINDS, 1)
+    assert [(v["checks"] > 0, v["objections"]) for v in found["guarantees"]] == [(True, [])] * 9
+    assert list(tmp_path.glob("wavelease-drill-*")) == []
+
+
+def test_without_the_fence_the_checker_sees_a_task_land_twice(drill):
+    flags = "--database=sqlite", "--faults=2", "--only=lose-push-reply"
+    assert "landed 2 times" in str(objections(drill(*flags, without="fence", status=1), 2))
+
+
+def test_without_the_lease_the_checker_sees_agents_overlap(drill):
+    flags = "--database=sqlite", "--faults=2", "--only=lose-finish-reply"
+    seen = str(objections(drill(*flags, without="lease", status=1), 3))
+    assert ("by the event log" in seen, "by their own records" in seen) == (True, True)

@@ -1,0 +1,143 @@
+"""The drill's private fleet. It listens on loopback, and gets none of the user's settings."""
+
+import os
+import secrets
+import shutil
+import signal
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from redis import Redis
+
+from wavelease.drill.balancer import Balancer
+from wavelease.drill.part import Part
+from wavelease.drill.workload import FILES
+from wavelease.git import Git
+from wavelease.local import parts
+from wavelease.local.ports import free_port, listening
+from wavelease.local.postgres import Postgres
+from wavelease.local.programs import python
+from wavelease.settings import Settings
+
+LOST_AFTER = 6.0
+_SETTINGS = {
+    "lost_after": LOST_AFTER,
+    "save_every": "0.5s",
+    "drain_grace": "1s",
+    "min_free_mb": 0,
+    "harnesses": '{"claude": null, "codex": null}',
+}
+_COORDINATORS, _POLICY_WORKERS, _WORKERS, _SLOTS = 2, 2, 3, 3
+
+# Once the drill has set its trap, this holds the next landing's push between commit and reply.
+_HOOK = """#!/bin/sh
+[ "$1" = committed ] && [ -e trap ] && grep -v '^00000000' | grep -q ' refs/heads/' || exit 0
+mv trap springing 2>/dev/null || exit 0
+echo $PPID > springing && mv springing sprung
+while [ -e sprung ]; do sleep 0.05; done
+"""
+
+
+class Rig:
+    def __init__(self, folder: Path, own: Settings, postgresql: bool) -> None:
+        self.folder = folder
+        self.repository = folder / "remote.git"
+        self.records = folder / "records"
+        self.token, self._worker_token = secrets.token_hex(20), secrets.token_hex(20)
+        # Apart from the rest, as a socket's path must be short.
+        self.redis_folder = Path(tempfile.mkdtemp(prefix="wavelease-", dir="/tmp"))
+        self._postgres_folder = Path(tempfile.mkdtemp(prefix="wavelease-", dir="/tmp"))
+        self._own = own
+        self._postgresql = postgresql
+        self._ports = [free_port() for _ in range(_COORDINATORS)]
+        self._git_port = free_port()
+        self._redis_url = f"unix://{self.redis_folder}/redis.sock"
+        self._database_url = f"sqlite:///{folder}/wavelease.db"
+        self.remote_url = f"git://127.0.0.1:{self._git_port}/remote.git"
+        self.redis = Redis.from_url(self._redis_url, socket_timeout=30)
+        self.balancer = Balancer(self._ports)
+        self.parts: dict[str, list[Part]] = {}
+
+    @property
+    def all_parts(self) -> list[Part]:
+        return [part for kind in self.parts.values() for part in kind]
+
+    @property
+    def secrets(self) -> list[str]:
+        """What no agent may be handed."""
+        return [self.token, self._worker_token, self._redis_url, self._database_url]
+
+    def start(self) -> None:
+        for name in ("logs", "records"):
+            (self.folder / name).mkdir()
+        self._make_repository()
+        for add in (self._add_servers, self._add_fleet):
+            started = len(self.all_parts)
+            add()
+            for part in self.all_parts[started:]:
+                part.launch()
+            for part in self.all_parts[started:]:
+                part.start()
+
+    def close(self) -> None:
+        for part in reversed(self.all_parts):
+            part.stop(signal.SIGQUIT if part.name.startswith("postgres") else signal.SIGKILL)
+        self.balancer.close()
+        self.redis.close()
+        for folder in (self.redis_folder, self._postgres_folder):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _make_repository(self) -> None:
+        seed = self.folder / "seed"
+        for name in FILES:
+            (seed / name).parent.mkdir(parents=True)
+            (seed / name).touch()
+        plain = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        git = Git(seed, {**plain, **self._own.git_identity})
+        git("init", "--quiet", "--initial-branch=main")
+        git("add", "--all")
+        git("commit", "--quiet", "--message=Empty logs")
+        git("clone", "--quiet", "--bare", "--config=receive.autoGC=false", ".", self.repository)
+        (hook := self.repository / "hooks" / "reference-transaction").write_text(_HOOK)
+        hook.chmod(0o755)
+
+    def _add_servers(self) -> None:
+        socket = self.redis_folder / "redis.sock"
+        redis = parts.redis_command(self._own.cache, socket)
+        self._add("redis", redis, ready=partial(parts.accepts, socket))
+        daemon = [f"{Git()('--exec-path')}/git-daemon", "--export-all", "--enable=receive-pack"]
+        daemon += ["--reuseaddr", "--listen=127.0.0.1", f"--port={self._git_port}"]
+        daemon += [f"--base-path={self.folder}", "--strict-paths", str(self.repository)]
+        self._add("remote", daemon, ready=partial(listening, self._git_port))
+        if self._postgresql:
+            server = Postgres(self._postgres_folder, self._own.cache)
+            self._database_url = server.url()
+            self._add("postgres", server.command, ready=server.answers, **server.as_its_user)
+
+    def _add_fleet(self) -> None:
+        inside = {"database_url": self._database_url, "redis_url": self._redis_url}
+        tokens = {"admin_token": self.token, "worker_token": self._worker_token}
+        outside = {
+            "url": self.balancer.url,
+            "token": self._worker_token,
+            "redis_url": self._redis_url,
+        }
+        for port in self._ports:
+            serve, healthy = ("serve", f"--port={port}"), partial(parts.answers, port, "/healthz")
+            self._add("coordinator", python("wavelease", *serve), inside | tokens, ready=healthy)
+        for _ in range(_POLICY_WORKERS):
+            self._add("policy", python("wavelease", "policy"), inside)
+        for _ in range(_WORKERS):
+            self._add("worker", python("wavelease", "worker", f"--slots={_SLOTS}"), outside)
+
+    def _add(
+        self, kind: str, argv: list[str], settings: dict[str, str] | None = None, **options: Any
+    ) -> None:
+        name = f"{kind}-{len(self.parts.setdefault(kind, [])) + 1}"
+        (home := self.folder / "homes" / name).mkdir(parents=True)
+        ours = {**_SETTINGS, **(settings or {}), "home": home}
+        env = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}
+        env |= {"HOME": str(home), **{f"WAVELEASE_{k.upper()}": str(v) for k, v in ours.items()}}
+        self.parts[kind].append(Part(self.folder / "logs" / f"{name}.log", argv, env, **options))

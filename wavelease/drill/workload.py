@@ -1,0 +1,116 @@
+"""Makes random plans, keeps the fleet busy with them, and answers as an operator would."""
+
+import json
+import shlex
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from random import Random
+
+from wavelease.client import Client
+from wavelease.drill import agent
+from wavelease.errors import WaveleaseError
+from wavelease.plan.model import Plan
+
+FILES = [f"{top}/{leaf}/log" for top in "abcdefgh" for leaf in "xyz"]
+BRANCHES = ("drill/one", "drill/two")
+BUDGET_USD = 1.0
+_QUIRKS = ("fails", "strays", "leaves an orphan", "oversteps", *[None] * 12)
+_OPEN_RUNS = 6
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What one task's agent is to do."""
+
+    writes: list[str]
+    files: list[str]
+    after: list[str]
+    seconds: float
+    steps: int
+    quirk: str | None
+    decision: str
+    """One that it must not be able to answer."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run, as the drill meant it."""
+
+    run_id: str
+    branch: str
+    tasks: dict[str, Orders]
+    budgeted: bool
+    reserve: bool
+
+
+class Workload:
+    def __init__(self, client: Client, seed: int, remote: str, records: Path) -> None:
+        self.jobs: list[Job] = []
+        self.question = client.ask("May an agent answer this?").decision_id
+        self.enough = threading.Event()
+        self._client = client
+        self._random = Random(f"plans {seed}")
+        self._remote = remote
+        self._records = records
+        self._unconfirmed: Job | None = None
+
+    def tend(self) -> bool:
+        """Returns whether all work has ended."""
+        try:
+            for decision in self._client.decisions().items:
+                if decision.class_ == "attempt-cap":  # After five lost attempts in a row.
+                    with suppress(WaveleaseError):
+                        self._client.answer(decision.decision_id, "allow_one")
+            busy = len(self._client.runs(status=["running", "paused"]).items)
+            if self._unconfirmed or (busy < _OPEN_RUNS and not self.enough.is_set()):
+                self._unconfirmed = job = self._unconfirmed or self._next_job()
+                self._submit(job)
+                return False
+            return not busy
+        except WaveleaseError:
+            return False
+
+    def _submit(self, job: Job) -> None:
+        script = [sys.executable, "-IS", agent.__file__, str(self._records)]
+        tasks = [
+            {
+                "alias": alias,
+                "run": f"exec {shlex.join([*script, json.dumps(asdict(orders))])}",
+                "writes": orders.writes,
+                "depends_on": orders.after,
+            }
+            for alias, orders in job.tasks.items()
+        ]
+        money = {"budget": {"usd": BUDGET_USD}, "on_budget": "stop"} if job.budgeted else {}
+        place = {"repo": self._remote, "branch": job.branch, "lease_scope": "repo"}
+        fields = {"run_id": job.run_id, "tasks": tasks, "reserve": job.reserve, **place, **money}
+        self._client.submit(Plan.model_validate(fields), idempotency_key=job.run_id)
+        self.jobs.append(job)
+        self._unconfirmed = None
+
+    def _next_job(self) -> Job:
+        pick, number = self._random, len(self.jobs) + 1
+        run_id, budgeted, tasks = f"r{number}", number % 5 == 2, dict[str, Orders]()
+        for alias in (f"t{n}" for n in range(3 if budgeted else pick.randint(3, 8))):
+            files = pick.sample(FILES, pick.choice((1, 1, 2)))
+            writes = [self._cover(file) for file in files]
+            if pick.random() < 0.1:
+                writes, files = [], [f"notes/{run_id}-{alias}"]
+            quirk = pick.choice(_QUIRKS)
+            tasks[alias] = Orders(
+                writes=writes,
+                files=files,
+                after=[] if budgeted else [name for name in tasks if pick.random() < 0.2],
+                seconds=pick.choice((0.1, 0.3, 1, 2)),
+                steps=4 if budgeted else 0,
+                quirk=quirk if writes and "." not in writes else None,  # These cannot stray.
+                decision=self.question,
+            )
+        return Job(run_id, pick.choice(BRANCHES), tasks, budgeted, reserve=pick.random() < 0.05)
+
+    def _cover(self, file: str) -> str:
+        """The file, or some folder above it."""
+        return str(self._random.choices([Path(file), *Path(file).parents], (45, 40, 14, 1))[0])
