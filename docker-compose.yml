@@ -2,8 +2,8 @@
 # docs/deploying.md has the rest.
 name: wavelease
 
+# No `image`: builds run side by side, and fail if two give the same name.
 x-part: &part
-  image: wavelease
   build: {context: ., target: wavelease}
   restart: unless-stopped
   cap_drop: [ALL]
@@ -84,7 +84,6 @@ services:
   # Not on the database's network. More of them:  docker compose up --detach --scale worker=8
   worker:
     <<: *part
-    image: wavelease-agents
     build: {context: ., target: agents}
     command: [worker, --slots=4]
     scale: 2

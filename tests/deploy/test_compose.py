@@ -33,7 +33,7 @@ def as_service(name, spec, everyone):
     volumes = [volume["target"] for volume in spec.get("volumes", [])]
     return Service(
         name=name,
-        image=spec["image"],
+        image=spec.get("image", f"wavelease-{name}"),
         command=[word.replace("$$", "$") for word in spec["command"]],
         env=spec["environment"],
         uid=int(spec.get("user") or dockerfile("USER")),
@@ -65,6 +65,8 @@ def test_there_is_no_default_password_and_workers_get_nothing_of_the_databases(c
     assert {port["host_ip"] for s in services.values() for port in s.get("ports", [])} == {
         "127.0.0.1"
     }
+    built = [spec.get("image", name) for name, spec in services.items() if "build" in spec]
+    assert len(built) == len(set(built))
 
 
 def test_its_services_finish_a_run_though_a_worker_is_cut_off_in_mid_task(config, lab, repo):
