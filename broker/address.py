@@ -3,11 +3,12 @@
 import ssl
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 _FORMS = "redis://HOST, rediss://HOST, unix://PATH or redis+sentinel://HOST,HOST/SERVICE"
 _FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _OPTIONS = (*_FILES, "ssl_cert_reqs", "ssl_check_hostname", "sentinel_password", "db")
+_ENCODE = "percent-encode a password's special characters: / is %2F, # is %23 and @ is %40"
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,12 @@ class Address:
     @staticmethod
     def parse(url: str) -> "Address":
         """Raises ValueError, with a message that does not repeat the URL: it can be secret."""
-        parts = urlsplit(url.strip())
+        parts = _split(url.strip())
         scheme, _, through = parts.scheme.partition("+")
         if scheme not in ("redis", "rediss", "unix") or through not in ("", "sentinel"):
             raise ValueError(f"it must look like {_FORMS}")
         if "@" in parts.path + parts.query + parts.fragment and scheme != "unix":
-            raise ValueError("in a password, write / as %2F, ? as %3F, # as %23 and @ as %40")
+            raise ValueError(_ENCODE)
         options = dict(parse_qsl(parts.query))
         if unknown := options.keys() - set(_OPTIONS):
             raise ValueError(f"there is no option {min(unknown)}; there are {', '.join(_OPTIONS)}")
@@ -41,13 +42,11 @@ class Address:
         db = "/".join(steps) or options.get("db", "0")
         if not db.isdecimal():
             raise ValueError("its database must be a number")
-        hosts = [urlsplit(f"//{one}") for one in parts.netloc.rpartition("@")[2].split(",")]
+        hosts = [_split(f"//{one}") for one in parts.netloc.rpartition("@")[2].split(",")]
         if len(hosts) > 1 and not through:
             raise ValueError("only Sentinels can be several; Redis Cluster is not supported")
         return Address(
-            hosts=[
-                (h.hostname or "localhost", h.port or (26379 if through else 6379)) for h in hosts
-            ],
+            hosts=[_place(host, 26379 if through else 6379) for host in hosts],
             socket=unquote(parts.path) if scheme == "unix" else None,
             service=service,
             db=int(db),
@@ -66,6 +65,20 @@ class Address:
         scheme = "sentinel" if self.service else "rediss" if self.tls else "redis"
         places = (f"[{h}]:{port}" if ":" in h else f"{h}:{port}" for h, port in self.hosts)
         return ";".join(f"{scheme}://{login}{place}/{self.db}" for place in places)
+
+
+def _split(url: str) -> SplitResult:
+    try:
+        return urlsplit(url)
+    except ValueError:  # Its own words quote the part that it cannot read.
+        raise ValueError(f"it is not a URL; {_ENCODE}") from None
+
+
+def _place(host: SplitResult, usual_port: int) -> tuple[str, int]:
+    try:
+        return host.hostname or "localhost", host.port or usual_port
+    except ValueError:
+        raise ValueError("its port must be a number, up to 65535") from None
 
 
 def _tls(options: dict[str, str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Every `WAVELEASE_*` environment variable, with its default."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -32,10 +33,11 @@ def _not_built_in(classes: dict[str, ClassRules]) -> dict[str, ClassRules]:
 
 
 def _logins(urls: list[str]) -> list[str]:
-    for url in map(urlsplit, urls):
-        if not (url.scheme in ("http", "https") and url.password and url.hostname):
-            raise ValueError("each must look like https://USER:TOKEN@HOST")
-    return urls
+    with suppress(ValueError):  # Its own words would quote the token.
+        parts = map(urlsplit, urls)
+        if all(url.scheme in ("http", "https") and url.password and url.hostname for url in parts):
+            return urls
+    raise ValueError("each must look like https://USER:TOKEN@HOST, with TOKEN percent-encoded")
 
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]

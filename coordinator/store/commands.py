@@ -14,7 +14,7 @@ from wavelease.settings import Settings
 
 def main(settings: Settings) -> None:
     database = Database(settings.database)
-    shown = database.url.render_as_string(hide_password=True)
+    shown = str(database)
     try:
         backup = _act(database, settings, *sys.argv[1:])
         status = {"revision": schema.current(database), "latest": schema.revisions()[0]}

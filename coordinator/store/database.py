@@ -38,6 +38,10 @@ class Database:
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
             self._turn = nullcontext()
 
+    def __str__(self) -> str:
+        """Its URL, with no password."""
+        return str(self.url.difference_update_query(("password", "sslpassword")))
+
     @contextmanager
     def read(self) -> Iterator[Session]:
         """One consistent view, which holds up no writer."""
@@ -89,6 +93,9 @@ def _parse(text: str) -> URL:
         return URL.create("sqlite", database=text.removeprefix("sqlite:///"))
     try:
         url = make_url(text)
+        if "@" in f"{url.host}/{url.database}":  # Errors would show the rest of the password.
+            message = "WAVELEASE_DATABASE_URL: in a password, write @ as %40."
+            raise WaveleaseError(Code.INVALID_SETTINGS, message)
         if url.get_backend_name() in ("postgres", "postgresql"):
             return url.set(drivername="postgresql+psycopg")
     except (ArgumentError, ValueError):

@@ -43,6 +43,8 @@ def test_tls_verifies_the_server_unless_told_not_to():
     [
         ("http://:secret@host", "must look like"),
         ("redis://:secret/x@host", "%2F"),
+        ("redis://:a[secret]@host", "percent-encode"),
+        ("redis://ada:secret", "port must be"),
         ("redis://:secret@a,b", "only Sentinels"),
         ("redis+sentinel://:secret@a,b", "name the service"),
         ("redis://:secret@host/first", "must be a number"),
