@@ -2,14 +2,16 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from wavelease.decisions import Decision
 from wavelease.plan.rigor import Rigor
+from wavelease.text import storable
 
 T = TypeVar("T")
+Output = Annotated[str, AfterValidator(storable)]
 
 
 class RunStatus(StrEnum):
@@ -83,7 +85,7 @@ class Spend(View):
 
 class Finding(View):
     severity: Literal["P0", "P1", "P2"]
-    text: str
+    text: Output
     checker: str = ""
 
 
@@ -274,11 +276,11 @@ class LeaseReport(View):
 
 
 class HarnessReport(View):
-    name: str
+    name: Output
     default: bool
-    problem: str | None
+    problem: Output | None
     """Why it is not in service."""
-    payer: str | None
+    payer: Output | None
     subscription: bool
 
 

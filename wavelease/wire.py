@@ -2,15 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from wavelease.decisions import Question, Words
 from wavelease.plan.briefs import Brief
 from wavelease.plan.fields import Command, Duration, Identifier, LeasePaths, Name, Names
 from wavelease.plan.model import MAX_TASKS, Task
 from wavelease.plan.roster import Role
-from wavelease.report import Finding, HarnessReport, Outcome, TaskStatus, TokenKind, Verdict
-from wavelease.text import storable
+from wavelease.report import Finding, HarnessReport, Outcome, Output, TaskStatus, TokenKind, Verdict
 
 MAX_RESULT = 1_000_000
 MAX_LOG = 50_000_000
@@ -23,7 +22,6 @@ PRESENCE_INTERVAL = 3.0
 REPO_HEADER = "Wavelease-Repo"
 WORKSPACE_HEADER = "Wavelease-Workspace"
 
-Output = Annotated[str, AfterValidator(storable)]
 CommitId = Annotated[str, Field(pattern="^[0-9a-f]{40}$")]
 
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import select, update
@@ -145,3 +147,21 @@ def test_tokens_from_the_settings_are_adopted_and_replaced(desk, api):
         start(admin)
     codes = [api(token=letter * 40).get("/tokens").status_code for letter in "abw"]
     assert codes == [401, 200, 403]
+
+
+def test_text_that_no_database_can_hold_breaks_neither_a_workers_call_nor_later_reads(api, desk):
+    client, bad = api(), "a\0\ud800"
+
+    def post(path, **body):
+        headers = {"content-type": "application/json"}
+        assert client.post(path, content=json.dumps(body), headers=headers).status_code == 200
+
+    harness = {"name": bad, "default": True, "problem": None, "payer": bad, "subscription": False}
+    harnesses = [harness, harness | {"name": "other", "problem": bad}]
+    post("/workers", name="w", slots=1, queues=["default"], harnesses=harnesses)
+    assert client.get("/workers").status_code == 200
+
+    run = desk.submit(task("check", [], agent="tester"))
+    finish = f"/attempts/{desk.claim('check').attempt_id}/finish"
+    post(finish, outcome="succeeded", verdict="PASS", findings=[{"severity": "P2", "text": bad}])
+    assert client.get(f"/runs/{run}").json()["tasks"][0]["findings"][0]["text"] == "a\ufffd\ufffd"
