@@ -28,8 +28,8 @@ def upgrade(database: Database, settings: Settings) -> None:
     schema.upgrade(database, (lambda: back_up(database, settings.backups)) if local else None)
 
 
-def back_up(database: Database, folder: Path) -> Path:
-    """One consistent view, taken while the fleet runs. Only the newest few are kept."""
+def back_up(database: Database, folder: Path, spare: Path | None = None) -> Path:
+    """One consistent view, taken while the fleet runs. Only the newest few stay, and `spare`."""
     file = folder / f"wavelease-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.db"
     with _scratch(folder) as partial, database.read() as session:
         _prepare(session.connection())
@@ -42,7 +42,8 @@ def back_up(database: Database, folder: Path) -> Path:
         partial.chmod(0o600)
         partial.rename(file)
     for old in listed(folder)[KEPT:]:
-        old.unlink(missing_ok=True)
+        if not spare or old.resolve() != spare.resolve():
+            old.unlink(missing_ok=True)
     return file
 
 
@@ -54,7 +55,7 @@ def listed(folder: Path) -> list[Path]:
 def restore(database: Database, file: Path, folder: Path) -> Path | None:
     """All or nothing. Returns where what the database held has gone, if it held anything."""
     with _scratch(folder) as scratch, closing(_migrated_copy(file, scratch)) as backup:
-        before = _set_aside(database, folder)
+        before = _set_aside(database, folder, spare=file)
         with database.write() as session, backup.read() as source:
             _prepare(session.connection())
             schema.migrate(session, "head")
@@ -79,12 +80,12 @@ def _migrated_copy(file: Path, scratch: Path) -> Database:
     return backup
 
 
-def _set_aside(database: Database, folder: Path) -> Path | None:
+def _set_aside(database: Database, folder: Path, spare: Path) -> Path | None:
     try:
         if schema.current(database) is None:
             return None
         _require_no_coordinator(database)
-        return back_up(database, folder)
+        return back_up(database, folder, spare)
     except DatabaseError:
         if not database.is_sqlite:
             raise

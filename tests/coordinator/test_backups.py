@@ -76,6 +76,7 @@ def test_a_restore_first_saves_what_it_replaces_and_five_are_kept(desk, folder):
     before = backups.restore(desk.backend.database, files[1], folder)
     assert desk.rows(select(Run.run_id)) == ["early"]
     assert sorted(run_ids(before)) == ["early", "late"]
+    assert files[1].exists()  # The oldest. Had the restore failed, it would be needed again.
 
 
 def test_what_is_no_backup_or_is_from_a_newer_release_changes_nothing(desk, folder, tmp_path):
