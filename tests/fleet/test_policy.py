@@ -103,3 +103,9 @@ def test_a_rate_limit_cools_its_provider_down_for_every_run(fleet):
     assert outcomes(fleet.reaches(first, "a", "waiting")) == ["deferred"]
     second = fleet.submit(task("b", provider="acme"))
     assert fleet.reaches(second, "b", "waiting", "acme cools down until").attempts == []
+
+
+def test_it_shows_life_every_few_seconds_however_long_an_attempt_may_be_silent(new_fleet):
+    fleet = new_fleet(lost_after="1h")
+    fleet.start_policy()
+    until(Path(fleet.env["WAVELEASE_HOME"], "alive").exists)

@@ -19,6 +19,7 @@ from wavelease import tracing
 from wavelease.errors import Code, WaveleaseError
 from wavelease.server import show_life
 from wavelease.settings import Settings
+from wavelease.wire import PRESENCE_INTERVAL
 from workers.folders import own_folder
 from workers.git.mirrors import Mirrors
 from workers.git.trusted import trusted_git
@@ -92,7 +93,7 @@ class PolicyWorker:
             raise
 
     def _keep_jobs(self, stopped: threading.Event) -> None:
-        while not stopped.wait(self._backend.settings.lost_after / 5):
+        while not stopped.wait(min(self._backend.settings.lost_after / 5, PRESENCE_INTERVAL)):
             show_life(self._backend.settings)
             try:
                 if held := list(self._holding):
