@@ -13,8 +13,10 @@ x-redis: &redis
   WAVELEASE_REDIS_URL: ${WAVELEASE_REDIS_URL:?run ./dev secrets > .env}
 x-database: &database
   WAVELEASE_DATABASE_URL: ${WAVELEASE_DATABASE_URL:?run ./dev secrets > .env}
-x-git: &git
+x-optional: &optional
   WAVELEASE_GIT_CREDENTIALS: ${WAVELEASE_GIT_CREDENTIALS:-}
+  WAVELEASE_RETENTION: ${WAVELEASE_RETENTION:-}
+  OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
 
 x-probe: &probe
   interval: 5s
@@ -60,7 +62,7 @@ services:
     <<: *part
     command: [serve, --host=0.0.0.0, --port=8000, --metrics-port=9100]
     environment:
-      <<: [*database, *redis, *git]
+      <<: [*database, *redis, *optional]
       WAVELEASE_ADMIN_TOKEN: ${WAVELEASE_ADMIN_TOKEN:?run ./dev secrets > .env}
       WAVELEASE_WORKER_TOKEN: ${WAVELEASE_WORKER_TOKEN:?run ./dev secrets > .env}
     ports: ["127.0.0.1:8000:8000", "127.0.0.1:9100:9100"]
@@ -75,7 +77,7 @@ services:
   policy:
     <<: *part
     command: [policy]
-    environment: {<<: [*database, *redis, *git]}
+    environment: {<<: [*database, *redis, *optional]}
     volumes: ["policy:/data"]
     networks: [data, fleet]
     healthcheck: *alive
@@ -88,7 +90,7 @@ services:
     command: [worker, --slots=4]
     scale: 2
     environment:
-      <<: [*redis, *git]
+      <<: [*redis, *optional]
       WAVELEASE_URL: http://coordinator:8000
       WAVELEASE_TOKEN: ${WAVELEASE_WORKER_TOKEN:?run ./dev secrets > .env}
       WAVELEASE_DRAIN_GRACE: 60s

@@ -58,6 +58,9 @@ def drill(
         else:
             shutil.rmtree(folder, ignore_errors=True)
     (show_json if as_json else _show)(found)
+    if (injected := sum(found.faults.values())) < faults:
+        message = f"Only {injected} of {faults} faults found anything to hit."
+        raise WaveleaseError(Code.UNAVAILABLE, message)
     raise typer.Exit(0 if found.held else 1)
 
 

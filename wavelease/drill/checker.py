@@ -154,7 +154,8 @@ def _agents_have_no_authority(seen: Evidence) -> Looks:
     yield seen.question.status == "open", f"{seen.question.closed_by} closed a person's decision"
     for one in seen.tries:
         for path, status in zip(one.noted("tried"), one.noted("status"), strict=True):
-            yield status >= 400, f"{one.signature} got {status} for {path}"
+            if status < 500:  # Otherwise a fault was in the way, and nothing was decided.
+                yield status in (401, 403), f"{one.signature} got {status} for {path}"
         for env in one.noted("env"):
             leaks = [name for name in env if any(secret in env[name] for secret in seen.secrets)]
             yield not leaks, f"{one.signature} was handed {leaks}"
