@@ -83,8 +83,7 @@ class Part:
     @contextmanager
     def frozen(self) -> Iterator[None]:
         """With all that it has started, as when its machine is paused."""
-        assert self._process is not None
-        tree = [psutil.Process(self._process.pid)]
+        tree = [self.process]
         for process in tree:
             with suppress(psutil.Error):
                 process.suspend()
@@ -97,10 +96,14 @@ class Part:
                     process.resume()
 
     @property
+    def process(self) -> psutil.Process:
+        assert self._process is not None
+        return psutil.Process(self._process.pid)
+
+    @property
     def runs_an_agent(self) -> bool:
         with suppress(psutil.Error):
-            below = psutil.Process(self._process.pid).children(True) if self._process else []
-            return any(agent.__file__ in process.cmdline() for process in below)
+            return any(agent.__file__ in one.cmdline() for one in self.process.children(True))
         return False
 
     @property

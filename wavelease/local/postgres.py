@@ -20,7 +20,7 @@ def fetch(cache: Path) -> Path:
 
 
 class Postgres:
-    def __init__(self, folder: Path, cache: Path) -> None:
+    def __init__(self, folder: Path, cache: Path, durable: bool = False) -> None:
         """Makes its files in `folder`, which must be empty and have a short path."""
         found = fetch(cache)
         self._folder = folder
@@ -43,8 +43,8 @@ class Postgres:
             stdout=subprocess.DEVNULL,
             **self.as_its_user,
         )
-        # With no fsync, it survives its own crash but not the machine's.
-        options = ["-k", str(folder), "-h", "", "-F", "-c", "max_connections=200"]
+        options = ["-k", str(folder), "-h", "", "-c", "max_connections=200"]
+        options += [] if durable else ["-F"]  # It survives its own crash, but not the machine's.
         self.command = [str(found / "postgres"), "-D", data, *options]
 
     def url(self, database: str = "postgres") -> str:

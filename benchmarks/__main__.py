@@ -1,0 +1,36 @@
+"""Runs the benchmarks that are named, or all. Exits 1 if a target is missed."""
+
+import argparse
+import sys
+
+from benchmarks import crowd, footprint, landing, scale, scheduling, side_by_side
+
+BENCHMARKS = {
+    measure.__name__.replace("_", "-"): measure
+    for measure in (
+        side_by_side.peers,
+        landing.landing,
+        scheduling.uneven,
+        scheduling.contention,
+        scale.plan_size,
+        scale.leases,
+        scale.history,
+        crowd.crowd,
+        footprint.memory,
+        footprint.start_up,
+    )
+}
+
+parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+parser.add_argument("--rounds", type=int, default=3, choices=range(1, 100), metavar="N")
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - set(BENCHMARKS):
+    parser.error(f"there is no {min(unknown)}; there are {', '.join(BENCHMARKS)}")
+
+all_met = True
+for name in arguments.names or BENCHMARKS:
+    for result in BENCHMARKS[name](arguments.rounds):
+        print(result, end="\n\n", flush=True)
+        all_met &= result.met
+sys.exit(0 if all_met else 1)

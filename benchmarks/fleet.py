@@ -1,0 +1,97 @@
+"""Wavelease as a fleet runs it: on PostgreSQL, with authentication and events on."""
+
+import json
+import secrets
+import time
+from functools import partial
+from typing import Any
+
+from benchmarks.graphs import Graph, Span, last_end
+from benchmarks.machine import Machine
+from wavelease import Client, Plan, Report, wire
+from wavelease.client.transport import Transport
+from wavelease.drill.part import Part
+from wavelease.local.parts import answers
+from wavelease.local.ports import free_port
+from wavelease.local.programs import python
+from workers.agent.link import Link
+
+SLOTS = 8
+Fields = dict[str, Any]
+
+
+def tasks_of(graph: Graph) -> list[Fields]:
+    return [
+        {"alias": name, "run": "true", "writes": [], "depends_on": graph[name]} for name in graph
+    ]
+
+
+class Fleet:
+    def __init__(self, machine: Machine, slots: int = SLOTS, **settings: object) -> None:
+        self.port, token, self.worker_token = (
+            free_port(),
+            *(secrets.token_hex(20) for _ in range(2)),
+        )
+        self._machine = machine
+        self._url = f"http://127.0.0.1:{self.port}"
+        inside = machine.environment(
+            database_url=machine.database_url,
+            redis_url=machine.redis_url,
+            admin_token=token,
+            worker_token=self.worker_token,
+            **settings,
+        )
+        serve, ready = (
+            python("wavelease", "serve", f"--port={self.port}"),
+            partial(answers, self.port, "/readyz"),
+        )
+        self.coordinator = machine.start("coordinator", serve, inside, ready=ready)
+        machine.start("policy", python("wavelease", "policy"), inside)
+        self.client = Client(self._url, token)
+        self.link = Link(Transport(self._url, self.worker_token))
+        self.worker = self._start_worker(slots)
+
+    def submit(self, tasks: list[Fields], **options: object) -> str:
+        return self.client.submit(Plan.model_validate({"tasks": tasks, **options})).run_id
+
+    def finish(self, run_id: str) -> Report:
+        """It looks seldom, as times are read from the report and looking costs the processor."""
+        while not self.client.summary(run_id).settled:
+            time.sleep(0.5)
+        report = self.client.status(run_id)
+        if report.status != "completed":
+            raise AssertionError(f"the run is {report.status}: {json.dumps(report.summary)}")
+        return report
+
+    def time(self, tasks: list[Fields], **options: object) -> float:
+        """Seconds from the submission to the record of the last task's end."""
+        plan = Plan.model_validate({"tasks": tasks, **options})
+        began = time.time()
+        return checked_end(self.finish(self.client.submit(plan).run_id)) - began
+
+    def run(self, graph: Graph) -> float:
+        return self.time(tasks_of(graph))
+
+    def claim(self, task_id: str) -> wire.Assignment:
+        """As a worker would, of a task on a queue that none serves."""
+        request = wire.Claim(task_id=task_id, claim_id=secrets.token_hex(20), worker="stand-in")
+        reply = self.link.claim(request)
+        assert reply.assignment, reply.reason
+        return reply.assignment
+
+    def _start_worker(self, slots: int) -> Part:
+        machine = self._machine
+        env = machine.environment(
+            url=self._url, token=self.worker_token, redis_url=machine.redis_url
+        )
+        return machine.start("worker", python("wavelease", "worker", f"--slots={slots}"), env)
+
+
+def checked_end(report: Report) -> float:
+    spans = [
+        Span(task.alias, attempt.started_at.timestamp(), attempt.ended_at.timestamp())
+        for task in report.tasks
+        for attempt in task.attempts
+        if attempt.ended_at
+    ]
+    return last_end({task.alias: task.depends_on for task in report.tasks}, spans)
