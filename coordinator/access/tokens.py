@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -20,6 +20,8 @@ from wavelease.wire import RoleRequest, TokenRequest
 
 _ATTEMPT_PREFIX = "wla_"
 _AS = "/as-"
+# Built once, and run without the ORM, as every request needs it.
+_BY_HASH = select(Token.__table__).where(Token.hash == bindparam("hash"))
 
 
 def digest(token: str) -> str:
@@ -41,7 +43,7 @@ def authenticate(backend: Backend, token: str | None) -> Principal:
             if attempt is None or attempt.deadline is None:
                 raise _unauthenticated("This token's attempt is over.")
             return Principal(attempt.tenant, ATTEMPT, attempt.id)
-        row = session.get(Token, digest(token))
+        row = session.connection().execute(_BY_HASH, {"hash": digest(token)}).first()
         if row is None:
             raise _unauthenticated(
                 "The coordinator does not know this token. Check WAVELEASE_TOKEN."

@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from sqlalchemy import select
-from sqlalchemy.orm import joinedload
+from sqlalchemy import BigInteger, Boolean, bindparam, case, literal_column, select, update
+from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
@@ -11,10 +11,28 @@ from coordinator.policy import budgets
 from coordinator.runs import logs, own_attempt
 from coordinator.runs.transaction import changing_attempt
 from coordinator.store.database import clock
-from coordinator.store.tables import Attempt, Task
+from coordinator.store.tables import Attempt, Run, Task
 from wavelease.errors import Code, WaveleaseError
 from wavelease.report import Outcome
 from wavelease.wire import Allowance, Heartbeat, HeartbeatReply, Usage
+
+_PASSES = bindparam("passes", type_=BigInteger)
+_ITS_TASK = Task.id == literal_column("attempts.task_id")
+# Built once, and run without the ORM: no other statement is run so often.
+_EXTEND = (
+    update(Attempt)
+    .where(Attempt.tenant == bindparam("whose"), Attempt.id == bindparam("which"))
+    .where(Attempt.deadline.is_not(None))
+    .values(
+        stalled=Attempt.stalled & bindparam("still_quiet", type_=Boolean),
+        passes_done=case((Attempt.passes_done < _PASSES, _PASSES), else_=Attempt.passes_done),
+    )
+    .returning(
+        Attempt.asked,
+        Attempt.releasing,
+        select(Run.cancelling).join(Task).where(_ITS_TASK).scalar_subquery(),
+    )
+)
 
 
 def heartbeat(
@@ -33,29 +51,36 @@ def _stay_alive(
     backend: Backend, principal: Principal, attempt_id: str, beat: Heartbeat
 ) -> HeartbeatReply:
     """With no scope lock and no Redis, so that trouble with either cannot lose an attempt."""
-    query = (
-        select(Attempt)
-        .filter_by(tenant=principal.tenant, id=attempt_id)
-        .options(joinedload(Attempt.task, innerjoin=True).joinedload(Task.run, innerjoin=True))
-        .with_for_update(of=Attempt)
-    )
     with backend.database.write() as session:
-        attempt = session.scalar(query)
-        if attempt is None:
-            raise WaveleaseError(Code.NOT_FOUND, f"There is no attempt {attempt_id!r}.")
-        logs.append(session, attempt, beat)
-        if beat.saved and (attempt.deadline or attempt.outcome == Outcome.LOST):
-            attempt.commit = beat.saved
-        if attempt.deadline is None:
-            return HeartbeatReply(stop="the coordinator has given this attempt up")
         now = clock(session)
-        attempt.deadline = now + timedelta(seconds=backend.settings.lost_after)
-        attempt.quiet_since = now - timedelta(seconds=beat.quiet_for)
-        attempt.stalled = attempt.stalled and beat.quiet_for >= backend.settings.stall_after
-        attempt.passes_done = max(attempt.passes_done, beat.passes_done)
-        stop = "the run was cancelled" if attempt.task.run.cancelling else None
-        releasing = [path for path in attempt.releasing if path not in beat.checked]
-        return HeartbeatReply(stop=stop, asked=attempt.asked, releasing=releasing)
+        news = {
+            "whose": principal.tenant,
+            "which": attempt_id,
+            "deadline": now + timedelta(seconds=backend.settings.lost_after),
+            "quiet_since": now - timedelta(seconds=beat.quiet_for),
+            "still_quiet": beat.quiet_for >= backend.settings.stall_after,
+            "passes": beat.passes_done,
+        }
+        live = session.connection().execute(_EXTEND, news).first()
+        if live is None or beat.log or beat.raw or beat.saved:
+            _keep_output(session, principal, attempt_id, beat)
+    if live is None:
+        return HeartbeatReply(stop="the coordinator has given this attempt up")
+    asked, releasing, cancelling = live
+    return HeartbeatReply(
+        stop="the run was cancelled" if cancelling else None,
+        asked=asked,
+        releasing=[path for path in releasing if path not in beat.checked],
+    )
+
+
+def _keep_output(session: Session, principal: Principal, attempt_id: str, beat: Heartbeat) -> None:
+    query = select(Attempt).filter_by(tenant=principal.tenant, id=attempt_id).with_for_update()
+    if (attempt := session.scalar(query)) is None:
+        raise WaveleaseError(Code.NOT_FOUND, f"There is no attempt {attempt_id!r}.")
+    logs.append(session, attempt, beat)
+    if beat.saved and (attempt.deadline or attempt.outcome == Outcome.LOST):
+        attempt.commit = beat.saved
 
 
 def _meter(backend: Backend, caller: Principal, attempt_id: str, usage: Usage) -> Allowance | None:

@@ -21,6 +21,7 @@ from wavelease.errors import Code, WaveleaseError
 
 # A server that has vanished without a word would otherwise hold a thread for a quarter of an hour.
 _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_000}
+_CLOCK = select(func.clock_timestamp(type_=Moment))
 
 
 class Database:
@@ -75,7 +76,7 @@ def clock(session: Session) -> datetime:
     """The database's time, so that every coordinator reads the same clock."""
     if is_sqlite(session):
         return datetime.now(UTC)
-    return session.execute(select(func.clock_timestamp(type_=Moment))).scalar_one()
+    return session.connection().execute(_CLOCK).scalar_one()
 
 
 def insert_if_absent(session: Session, table: type[Row], **values: object) -> None:
