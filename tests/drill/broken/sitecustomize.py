@@ -4,17 +4,21 @@ The file lies in the next folder of PYTHONPATH.
 """
 
 import os
-import secrets
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 
 def without_the_fence():
-    """Each lander looks for a `landed` ref of its own, and so finds none."""
-    from wavelease import refs
+    """No push creates a `landed` ref, or requires that there is none."""
+    from workers.git.mirror import Mirror
 
-    refs.landed = lambda attempt_id: f"refs/wavelease/landed/{secrets.token_hex()}"
+    def push(mirror, *refs, real=Mirror.push):
+        kept = [{name: id_ for name, id_ in one.items() if "/landed/" not in name} for one in refs]
+        if kept[0]:
+            real(mirror, *kept)
+
+    Mirror.push = lambda mirror, updates, expected=None: push(mirror, updates, expected or {})
 
 
 def without_the_lease():
