@@ -58,8 +58,7 @@ def run_worker(
                 self.timer.cancel()
 
     app.steps["consumer"].add(FollowQueues)
-    for beside_the_point in ("superuser privileges", "late acknowledgement"):
-        warnings.filterwarnings("ignore", message=f"(?s).*{beside_the_point}")
+    warnings.filterwarnings("ignore", message=".*superuser privileges")
     worker = app.Worker(
         hostname=name,
         queues=list(served),
