@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from statistics import median
 
 from benchmarks import graphs
-from benchmarks.fleet import Fleet
+from benchmarks.fleet import Fleet, checked_end, tasks_of
 from benchmarks.machine import fresh
 from benchmarks.results import Result
 from wavelease.wire import Assignment
 
 _ATTEMPTS, _SECONDS = 1_000, 300
 _SMALL_RUNS = 10
+_PATIENCE = 30
 
 
 def crowd(_: int) -> Iterator[Result]:
@@ -31,7 +32,7 @@ def crowd(_: int) -> Iterator[Result]:
                 threading.Thread(target=_beat, args=beating, daemon=True).start()
             for _ in range(_SMALL_RUNS):
                 time.sleep(_SECONDS / _SMALL_RUNS)
-                times.append(fleet.run(graphs.chain(3)))
+                times.append(_small_run(fleet))
             lost = fleet.client.rollup(run_id).attempts.get("lost", 0)
         finally:
             over.set()
@@ -40,6 +41,14 @@ def crowd(_: int) -> Iterator[Result]:
     yield Result(
         "A run of 3 tasks beside them, the slowest of 10", max(times), "at most", 2, " s", bars, "s"
     )
+
+
+def _small_run(fleet: Fleet) -> float:
+    began = time.time()
+    try:
+        return checked_end(fleet.finish(fleet.submit(tasks_of(graphs.chain(3))), _PATIENCE)) - began
+    except TimeoutError:
+        return time.time() - began
 
 
 def _beat(fleet: Fleet, attempt: Assignment, over: threading.Event) -> None:

@@ -1,6 +1,7 @@
 """Wavelease as a fleet runs it: on PostgreSQL, with authentication and events on."""
 
 import json
+import math
 import secrets
 import time
 from functools import partial
@@ -54,9 +55,12 @@ class Fleet:
     def submit(self, tasks: list[Fields], **options: object) -> str:
         return self.client.submit(Plan.model_validate({"tasks": tasks, **options})).run_id
 
-    def finish(self, run_id: str) -> Report:
+    def finish(self, run_id: str, patience: float = math.inf) -> Report:
         """It looks seldom, as times are read from the report and looking costs the processor."""
+        give_up = time.monotonic() + patience
         while not self.client.summary(run_id).settled:
+            if time.monotonic() > give_up:
+                raise TimeoutError(f"run {run_id} has not ended")
             time.sleep(0.5)
         report = self.client.status(run_id)
         if report.status != "completed":
