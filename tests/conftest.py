@@ -75,7 +75,7 @@ def database_url(request, tmp_path):
 def _migrated(url):
     database = Database(url)
     schema.upgrade(database)
-    database.engine.dispose()
+    database.close()
     return url
 
 

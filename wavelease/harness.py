@@ -11,6 +11,11 @@ from typing import Annotated, Literal, Protocol
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator
 
+# Claude Code starts without a server that takes over a few seconds, as a stopped stack can.
+CLAUDE_WAITS_FOR_SERVERS = dict.fromkeys(
+    ("MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"), "120000"
+)
+
 
 def _words(value: object) -> object:
     return shlex.split(value) if isinstance(value, str) else value

@@ -9,7 +9,7 @@ from tests.support.agents import no_way_out
 from tests.support.mcp import node
 from tests.support.model_wire import Call, Say, Write
 from tests.support.scripted_model import KEY
-from wavelease.editors.registration import CLAUDE_WAITS_FOR_SERVERS
+from wavelease.harness import CLAUDE_WAITS_FOR_SERVERS
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 

@@ -129,7 +129,7 @@ class Fleet:
         for process in self._processes:
             kill(process)
         self.redis.close()
-        self.database.engine.dispose()
+        self.database.close()
 
     def print_logs(self):
         for log in sorted(self.folder.glob("*.log")):

@@ -65,7 +65,7 @@ def director(context: typer.Context) -> None:
     """Open Claude Code with the director's tools and no others. Other arguments go to it."""
     from wavelease import prompts
     from wavelease.editors import registration
-    from wavelease.harness import HarnessSettings
+    from wavelease.harness import CLAUDE_WAITS_FOR_SERVERS, HarnessSettings
     from wavelease.settings import Settings
 
     own = Settings.load().harnesses.get("claude", HarnessSettings())
@@ -82,7 +82,7 @@ def director(context: typer.Context) -> None:
         "append-system-prompt": prompts.text("direct"),
     }
     flags = ["--strict-mcp-config", *(f"--{name}={value}" for name, value in options.items())]
-    env = {**registration.CLAUDE_WAITS_FOR_SERVERS, **os.environ, **own.env}
+    env = {**CLAUDE_WAITS_FOR_SERVERS, **os.environ, **own.env}
     os.execve(found, [found, *arguments, *flags, *context.args], env)
 
 

@@ -26,10 +26,6 @@ _PASSED_ON = [
     *("XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"),
 ]
 
-# Claude Code starts without a server that takes over a few seconds, as a stopped stack can.
-CLAUDE_WAITS_FOR_SERVERS = dict.fromkeys(
-    ("MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"), "120000"
-)
 
 Entry = Callable[[list[str]], dict[str, object]]
 

@@ -8,8 +8,13 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from wavelease.editors.registration import CLAUDE_WAITS_FOR_SERVERS
-from wavelease.harness import HarnessError, HarnessSettings, Installation, Turn
+from wavelease.harness import (
+    CLAUDE_WAITS_FOR_SERVERS,
+    HarnessError,
+    HarnessSettings,
+    Installation,
+    Turn,
+)
 from wavelease.money import MICRO
 from wavelease.text import listed
 from workers.agent.edit_hook import MARK
