@@ -47,17 +47,19 @@ class Queues:
         options = self._app.conf.broker_transport_options
         self._app.conf.broker_transport_options = {**options, "max_retries": 0}
 
-    def publish(self, message: Message) -> None:
-        with reaching_redis():
-            self._app.send_task(
-                message.task,
-                (message.subject,),
-                task_id=message.id,
-                queue=message.queue,
-                argsrepr=message.label,
-                ignore_result=True,
-                retry=False,
-            )
+    def publish(self, *messages: Message) -> None:
+        with reaching_redis(), self._app.producer_or_acquire() as producer, producer.batch():
+            for message in messages:
+                self._app.send_task(
+                    message.task,
+                    (message.subject,),
+                    task_id=message.id,
+                    queue=message.queue,
+                    argsrepr=message.label,
+                    ignore_result=True,
+                    retry=False,
+                    producer=producer,
+                )
 
     def message_ids(self, queues: Iterable[str]) -> set[str]:
         """The messages that are still waiting for a worker."""

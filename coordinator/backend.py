@@ -3,6 +3,7 @@
 from broker.connection import BrokerError, connect, reaching_redis
 from broker.leases import Leases
 from broker.queues import Queues
+from coordinator.batches import Batches
 from coordinator.store.database import Database, clock
 from wavelease.errors import Code, WaveleaseError
 from wavelease.settings import Settings
@@ -18,6 +19,9 @@ class Backend:
             raise WaveleaseError(Code.INVALID_SETTINGS, f"WAVELEASE_REDIS_URL: {error}") from None
         self.leases = Leases(self._redis)
         self.queues = Queues(self._redis, settings.redis)
+        self.changes = Batches(threads=8)
+        # Apart, as a change may wait for a lock or for Redis, and a heartbeat must not.
+        self.heartbeats = Batches(threads=1, pause=0.02)
 
     def check(self) -> None:
         """Raises unless both the database and Redis answer."""
@@ -31,6 +35,8 @@ class Backend:
             raise redis_unavailable(error) from error
 
     def close(self) -> None:
+        self.changes.close()
+        self.heartbeats.close()
         self.queues.close()
         self._redis.close()
         self.database.close()

@@ -15,22 +15,22 @@ def announce(backend: Service, caller: Caller, request: wire.Presence) -> wire.W
 
 
 @router.post("/claims", tags=["workers"])
-def claim_task(backend: Service, caller: Caller, request: wire.Claim) -> wire.ClaimReply:
-    return claim.claim(backend, caller, request)
+async def claim_task(backend: Service, caller: Caller, request: wire.Claim) -> wire.ClaimReply:
+    return await claim.claim(backend, caller, request)
 
 
 @router.post("/attempts/{attempt_id}/heartbeat", tags=["workers"])
-def beat(
+async def beat(
     backend: Service, caller: Caller, attempt_id: Id, request: wire.Heartbeat
 ) -> wire.HeartbeatReply:
-    return heartbeat.heartbeat(backend, caller, attempt_id, request)
+    return await heartbeat.heartbeat(backend, caller, attempt_id, request)
 
 
 @router.post("/attempts/{attempt_id}/finish", tags=["workers"])
-def finish_attempt(
+async def finish_attempt(
     backend: Service, caller: Caller, attempt_id: Id, request: wire.Finish
 ) -> wire.FinishReply:
-    return finish.finish(backend, caller, attempt_id, request)
+    return await finish.finish(backend, caller, attempt_id, request)
 
 
 @router.get("/attempts/{attempt_id}/conversation", tags=["workers"])

@@ -70,6 +70,7 @@ def _raise(
     decision = records.add(change, request, run, task, raised_by=by)
     if task:
         task.open_questions += 1
+        task.has_questions = True
         if task.status in (TaskStatus.QUEUED, TaskStatus.WAITING):
             progress.hold_for_a_person(change, task)
     return decision

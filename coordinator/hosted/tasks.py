@@ -20,7 +20,7 @@ from coordinator.hosted.views import (
 )
 from coordinator.leases.overview import Overview
 from coordinator.runs import claim as claiming
-from coordinator.runs import context, endings, line, own_attempt, progress, subtasks
+from coordinator.runs import context, endings, line, own_attempt, predecessors, progress, subtasks
 from coordinator.runs.change import Change
 from coordinator.runs.queries import find_run, live_attempt, tasks_of, wrong_state
 from coordinator.runs.states import OPEN_RUN
@@ -55,7 +55,7 @@ def get_context(backend: Backend, principal: Principal, run_id: str, name: str) 
         return DriverContext(
             task=Assigned.of(task),
             goal=task.run.options.goal or None,
-            predecessor_outputs=context.predecessor_outputs(session, task, blind=False),
+            predecessor_outputs=predecessors.outputs(predecessors.of(session, task)),
             answers=context.answers(session, task) or None,
         )
 

@@ -30,9 +30,13 @@ class Ledger:
         """Owners whose turn has come. Whoever commits must act on them."""
         self.kept_out: list[str] = []
         """Owners that a reservation has newly barred. Whoever commits must check them."""
+        self.known: dict[str, Lease | None] = {}
+        """By owner, so that the lack of a lease is not looked up again either."""
 
     def get(self, owner: str) -> Lease | None:
-        return self._session.get(Lease, owner)
+        if owner not in self.known:
+            self.known[owner] = self._session.get(Lease, owner)
+        return self.known[owner]
 
     def held(self, task: Task) -> list[str]:
         lease = self.get(task.id)
@@ -75,8 +79,11 @@ class Ledger:
         if lease is None:
             return
         self._drop(lease, lease.paths)
+        if lease in self._session.new:
+            self._session.flush()
         self._session.delete(lease)
         self._session.flush()
+        self.known[owner] = None
         if _index(lease) == Index.RESERVED:
             self._readmit()
 
@@ -120,6 +127,7 @@ class Ledger:
             lease = Lease(tenant=run.tenant, owner=owner, scope_id=self._scope.id, run=run)
             lease.task, lease.ticket = task, request.ticket
             self._session.add(lease)
+            self.known[owner] = lease
         if lease.state == LeaseState.HELD:
             lease.paths = list(dict.fromkeys(lease.paths + wanted))
             return

@@ -20,11 +20,14 @@ _NO_LIMITS = Limits()
 
 def limits_of(session: Session, tenant: str) -> Limits:
     """Read once per transaction."""
-    key = ("limits", tenant)
-    if key not in session.info:
-        session.info[key] = session.scalar(select(Tenant.limits).filter_by(name=tenant))
-    limits: Limits = session.info[key] or _NO_LIMITS
+    if ("limits", tenant) not in session.info:
+        remember(session, tenant, session.scalar(select(Tenant.limits).filter_by(name=tenant)))
+    limits: Limits = session.info["limits", tenant]
     return limits
+
+
+def remember(session: Session, tenant: str, limits: Limits | None) -> None:
+    session.info["limits", tenant] = limits or _NO_LIMITS
 
 
 def lock_tenant(session: Session, tenant: str) -> None:

@@ -9,31 +9,37 @@ from coordinator.backend import Backend
 from coordinator.leases.ledger import Ledger
 from coordinator.runs.states import OPEN_RUN, RUN_MOVES, TASK_MOVES, UNDONE
 from coordinator.store.columns import new_id
-from coordinator.store.database import clock
-from coordinator.store.tables import Event, Job, JobKind, Run, Scope, Task, Wait
+from coordinator.store.tables import Dependency, Event, Job, JobKind, Run, Scope, Task, Wait
 from wavelease.report import RunStatus, TaskStatus
 
 COORDINATOR = "coordinator"
+# A claim moves a task from one of these to the other, which leaves its queue no more room.
+_IN_A_QUEUE = (TaskStatus.QUEUED, TaskStatus.RUNNING)
+_INSERT_EVENT = insert(Event)
 
 
 class Change:
     """`transaction.changing` holds the scope's lock, and acts on what is noted here."""
 
-    def __init__(self, backend: Backend, session: Session, scope: Scope, actor: str) -> None:
+    def __init__(
+        self, backend: Backend, session: Session, scope: Scope, now: datetime, actor: str
+    ) -> None:
         self.settings = backend.settings
         self.session = session
         self.scope = scope
-        self.now: datetime = clock(session)
+        self.now = now
         self.ledger = Ledger(session, backend.leases, scope, self.now)
         self.queues: set[str] = set()
         """Queues that may have room, or tasks, to publish."""
         self.jobs: list[Job] = []
         self.failures: list[tuple[str, str]] = []
         """Messages that Flower must show as failed, and why."""
-        self.moved_runs: dict[str, Run] = {}
-        """Runs in which a task has ended, and that may so have ended themselves."""
+        self.moved_runs: dict[Run, str] = {}
+        """Runs that may have ended, each with the actor that last ended a task of it."""
         self.freed: set[str] = set()
         """Ceilings and budgets that may have room again."""
+        self.dependents: dict[str, list[tuple[Dependency, Task]]] = {}
+        """By task id, where they were read ahead: the unmet dependencies on that task."""
         self.actor = actor
         self._reviews: set[str] = set()
         self._events: list[dict[str, object]] = []
@@ -41,10 +47,10 @@ class Change:
     def move(self, task: Task, status: TaskStatus, message: str, wait: Wait | None = None) -> None:
         if status not in TASK_MOVES[task.status]:
             raise AssertionError(f"task {task.id} cannot go from {task.status} to {status}")
-        if TaskStatus.QUEUED in (task.status, status) or task.status == TaskStatus.RUNNING:
+        if (task.status in _IN_A_QUEUE) != (status in _IN_A_QUEUE) or status == TaskStatus.QUEUED:
             self.queues.add(task.queue)
         if status == TaskStatus.DONE or status in UNDONE:
-            self.moved_runs[task.run_key] = task.run
+            self.moved_runs[task.run] = self.actor
         task.status, task.wait, task.note, task.not_before = status, wait, None, None
         task.published = False
         if status != TaskStatus.QUEUED and wait != Wait.ROOM:
@@ -107,7 +113,8 @@ class Change:
 
     def write_events(self) -> None:
         if self._events:
-            self.session.execute(insert(Event).execution_options(render_nulls=True), self._events)
+            self.session.flush()
+            self.session.connection().execute(_INSERT_EVENT, self._events)
 
 
 def label(run_id: str, alias: str | None = None) -> str:

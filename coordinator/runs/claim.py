@@ -1,42 +1,42 @@
 """A worker claims a task: the gates, the lease, then a new attempt."""
 
 from datetime import timedelta
+from functools import partial
 
 from sqlalchemy import select
 
 from coordinator.access import tokens
-from coordinator.access.principal import Capability, Principal
+from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.policy import budgets, ceilings, gates
-from coordinator.runs import line, progress
+from coordinator.runs import line, progress, steps
 from coordinator.runs.change import Change
 from coordinator.runs.context import assignment
-from coordinator.runs.transaction import changing_task
-from coordinator.store.columns import new_id
+from coordinator.store.columns import new_id_in
 from coordinator.store.tables import Attempt, Task, Wait
 from wavelease import lanes
 from wavelease.report import TaskStatus
 from wavelease.wire import Claim, ClaimReply
 
 
-def claim(backend: Backend, principal: Principal, request: Claim) -> ClaimReply:
-    principal.require(Capability.WORK)
+async def claim(backend: Backend, principal: Principal, request: Claim) -> ClaimReply:
+    return await steps.on_task(backend, principal, request.task_id, partial(_claim, request))
+
+
+def _claim(request: Claim, change: Change, task: Task) -> ClaimReply:
     token = tokens.attempt_token(request.claim_id)
-    token_hash = tokens.digest(token)
-    with changing_task(backend, principal.actor, principal.tenant, request.task_id) as (
-        change,
-        task,
-    ):
+    token_hash, attempt = tokens.digest(token), None
+    if task.attempts:
         same_claim = select(Attempt).filter_by(task_id=task.id, token_hash=token_hash)
-        attempt = change.session.scalar(same_claim) if task.attempts else None
-        if attempt and attempt.deadline is None:
-            return ClaimReply(reason="this claim's attempt is over")
-        if attempt is None:
-            if reason := _obstacle(change, task, request):
-                return ClaimReply(reason=reason)
-            attempt = start(change, task, request.worker, token_hash)
-            attempt.message_id = request.message_id
-        return ClaimReply(assignment=assignment(change, attempt, token))
+        attempt = change.session.scalar(same_claim)
+    if attempt and attempt.deadline is None:
+        return ClaimReply(reason="this claim's attempt is over")
+    if attempt is None:
+        if reason := _obstacle(change, task, request):
+            return ClaimReply(reason=reason)
+        attempt = start(change, task, request.worker, token_hash)
+        attempt.message_id = request.message_id
+    return ClaimReply(assignment=assignment(change, attempt, token))
 
 
 def _obstacle(change: Change, task: Task, request: Claim) -> str | None:
@@ -65,7 +65,7 @@ def start(change: Change, task: Task, worker: str, token_hash: str) -> Attempt:
     task.run.last_claim_at = change.now
     attempt = Attempt(
         tenant=task.tenant,
-        id=new_id("att"),
+        id=new_id_in(change.scope.id, "att"),
         task=task,
         number=task.attempts,
         token_hash=token_hash,

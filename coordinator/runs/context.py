@@ -1,32 +1,29 @@
 """What a worker and its agent are told about an attempt."""
 
-from sqlalchemy import case, func, select, true
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from coordinator.decisions.classes import is_question
 from coordinator.policy.checked_work import Graph
+from coordinator.runs import predecessors
 from coordinator.runs.change import Change
 from coordinator.runs.reports import saved_ref
-from coordinator.store.tables import Attempt, Decision, Dependency, Patch, Task
+from coordinator.store.tables import Attempt, Decision, Patch, Task
 from wavelease import refs
 from wavelease.decisions import Answer
 from wavelease.durations import parse_duration
 from wavelease.plan.briefs import brief
 from wavelease.plan.roster import Role
-from wavelease.report import Finding
 from wavelease.wire import (
     Allowance,
     Assignment,
     CheckedWork,
     Context,
     GivenAnswer,
-    PredecessorOutput,
     PreviousAttempt,
     TaskContext,
 )
 
-# The characters that all of a task's predecessors' results may take up together.
-_RESULTS_BUDGET = 16_000_000
 _DIFFS_BUDGET = 4_000_000
 _HEARTBEATS_PER_DEADLINE = 5
 
@@ -66,6 +63,7 @@ def context(session: Session, attempt: Attempt) -> Context:
     task = attempt.task
     # Without a repository there is no diff, and a result is all the work that there is.
     blind = task.role == Role.CHECKER and not task.spec.run and task.run.source is not None
+    before = predecessors.of(session, task)
     return Context(
         task=TaskContext(
             task_id=task.id,
@@ -77,9 +75,9 @@ def context(session: Session, attempt: Attempt) -> Context:
             role=task.role,
             dynamic=task.spec.writes == [],
         ),
-        predecessor_outputs=predecessor_outputs(session, task, blind),
+        predecessor_outputs=predecessors.outputs(before, blind),
         previous_attempt=_previous_attempt(session, attempt),
-        findings=_findings(session, task),
+        findings=predecessors.findings(before),
         answers=answers(session, task),
         checked_work=_checked_work(session, task) if blind else [],
     )
@@ -117,24 +115,9 @@ def _checked_work(session: Session, checker: Task) -> list[CheckedWork]:
     ]
 
 
-def _findings(session: Session, task: Task) -> list[Finding]:
-    """Those of the checkers that this task follows: the gravest first, and each only once."""
-    if not task.spec.depends_on:
-        return []
-    query = (
-        select(Task.findings)
-        .join(Dependency, Dependency.needs_id == Task.id)
-        .where(Dependency.task_id == task.id, Task.role == Role.CHECKER)
-        .order_by(Task.position)
-    )
-    found = [finding for findings in session.scalars(query) for finding in findings]
-    merged: dict[str, Finding] = {}
-    for finding in sorted(found, key=lambda finding: finding.severity):
-        merged.setdefault(finding.text, finding)
-    return list(merged.values())
-
-
 def answers(session: Session, task: Task) -> list[GivenAnswer]:
+    if not task.has_questions:
+        return []
     query = select(Decision).filter_by(task_id=task.id, applied=True).order_by(Decision.created_at)
     return [
         GivenAnswer(
@@ -148,29 +131,6 @@ def answers(session: Session, task: Task) -> list[GivenAnswer]:
         )
         for decision in session.scalars(query)
         if is_question(decision.kind) and (answer := decision.answer or Answer())
-    ]
-
-
-def predecessor_outputs(session: Session, task: Task, blind: bool) -> list[PredecessorOutput]:
-    if not task.spec.depends_on:
-        return []
-    share = _RESULTS_BUDGET // len(task.spec.depends_on)
-    shown = Task.role != Role.IMPLEMENTER if blind else true()
-    query = (
-        select(Task, case((shown, func.substr(Task.result, 1, share + 1))))
-        .join(Dependency, Dependency.needs_id == Task.id)
-        .where(Dependency.task_id == task.id)
-        .order_by(Task.position)
-    )
-    return [
-        PredecessorOutput(
-            task_id=other.id,
-            alias=other.alias,
-            agent=other.spec.agent,
-            status=other.status,
-            result=f"{result[:share]}\n[the rest is cut]" if len(result or "") > share else result,
-        )
-        for other, result in session.execute(query)
     ]
 
 

@@ -1,12 +1,12 @@
 """Publishes ready tasks, a few at a time and fairly between runs. The backlog stays in SQL."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from typing import Any
 from uuid import uuid4
 
 import structlog
-from sqlalchemy import ColumnElement, and_, exists, func, or_, select, true
+from sqlalchemy import Connection, Row, and_, bindparam, exists, func, select, true, update
 from sqlalchemy.orm import Session
 
 from broker.connection import BrokerError
@@ -14,6 +14,8 @@ from broker.queues import Message, agent_queue, attempt_task
 from coordinator.backend import Backend
 from coordinator.runs import fleet
 from coordinator.runs.change import label
+from coordinator.runs.states import OPEN_RUN
+from coordinator.store.statements import one_of
 from coordinator.store.tables import Run, Task
 from wavelease.report import RunStatus, TaskStatus
 
@@ -26,20 +28,45 @@ MAY_START = and_(Run.status == RunStatus.RUNNING, ~Run.awaits_reservation, ~Run.
 BACKLOG = and_(Task.status == TaskStatus.QUEUED, ~Task.published)
 PUBLISHED = and_(Task.status == TaskStatus.QUEUED, Task.published == true())
 
+_HERE = and_(Task.tenant == bindparam("tenant"), Task.queue == bindparam("queue"))
+_COUNT = select(func.count()).where(_HERE, Task.run_key == Run.key)
+# The run that has gone longest without starting a task comes first.
+_RUNS = (
+    select(
+        Run.key,
+        Run.run_id,
+        and_(MAY_START, exists().where(BACKLOG, _HERE, Task.run_key == Run.key)).label("backlog"),
+        _COUNT.where(PUBLISHED).label("published"),
+        _COUNT.where(Task.status == TaskStatus.RUNNING, ~Task.published).label("running"),
+    )
+    .where(Run.tenant == bindparam("tenant"), one_of(Run.status, OPEN_RUN))
+    .order_by(Run.last_claim_at.nulls_first(), Run.created_at)
+)
+_BEST = (
+    select(Task.id, Task.alias, Task.role, Task.spec)
+    .where(BACKLOG, _HERE, Task.run_key == bindparam("run_key"))
+    .order_by(Task.rank)
+    .limit(bindparam("room"))
+    .with_for_update(skip_locked=True, key_share=True)
+)
+_MARK = update(Task).where(Task.id == bindparam("task_id")).values(published=True)
+
 
 def fill(session: Session, tenant: str, queues: Collection[str], now: datetime) -> list[Message]:
     """Top up these queues. The messages must be published once the transaction has committed.
 
     This touches other scopes' tasks, so it comes last in a transaction and waits for no row.
     """
-    messages: list[Message] = []
-    slots = None
+    session.flush()
+    connection, messages, slots = session.connection(), list[Message](), None
     for queue in queues:
-        here = and_(Task.tenant == tenant, Task.queue == queue)
-        if runs := _runs_with_backlog(session, tenant, here):
-            slots = slots or fleet.slots_by_queue(fleet.live_workers(session, tenant, now))
+        runs = connection.execute(_RUNS, {"tenant": tenant, "queue": queue}).all()
+        if any(run.backlog for run in runs):
+            slots = slots or fleet.slots_by_queue(session, tenant, now)
             if slots[queue]:
-                messages += _fill_queue(session, here, runs, slots[queue])
+                messages += _fill_queue(connection, tenant, queue, runs, slots[queue])
+    if messages:
+        connection.execute(_MARK, [{"task_id": m.subject, "message_id": m.id} for m in messages])
     return messages
 
 
@@ -47,63 +74,41 @@ def publish(
     backend: Backend, messages: Sequence[Message], failures: Sequence[tuple[str, str]] = ()
 ) -> None:
     try:
-        for message in messages:
-            backend.queues.publish(message)
+        if messages:
+            backend.queues.publish(*messages)
         for message_id, reason in failures:
             backend.queues.show_failure(message_id, reason)
     except BrokerError as error:
         log.warning("could not publish; the reconciler will", error=str(error))
 
 
-def _runs_with_backlog(session: Session, tenant: str, here: ColumnElement[bool]) -> Sequence[Run]:
-    """The run that has gone longest without starting a task comes first."""
-    query = (
-        select(Run)
-        .where(Run.tenant == tenant, MAY_START)
-        .where(exists().where(BACKLOG, here, Task.run_key == Run.key))
-        .order_by(Run.last_claim_at.nulls_first(), Run.created_at)
-    )
-    return session.scalars(query).all()
-
-
 def _fill_queue(
-    session: Session, here: ColumnElement[bool], runs: Sequence[Run], slots: int
+    connection: Connection,
+    tenant: str,
+    queue: str,
+    runs: Sequence[Row[*tuple[Any, ...]]],
+    slots: int,
 ) -> Iterator[Message]:
-    under_way, by_status = Counter[str](), Counter[TaskStatus]()
-    counts = (
-        select(Task.run_key, Task.status, func.count())
-        .where(here, or_(PUBLISHED, Task.status == TaskStatus.RUNNING))
-        .group_by(Task.run_key, Task.status)
-    )
-    for run_key, status, number in session.execute(counts):
-        under_way[run_key] += number
-        by_status[status] += number
-    free = max(slots - by_status[TaskStatus.RUNNING], 0)
-    room = free + SPARE_MESSAGES - by_status[TaskStatus.QUEUED]
-
-    backlogs: dict[str, list[Task]] = {}
-    candidates = list(runs)
+    free = max(slots - sum(run.running for run in runs), 0)
+    room = free + SPARE_MESSAGES - sum(run.published for run in runs)
+    under_way = {run.key: run.published + run.running for run in runs}
+    backlogs: dict[str, list[Row[*tuple[Any, ...]]]] = {}
+    candidates = [run for run in runs if run.backlog]
     while room > 0 and candidates:
         run = min(candidates, key=lambda run: under_way[run.key])
         if run.key not in backlogs:
-            best = select(Task).where(BACKLOG, here, Task.run_key == run.key).order_by(Task.rank)
-            locked = best.limit(room).with_for_update(skip_locked=True, key_share=True)
-            backlogs[run.key] = list(session.scalars(locked))[::-1]
+            which = {"tenant": tenant, "queue": queue, "run_key": run.key, "room": room}
+            backlogs[run.key] = list(connection.execute(_BEST, which))[::-1]
         if not backlogs[run.key]:
             candidates.remove(run)
             continue
-        yield _message(run, backlogs[run.key].pop())
+        task = backlogs[run.key].pop()
+        yield Message(
+            id=str(uuid4()),  # Always fresh: Celery drops a message whose id was once revoked.
+            queue=agent_queue(tenant, queue),
+            task=attempt_task(task.role),
+            subject=task.id,
+            label=f"{label(run.run_id, task.alias)} agent={task.spec.agent}",
+        )
         under_way[run.key] += 1
         room -= 1
-
-
-def _message(run: Run, task: Task) -> Message:
-    # Always a fresh id: Celery drops a message whose id was once revoked.
-    task.published, task.message_id = True, str(uuid4())
-    return Message(
-        id=task.message_id,
-        queue=agent_queue(task.tenant, task.queue),
-        task=attempt_task(task.role),
-        subject=task.id,
-        label=f"{label(run.run_id, task.alias)} agent={task.spec.agent}",
-    )

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, exists, select
 from sqlalchemy.orm import Session
 
 from coordinator.decisions import records
@@ -12,6 +12,7 @@ from coordinator.runs import progress, states
 from coordinator.runs.change import Change
 from coordinator.runs.queries import AWAITS_A_FIX, has_task
 from coordinator.runs.states import IDLE, LIVE, OPEN_RUN, UNDONE
+from coordinator.store.statements import one_of
 from coordinator.store.tables import Attempt, Conversation, JobKind, Run, Task, Wait
 from wavelease import paths
 from wavelease.durations import format_duration
@@ -22,6 +23,9 @@ from wavelease.text import counted, cut
 _MAX_ERROR = 8_000
 # A lander that froze before its push is fenced off for this long.
 LANDED_REFS_KEPT = timedelta(days=1)
+_HAS_OPEN_TASK = select(
+    exists().where(Task.run_key == bindparam("run_key"), one_of(Task.status, (*IDLE, *LIVE)))
+)
 
 
 def stop_running(change: Change, attempt: Attempt) -> None:
@@ -87,10 +91,11 @@ def end_attempt(
 def end_finished_runs(change: Change) -> None:
     session = change.session
     while change.moved_runs:
-        _, run = change.moved_runs.popitem()
+        run, change.actor = change.moved_runs.popitem()
         if run.status not in OPEN_RUN:
             continue
-        if not has_task(session, run, (*IDLE, *LIVE)):
+        session.flush()
+        if not session.connection().scalar(_HAS_OPEN_TASK, {"run_key": run.key}):
             undone = has_task(session, run, UNDONE, ~Task.waived)
             unfinished = RunStatus.CANCELLED if run.cancelling else RunStatus.FAILED
             if not (undone and run.hosted and not run.cancelling):  # That stays open to extend.

@@ -1,12 +1,13 @@
 """A worker reports how its attempt went. Safe to repeat."""
 
-from coordinator.access.principal import Capability, Principal
+from functools import partial
+
+from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.decisions import asking
 from coordinator.policy import budgets
-from coordinator.runs import endings, line, logs
+from coordinator.runs import endings, line, logs, steps
 from coordinator.runs.change import Change
-from coordinator.runs.transaction import changing_attempt
 from coordinator.runs.write_scope import WriteScope
 from coordinator.store.tables import Attempt
 from wavelease import paths
@@ -21,18 +22,24 @@ from wavelease.wire import MAX_RESULT, Finish, FinishReply, Usage
 _CUT_MARK = 100
 
 
-def finish(backend: Backend, principal: Principal, attempt_id: str, report: Finish) -> FinishReply:
-    principal.require(Capability.WORK)
-    actor, tenant = principal.actor, principal.tenant
-    with changing_attempt(backend, actor, tenant, attempt_id) as (change, attempt):
-        logs.append(change.session, attempt, report)
-        budgets.book(change, attempt, report.usage or Usage(), final=True)
-        if attempt.deadline is not None:
-            _accept(change, attempt, report)
-        elif attempt.outcome == Outcome.LOST and report.work:
-            # Its result is refused, but people can still find what it did.
-            attempt.commit = report.work.commit
-        return FinishReply(outcome=attempt.outcome, error=attempt.error)
+async def finish(
+    backend: Backend, principal: Principal, attempt_id: str, report: Finish
+) -> FinishReply:
+    completes = report.outcome == Outcome.SUCCEEDED and not report.work
+    return await steps.on_attempt(
+        backend, principal, attempt_id, partial(_finish, report), completes
+    )
+
+
+def _finish(report: Finish, change: Change, attempt: Attempt) -> FinishReply:
+    logs.append(change.session, attempt, report)
+    budgets.book(change, attempt, report.usage or Usage(), final=True)
+    if attempt.deadline is not None:
+        _accept(change, attempt, report)
+    elif attempt.outcome == Outcome.LOST and report.work:
+        # Its result is refused, but people can still find what it did.
+        attempt.commit = report.work.commit
+    return FinishReply(outcome=attempt.outcome, error=attempt.error)
 
 
 def _accept(change: Change, attempt: Attempt, report: Finish) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from coordinator.store.tables import Worker
@@ -13,6 +13,11 @@ from wavelease.text import listed
 from wavelease.wire import PRESENCE_INTERVAL
 
 PRESENT_FOR = timedelta(seconds=PRESENCE_INTERVAL * 3)
+_FIT = (
+    select(Worker.lanes, Worker.slots)
+    .filter_by(tenant=bindparam("tenant"), problem=None)
+    .where(Worker.seen_at > bindparam("since"))
+)
 
 
 def live_workers(session: Session, tenant: str, now: datetime) -> Sequence[Worker]:
@@ -20,15 +25,11 @@ def live_workers(session: Session, tenant: str, now: datetime) -> Sequence[Worke
     return session.scalars(query.where(Worker.slots > 0).order_by(Worker.name)).all()
 
 
-def lanes_of(worker: Worker) -> list[str]:
-    return lanes.served(worker.queues, worker.harnesses)
-
-
-def slots_by_queue(workers: Sequence[Worker]) -> Counter[str]:
+def slots_by_queue(session: Session, tenant: str, now: datetime) -> Counter[str]:
     slots = Counter[str]()
-    for worker in workers:
-        if worker.problem is None:
-            slots.update(dict.fromkeys(lanes_of(worker), worker.slots))
+    which = {"tenant": tenant, "since": now - PRESENT_FOR}
+    for served, number in session.connection().execute(_FIT, which):
+        slots.update(dict.fromkeys(served, number))
     return slots
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import func, insert, select
 from coordinator.runs import progress
 from coordinator.runs.change import Change
 from coordinator.runs.states import COMMAND_ATTEMPTS, MODEL_ATTEMPTS
-from coordinator.store.columns import new_id
+from coordinator.store.columns import new_id_in
 from coordinator.store.tables import Dependency, Run, Task
 from wavelease.lanes import ANY_HARNESS, HOST, lane
 from wavelease.money import to_micro
@@ -57,7 +57,7 @@ class NewTasks:
         self._run = run
         self._specs = specs
         existing = existing or {}
-        self.ids = {spec.alias: new_id("task") for spec in specs}
+        self.ids = {spec.alias: new_id_in(run.scope_id, "task") for spec in specs}
         self._edges = [
             {
                 "tenant": run.tenant,

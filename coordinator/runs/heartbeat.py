@@ -1,89 +1,97 @@
 """A running attempt's worker says that it is alive, and hears whether to go on."""
 
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import NamedTuple
 
-from sqlalchemy import BigInteger, Boolean, bindparam, case, literal_column, select, update
+from anyio.to_thread import run_sync
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.policy import budgets
-from coordinator.runs import logs, own_attempt
-from coordinator.runs.transaction import changing_attempt
+from coordinator.runs import logs, own_attempt, steps
+from coordinator.runs.change import Change
+from coordinator.runs.transaction import no_such
 from coordinator.store.database import clock
+from coordinator.store.statements import among
 from coordinator.store.tables import Attempt, Run, Task
 from wavelease.errors import Code, WaveleaseError
 from wavelease.report import Outcome
+from wavelease.settings import Settings
 from wavelease.wire import Allowance, Heartbeat, HeartbeatReply, Usage
 
-_PASSES = bindparam("passes", type_=BigInteger)
-_ITS_TASK = Task.id == literal_column("attempts.task_id")
-# Built once, and run without the ORM: no other statement is run so often.
-_EXTEND = (
-    update(Attempt)
-    .where(Attempt.tenant == bindparam("whose"), Attempt.id == bindparam("which"))
-    .where(Attempt.deadline.is_not(None))
-    .values(
-        stalled=Attempt.stalled & bindparam("still_quiet", type_=Boolean),
-        passes_done=case((Attempt.passes_done < _PASSES, _PASSES), else_=Attempt.passes_done),
-    )
-    .returning(
-        Attempt.asked,
-        Attempt.releasing,
-        select(Run.cancelling).join(Task).where(_ITS_TASK).scalar_subquery(),
-    )
-)
+_CANCELLING = select(Run.cancelling).join(Task).where(Task.id == Attempt.task_id)
+_ATTEMPTS = select(Attempt, _CANCELLING.scalar_subquery()).where(among(Attempt.id, "ids"))
+_WAITING = _ATTEMPTS.with_for_update(of=Attempt)
+_SKIPPING = _ATTEMPTS.with_for_update(of=Attempt, skip_locked=True)
 
 
-def heartbeat(
-    backend: Backend, principal: Principal, attempt_id: str, beat: Heartbeat
+class _Beat(NamedTuple):
+    principal: Principal
+    attempt_id: str
+    news: Heartbeat
+
+
+async def heartbeat(
+    backend: Backend, principal: Principal, attempt_id: str, news: Heartbeat
 ) -> HeartbeatReply:
     principal.require(Capability.WORK)
-    reply = _stay_alive(backend, principal, attempt_id, beat)
-    if beat.checked:
-        own_attempt.complete_release(backend, principal, attempt_id, beat)
-    if beat.usage:
-        reply.allowance = _meter(backend, principal, attempt_id, beat.usage)
+    beat = _Beat(principal, attempt_id, news)
+    reply = await backend.heartbeats.do(None, partial(_stay_alive, backend), beat)
+    # One whose row is locked waits for it alone, and so holds up no other.
+    reply = reply or (await run_sync(partial(_stay_alive, backend, [beat], wait=True)))[0]
+    if reply is None:
+        raise WaveleaseError(Code.NOT_FOUND, no_such("attempt", attempt_id))
+    change = partial(steps.on_attempt, backend, principal, attempt_id)
+    if news.checked:
+        await change(partial(own_attempt.complete_release, news.checked))
+    if news.usage:
+        reply.allowance = await change(partial(_meter, news.usage))
     return reply
 
 
 def _stay_alive(
-    backend: Backend, principal: Principal, attempt_id: str, beat: Heartbeat
-) -> HeartbeatReply:
+    backend: Backend, beats: Sequence[_Beat], wait: bool = False
+) -> list[HeartbeatReply | None]:
     """With no scope lock and no Redis, so that trouble with either cannot lose an attempt."""
     with backend.database.write() as session:
-        now = clock(session)
-        news = {
-            "whose": principal.tenant,
-            "which": attempt_id,
-            "deadline": now + timedelta(seconds=backend.settings.lost_after),
-            "quiet_since": now - timedelta(seconds=beat.quiet_for),
-            "still_quiet": beat.quiet_for >= backend.settings.stall_after,
-            "passes": beat.passes_done,
-        }
-        live = session.connection().execute(_EXTEND, news).first()
-        if live is None or beat.log or beat.raw or beat.saved:
-            _keep_output(session, principal, attempt_id, beat)
-    if live is None:
+        ids = {"ids": [beat.attempt_id for beat in beats]}
+        rows = session.execute(_WAITING if wait else _SKIPPING, ids)
+        found = {(one.tenant, one.id): (one, cancelling) for one, cancelling in rows}
+        hear = partial(_hear, session, backend.settings, clock(session))
+        return [
+            hear(*row, news) if (row := found.get((principal.tenant, attempt_id))) else None
+            for principal, attempt_id, news in beats
+        ]
+
+
+def _hear(
+    session: Session,
+    settings: Settings,
+    now: datetime,
+    attempt: Attempt,
+    cancelling: bool,
+    news: Heartbeat,
+) -> HeartbeatReply:
+    logs.append(session, attempt, news)
+    if news.saved and (attempt.deadline or attempt.outcome == Outcome.LOST):
+        attempt.commit = news.saved
+    if attempt.deadline is None:
         return HeartbeatReply(stop="the coordinator has given this attempt up")
-    asked, releasing, cancelling = live
+    attempt.deadline = now + timedelta(seconds=settings.lost_after)
+    attempt.quiet_since = now - timedelta(seconds=news.quiet_for)
+    attempt.stalled = attempt.stalled and news.quiet_for >= settings.stall_after
+    attempt.passes_done = max(attempt.passes_done, news.passes_done)
     return HeartbeatReply(
         stop="the run was cancelled" if cancelling else None,
-        asked=asked,
-        releasing=[path for path in releasing if path not in beat.checked],
+        asked=attempt.asked,
+        releasing=[path for path in attempt.releasing if path not in news.checked],
     )
 
 
-def _keep_output(session: Session, principal: Principal, attempt_id: str, beat: Heartbeat) -> None:
-    query = select(Attempt).filter_by(tenant=principal.tenant, id=attempt_id).with_for_update()
-    if (attempt := session.scalar(query)) is None:
-        raise WaveleaseError(Code.NOT_FOUND, f"There is no attempt {attempt_id!r}.")
-    logs.append(session, attempt, beat)
-    if beat.saved and (attempt.deadline or attempt.outcome == Outcome.LOST):
-        attempt.commit = beat.saved
-
-
-def _meter(backend: Backend, caller: Principal, attempt_id: str, usage: Usage) -> Allowance | None:
-    with changing_attempt(backend, caller.actor, caller.tenant, attempt_id) as (change, attempt):
-        budgets.book(change, attempt, usage)
-        return budgets.top_up(change, attempt) if attempt.deadline else None
+def _meter(usage: Usage, change: Change, attempt: Attempt) -> Allowance | None:
+    budgets.book(change, attempt, usage)
+    return budgets.top_up(change, attempt) if attempt.deadline else None

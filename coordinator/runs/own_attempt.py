@@ -26,7 +26,6 @@ from wavelease.wire import (
     Context,
     EditsReply,
     EditsRequest,
-    Heartbeat,
     HeldBy,
     PathsReply,
     PathsRequest,
@@ -101,17 +100,13 @@ def track_subtask(backend: Backend, principal: Principal, request: SubtaskReques
         return subtasks.track(change, attempt.task.run, request)
 
 
-def complete_release(
-    backend: Backend, principal: Principal, attempt_id: str, beat: Heartbeat
-) -> None:
+def complete_release(checked: dict[str, bool], change: Change, attempt: Attempt) -> None:
     """Only the worker can see whether a path was changed. One that was is held until it lands."""
-    actor, tenant = principal.actor, principal.tenant
-    with changing_attempt(backend, actor, tenant, attempt_id) as (change, attempt):
-        unchanged = [path for path in attempt.releasing if beat.checked.get(path)]
-        attempt.releasing = [path for path in attempt.releasing if path not in beat.checked]
-        lease = change.ledger.get(attempt.task_id)
-        if attempt.deadline and lease and unchanged:
-            _give_up(change, attempt, lease, unchanged)
+    unchanged = [path for path in attempt.releasing if checked.get(path)]
+    attempt.releasing = [path for path in attempt.releasing if path not in checked]
+    lease = change.ledger.get(attempt.task_id)
+    if attempt.deadline and lease and unchanged:
+        _give_up(change, attempt, lease, unchanged)
 
 
 @contextmanager

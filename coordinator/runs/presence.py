@@ -10,6 +10,7 @@ from coordinator.paging import Window
 from coordinator.runs import dispatch, fleet
 from coordinator.store.database import clock, insert_if_absent
 from coordinator.store.tables import Attempt, Worker
+from wavelease import lanes
 from wavelease.report import Page, WorkerReport
 from wavelease.wire import Presence, Welcome
 
@@ -20,9 +21,10 @@ def announce(backend: Backend, principal: Principal, presence: Presence) -> Welc
     with backend.database.write() as session:
         now = clock(session)
         values = {**dict(presence), "tenant": tenant, "seen_at": now}
+        values["lanes"] = lanes.served(presence.queues, presence.harnesses)
         insert_if_absent(session, Worker, **values)
         worker = session.merge(Worker(**values))
-        messages = dispatch.fill(session, tenant, fleet.lanes_of(worker), now)
+        messages = dispatch.fill(session, tenant, worker.lanes, now)
     dispatch.publish(backend, messages)
     return Welcome(tenant=tenant)
 

@@ -8,12 +8,18 @@ from sqlalchemy import exists, select
 from coordinator.runs.change import Change
 from coordinator.runs.queries import downstream
 from coordinator.runs.states import UNDONE
+from coordinator.store.statements import among
 from coordinator.store.tables import Dependency, Task, Wait
 from wavelease.plan.roster import Role
 from wavelease.report import TaskStatus
 
 # An approval is used up by the task's start. It then covers the retries that follow by themselves.
 APPROVAL_USED = datetime(9000, 1, 1, tzinfo=UTC)
+_DEPENDENTS = (
+    select(Dependency, Task)
+    .join(Task, Task.id == Dependency.task_id)
+    .where(among(Dependency.needs_id, "ids"), ~Dependency.met)
+)
 
 
 def meets(task: Task, soft: bool) -> bool:
@@ -82,6 +88,12 @@ def waive(change: Change, task: Task, reason: str) -> None:
         _fail_what_awaits(change, one)
 
 
+def read_dependents(change: Change, tasks: Sequence[Task]) -> None:
+    change.dependents |= {task.id: [] for task in tasks}
+    for edge, dependent in change.session.execute(_DEPENDENTS, {"ids": [t.id for t in tasks]}):
+        change.dependents[edge.needs_id].append((edge, dependent))
+
+
 def _end_reservation(change: Change, ended: Task) -> None:
     """A hosted run keeps its paths until its memory task ends, in whatever way."""
     run = ended.run
@@ -102,10 +114,11 @@ def _skip(change: Change, tasks: Sequence[Task], reason: str) -> list[Task]:
 def _release(change: Change, task: Task, only_soft: bool = False) -> None:
     ended = [task]
     while ended:
-        query = select(Dependency, Task).join(Task, Task.id == Dependency.task_id)
-        query = query.where(Dependency.needs_id == ended.pop().id, ~Dependency.met)
-        query = query.where(Dependency.soft) if only_soft else query
-        for edge, dependent in change.session.execute(query).all():
+        if (needed := ended.pop()).id not in change.dependents:
+            read_dependents(change, [needed])
+        for edge, dependent in change.dependents.pop(needed.id):
+            if only_soft and not edge.soft:
+                continue
             edge.met, dependent.unmet = True, dependent.unmet - 1
             if dependent.unmet or dependent.waived:
                 continue

@@ -82,7 +82,7 @@ class Reconciler:
                 gap = now - tick.at
                 latest = now + timedelta(seconds=self._backend.settings.lost_after)
                 live = select(Attempt).where(Attempt.deadline.is_not(None)).with_for_update()
-                for attempt in session.scalars(live):
+                for attempt in session.scalars(live.order_by(Attempt.id)):
                     assert attempt.deadline is not None
                     attempt.deadline = max(attempt.deadline, min(attempt.deadline + gap, latest))
             tick.at = now
@@ -127,7 +127,7 @@ class Reconciler:
             unserved = [
                 (scope_id, queue)
                 for tenant, scope_id, queue in session.execute(places).all()
-                if not fleet.slots_by_queue(fleet.live_workers(session, tenant, now))[queue]
+                if not fleet.slots_by_queue(session, tenant, now)[queue]
             ]
         for scope_id, queue in unserved:
             with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
@@ -191,9 +191,7 @@ class Reconciler:
     def _fill_queues(self, now: datetime) -> None:
         with self._database.read() as session:
             present = select(Worker).where(Worker.seen_at > now - fleet.PRESENT_FOR)
-            served = {
-                (w.tenant, queue) for w in session.scalars(present) for queue in fleet.lanes_of(w)
-            }
+            served = {(w.tenant, queue) for w in session.scalars(present) for queue in w.lanes}
         for tenant, queue in served:
             with self._database.write() as session:
                 messages = dispatch.fill(session, tenant, [queue], now)

@@ -43,7 +43,7 @@ def cancel(change: Change, run: Run, why: str = "") -> None:
         if task.note:  # Its landing is held up. The next try gives it up, so make that now.
             job = update(Job).filter_by(subject=live_attempt(change.session, task).id)
             change.session.execute(job.values(due_at=change.now))
-    change.moved_runs[run.key] = run
+    change.moved_runs[run] = change.actor
 
 
 def end_hosted_attempts(change: Change, run: Run, outcome: Outcome, why: str) -> None:

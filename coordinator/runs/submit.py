@@ -52,11 +52,11 @@ def submit(
     if plan.repo:
         plan = locating.locate(backend, run, plan, warnings)
     run.options = plan = _as_hosted(plan, warnings) if run.hosted else plan
-    tasks = NewTasks(run, plan.tasks)
     with backend.database.read() as session:
         targets.require(session, run.tenant, plan.notify)
         scope = _scope_name(session, run, plan, warnings)
     run.scope_id = ensure_scope(backend, run.tenant, scope)
+    tasks = NewTasks(run, plan.tasks)
     try:
         with changing(backend, principal.actor, Scope.id == run.scope_id) as change:
             run.created_at = change.now

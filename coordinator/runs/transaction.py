@@ -5,32 +5,76 @@ to get wrong, and a lease and the task that holds it always change together.
 """
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Select, Text, bindparam, func, select
+from sqlalchemy.orm import aliased
+from sqlalchemy.orm.attributes import set_committed_value
 
 from coordinator.access.principal import Principal
 from coordinator.backend import Backend
-from coordinator.policy import ceilings
+from coordinator.policy import ceilings, limits
 from coordinator.runs import dispatch, endings, jobs, line
 from coordinator.runs.change import Change
 from coordinator.runs.queries import find_run, no_such_run
 from coordinator.store.database import insert_if_absent
-from coordinator.store.tables import Attempt, Run, Scope, Task
+from coordinator.store.statements import NOW, among
+from coordinator.store.tables import Attempt, Lease, Run, Scope, Task, Tenant
 from wavelease.errors import Code, WaveleaseError
 
 
-@contextmanager
+def _locking(scope: ColumnElement[bool]) -> Select[Any, Any, Any]:
+    """The clock is outside the subquery, so that it is read after any wait for the lock."""
+    locked = aliased(Scope, select(Scope).where(scope).with_for_update(key_share=True).subquery())
+    return select(locked, NOW, Tenant.limits).join(Tenant, Tenant.name == locked.tenant)
+
+
+_ID = bindparam("id", type_=Text)
+_ITS_TASK = func.coalesce(select(Attempt.task_id).filter_by(id=_ID).scalar_subquery(), _ID)
+_ITS_SCOPE = (
+    select(Run.scope_id).join(Task).where(Task.id == _ITS_TASK, Task.tenant == bindparam("tenant"))
+)
+_LOCK_AROUND = _locking(Scope.id == _ITS_SCOPE.scalar_subquery())
+_TASKS = (
+    select(Task, Run, Lease)
+    .join_from(Task, Run)
+    .outerjoin(Lease, Lease.owner == Task.id)
+    .where(among(Task.id, "ids"))
+)
+# A heartbeat locks only this row, not the scope.
+_ATTEMPTS = select(Attempt).where(among(Attempt.id, "ids")).order_by(Attempt.id).with_for_update()
+
+
 def changing(
     backend: Backend, actor: str, scope: ColumnElement[bool], missing: str = "It no longer exists."
-) -> Iterator[Change]:
+) -> AbstractContextManager[Change]:
     """`scope` picks the scope. Rows must be read inside, once its lock is held."""
+    return _changing(backend, actor, _locking(scope), {}, missing)
+
+
+def changing_around(
+    backend: Backend, actor: str, tenant: str, id_: str, missing: str
+) -> AbstractContextManager[Change]:
+    """In the scope of the task or attempt with this id."""
+    return _changing(backend, actor, _LOCK_AROUND, {"tenant": tenant, "id": id_}, missing)
+
+
+@contextmanager
+def _changing(
+    backend: Backend,
+    actor: str,
+    lock: Select[Any, Any, Any],
+    parameters: Mapping[str, str],
+    missing: str,
+) -> Iterator[Change]:
     with backend.database.write() as session:
-        locked = session.scalar(select(Scope).where(scope).with_for_update(key_share=True))
-        if locked is None:
+        if (locked := session.execute(lock, parameters).first()) is None:
             raise WaveleaseError(Code.NOT_FOUND, missing)
-        change = Change(backend, session, locked, actor)
+        scope, now, its_limits = locked
+        limits.remember(session, scope.tenant, its_limits)
+        change = Change(backend, session, scope, now, actor)
         yield change
         # A run that ends frees its reservation, and a refused lease can end a run.
         while change.ledger.woken or change.ledger.kept_out or change.moved_runs:
@@ -40,8 +84,32 @@ def changing(
             ceilings.wake(change, key)
         change.write_events()
         messages = [jobs.message(job) for job in change.jobs if job.due_at <= change.now]
-        messages += dispatch.fill(session, locked.tenant, change.queues, change.now)
+        messages += dispatch.fill(session, scope.tenant, change.queues, change.now)
     dispatch.publish(backend, messages, change.failures)
+
+
+def read(
+    change: Change, task_ids: Sequence[str], attempt_ids: Sequence[str]
+) -> tuple[dict[str, Task], dict[str, Attempt]]:
+    """With their runs and leases. Raises unless each is in the change's scope."""
+    session, tasks = change.session, dict[str, Task]()
+    found = session.scalars(_ATTEMPTS, {"ids": attempt_ids}).all() if attempt_ids else ()
+    wanted = {"ids": [*task_ids, *(attempt.task_id for attempt in found)]}
+    for task, run, lease in session.execute(_TASKS, wanted):
+        if run.scope_id == change.scope.id:
+            set_committed_value(task, "run", run)
+            tasks[task.id], change.ledger.known[task.id] = task, lease
+    attempts = {attempt.id: attempt for attempt in found if attempt.task_id in tasks}
+    for attempt in attempts.values():
+        set_committed_value(attempt, "task", tasks[attempt.task_id])
+    for kind, ids, known in (("task", task_ids, tasks), ("attempt", attempt_ids, attempts)):
+        if lacking := set(ids) - known.keys():
+            raise WaveleaseError(Code.NOT_FOUND, no_such(kind, min(lacking)))
+    return tasks, attempts
+
+
+def no_such(kind: str, id_: str) -> str:
+    return f"There is no {kind} {id_!r}."
 
 
 def ensure_scope(backend: Backend, tenant: str, name: str) -> str:
@@ -70,19 +138,13 @@ def changing_run(
 def changing_task(
     backend: Backend, actor: str, tenant: str, task_id: str
 ) -> Iterator[tuple[Change, Task]]:
-    scope = select(Run.scope_id).join(Task).where(Task.tenant == tenant, Task.id == task_id)
-    missing = f"There is no task {task_id!r}."
-    with changing(backend, actor, Scope.id == scope.scalar_subquery(), missing) as change:
-        yield change, change.session.get_one(Task, task_id)
+    with changing_around(backend, actor, tenant, task_id, no_such("task", task_id)) as change:
+        yield change, read(change, [task_id], [])[0][task_id]
 
 
 @contextmanager
 def changing_attempt(
-    backend: Backend, actor: str, tenant: str, attempt_id: str
+    backend: Backend, actor: str, tenant: str, id_: str
 ) -> Iterator[tuple[Change, Attempt]]:
-    scope = select(Run.scope_id).join(Task).join(Attempt)
-    scope = scope.where(Attempt.tenant == tenant, Attempt.id == attempt_id)
-    missing = f"There is no attempt {attempt_id!r}."
-    with changing(backend, actor, Scope.id == scope.scalar_subquery(), missing) as change:
-        # A heartbeat locks only this row, not the scope.
-        yield change, change.session.get_one(Attempt, attempt_id, with_for_update=True)
+    with changing_around(backend, actor, tenant, id_, no_such("attempt", id_)) as change:
+        yield change, read(change, [], [id_])[1][id_]

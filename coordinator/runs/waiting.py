@@ -25,7 +25,7 @@ class Reasons:
         self._run = run
         self._now = clock(session)
         self._workers = fleet.live_workers(session, run.tenant, self._now)
-        self._slots = fleet.slots_by_queue(self._workers)
+        self._slots = fleet.slots_by_queue(session, run.tenant, self._now)
 
     def of(self, task: Task) -> str | None:
         match task.status:

@@ -13,9 +13,21 @@ M = TypeVar("M", bound=BaseModel)
 # SQLite counts up only in a column that is declared exactly INTEGER.
 Serial = BigInteger().with_variant(Integer, "sqlite")
 
+_SCOPE_MARK = 6
+
 
 def new_id(prefix: str, size: int = 10) -> str:
     return f"{prefix}_{secrets.token_hex(size)}"
+
+
+def new_id_in(scope_id: str, prefix: str) -> str:
+    """It begins as its scope's does, so that requests can be sorted by scope with no look-up."""
+    return f"{prefix}_{scope_id[:_SCOPE_MARK]}{secrets.token_hex(8)}"
+
+
+def scope_mark(id_: str) -> str:
+    """Seldom the same for two scopes."""
+    return id_.partition("_")[2][:_SCOPE_MARK]
 
 
 class Moment(TypeDecorator[datetime]):

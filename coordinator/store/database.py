@@ -8,20 +8,20 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
-from coordinator.store.columns import Moment
+from coordinator.store.statements import NOW
 from coordinator.store.tables import Row
 from wavelease.errors import Code, WaveleaseError
 
 # A server that has vanished without a word would otherwise hold a thread for a quarter of an hour.
 _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_000}
-_CLOCK = select(func.clock_timestamp(type_=Moment))
+_CLOCK = select(NOW)
 
 
 class Database:
@@ -46,7 +46,8 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Session]:
         """One consistent view, which holds up no writer."""
-        with self._reachable(), Session(self._reader) as session:
+        # It ends in a commit, as psycopg forgets its prepared statements at each rollback.
+        with self._reachable(), self._reader.begin() as connection, Session(connection) as session:
             yield session
 
     @contextmanager
@@ -119,6 +120,8 @@ def _postgresql_engine(url: URL) -> Engine:
     def configure(connection: DBAPIConnection, _: object) -> None:
         # A frozen coordinator must not keep a scope locked.
         connection.cursor().execute("SET idle_in_transaction_session_timeout = '10s'")
+        # A statement that was prepared while a table was small would go on reading all of it.
+        connection.cursor().execute("SET enable_seqscan = off; SET jit = off")
         connection.commit()
 
     return engine
@@ -134,6 +137,7 @@ def _sqlite_engine(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.isolation_level = None  # We say when a transaction begins.
+        connection.create_function("clock_timestamp", 0, lambda: datetime.now(UTC).isoformat())
         _use_wal(connection)
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA foreign_keys = ON")

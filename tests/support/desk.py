@@ -92,7 +92,8 @@ class Desk:
         self._runs |= other._runs
 
     def do(self, operation, *args, who=HUMAN):
-        return operation(self.backend, who, *args)
+        result = operation(self.backend, who, *args)
+        return asyncio.run(result) if asyncio.iscoroutine(result) else result
 
     def report(self, run_id):
         return self.do(reports.report, run_id)
@@ -127,7 +128,7 @@ class Desk:
     def manage_paths(self, attempt, action, *paths):
         agent = tokens.authenticate(self.backend, attempt.token)
         request = wire.PathsRequest(action=action, paths=list(paths), timeout_seconds=0)
-        return asyncio.run(own_attempt.manage_paths(self.backend, agent, request))
+        return self.do(own_attempt.manage_paths, request, who=agent)
 
     def land(self, attempt, ending=None):
         (job_id,) = self.rows(select(Job.id).filter_by(subject=attempt.attempt_id))

@@ -58,6 +58,8 @@ class Worker(Row):
     slots: Mapped[int]
     queues: Mapped[list[str]]
     harnesses: Mapped[list[HarnessReport]]
+    lanes: Mapped[list[str]]
+    """Those that it serves, given its queues and harnesses."""
     problem: Mapped[str | None]
     seen_at: Mapped[datetime]
 

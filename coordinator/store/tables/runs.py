@@ -127,6 +127,8 @@ class Task(Spender):
     """The ceiling or budget for which it waits, or waited until it was woken."""
     waiting_since: Mapped[datetime | None]
     open_questions: Mapped[int] = mapped_column(default=0)
+    has_questions: Mapped[bool] = mapped_column(default=False)
+    """Open or not."""
     approved_until: Mapped[datetime | None]
     waived: Mapped[bool] = mapped_column(default=False)
     """It was skipped by a decision, which does not fail the run."""
