@@ -10,7 +10,6 @@ from typing import Any
 from benchmarks.graphs import Graph, Span, last_end
 from benchmarks.machine import Machine
 from wavelease import Client, Plan, Report, wire
-from wavelease.client.transport import Transport
 from wavelease.drill.part import Part
 from wavelease.local.parts import answers
 from wavelease.local.ports import free_port
@@ -49,7 +48,7 @@ class Fleet:
         self.coordinator = machine.start("coordinator", serve, inside, ready=ready)
         machine.start("policy", python("wavelease", "policy"), inside)
         self.client = Client(self._url, token)
-        self.link = Link(Transport(self._url, self.worker_token))
+        self.link = Link(self._url, self.worker_token)
         self.worker = self._start_worker(slots)
 
     def submit(self, tasks: list[Fields], **options: object) -> str:

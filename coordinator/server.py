@@ -56,6 +56,7 @@ def main(settings: Settings) -> None:
         create_app(backend),
         log_config=None,
         access_log=False,
+        server_header=False,
         timeout_keep_alive=30,
         timeout_graceful_shutdown=5,
     )

@@ -50,6 +50,8 @@ class Principal:
     admin: bool = False
     blind: bool = False
     """It has come through a door that shows nothing that agents wrote."""
+    to_confirm: str | None = None
+    """The hash of its token, if that is only remembered. See `tokens.confirm`."""
 
     @property
     def actor(self) -> str:

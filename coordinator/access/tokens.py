@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 from datetime import timedelta
 
 from sqlalchemy import bindparam, select
@@ -20,7 +21,6 @@ from wavelease.wire import RoleRequest, TokenRequest
 
 _ATTEMPT_PREFIX = "wla_"
 _AS = "/as-"
-# Built once, and run without the ORM, as every request needs it.
 _BY_HASH = select(Token.__table__).where(Token.hash == bindparam("hash"))
 
 
@@ -43,16 +43,24 @@ def authenticate(backend: Backend, token: str | None) -> Principal:
             if attempt is None or attempt.deadline is None:
                 raise _unauthenticated("This token's attempt is over.")
             return Principal(attempt.tenant, ATTEMPT, attempt.id)
-        row = session.connection().execute(_BY_HASH, {"hash": digest(token)}).first()
-        if row is None:
-            raise _unauthenticated(
-                "The coordinator does not know this token. Check WAVELEASE_TOKEN."
-            )
-        if row.revoked_at:
-            raise _unauthenticated(f"The token {row.name!r} was revoked.")
-        if row.expires_at and row.expires_at <= clock(session):
-            raise _unauthenticated(f"The token {row.name!r} has expired.")
-        return Principal(row.tenant, row.kind, row.name, row.admin)
+        return _look_up(session, digest(token))
+
+
+def confirm(session: Session, principals: Iterable[Principal]) -> None:
+    """Workers call so often that the gate leaves the look-up to the transaction of their call."""
+    for token_hash in {one.to_confirm for one in principals if one.to_confirm}:
+        _look_up(session, token_hash)
+
+
+def _look_up(session: Session, token_hash: str) -> Principal:
+    row = session.connection().execute(_BY_HASH, {"hash": token_hash}).first()
+    if row is None:
+        raise _unauthenticated("The coordinator does not know this token. Check WAVELEASE_TOKEN.")
+    if row.revoked_at:
+        raise _unauthenticated(f"The token {row.name!r} was revoked.")
+    if row.expires_at and row.expires_at <= clock(session):
+        raise _unauthenticated(f"The token {row.name!r} has expired.")
+    return Principal(row.tenant, row.kind, row.name, row.admin)
 
 
 def create(backend: Backend, principal: Principal, request: TokenRequest) -> NewToken:

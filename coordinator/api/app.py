@@ -41,7 +41,7 @@ def create_app(backend: Backend) -> FastAPI:
     problems.install(app)
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     refusal = {"description": "A problem, with a stable `code`.", "content": content}
-    for module in (runs, decisions, work, operations):
+    for module in (work, runs, decisions, operations):  # Tried in order, so the busiest is first.
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
 
     @app.get("/healthz", tags=["health"])

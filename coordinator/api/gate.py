@@ -3,6 +3,7 @@
 import math
 import re
 import time
+from dataclasses import replace
 
 from anyio.to_thread import run_sync
 from starlette.datastructures import Headers
@@ -10,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from coordinator.access import tokens
-from coordinator.access.principal import Principal
+from coordinator.access.principal import Capability, Principal
 from coordinator.api.problems import respond
 from coordinator.backend import Backend
 from wavelease.errors import Code, WaveleaseError
@@ -20,6 +21,9 @@ from wavelease.report import TokenKind
 _GUARDED = ("/api/", "/mcp/")
 # These carry plans, logs, results or conversations.
 _BULKY = re.compile(r"/mcp/.*|/api/v1/(runs|runs/.*/extend|attempts?/.*)")
+# These confirm their caller's token themselves, so the gate may go by what it remembers.
+_CONFIRMING = re.compile(r"/api/v1/(claims|attempts/[^/]+/(heartbeat|finish))")
+_REMEMBER = 5.0
 _SMALL = 2**20
 _BURST = 10.0
 _FORGET_ABOVE = 10_000
@@ -30,6 +34,8 @@ class Gate:
         self._app = app
         self._backend = backend
         self._rates = Rates(backend.settings.rate_limit)
+        self._workers: dict[str, Principal] = {}
+        self._forget_at = 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(_GUARDED):
@@ -39,7 +45,7 @@ class Gate:
         bearer = token.strip() if scheme.lower() == "bearer" else None
         most = MAX_BYTES if _BULKY.fullmatch(scope["path"]) else _SMALL
         try:
-            scope["principal"] = caller = await run_sync(tokens.authenticate, self._backend, bearer)
+            scope["principal"] = caller = await self._caller(bearer, scope["path"])
             if int(headers.get("content-length", 0)) > most:
                 raise WaveleaseError(Code.TOO_LARGE, _too_large(most))
         except WaveleaseError as error:
@@ -50,6 +56,18 @@ class Gate:
             refusal.headers["retry-after"] = str(wait)
             return await refusal(scope, receive, send)
         return await self._app(scope, _at_most(most, receive), send)
+
+    async def _caller(self, token: str | None, path: str) -> Principal:
+        if not (token and _CONFIRMING.fullmatch(path)):
+            return await run_sync(tokens.authenticate, self._backend, token)
+        if time.monotonic() > self._forget_at:
+            self._workers, self._forget_at = {}, time.monotonic() + _REMEMBER
+        if known := self._workers.get(token_hash := tokens.digest(token)):
+            return known
+        caller = await run_sync(tokens.authenticate, self._backend, token)
+        if caller.can(Capability.WORK):
+            self._workers[token_hash] = replace(caller, to_confirm=token_hash)
+        return caller
 
 
 class Rates:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Literal
 
-from sqlalchemy import ColumnElement, func, select, true
+from sqlalchemy import Select, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from coordinator.policy.limits import limits_of, month_of
@@ -53,41 +54,45 @@ class Account:
 
 
 def of_task(session: Session, task: Task, now: datetime) -> list[Account]:
-    own = _of_spender(session, "task", task, Attempt.task_id == task.id)
-    return own + of_run(session, task.run, now)
+    return _of_spender(session, "task", task, task.id) + of_run(session, task.run, now)
 
 
 def of_run(session: Session, run: Run, now: datetime) -> list[Account]:
-    accounts = _of_spender(session, "run", run, Attempt.task.has(run_key=run.key))
+    accounts = _of_spender(session, "run", run, run.key)
     if ceiling := limits_of(session, run.tenant).monthly_usd:
         month = month_of(session, run.tenant, now)
-        held = _held(session, "usd", run.tenant, true())
+        held = _held(session, "tenant", "usd", run.tenant)
         limit = to_micro(ceiling) + month.extended_usd
         accounts.append(Account("tenant", "usd", limit, month.spent_usd, held))
     return accounts
 
 
-def _of_spender(
-    session: Session, level: Level, spender: Spender, its_attempts: ColumnElement[bool]
-) -> list[Account]:
+def _of_spender(session: Session, level: Level, spender: Spender, key: str) -> list[Account]:
     figures = {
         "usd": (spender.budget_usd, spender.spent_usd),
         "tokens": (spender.budget_tokens, spender.spent_tokens),
     }
     return [
-        Account(
-            level, dimension, limit, spent, _held(session, dimension, spender.tenant, its_attempts)
-        )
+        Account(level, dimension, limit, spent, _held(session, level, dimension, key))
         for dimension in DIMENSIONS
         for limit, spent in [figures[dimension]]
         if limit is not None
     ]
 
 
-def _held(session: Session, dimension: Dimension, tenant: str, which: ColumnElement[bool]) -> int:
+def _held(session: Session, level: Level, dimension: Dimension, key: str) -> int:
+    return int(session.scalar(_sum_of_held(level, dimension), {"key": key}) or 0)
+
+
+@cache
+def _sum_of_held(level: Level, dimension: Dimension) -> Select[int | None]:
     if dimension == "usd":
         unspent = Attempt.allowed_usd - Attempt.spent_usd
     else:
         unspent = Attempt.allowed_tokens - Attempt.spent_tokens
-    running = (Attempt.deadline.is_not(None), Attempt.tenant == tenant, which, unspent > 0)
-    return int(session.scalar(select(func.sum(unspent)).where(*running)) or 0)
+    whose = {
+        "task": Attempt.task_id == bindparam("key"),
+        "run": Attempt.task.has(run_key=bindparam("key")),
+        "tenant": Attempt.tenant == bindparam("key"),
+    }
+    return select(func.sum(unspent)).where(Attempt.deadline.is_not(None), whose[level], unspent > 0)

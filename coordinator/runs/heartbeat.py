@@ -9,6 +9,7 @@ from anyio.to_thread import run_sync
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coordinator.access import tokens
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.policy import budgets
@@ -58,6 +59,7 @@ def _stay_alive(
 ) -> list[HeartbeatReply | None]:
     """With no scope lock and no Redis, so that trouble with either cannot lose an attempt."""
     with backend.database.write() as session:
+        tokens.confirm(session, (beat.principal for beat in beats))
         ids = {"ids": [beat.attempt_id for beat in beats]}
         rows = session.execute(_WAITING if wait else _SKIPPING, ids)
         found = {(one.tenant, one.id): (one, cancelling) for one, cancelling in rows}

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from coordinator.access import tokens
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.runs import line, predecessors, progress
@@ -59,6 +60,7 @@ def _take_all(backend: Backend, steps: Sequence[_Step]) -> list[Any]:
     others = [step for step in steps if step.kind == "attempt"]
     who, missing = first.principal, no_such(first.kind, first.subject)
     with changing_around(backend, who.actor, who.tenant, first.subject, missing) as change:
+        tokens.confirm(change.session, (step.principal for step in steps))
         tasks, attempts = read(change, [s.subject for s in claims], [s.subject for s in others])
         predecessors.read_ahead(change.session, [tasks[step.subject] for step in claims])
         if ending := [attempts[step.subject].task for step in others if step.may_complete]:

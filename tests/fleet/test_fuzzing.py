@@ -12,7 +12,6 @@ import pytest
 
 from tests.support.desk import task
 from wavelease import wire
-from wavelease.client.transport import Transport
 from workers.agent.link import Link
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
@@ -34,7 +33,7 @@ def test_no_request_makes_the_coordinator_fail(new_fleet, tmp_path):
         claim = wire.Claim(
             task_id=fleet.task(run, "a").task_id, claim_id=secrets.token_hex(), worker="w"
         )
-        attempt = Link(Transport(fleet.url, fleet.token)).claim(claim).assignment
+        attempt = Link(fleet.url, fleet.token).claim(claim).assignment
         real = {"run_id": run, "attempt_id": attempt.attempt_id, "alias": "a"}
         real["name"] = "nobody"  # Or it would learn its own token's, and revoke that.
         real["decision_id"] = fleet.client.ask("Which?").decision_id

@@ -26,12 +26,14 @@ class Call(Generic[M]):
     headers: Mapping[str, bytes] = field(default_factory=dict)
     timeout: float = 60
 
+    def content(self) -> bytes | None:
+        return self.body.model_dump_json(exclude_defaults=True).encode() if self.body else None
+
     def arguments(self) -> dict[str, Any]:
-        content = self.body.model_dump_json(exclude_defaults=True) if self.body else None
         return {
             "method": self.method,
             "url": self.path,
-            "content": content,
+            "content": self.content(),
             "params": {
                 name: _sendable(value) for name, value in self.query.items() if value is not None
             },
@@ -51,7 +53,7 @@ class Call(Generic[M]):
 class Transport:
     def __init__(self, url: str, token: str | None) -> None:
         self._url = url
-        self._http = httpx2.Client(**_options(url, token))
+        self._http = httpx2.Client(**options(url, token))
 
     def send(self, call: Call[M]) -> M:
         give_up = time.monotonic() + call.timeout
@@ -60,7 +62,7 @@ class Transport:
                 time.sleep(wait)
             return call.read(reply)
         except httpx2.HTTPError as error:
-            raise _unreachable(self._url, error) from None
+            raise unreachable(self._url, error) from None
 
     def close(self) -> None:
         self._http.close()
@@ -69,7 +71,7 @@ class Transport:
 class AsyncTransport:
     def __init__(self, url: str, token: str | None) -> None:
         self._url = url
-        self._http = httpx2.AsyncClient(**_options(url, token))
+        self._http = httpx2.AsyncClient(**options(url, token))
 
     async def send(self, call: Call[M]) -> M:
         give_up, request = time.monotonic() + call.timeout, self._http.request
@@ -78,7 +80,7 @@ class AsyncTransport:
                 await asyncio.sleep(wait)
             return call.read(reply)
         except httpx2.HTTPError as error:
-            raise _unreachable(self._url, error) from None
+            raise unreachable(self._url, error) from None
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -99,7 +101,7 @@ def _sendable(value: object) -> object:
     return storable(value) if isinstance(value, str) else value
 
 
-def _options(url: str, token: str | None) -> dict[str, Any]:
+def options(url: str, token: str | None) -> dict[str, Any]:
     try:
         parsed = httpx2.URL(url.strip().rstrip("/") + "/api/v1/")
     except httpx2.InvalidURL:
@@ -137,7 +139,7 @@ def _not_a_coordinator(response: httpx2.Response) -> WaveleaseError:
     return WaveleaseError(Code.UNREACHABLE, f"{where} answered {status}, but not as a coordinator.")
 
 
-def _unreachable(url: str, error: httpx2.HTTPError) -> WaveleaseError:
+def unreachable(url: str, error: Exception) -> WaveleaseError:
     cause = str(error) or type(error).__name__
     return WaveleaseError(
         Code.UNREACHABLE,

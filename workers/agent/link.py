@@ -1,12 +1,13 @@
 """The agent worker's calls to the coordinator."""
 
 from wavelease import wire
-from wavelease.client.transport import Call, Transport
+from wavelease.client.transport import Call
+from workers.agent.direct import connect
 
 
 class Link:
-    def __init__(self, transport: Transport) -> None:
-        self._send = transport.send
+    def __init__(self, url: str, token: str | None) -> None:
+        self._send = connect(url, token).send
 
     def announce(self, presence: wire.Presence) -> wire.Welcome:
         return self._send(Call("POST", "workers", wire.Welcome, presence, timeout=5))

@@ -5,6 +5,7 @@ import json
 import re
 import threading
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 from wavelease.text import storable
 from wavelease.wire import MAX_LOG, MAX_RESULT
@@ -22,10 +23,13 @@ class Masker:
         values |= {line for line in lines if len(line) >= _TELLING_LINE}
         values |= {json.dumps(value, ensure_ascii=False)[1:-1] for value in values}
         self._values = sorted(values, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, self._values)) or "(?!)")
 
     def __call__(self, text: str) -> str:
-        return self._pattern.sub(MASK, text)
+        return self._pattern.sub(MASK, text) if text else text
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, self._values)) or "(?!)")
 
     def settled(self, text: str) -> int:
         """How much of `text` can be masked now, whatever comes after it."""

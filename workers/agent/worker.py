@@ -15,7 +15,6 @@ from broker.app import create_app
 from broker.pool import run_worker, worker_name
 from broker.queues import agent_queue, attempt_task
 from wavelease import lanes, tracing
-from wavelease.client.transport import Transport
 from wavelease.durations import format_duration
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.roster import Role
@@ -58,7 +57,7 @@ class AgentWorker:
         self._presence = Presence(name=worker_name(), slots=slots, queues=queues)
         folder = own_folder(settings.home / "workers")
         mirrors = Mirrors(folder, trusted_git(folder, settings))
-        link = Link(Transport(settings.url, settings.token))
+        link = Link(settings.url, settings.token)
         self._announcer = Announcer(link, self._presence, harnesses, folder, settings)
         self._draining = self._announcer.draining
         self._host = Host(
