@@ -117,6 +117,8 @@ def options(url: str, token: str | None) -> dict[str, Any]:
         "headers": {"authorization": f"Bearer {token}"} if token else {},
         # A proxy set for the internet must not be handed local traffic, and its token.
         "trust_env": not is_loopback(url),
+        # Left to httpx, SSL_CERT_FILE would be ignored along with the proxy.
+        "verify": parsed.scheme != "https" or httpx2.create_ssl_context(),
         "limits": httpx2.Limits(max_connections=None, max_keepalive_connections=64),
     }
 

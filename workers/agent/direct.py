@@ -20,8 +20,7 @@ class Direct:
         self._base: httpx2.URL = given["base_url"]
         self._prefix = self._base.raw_path.decode()
         self._headers = {"content-type": "application/json", **given["headers"]}
-        secure = self._base.scheme == "https"
-        self._tls = httpx2.create_ssl_context(trust_env=given["trust_env"]) if secure else None
+        self._tls = given["verify"] if self._base.scheme == "https" else None
         self._idle: list[http.client.HTTPConnection] = []
 
     def send(self, call: Call[M]) -> M:
