@@ -163,3 +163,8 @@ class Decision(BaseModel):
         keys = f"{{{keys}}}" if keys else "--text TEXT"
         amount = " [--amount N]" if self.class_ == DecisionClass.RUN_BUDGET else ""
         return f"wavelease answer {self.decision_id} {keys}{amount}"
+
+
+class ListedDecision(Decision):
+    blocks: int
+    """How many tasks cannot start until it is answered."""

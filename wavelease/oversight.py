@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from wavelease.decisions import Decision
+from wavelease.decisions import ListedDecision
 from wavelease.money import Dollars
 from wavelease.plan.fields import Argument, Count, Identifier, Name
 from wavelease.plan.model import Weight
@@ -36,7 +36,7 @@ class CoolDown(View):
 
 
 class Board(View):
-    decisions: list[Decision]
+    decisions: list[ListedDecision]
     """The most urgent first."""
     runs: list[Rollup]
     cool_downs: list[CoolDown]

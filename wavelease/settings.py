@@ -40,10 +40,17 @@ def _logins(urls: list[str]) -> list[str]:
     raise ValueError("each must look like https://USER:TOKEN@HOST, with TOKEN percent-encoded")
 
 
+def _web_address(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
+        raise ValueError("must look like https://HOST")
+    return url.rstrip("/")
+
+
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 SecondsOrZero = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
 Seconds = Annotated[SecondsOrZero, Field(gt=0)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 GivenToken = Annotated[str, Field(pattern="^[!-~]{32,200}$")]
 
 
@@ -68,8 +75,10 @@ class Settings(BaseSettings):
     admin_token: GivenToken | None = Field(None, repr=False)
     worker_token: GivenToken | None = Field(None, repr=False)
     rate_limit: float = Field(200, gt=0)
+    flower_url: WebAddress | None = None
 
     # Coordinator and policy worker
+    public_url: WebAddress | None = None
     local_repos: bool | None = None
     lost_after: Seconds = 15
     idle_after: Seconds = 7200

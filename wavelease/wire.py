@@ -1,5 +1,6 @@
 """The request bodies of the API, and what agent workers and the coordinator say to each other."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -325,3 +326,9 @@ class FinishReply(BaseModel):
     outcome: Outcome | None
     """What the coordinator recorded, which may not be what was reported. Null while it lands."""
     error: str | None
+
+
+class SignInLink(BaseModel):
+    path: str
+    """After the coordinator's address. It signs one browser in, as the caller."""
+    expires_at: datetime

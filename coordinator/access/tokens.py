@@ -43,16 +43,16 @@ def authenticate(backend: Backend, token: str | None) -> Principal:
             if attempt is None or attempt.deadline is None:
                 raise _unauthenticated("This token's attempt is over.")
             return Principal(attempt.tenant, ATTEMPT, attempt.id)
-        return _look_up(session, digest(token))
+        return look_up(session, digest(token))
 
 
 def confirm(session: Session, principals: Iterable[Principal]) -> None:
     """Workers call so often that the gate leaves the look-up to the transaction of their call."""
     for token_hash in {one.to_confirm for one in principals if one.to_confirm}:
-        _look_up(session, token_hash)
+        look_up(session, token_hash)
 
 
-def _look_up(session: Session, token_hash: str) -> Principal:
+def look_up(session: Session, token_hash: str) -> Principal:
     row = session.connection().execute(_BY_HASH, {"hash": token_hash}).first()
     if row is None:
         raise _unauthenticated("The coordinator does not know this token. Check WAVELEASE_TOKEN.")

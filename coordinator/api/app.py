@@ -6,11 +6,13 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.routing import Route
 
+from coordinator.access.rates import Rates
 from coordinator.api import decisions, operations, problems, runs, work
 from coordinator.api.gate import Gate
 from coordinator.api.inputs import Service
 from coordinator.backend import Backend
 from coordinator.mcp.doors import Doors
+from coordinator.web import pages
 from wavelease.plan.model import Plan
 
 
@@ -37,12 +39,14 @@ def create_app(backend: Backend) -> FastAPI:
     )
     app.router.routes.append(Route("/mcp/{door}", doors))
     app.state.backend = backend
-    app.add_middleware(Gate, backend)
-    problems.install(app)
+    app.state.rates = rates = Rates(backend.settings.rate_limit)
+    app.add_middleware(Gate, backend, rates)
+    problems.install(app, pages.error_page)
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     refusal = {"description": "A problem, with a stable `code`.", "content": content}
     for module in (work, runs, decisions, operations):  # Tried in order, so the busiest is first.
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
+    pages.install(app)
 
     @app.get("/healthz", tags=["health"])
     async def alive() -> dict[str, str]:

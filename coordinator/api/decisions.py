@@ -7,7 +7,13 @@ from fastapi import APIRouter, Query
 from coordinator.api.inputs import Caller, Id, Paged, Service
 from coordinator.decisions import asking, inbox
 from coordinator.runs import board
-from wavelease.decisions import AnswerRequest, Decision, DecisionRequest, DecisionStatus
+from wavelease.decisions import (
+    AnswerRequest,
+    Decision,
+    DecisionRequest,
+    DecisionStatus,
+    ListedDecision,
+)
 from wavelease.oversight import Board
 from wavelease.report import Page
 
@@ -31,7 +37,7 @@ def list_decisions(
     window: Paged,
     run_id: Id | None = None,
     status: Annotated[list[DecisionStatus] | None, Query()] = None,
-) -> Page[Decision]:
+) -> Page[ListedDecision]:
     """The most urgent first. By default, those that are unanswered."""
     return inbox.list_decisions(backend, caller, run_id, status or (), window)
 

@@ -12,11 +12,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from coordinator.access import tokens
 from coordinator.access.principal import Capability, Principal
+from coordinator.access.rates import Rates
 from coordinator.api.problems import respond
 from coordinator.backend import Backend
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.document import MAX_BYTES
-from wavelease.report import TokenKind
 
 _GUARDED = ("/api/", "/mcp/")
 # These carry plans, logs, results or conversations.
@@ -25,21 +25,21 @@ _BULKY = re.compile(r"/mcp/.*|/api/v1/(runs|runs/.*/extend|attempts?/.*)")
 _CONFIRMING = re.compile(r"/api/v1/(claims|attempts/[^/]+/(heartbeat|finish))")
 _REMEMBER = 5.0
 _SMALL = 2**20
-_BURST = 10.0
-_FORGET_ABOVE = 10_000
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, backend: Backend) -> None:
+    def __init__(self, app: ASGIApp, backend: Backend, rates: Rates) -> None:
         self._app = app
         self._backend = backend
-        self._rates = Rates(backend.settings.rate_limit)
+        self._rates = rates
         self._workers: dict[str, Principal] = {}
         self._forget_at = 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].startswith(_GUARDED):
+        if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        if not scope["path"].startswith(_GUARDED):  # The board's pages find their own caller.
+            return await self._app(scope, _at_most(_SMALL, receive), send)
         headers = Headers(scope=scope)
         scheme, _, token = headers.get("authorization", "").partition(" ")
         bearer = token.strip() if scheme.lower() == "bearer" else None
@@ -51,8 +51,7 @@ class Gate:
         except WaveleaseError as error:
             return await respond(error)(scope, receive, send)
         if wait := math.ceil(self._rates.wait_for(caller, time.monotonic())):
-            words = f"A token may make {self._rates.rate:g} requests a second. Wait for {wait} s."
-            refusal = respond(WaveleaseError(Code.RATE_LIMITED, words))
+            refusal = respond(self._rates.refusal(wait))
             refusal.headers["retry-after"] = str(wait)
             return await refusal(scope, receive, send)
         return await self._app(scope, _at_most(most, receive), send)
@@ -68,27 +67,6 @@ class Gate:
         if caller.can(Capability.WORK):
             self._workers[token_hash] = replace(caller, to_confirm=token_hash)
         return caller
-
-
-class Rates:
-    """Each caller may run `_BURST` seconds ahead of its rate. A coordinator counts for itself."""
-
-    def __init__(self, rate: float) -> None:
-        self.rate = rate
-        self._paid_until: dict[tuple[str, str], float] = {}
-
-    def wait_for(self, caller: Principal, now: float) -> float:
-        """Zero if the request may pass."""
-        if caller.kind == TokenKind.WORKER:
-            return 0  # A whole fleet may share one, and a refused heartbeat loses an attempt.
-        if len(self._paid_until) > _FORGET_ABOVE:
-            self._paid_until = {key: t for key, t in self._paid_until.items() if t > now}
-        key = caller.tenant, caller.actor
-        ahead = max(self._paid_until.get(key, now) - now, 0)
-        if ahead > _BURST:
-            return ahead - _BURST
-        self._paid_until[key] = now + ahead + 1 / self.rate
-        return 0
 
 
 def _at_most(most: int, receive: Receive) -> Receive:

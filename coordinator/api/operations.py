@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from coordinator.access import tokens
+from coordinator.access import sign_ins, tokens
 from coordinator.api.inputs import Bearer, Caller, Id, Paged, Service
 from coordinator.hosted import interruptions
 from coordinator.leases import overview
@@ -22,7 +22,7 @@ from wavelease.report import (
     TokenReport,
     WorkerReport,
 )
-from wavelease.wire import CleanupRequest, GcRequest, RoleRequest, TokenRequest
+from wavelease.wire import CleanupRequest, GcRequest, RoleRequest, SignInLink, TokenRequest
 
 router = APIRouter(tags=["operations"])
 
@@ -68,6 +68,12 @@ def create_token(backend: Service, caller: Caller, request: TokenRequest) -> New
 def role_token(backend: Service, caller: Caller, bearer: Bearer, request: RoleRequest) -> NewToken:
     """The caller's own token, narrowed to one role. `wavelease mcp` acts with this."""
     return tokens.for_role(backend, caller, bearer.credentials if bearer else "", request)
+
+
+@router.post("/tokens/link", status_code=201)
+def sign_in_link(backend: Service, caller: Caller, bearer: Bearer) -> SignInLink:
+    """A one-time link to the board."""
+    return sign_ins.create_link(backend, caller, bearer.credentials if bearer else "")
 
 
 @router.get("/tokens")

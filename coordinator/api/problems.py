@@ -1,11 +1,12 @@
 """Errors, as RFC 9457 problems."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -41,7 +42,7 @@ class Problem(BaseModel):
 
 
 def respond(error: WaveleaseError, status: int | None = None) -> JSONResponse:
-    status = status or _STATUS.get(error.code, HTTPStatus.CONFLICT)
+    status = status or _status(error)
     message = storable(str(error))
     problem = Problem(
         title=HTTPStatus(status).phrase,
@@ -54,27 +55,39 @@ def respond(error: WaveleaseError, status: int | None = None) -> JSONResponse:
     return JSONResponse(problem.model_dump(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
-def install(app: FastAPI) -> None:
+def install(
+    app: FastAPI, as_page: Callable[[Request, WaveleaseError, int], Response | None]
+) -> None:
+    """`as_page` answers where a person is browsing."""
+
+    def answer(request: Request, error: WaveleaseError, status: int | None = None) -> Response:
+        return as_page(request, error, status or _status(error)) or respond(error, status)
+
     @app.exception_handler(WaveleaseError)
-    async def refused(_: Request, error: WaveleaseError) -> JSONResponse:
-        return respond(error)
+    async def refused(request: Request, error: WaveleaseError) -> Response:
+        return answer(request, error)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        return respond(invalid_request(error.errors()))
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return answer(request, invalid_request(error.errors()))
 
     @app.exception_handler(HTTPException)
-    async def unrouted(_: Request, error: HTTPException) -> JSONResponse:
+    async def unrouted(request: Request, error: HTTPException) -> Response:
         codes = {404: Code.NOT_FOUND, 413: Code.TOO_LARGE}
         code = codes.get(error.status_code, Code.INVALID_REQUEST)
-        response = respond(WaveleaseError(code, error.detail), error.status_code)
+        response = answer(request, WaveleaseError(code, error.detail), error.status_code)
         response.headers.update(error.headers or {})
         return response
 
     @app.exception_handler(ClientDisconnect)
-    async def gone(_: Request, __: ClientDisconnect) -> JSONResponse:
+    async def gone(_: Request, __: ClientDisconnect) -> Response:
         return respond(WaveleaseError(Code.INVALID_REQUEST, "The request was cut short."))
 
     @app.exception_handler(Exception)
-    async def broken(_: Request, __: Exception) -> JSONResponse:
-        return respond(WaveleaseError(Code.INTERNAL, "The coordinator failed; its log says why."))
+    async def broken(request: Request, _: Exception) -> Response:
+        error = WaveleaseError(Code.INTERNAL, "The coordinator failed; its log says why.")
+        return answer(request, error)
+
+
+def _status(error: WaveleaseError) -> int:
+    return _STATUS.get(error.code, HTTPStatus.CONFLICT)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request
 from coordinator.api.inputs import Caller, Id, Paged, Service
 from coordinator.hosted import interruptions
 from coordinator.policy import extensions
-from coordinator.runs import board, control, logs, reports, submit
+from coordinator.runs import board, control, history, logs, reports, submit
 from wavelease import tracing
 from wavelease.oversight import Rollup
 from wavelease.plan import loader
@@ -59,7 +59,7 @@ def list_runs(
     window: Paged,
     status: Annotated[list[RunStatus] | None, Query()] = None,
 ) -> Page[RunSummary]:
-    return reports.list_runs(backend, caller, status or (), window)
+    return history.list_runs(backend, caller, history.Search(status or ()), window)
 
 
 @router.get("/{run_id}")

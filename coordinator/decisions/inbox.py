@@ -11,6 +11,7 @@ from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.decisions import records
 from coordinator.decisions.classes import POLICY_CLASSES
+from coordinator.decisions.weight import tasks_blocked
 from coordinator.paging import Window
 from coordinator.policy import budget_decisions
 from coordinator.runs.change import Change
@@ -25,6 +26,7 @@ from wavelease.decisions import (
     AnswerRequest,
     DecisionClass,
     DecisionStatus,
+    ListedDecision,
     Severity,
 )
 from wavelease.errors import Code, WaveleaseError
@@ -41,7 +43,7 @@ def list_decisions(
     statuses: Sequence[DecisionStatus],
     window: Window,
     overdue: bool | None = None,
-) -> Page[decisions.Decision]:
+) -> Page[ListedDecision]:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
         found = by_urgency(session, principal, statuses or UNANSWERED, run_id)
@@ -53,16 +55,18 @@ def by_urgency(
     reader: Principal,
     statuses: Sequence[DecisionStatus] = UNANSWERED,
     run_id: str | None = None,
-) -> list[decisions.Decision]:
+) -> list[ListedDecision]:
     query = select(Decision).where(Decision.tenant == reader.tenant, Decision.status.in_(statuses))
     query = query.filter_by(run_key=find_run(session, reader, run_id).key) if run_id else query
     rows = session.scalars(query.options(joinedload(Decision.run), joinedload(Decision.task))).all()
     now, pausing = clock(session), {row.id for row in rows if row.pauses}
+    blocks = tasks_blocked(session, (row for row in rows if row.status in UNANSWERED))
     return sorted(
-        (records.view(row, reader, now) for row in rows),
+        (ListedDecision(**dict(records.view(r, reader, now)), blocks=blocks[r.id]) for r in rows),
         key=lambda one: (
             one.status not in UNANSWERED,
             -list(Severity).index(one.effective_severity),
+            -one.blocks,
             one.decision_id not in pausing,
             one.due_at or _NEVER,
             one.created_at,

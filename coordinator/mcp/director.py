@@ -17,7 +17,7 @@ from coordinator.mcp import director_replies as replies
 from coordinator.mcp.director_replies import Reply
 from coordinator.mcp.tools import Text, Tools, principal_of
 from coordinator.paging import MAX_PAGE, Window
-from coordinator.runs import board, control, reports
+from coordinator.runs import board, control, history, reports
 from coordinator.runs.states import IDLE, LIVE, OPEN_RUN
 from wavelease import prompts
 from wavelease.decisions import AnswerRequest, DecisionStatus
@@ -153,7 +153,7 @@ class _Reader:
             named = [reports.summary(*self._as, args.run_id)] if args.run_id else []
             page = self._window.slice([run for run in named if run.status in wanted])
         else:
-            page = reports.list_runs(*self._as, wanted, self._window)
+            page = history.list_runs(*self._as, history.Search(wanted), self._window)
         return replies.paged("runs", list(map(replies.run, page.items)), page.next)
 
     def runs_frontier(self) -> Reply:
@@ -198,7 +198,9 @@ class _Reader:
     def _run_ids(self) -> list[str]:
         if self._args.run_id:
             return [self._args.run_id]
-        still_open = reports.list_runs(*self._as, OPEN_RUN, Window(limit=MAX_PAGE)).items
+        still_open = history.list_runs(
+            *self._as, history.Search(OPEN_RUN), Window(limit=MAX_PAGE)
+        ).items
         return sorted(run.run_id for run in still_open)
 
     def _items(self, statuses: Sequence[TaskStatus]) -> tuple[list[Reply], str | None]:

@@ -11,8 +11,8 @@ from coordinator.runs.states import OPEN_RUN
 from coordinator.runs.summaries import quiet_for, summarise
 from coordinator.runs.waiting import Reasons
 from coordinator.store.database import clock
-from coordinator.store.tables import Attempt, CoolDown, Run, Task
-from wavelease import oversight
+from coordinator.store.tables import Attempt, Run, Task
+from coordinator.watching.queues import cool_downs
 from wavelease.durations import format_duration
 from wavelease.oversight import Board, Rollup, Stuck
 from wavelease.report import TaskStatus
@@ -25,17 +25,13 @@ def board(backend: Backend, principal: Principal) -> Board:
     principal.require(Capability.READ_SUMMARIES)
     runs = select(Run).where(Run.tenant == principal.tenant, Run.status.in_(OPEN_RUN))
     with backend.database.read() as session:
-        cooling = select(CoolDown).filter_by(tenant=principal.tenant)
         return Board(
             decisions=by_urgency(session, principal),
             runs=[
                 _roll_up(backend, session, run)
                 for run in session.scalars(runs.order_by(Run.created_at))
             ],
-            cool_downs=[
-                oversight.CoolDown(provider=row.provider, until=row.until)
-                for row in session.scalars(cooling.where(CoolDown.until > clock(session)))
-            ],
+            cool_downs=cool_downs(session, principal.tenant, clock(session)),
         )
 
 

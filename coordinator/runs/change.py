@@ -55,7 +55,7 @@ class Change:
         task.published = False
         if status != TaskStatus.QUEUED and wait != Wait.ROOM:
             task.bottleneck = task.waiting_since = None
-        self.record(task.run, f"task.{status}", message, task)
+        self.record(task.run, f"task.{status}", message, task, wait)
 
     def move_run(self, run: Run, status: RunStatus, message: str) -> None:
         if status not in RUN_MOVES[run.status]:
@@ -97,7 +97,14 @@ class Change:
             self._reviews.add(run.key)
             self.add_job(JobKind.REVIEW, run.key, run)
 
-    def record(self, run: Run | None, kind: str, message: str, task: Task | None = None) -> None:
+    def record(
+        self,
+        run: Run | None,
+        kind: str,
+        message: str,
+        task: Task | None = None,
+        wait: Wait | None = None,
+    ) -> None:
         """Directors read events, so `message` must hold nothing that an agent wrote."""
         self._events.append(
             {
@@ -108,6 +115,7 @@ class Change:
                 "kind": kind,
                 "actor": self.actor,
                 "message": message,
+                "wait": wait,
             }
         )
 

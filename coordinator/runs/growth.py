@@ -1,6 +1,7 @@
 """Adds tasks to a run: its plan's, a fix cycle's, or those of an extension by hand."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from sqlalchemy import func, insert, select
 
@@ -79,7 +80,7 @@ class NewTasks:
     def store(self, change: Change) -> None:
         session, run = change.session, self._run
         first = session.scalar(select(func.max(Task.position) + 1).filter_by(run_key=run.key)) or 0
-        rows = [self._row(number, first + number) for number in range(len(self._specs))]
+        rows = [self._row(number, first + number, change.now) for number in range(len(self._specs))]
         session.execute(insert(Task).execution_options(render_nulls=True), rows)
         if self._edges:
             session.execute(insert(Dependency), self._edges)
@@ -90,9 +91,10 @@ class NewTasks:
             if spec.approval and not self._unmet[self.ids[spec.alias]]:
                 progress.make_ready(change, session.get_one(Task, self.ids[spec.alias]), "")
 
-    def _row(self, number: int, position: int) -> dict[str, object]:
+    def _row(self, number: int, position: int, now: datetime) -> dict[str, object]:
         spec, run = self._specs[number], self._run
         unmet = self._unmet[self.ids[spec.alias]]
+        ready = not (unmet or spec.approval)
         return {
             "tenant": run.tenant,
             "id": self.ids[spec.alias],
@@ -105,7 +107,8 @@ class NewTasks:
             "writes": self._writes[number],
             "wave": self._shape.wave[spec.alias],
             "rank": position - self._shape.chain[spec.alias] * plan.MAX_TASKS,
-            "status": TaskStatus.PENDING if unmet or spec.approval else TaskStatus.QUEUED,
+            "status": TaskStatus.QUEUED if ready else TaskStatus.PENDING,
+            "queued_at": now if ready else None,
             "unmet": unmet,
             "max_attempts": max_attempts(run, spec),
             **budget_columns(spec.budget),

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session, undefer
 
 from coordinator.access.principal import Capability, Principal
@@ -21,7 +22,7 @@ from wavelease import refs
 from wavelease import report as view
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.briefs import brief
-from wavelease.report import Outcome, Page, RunStatus, RunSummary, TaskStatus
+from wavelease.report import Outcome, Page, RunSummary, TaskStatus
 
 
 def summary(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
@@ -48,25 +49,6 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
             decisions=[records.view(one, principal, now) for one in session.scalars(raised)],
             extensions=extensions_of(session, run),
             loose_tasks=subtasks.of_run(session, principal, run),
-        )
-
-
-def list_runs(
-    backend: Backend, principal: Principal, statuses: Sequence[RunStatus], window: Window
-) -> Page[RunSummary]:
-    """Newest first."""
-    principal.require(Capability.READ_SUMMARIES)
-    query = select(Run).filter_by(tenant=principal.tenant)
-    query = query.where(Run.status.in_(statuses)) if statuses else query
-    with backend.database.read() as session:
-        if window.after is not None:
-            last = find_run(session, principal, window.after)
-            query = query.where(tuple_(Run.created_at, Run.key) < (last.created_at, last.key))
-        query = query.order_by(Run.created_at.desc(), Run.key.desc()).limit(window.probe)
-        return window.page(
-            session.scalars(query).all(),
-            lambda run: run.run_id,
-            lambda runs: [summarise(session, run, backend.settings) for run in runs],
         )
 
 
@@ -102,6 +84,21 @@ def get_task(
         return task.run.run_id, page.items[0]
 
 
+def name_tasks(
+    backend: Backend, principal: Principal, run_id: str, aliases: Sequence[str]
+) -> dict[str, view.TaskReport]:
+    """By alias, and without their results."""
+    principal.require(Capability.READ_SUMMARIES)
+    blind, named = replace(principal, blind=True), Task.alias.in_(aliases)
+    with backend.database.read() as session:
+        run = find_run(session, principal, run_id)
+        all_of_them = Window(limit=len(aliases))
+        page = _task_page(
+            backend, session, blind, run, Reasons(session, run), (), all_of_them, named
+        )
+        return {task.alias: task for task in page.items}
+
+
 def count_blocked(backend: Backend, principal: Principal, run_id: str) -> Counter[str]:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
@@ -119,6 +116,22 @@ def list_events(
         query = select(Event).where(Event.run_key == run.key, Event.id > window.after_number)
         return window.page(
             session.scalars(query.order_by(Event.id).limit(window.probe)).all(),
+            lambda event: event.id,
+            lambda events: [event_view(event) for event in events],
+        )
+
+
+def latest_events(
+    backend: Backend, principal: Principal, run_id: str, alias: str | None, window: Window
+) -> Page[view.Event]:
+    """Newest first; of one task, if it is named."""
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        query = select(Event).filter_by(run_key=find_run(session, principal, run_id).key)
+        query = query.filter_by(alias=alias) if alias else query
+        query = query.where(Event.id < window.after_number) if window.after else query
+        return window.page(
+            session.scalars(query.order_by(Event.id.desc()).limit(window.probe)).all(),
             lambda event: event.id,
             lambda events: [event_view(event) for event in events],
         )
@@ -155,9 +168,10 @@ def _task_page(
     reasons: Reasons,
     statuses: Sequence[TaskStatus],
     window: Window,
+    *where: ColumnElement[bool],
 ) -> Page[view.TaskReport]:
     content = principal.can(Capability.READ_CONTENT)
-    query = select(Task).where(Task.run_key == run.key, Task.position > window.after_number)
+    query = select(Task).where(Task.run_key == run.key, Task.position > window.after_number, *where)
     if run.hosted and TaskStatus.PENDING in statuses:
         statuses = [*statuses, TaskStatus.QUEUED]
     quiet = quiet_for(session, run) > backend.settings.stall_after

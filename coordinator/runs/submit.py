@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.notifications import targets
-from coordinator.runs import line, locating
+from coordinator.runs import history, line, locating
 from coordinator.runs.growth import NewTasks, budget_columns
 from coordinator.runs.states import OPEN_RUN
 from coordinator.runs.summaries import summarise
@@ -62,7 +62,7 @@ def submit(
             run.created_at = change.now
             if run.hosted:
                 run.active_at, run.metered = change.now, False
-            change.session.add(run)
+            history.add(change.session, run)
             change.record(
                 run, "run.submitted", f"submitted with {counted(len(plan.tasks), 'task')}"
             )

@@ -14,17 +14,15 @@ from sqlalchemy.orm import Session
 
 from coordinator.backend import Backend
 from coordinator.policy.limits import month_of
-from coordinator.runs import fleet
-from coordinator.runs.dispatch import MAY_START
 from coordinator.runs.states import OPEN_RUN
 from coordinator.store.database import clock
-from coordinator.store.tables import Attempt, Decision, Job, Lease, LeaseState, Run, Task, Tenant
-from wavelease import lanes
+from coordinator.store.tables import Attempt, Decision, Job, Lease, LeaseState, Run, Tenant
+from coordinator.watching import queues
 from wavelease.decisions import UNANSWERED, Severity
 from wavelease.errors import Code, WaveleaseError
 from wavelease.money import MICRO
 from wavelease.plan.model import DEFAULT_QUEUE
-from wavelease.report import Outcome, TaskStatus
+from wavelease.report import Outcome
 
 RECENT = timedelta(minutes=10)
 # Plans name queues as they like. The rest share one label, which no queue can have.
@@ -102,12 +100,11 @@ class _Scrape:
         )
 
     def _queues(self) -> Iterator[GaugeMetricFamily]:
-        ready = self._tasks((Task.status == TaskStatus.QUEUED) & MAY_START)
-        running, slots = self._tasks(Task.status == TaskStatus.RUNNING), ByLabels()
+        ready, running, slots = ByLabels(), ByLabels(), ByLabels()
         for tenant in self._tenants:
-            for worker in fleet.live_workers(self._session, tenant, self._now):
-                for queue in [] if worker.problem else worker.queues:
-                    slots[tenant, queue] += worker.slots
+            for queue, load in queues.loads(self._session, tenant, self._now).items():
+                key: tuple[str, ...] = tenant, queue
+                ready[key], running[key], slots[key] = load.ready, load.running, load.slots
         named = {key for key, _ in (ready + running + slots).most_common(MOST_QUEUES)}
         named |= {(tenant, DEFAULT_QUEUE) for tenant in self._tenants}
         for name, words, counts in (
@@ -120,14 +117,6 @@ class _Scrape:
             for key, number in counts.items():
                 values[key if key in named else (key[0], OTHER_QUEUES)] += number
             yield self._gauge(name, words, values, queue=[DEFAULT_QUEUE])
-
-    def _tasks(self, which: ColumnElement[bool]) -> ByLabels:
-        in_the_fleet, counts = (Task.run_key == Run.key) & ~Run.hosted, ByLabels()
-        for (tenant, lane), number in self._count(
-            in_the_fleet & which, Task.tenant, Task.queue
-        ).items():
-            counts[tenant, lanes.parts(lane)[0]] += number
-        return counts
 
     def _gauge(
         self, name: str, words: str, values: Mapping[tuple[str, ...], float], **label: Sequence[str]

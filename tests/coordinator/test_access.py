@@ -55,6 +55,7 @@ ROUTES = {
     "POST /gc": (HUMANS, {}),
     "POST /tokens": (ADMIN, {"name": "x", "kind": "worker"}),
     "POST /tokens/role": (HUMANS | {"director"}, {"kind": "director"}),
+    "POST /tokens/link": (READERS, None),
     "GET /tokens": (ADMIN, None),
     "DELETE /tokens": (ADMIN, None),
     "GET /attempt/context": (AGENTS, None),

@@ -7,10 +7,10 @@ from rich.text import Text
 
 from wavelease.cli.deciding import urgency
 from wavelease.cli.terminal import STYLES, show, show_table, table, when
-from wavelease.cli.views import spending, state, tally
 from wavelease.oversight import Board, Rollup
 from wavelease.report import TaskStatus
 from wavelease.text import headline
+from wavelease.wording import spending, state, tally
 
 Section = tuple[str, list[str], Sequence[Sequence[object]]]
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from wavelease.cli.terminal import AsJson, RunArgument, console, remark, show_json, warn
+from wavelease.errors import Code, WaveleaseError
 
 commands = typer.Typer()
 
@@ -15,6 +16,9 @@ DecisionArgument = Annotated[str, typer.Argument(metavar="ID", help="A decision'
 @commands.command()
 def board(
     watch: Annotated[bool, typer.Option("--watch", help="Keep it live.")] = False,
+    link: Annotated[
+        bool, typer.Option("--link", help="Print a one-time link to the web board.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what needs a decision, how open runs stand, and what is blocked."""
@@ -25,6 +29,12 @@ def board(
     from wavelease.client.waiting import Waiting
 
     with Session() as session:
+        if link:
+            if session.stack and not session.stack.others().parts:
+                message = "The local stack is not running. `wavelease up` prints a link."
+                raise WaveleaseError(Code.UNAVAILABLE, message)
+            print(session.board_link())
+            return
         if watch and console().is_terminal and not as_json:
             waiting = Waiting("", None)
             with Live(console=console(), auto_refresh=False, screen=True) as live:

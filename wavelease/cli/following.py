@@ -18,6 +18,7 @@ from wavelease.durations import format_duration, parse_duration
 from wavelease.errors import Code, WaitTimeout, WaveleaseError
 from wavelease.report import Event, Report, RunStatus, RunSummary, TaskReport, TaskStatus
 from wavelease.text import listed, printable
+from wavelease.wording import current_pass, has_spend, spending, tally
 
 NEEDS_A_PERSON = 3
 TIMED_OUT = 124
@@ -136,8 +137,8 @@ class _Progress:
         tasks += self._tasks(TaskStatus.WAITING, TaskStatus.BLOCKED, TaskStatus.QUEUED)
         rows = [(task.alias, task.status, _doing(task)) for task in tasks[:_ROWS]]
         spend = self.summary.spend
-        spent = f"; spent {views.spending(spend)}" if views.has_spend(spend) else ""
-        heading = printable(f"\n{self._prefix}{views.tally(self.summary)}{spent}")
+        spent = f"; spent {spending(spend)}" if has_spend(spend) else ""
+        heading = printable(f"\n{self._prefix}{tally(self.summary)}{spent}")
         return Group(Text(heading, "bold"), table(["", "", ""], rows))
 
     def _tasks(self, *statuses: TaskStatus) -> list[TaskReport]:
@@ -154,7 +155,7 @@ def _doing(task: TaskReport) -> str:
         return task.waiting_on or ""
     elapsed = (datetime.now(UTC) - task.attempts[-1].started_at).total_seconds()
     leased = f", holding {listed(task.writes, 3)}" if task.writes else ""
-    state = views.current_pass(task) + ", stalled" * task.stalled
+    state = current_pass(task) + ", stalled" * task.stalled
     return f"for {format_duration(max(elapsed, 0))}{leased}{state}"
 
 

@@ -35,7 +35,7 @@ def runs(
 ) -> None:
     """List runs, newest first."""
     from wavelease.cli.session import Session, every
-    from wavelease.cli.views import state, tally
+    from wavelease.wording import state, tally
 
     with Session() as session:
         found = list(islice(every(session.runs, status=status or ()), limit))

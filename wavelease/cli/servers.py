@@ -34,6 +34,7 @@ def up(
     flower_port: Annotated[int, typer.Option(min=1, max=65535)] = _FLOWER_PORT,
 ) -> None:
     """Run the local stack in the foreground."""
+    from wavelease.cli.session import Session
     from wavelease.local.home import Need, Part
     from wavelease.local.parts import flower_login
     from wavelease.local.stack import LocalStack
@@ -50,6 +51,8 @@ def up(
             warn(f"the stack was already running, so it keeps its port and does not use {port}")
         if settings.url:
             warn("WAVELEASE_URL is set, so other commands will go there and not to this stack")
+        with Session(state.url, stack.home.token.read_text()) as session:
+            remark(f"Board        {session.board_link()}   (a one-time link)")
         remark(f"Coordinator  {state.url}   (token in {stack.home.token})")
         if with_flower:
             login = "WAVELEASE_FLOWER_AUTH" if settings.flower_auth else flower_login(settings)

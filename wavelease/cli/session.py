@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from wavelease.client import Client
+from wavelease.client import Client, calls
 from wavelease.local.stack import LocalStack
 from wavelease.report import Page, RunSummary
 
@@ -22,6 +22,11 @@ class Session(Client):
 
     def work_on(self, runs: Sequence[RunSummary], slots: int | None) -> None:
         self._connection.work_on(*runs, slots=slots)
+
+    def board_link(self) -> str:
+        """It signs one browser in."""
+        path = self._connected().send(calls.sign_in_link()).path
+        return self._connection.open()[0].strip().rstrip("/") + path
 
     def start_policy_worker(self) -> None:
         self._connection.work_on()

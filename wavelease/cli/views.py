@@ -6,45 +6,11 @@ from wavelease.cli.deciding import describe
 from wavelease.cli.terminal import STYLES, Say, command, show, show_table
 from wavelease.decisions import UNANSWERED
 from wavelease.git import is_url
-from wavelease.money import format_dollars
-from wavelease.report import Report, RunStatus, RunSummary, Spend, TaskReport, TaskStatus
+from wavelease.report import Report, RunStatus, TaskReport, TaskStatus
 from wavelease.text import headline
+from wavelease.wording import current_pass, has_spend, spending, state, tally
 
 _MOST_FAILURES = 10
-
-
-def tally(run: RunSummary) -> str:
-    return ", ".join(f"{number} {status}" for status, number in run.summary.items() if number)
-
-
-def state(run: RunSummary) -> str:
-    if run.cancelling:
-        return "being cancelled"
-    if run.interrupted:
-        return "interrupted"
-    return f"{run.status} ({run.pause_reason})" if run.pause_reason else run.status
-
-
-def spending(spend: Spend) -> str:
-    dollars = format_dollars(spend.usd)
-    if spend.estimated:
-        charged = format_dollars(spend.charged_usd)
-        dollars = f"unknown, charged as {charged}" if spend.usd is None else f"about {charged}"
-    words = dollars + (f" of {format_dollars(spend.budget_usd)}" if spend.budget_usd else "")
-    words += " (notional, on a subscription)" if spend.notional else ""
-    if spend.tokens or spend.budget_tokens:
-        limit = f" of {spend.budget_tokens:,}" if spend.budget_tokens else ""
-        words += f", {spend.tokens:,}{limit} tokens"
-    return words
-
-
-def current_pass(task: TaskReport) -> str:
-    number = min(task.passes_done + 1, task.passes_total)
-    return f", pass {number}/{task.passes_total}" if task.passes_total > 1 else ""
-
-
-def has_spend(spend: Spend) -> bool:
-    return any((spend.charged_usd, spend.tokens, spend.budget_usd, spend.budget_tokens))
 
 
 def show_status(report: Report) -> None:

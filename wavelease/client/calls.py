@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from wavelease import oversight, report, wire
 from wavelease.client.transport import Call
-from wavelease.decisions import AnswerRequest, Decision, DecisionRequest
+from wavelease.decisions import AnswerRequest, Decision, DecisionRequest, ListedDecision
 from wavelease.errors import Code, WaveleaseError, invalid_request
 from wavelease.plan.model import Plan, Task
 from wavelease.report import Page, RunSummary
@@ -155,10 +155,10 @@ def decisions(
     status: Sequence[str] = (),
     after: str | None = None,
     limit: int = 100,
-) -> Call[Page[Decision]]:
+) -> Call[Page[ListedDecision]]:
     """The most urgent first. By default, those that are unanswered."""
     query = {"run_id": run_id, "status": list(status), "after": after, "limit": limit}
-    return Call("GET", "decisions", Page[Decision], query=query)
+    return Call("GET", "decisions", Page[ListedDecision], query=query)
 
 
 def decision(decision_id: str) -> Call[Decision]:
@@ -252,6 +252,10 @@ def create_token(
 
 def role_token(kind: str) -> Call[report.NewToken]:
     return Call("POST", "tokens/role", report.NewToken, _body(wire.RoleRequest, kind=kind))
+
+
+def sign_in_link() -> Call[wire.SignInLink]:
+    return Call("POST", "tokens/link", wire.SignInLink)
 
 
 def tokens(

@@ -47,6 +47,7 @@ class State(BaseModel):
 
     url: str = ""
     redis_url: str = ""
+    flower_url: str = ""
     served: dict[str, Need] = {}
     """The needs that are met, by name."""
     refused: dict[str, str] = {}

@@ -73,6 +73,7 @@ class Keeper:
 
         state = self._state
         state.served, state.refused = {}, {}
+        state.flower_url = f"http://127.0.0.1:{total.flower_port}" if total.flower_port else ""
         offers = [child.env["WAVELEASE_SECRETS"] for child in self._children[Part.WORKER]]
         state.secrets = (
             set(os.environ).intersection(*(o.split(",") for o in offers)) if offers else None

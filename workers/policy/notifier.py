@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import httpx2
 from standardwebhooks import Webhook
 
+from coordinator import links
 from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.decisions import inbox
@@ -16,6 +17,7 @@ from wavelease.decisions import UNANSWERED, Decision
 from wavelease.money import format_dollars
 from wavelease.report import Report, TokenKind
 from wavelease.text import headline, printable
+from wavelease.wording import tally
 from workers.policy.results import JobFailed, Later
 
 # With the doubling backoff, that is about six hours of trying.
@@ -46,10 +48,14 @@ def notify(backend: Backend, job: jobs.Taken) -> str:
     reader = _reader(job)
     report = reports.report(backend, reader, notice.run_id) if notice.run_id else None
     decision = inbox.get(backend, reader, notice.decision_id) if notice.decision_id else None
+    link = (
+        links.to_decision(decision.decision_id) if decision else links.to_run(notice.run_id or "")
+    )
+    link = backend.settings.public_url + link if backend.settings.public_url else ""
     if target.secret:
         problem = _post(target.url, target.secret, job.id, _payload(notice, report, decision))
     else:
-        problem = _apprise(target.url, *_in_words(notice, report, decision))
+        problem = _apprise(target.url, *_in_words(notice, report, decision), link)
     if problem and job.tries < _MOST_TRIES:
         raise Later(f"{target.name}: {problem}")
     jobs.finish(backend, job)
@@ -86,12 +92,14 @@ def _post(url: str, secret: str, message_id: str, body: bytes) -> str | None:
         return type(error).__name__
 
 
-def _apprise(url: str, title: str, body: str) -> str | None:
+def _apprise(url: str, title: str, body: str, link: str) -> str | None:
     from apprise import Apprise, NotifyFormat  # Slow to import, and many fleets never use it.
 
     # Slack would take <!channel> in an agent's question as an order to alert everyone.
     title, body = (printable(text).replace("<", "\u2039") for text in (title, body))
-    sent = Apprise(url).notify(body, headline(title), body_format=NotifyFormat.TEXT)
+    sent = Apprise(url).notify(
+        f"{body}\n\n{link}".strip(), headline(title), body_format=NotifyFormat.TEXT
+    )
     return None if sent else "it could not be sent"
 
 
@@ -107,7 +115,7 @@ def _in_words(
     assert report is not None
     lines = [
         report.goal,
-        ", ".join(f"{number} {status}" for status, number in report.summary.items() if number),
+        tally(report),
         f"Spent: {format_dollars(report.spend.usd)}",
         f"Branch: {report.branch}" if report.head else "",
     ]

@@ -1,12 +1,13 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
 from coordinator.store.tables.base import DEFAULT_TENANT, JobKind, LeaseState, Row, Tenant, Wait
-from coordinator.store.tables.fleet import Event, Tick, Token, Worker
+from coordinator.store.tables.fleet import Event, SignIn, Tick, Token, Worker
 from coordinator.store.tables.policy import CoolDown, Decision, Extension, Job, Month, Target
 from coordinator.store.tables.runs import (
     Attempt,
     Conversation,
     Dependency,
+    Label,
     Lease,
     LogChunk,
     Patch,
@@ -28,6 +29,7 @@ __all__ = [
     "Extension",
     "Job",
     "JobKind",
+    "Label",
     "Lease",
     "LeaseState",
     "LogChunk",
@@ -36,6 +38,7 @@ __all__ = [
     "Row",
     "Run",
     "Scope",
+    "SignIn",
     "Spender",
     "Subtask",
     "Target",

@@ -6,7 +6,7 @@ from sqlalchemy import ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from coordinator.store.columns import Serial
-from coordinator.store.tables.base import Row, TenantRow, part_of
+from coordinator.store.tables.base import Row, TenantRow, Wait, part_of
 from wavelease.report import (
     HarnessReport,
     TokenKind,
@@ -35,6 +35,17 @@ class Token(TenantRow):
     revoked_at: Mapped[datetime | None]
 
 
+class SignIn(TenantRow):
+    """A browser's cookie, or a link that is traded for one. It ends with its token."""
+
+    __tablename__ = "sign_ins"
+
+    hash: Mapped[str] = mapped_column(primary_key=True)
+    token_hash: Mapped[str] = mapped_column(part_of("tokens.hash"))
+    is_link: Mapped[bool]
+    expires_at: Mapped[datetime] = mapped_column(index=True)
+
+
 class Event(TenantRow):
     """The audit log. Each is written in the transaction of the change that it tells of."""
 
@@ -48,6 +59,8 @@ class Event(TenantRow):
     kind: Mapped[str]
     actor: Mapped[str]
     message: Mapped[str]
+    wait: Mapped[Wait | None]
+    """For a task that has come to wait or is blocked, what for."""
 
 
 class Worker(Row):

@@ -87,6 +87,18 @@ class Run(Spender):
     ended_at: Mapped[datetime | None] = mapped_column(index=True)
     trace: Mapped[str | None]
     """The W3C `traceparent` of its submission, where that was traced."""
+    words: Mapped[str] = mapped_column(deferred=True)
+    """What a search finds it by. Case is folded here, as the two databases would differ."""
+
+
+class Label(TenantRow):
+    """A copy of one of a run's labels, to filter by."""
+
+    __tablename__ = "labels"
+
+    run_key: Mapped[str] = mapped_column(part_of("runs.key"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
 
 
 class Task(Spender):
@@ -117,6 +129,8 @@ class Task(Spender):
     rank: Mapped[int]
     """Lower is published first."""
     status: Mapped[TaskStatus]
+    queued_at: Mapped[datetime | None]
+    """Set if it was ready as soon as it was added, of which no event tells."""
     unmet: Mapped[int]
     """How many of its dependencies are not done."""
     wait: Mapped[Wait | None]

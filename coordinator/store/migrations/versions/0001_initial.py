@@ -143,6 +143,7 @@ def upgrade() -> None:
         sa.Column("last_claim_at", MOMENT),
         sa.Column("ended_at", MOMENT),
         sa.Column("trace", sa.Text),
+        sa.Column("words", sa.Text, nullable=False),
         sa.Column("budget_usd", sa.BigInteger),
         sa.Column("budget_tokens", sa.BigInteger),
         sa.Column("spent_usd", sa.BigInteger, nullable=False),
@@ -170,6 +171,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("actor", sa.Text, nullable=False),
         sa.Column("message", sa.Text, nullable=False),
+        sa.Column("wait", CHOICE),
         sa.ForeignKeyConstraint(
             ["run_key"], ["runs.key"], name="fk_events_run_key", ondelete="CASCADE"
         ),
@@ -225,6 +227,7 @@ def upgrade() -> None:
         sa.Column("wave", sa.BigInteger, nullable=False),
         sa.Column("rank", sa.BigInteger, nullable=False),
         sa.Column("status", CHOICE, nullable=False),
+        sa.Column("queued_at", MOMENT),
         sa.Column("unmet", sa.BigInteger, nullable=False),
         sa.Column("wait", CHOICE),
         sa.Column("note", sa.Text),
@@ -432,5 +435,31 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_log_chunks_tenant"),
         sa.PrimaryKeyConstraint("attempt_id", "raw", "end", name="pk_log_chunks"),
     )
+    op.create_table(
+        "labels",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("run_key", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("value", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_key"], ["runs.key"], name="fk_labels_run_key", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_labels_tenant"),
+        sa.PrimaryKeyConstraint("run_key", "name", name="pk_labels"),
+    )
+    op.create_table(
+        "sign_ins",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("hash", sa.Text, nullable=False),
+        sa.Column("token_hash", sa.Text, nullable=False),
+        sa.Column("is_link", sa.Boolean, nullable=False),
+        sa.Column("expires_at", MOMENT, nullable=False),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_sign_ins_tenant"),
+        sa.ForeignKeyConstraint(
+            ["token_hash"], ["tokens.hash"], name="fk_sign_ins_token_hash", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("hash", name="pk_sign_ins"),
+    )
+    op.create_index("ix_sign_ins_expires_at", "sign_ins", ["expires_at"])
     op.execute("INSERT INTO tenants (name) VALUES ('default')")
     op.execute("INSERT INTO ticks (id) VALUES (1)")

@@ -1,0 +1,21 @@
+"""The paths of the board's pages."""
+
+from urllib.parse import quote, urlencode
+
+
+def to_run(run_id: str, part: str = "", **query: object) -> str:
+    return with_query("/runs/" + quote(run_id, safe="") + (part and f"/{part}"), **query)
+
+
+def to_task(run_id: str, alias: str, part: str = "task", **query: object) -> str:
+    """The alias is in the query, as it may hold slashes."""
+    return to_run(run_id, part, alias=alias, **query)
+
+
+def to_decision(decision_id: str) -> str:
+    return f"/decisions/{decision_id}"
+
+
+def with_query(path: str, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path

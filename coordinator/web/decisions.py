@@ -1,0 +1,41 @@
+"""A decision's own page, and the forms that answer it."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import ValidationError
+
+from coordinator import links
+from coordinator.api.inputs import Id, Service
+from coordinator.decisions import inbox
+from coordinator.web.rendering import redirect, render
+from coordinator.web.visitors import Form, Visitor
+from wavelease.decisions import AnswerRequest
+from wavelease.errors import invalid_request
+
+router = APIRouter(prefix="/decisions/{decision_id}")
+
+
+@router.get("")
+def decision(request: Request, backend: Service, visitor: Visitor, decision_id: Id) -> Response:
+    return render(request, "decision", decision=inbox.get(backend, visitor, decision_id))
+
+
+@router.post("/answer")
+def answer(backend: Service, visitor: Visitor, decision_id: Id, form: Form) -> Response:
+    if form.get("option") != "extend":
+        form.pop("amount", None)  # The page suggests one, whichever button is then pressed.
+    try:
+        given = AnswerRequest.model_validate(form)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
+    inbox.answer(backend, visitor, decision_id, given)
+    return redirect(links.to_decision(decision_id))
+
+
+@router.post("/{verb}")
+def mark(
+    backend: Service, visitor: Visitor, decision_id: Id, verb: Literal["ack", "withdraw"], _: Form
+) -> Response:
+    (inbox.acknowledge if verb == "ack" else inbox.withdraw)(backend, visitor, decision_id)
+    return redirect(links.to_decision(decision_id))

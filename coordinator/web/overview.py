@@ -1,0 +1,65 @@
+"""The pages that span runs: home, the fleet and history."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+
+from coordinator.api.inputs import Id, Service
+from coordinator.leases.overview import list_leases
+from coordinator.paging import Window
+from coordinator.runs import board, history, presence
+from coordinator.runs.states import OPEN_RUN
+from coordinator.watching.queues import list_queues
+from coordinator.watching.task_details import flower_url
+from coordinator.web import lease_tree
+from coordinator.web.rendering import render
+from coordinator.web.visitors import Visitor
+from wavelease.report import RunStatus
+
+router = APIRouter()
+
+Typed = Annotated[str, Query(max_length=500, pattern=r"^[^\x00]*$")]
+_ENDED = history.Search([status for status in RunStatus if status not in OPEN_RUN])
+_MOST = Window(limit=500)
+
+
+@router.get("/")
+def home(request: Request, backend: Service, visitor: Visitor) -> Response:
+    ended = history.list_runs(backend, visitor, _ENDED, Window(limit=5))
+    return render(request, "home", board=board.board(backend, visitor), ended=ended.items)
+
+
+@router.get("/fleet")
+def fleet(request: Request, backend: Service, visitor: Visitor) -> Response:
+    leases = list_leases(backend, visitor, _MOST)
+    return render(
+        request,
+        "fleet",
+        workers=presence.list_workers(backend, visitor, _MOST),
+        queues=list_queues(backend, visitor),
+        leases=leases,
+        scopes=lease_tree.by_scope(leases.items),
+        flower=flower_url(backend),
+    )
+
+
+@router.get("/history")
+def past_runs(
+    request: Request,
+    backend: Service,
+    visitor: Visitor,
+    q: Typed = "",
+    repo: Typed = "",
+    label: Typed = "",
+    status: RunStatus | Literal[""] = "",
+    after: Id | None = None,
+) -> Response:
+    search = history.Search([status] if status else [], q, repo, label)
+    return render(
+        request,
+        "history",
+        runs=history.list_runs(backend, visitor, search, Window(after, 50)),
+        asked={"q": q, "repo": repo, "status": status, "label": label},
+        repositories=history.list_repositories(backend, visitor),
+        statuses=list(RunStatus),
+    )
