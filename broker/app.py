@@ -19,6 +19,7 @@ def create_app(redis_url: str) -> Celery:
         broker_use_ssl=address.tls or False,
         broker_transport_options={
             "priority_steps": [0],  # One plain list per queue, which the reconciler can read.
+            "polling_interval": 0.2,  # How long a BRPOP blocks. A worker that stops waits it out.
             **TIMEOUTS,
             **(sentinels if address.service else {}),
         },
