@@ -4,6 +4,7 @@ import re
 import time
 import timeit
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -19,24 +20,34 @@ from wavelease.report import Outcome
 
 _SAMPLES = 200
 _UNSERVED = {"run": "true", "queue": "unserved"}
+_PLANS = {
+    "5,000 tasks": lambda: tasks_of(graphs.layers(50, 100)),
+    "50,000 tasks": lambda: tasks_of(graphs.layers(500, 100)),
+}
 
 
-def plan_size(_: int) -> Iterator[Result]:
-    found: dict[str, dict[str, float]] = {"time to submit": {}, "time to run": {}, "memory": {}}
-    for size in (5_000, 50_000):
+def plan_submit(rounds: int) -> Iterator[Result]:
+    seconds: dict[str, list[float]] = {name: [] for name in _PLANS}
+    for _, name in product(range(rounds), _PLANS):
         with fresh() as machine:
-            fleet, began = Fleet(machine), time.time()
-            run_id = fleet.submit(tasks_of(graphs.layers(size // 100, 100)))
-            submitted = time.time()
-            ended = checked_end(fleet.finish(run_id))
+            fleet, tasks, began = Fleet(machine), _PLANS[name](), time.perf_counter()
+            fleet.submit(tasks)
+            seconds[name].append(time.perf_counter() - began)
+    bars = {name: median(taken) for name, taken in seconds.items()}
+    yield _ratio("50,000 tasks against 5,000, time to submit", 12, bars, "s")
+
+
+def plan_run(_: int) -> Iterator[Result]:
+    seconds, peaks = dict[str, float](), dict[str, float]()
+    for name, tasks in _PLANS.items():
+        with fresh() as machine:
+            fleet = Fleet(machine)
+            run_id, submitted = fleet.submit(tasks()), time.time()
+            seconds[name] = checked_end(fleet.finish(run_id)) - submitted
             status = Path(f"/proc/{fleet.coordinator.process.pid}/status").read_text()
-        peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1_024
-        for what, value in zip(found, (submitted - began, ended - submitted, peak), strict=True):
-            found[what][f"{size:,} tasks"] = value
-    for what, bars in found.items():
-        yield _ratio(
-            f"50,000 tasks against 5,000, {what}", 12, bars, "MB" if what == "memory" else "s"
-        )
+        peaks[name] = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1_024
+    yield _ratio("50,000 tasks against 5,000, time to run", 12, seconds, "s")
+    yield _ratio("50,000 tasks against 5,000, memory", 12, peaks, "MB")
 
 
 def leases(_: int) -> Iterator[Result]:
