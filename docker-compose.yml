@@ -16,6 +16,7 @@ x-database: &database
 x-optional: &optional
   WAVELEASE_GIT_CREDENTIALS: ${WAVELEASE_GIT_CREDENTIALS:-}
   WAVELEASE_RETENTION: ${WAVELEASE_RETENTION:-}
+  WAVELEASE_PUBLIC_URL: ${WAVELEASE_PUBLIC_URL:-}
   OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
 
 x-probe: &probe
@@ -65,6 +66,7 @@ services:
       <<: [*database, *redis, *optional]
       WAVELEASE_ADMIN_TOKEN: ${WAVELEASE_ADMIN_TOKEN:?run ./dev secrets > .env}
       WAVELEASE_WORKER_TOKEN: ${WAVELEASE_WORKER_TOKEN:?run ./dev secrets > .env}
+      WAVELEASE_FLOWER_URL: ${WAVELEASE_FLOWER_URL:-http://127.0.0.1:5555}
     ports: ["127.0.0.1:8000:8000", "127.0.0.1:9100:9100"]
     networks: [data, fleet]
     healthcheck:

@@ -5,7 +5,7 @@ from wavelease.report import RunSummary, Spend, TaskReport
 
 
 def tally(run: RunSummary) -> str:
-    return ", ".join(f"{number} {status}" for status, number in run.summary.items() if number)
+    return ", ".join(f"{number:,} {status}" for status, number in run.summary.items() if number)
 
 
 def state(run: RunSummary) -> str:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from tests.support.desk import UNWATCHED, task
@@ -101,6 +102,10 @@ def test_an_operators_day(shell, repo, tmp_path):
     worker = shell.start("worker", "--queues=gpu")
     assert "[red]try2" in shell("wait", "r1", status=1).out
     assert shell.json("status", "r1")["tasks"][0]["attempts"][0]["worker"].endswith(str(worker.pid))
+    with httpx2.Client(follow_redirects=True, trust_env=False) as browser:
+        assert "r1" in browser.get(shell("board", "--link").out.strip()).text
+        page = browser.get(f"http://127.0.0.1:{port}/runs/r1/task?alias=a").text
+        assert f'href="http://127.0.0.1:{flower_port}/task/' in page
     (tmp_path / "fixed").touch()
     shell("retry", "r1", "a")
     assert shell("logs", "r1", "a", "-f").out == "[red]try1\n[red]try2\n[red]try3\n"

@@ -27,7 +27,7 @@ def test_webhooks_are_signed_carry_the_report_and_are_retried(new_fleet):
 
 
 def test_mail_tells_of_a_question_and_of_an_overdue_decision_without_a_run(new_fleet):
-    fleet = new_fleet().start()
+    fleet = new_fleet(public_url="https://board.example").start()
     with Mailbox() as mailbox:
         fleet.client.add_target("ops", mailbox.url, always=True)
         run = fleet.run(task("a", run=report('{"ask": {"question": "<!channel> Which?"}}')))
@@ -38,6 +38,7 @@ def test_mail_tells_of_a_question_and_of_an_overdue_decision_without_a_run(new_f
     body = first.get_payload(decode=True).decode()
     assert first["subject"] == f"Run {run.run_id} needs a decision (question)"
     assert f"wavelease answer {run.decisions[0].decision_id}" in body
+    assert f"https://board.example/decisions/{run.decisions[0].decision_id}" in body
     assert "<!channel>" not in body
     assert any("overdue" in message["subject"] for message in others)
 

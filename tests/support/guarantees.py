@@ -1,5 +1,6 @@
 """Checks, after each test that touches a run, what must hold whatever the test did."""
 
+from collections import Counter
 from itertools import combinations
 
 from sqlalchemy import select
@@ -39,8 +40,9 @@ def check_guarantees(database):
                 assert before.status == TaskStatus.DONE
                 assert theirs[before.id][-1].ended_at <= theirs[edge.task_id][0].started_at
 
+        unmet = Counter(edge.task_id for edge in edges if not edge.met)
         for task in tasks:
-            assert task.unmet == sum(not e.met for e in edges if e.task_id == task.id)
+            assert task.unmet == unmet[task.id]
             assert task.spent_usd == sum(attempt.spent_usd for attempt in theirs[task.id])
         for run in runs:
             assert run.spent_usd == sum(task.spent_usd for task in tasks if task.run is run)
