@@ -12,6 +12,10 @@ def to_task(run_id: str, alias: str, part: str = "task", **query: object) -> str
     return to_run(run_id, part, alias=alias, **query)
 
 
+def to_initiative(name: str, verb: str = "") -> str:
+    return "/initiatives/" + quote(name, safe="") + (verb and f"/{verb}")
+
+
 def to_decision(decision_id: str) -> str:
     return f"/decisions/{decision_id}"
 

@@ -73,6 +73,7 @@ def _small(context: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return context
 
 
+Prose = Annotated[Words, AfterValidator(_not_blank)]
 Options = Annotated[
     list[Annotated[Option, BeforeValidator(_option)]],
     Field(max_length=MAX_OPTIONS),
@@ -99,7 +100,7 @@ class ClassRules(_Strict):
 class Question(_Strict):
     """What an agent asks."""
 
-    question: Annotated[Words, AfterValidator(_not_blank)]
+    question: Prose
     options: Options = []
     class_: Name = Field(DecisionClass.QUESTION.value, alias="class")
     severity: Severity | None = None
@@ -144,6 +145,7 @@ class Decision(BaseModel):
     effective_severity: Severity
     overdue: bool
     answerers: list[str]
+    initiative: str | None
     run_id: str | None
     task: str | None
     raised_by: str

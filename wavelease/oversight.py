@@ -3,11 +3,13 @@
 from datetime import datetime
 from typing import Literal
 
-from wavelease.decisions import ListedDecision
+from wavelease.decisions import Decision, ListedDecision
+from wavelease.delivery import DeliveryReport
 from wavelease.money import Dollars
 from wavelease.plan.fields import Argument, Count, Identifier, Name
 from wavelease.plan.model import Weight
-from wavelease.report import Outcome, RunSummary, View
+from wavelease.report import Outcome, RunSummary
+from wavelease.view import View
 from wavelease.wire import Request
 
 
@@ -40,6 +42,24 @@ class Board(View):
     """The most urgent first."""
     runs: list[Rollup]
     cool_downs: list[CoolDown]
+
+
+class QueueEntry(View):
+    """A run in the merge queue of its repository and target."""
+
+    position: int
+    run_id: str
+    goal: str
+    repository: str
+    pull_request: str | None
+    paused: bool
+    queued_at: datetime
+    delivery: DeliveryReport
+
+
+class Approved(View):
+    decisions: list[Decision]
+    """In the order in which their runs will merge."""
 
 
 class Limits(Request):

@@ -23,3 +23,8 @@ def replaced(run_key: str) -> str:
 
 def branch(name: str) -> str:
     return f"refs/heads/{name}"
+
+
+def recovery(step_id: str) -> str:
+    """What a run's branch held before it was brought up to date."""
+    return f"refs/wavelease/recovery/{step_id}"

@@ -4,11 +4,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator
 
 from wavelease.decisions import Decision
+from wavelease.delivery import DeliveryReport, Step
 from wavelease.plan.rigor import Rigor
 from wavelease.text import storable
+from wavelease.view import View
 
 T = TypeVar("T")
 Output = Annotated[str, AfterValidator(storable)]
@@ -55,12 +57,6 @@ class TokenKind(StrEnum):
     SERVICE = "service"
     DIRECTOR = "director"
     WORKER = "worker"
-
-
-class View(BaseModel):
-    """Unknown fields are dropped, so that a client can read a newer coordinator."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True, serialize_by_alias=True)
 
 
 class Page(View, Generic[T]):
@@ -138,6 +134,8 @@ class TaskReport(View):
     writes: list[str]
     result: str | None
     verdict: Verdict | None
+    checked_commit: str | None
+    """The commit to which its verdict belongs."""
     findings: list[Finding]
     commit: str | None
     stalled: bool
@@ -195,7 +193,12 @@ class RunSummary(View):
     labels: dict[str, str]
     secrets: list[str]
     """The names that the plan asks workers for."""
-    pull_request: str | None = None
+    initiative: str | None
+    deferred: str | None
+    """Why what it left undone has been put off."""
+    pull_request: str | None
+    delivery: DeliveryReport | None
+    """Null for a run that only leaves a branch."""
     spend: Spend
     summary: dict[TaskStatus, int]
     created_at: datetime
@@ -213,6 +216,8 @@ class Report(RunSummary):
     decisions: list[Decision]
     extensions: Extensions
     loose_tasks: list[Subtask]
+    steps: list[Step]
+    """What its delivery has done to branches, pull requests and production."""
 
 
 class Closed(RunSummary):

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path, user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from wavelease.decisions import ClassRules, DecisionClass
@@ -54,6 +54,13 @@ WebAddress = Annotated[str, AfterValidator(_web_address)]
 GivenToken = Annotated[str, Field(pattern="^[!-~]{32,200}$")]
 
 
+class ForgeSettings(BaseModel, extra="forbid", frozen=True, hide_input_in_errors=True):
+    kind: Literal["github", "gitea"]
+    url: WebAddress
+    """Where its web pages are."""
+    token: str = Field(pattern="^[!-~]+$", repr=False)
+
+
 class Settings(BaseSettings):
     """docs/settings.md says what each one does."""
 
@@ -86,7 +93,11 @@ class Settings(BaseSettings):
     stall_limit: Seconds = 1800
     default_budget_usd: Dollars = 25
     unpriced_usd_per_million: int = Field(75, ge=1, le=1_000)
+    delivery_poll: Seconds = 30
     decision_classes: Annotated[dict[str, ClassRules], AfterValidator(_not_built_in)] = {}
+
+    # Policy worker
+    forges: list[ForgeSettings] = Field([], repr=False)
 
     # Agent and policy workers
     git_author: str = Field("Wavelease <wavelease@localhost>", pattern=r"^[^<>\n]+ <[^<>\n]+>$")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from wavelease.decisions import Question, Words
+from wavelease.decisions import Prose, Question, Words
 from wavelease.plan.briefs import Brief
 from wavelease.plan.fields import Command, Duration, Identifier, LeasePaths, Name, Names
 from wavelease.plan.model import MAX_TASKS, Task
@@ -63,6 +63,22 @@ class ExtendRequest(Request):
     """Aliases. The first new task starts when they have all ended, even by failing."""
     force: bool = False
     reason: Words | None = None
+
+
+class AmendRequest(Request):
+    """New commands for a delivery. What is left out stays as it is."""
+
+    gate: Command | None = None
+    deploy: Command | None = None
+    verify: Command | None = None
+
+
+class DeferRequest(Request):
+    reason: Prose
+
+
+class ApproveRequest(Request):
+    decision_ids: Names = Field(min_length=1, max_length=1_000)
 
 
 class GcRequest(Request):
@@ -151,6 +167,8 @@ class TaskContext(BaseModel):
     agent: str
     description: str
     goal: str
+    charter: dict[str, str]
+    """That of its run's initiative, by section."""
     writes: list[str]
     role: Role
     dynamic: bool
@@ -247,6 +265,10 @@ class Assignment(BaseModel):
     run_key: str
     role: Role
     source: Source | None
+    commit: str | None
+    """The commit to start from, in place of the branch's head."""
+    merging: str | None
+    """A commit to merge with that one first. The task is to resolve their conflicts."""
     copy_files: list[str]
     setup: str | None
     command: str | None
@@ -312,6 +334,8 @@ class Finish(Heartbeat):
     outcome: Reported
     error: Output | None = None
     result: Output | None = None
+    start: CommitId | None = None
+    """The commit that it started from."""
     verdict: Verdict | None = None
     findings: list[Finding] = Field([], max_length=MAX_FINDINGS + 1)
     question: Question | None = None

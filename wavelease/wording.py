@@ -1,7 +1,21 @@
 """A run's state and spend in words, the same in the terminal, the board and notifications."""
 
+from wavelease.delivery import DeliveryReport, Stage
+from wavelease.initiatives import Initiative, InitiativeStatus
 from wavelease.money import format_dollars
 from wavelease.report import RunSummary, Spend, TaskReport
+
+_STAGES = {
+    Stage.STACKED: "waiting for the run below it",
+    Stage.WORKING: "on its way to {target}",
+    Stage.READY: "ready for people to merge into {target}",
+    Stage.QUEUED: "in the merge queue of {target}",
+    Stage.MERGING: "next to merge into {target}",
+    Stage.MERGED: "merged into {target}, but not yet deployed and verified",
+    Stage.DELIVERED: "merged into {target}",
+    Stage.EMPTY: "empty, so there is nothing to deliver",
+    Stage.CLOSED: "given up",
+}
 
 
 def tally(run: RunSummary) -> str:
@@ -36,3 +50,26 @@ def current_pass(task: TaskReport) -> str:
 
 def has_spend(spend: Spend) -> bool:
     return any((spend.charged_usd, spend.tokens, spend.budget_usd, spend.budget_tokens))
+
+
+def stage(delivery: DeliveryReport) -> str:
+    deployed = delivery.stage == Stage.DELIVERED and delivery.deploy
+    target = "the default branch" if delivery.target == "HEAD" else delivery.target
+    return _STAGES[delivery.stage].format(target=target) + (", and deployed" if deployed else "")
+
+
+def evidence(delivery: DeliveryReport) -> list[str]:
+    """Its verdicts and checks."""
+    reviews = (
+        f"{one.agent} {one.verdict or 'skipped'}{' (stale)' * one.stale}"
+        for one in delivery.reviews
+    )
+    return [*reviews, *(f"{check.name} {check.state}" for check in delivery.checks)]
+
+
+def standing(initiative: Initiative) -> str:
+    if initiative.archived:
+        return f"{initiative.status} and archived"
+    if initiative.approved_by or initiative.status == InitiativeStatus.COMPLETED:
+        return initiative.status
+    return f"{initiative.status}, with an unapproved charter"

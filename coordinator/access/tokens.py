@@ -150,6 +150,11 @@ def retire(session: Session, actor: str, tenant: str, name: str) -> Token | None
     return row
 
 
+def holder(principal: Principal) -> str:
+    """The name of its token, or of the token from which that was derived for an editor."""
+    return principal.name.removesuffix(_role_name("", principal.kind))
+
+
 def _role_name(name: str, kind: str) -> str:
     return f"{name}{_AS}{kind}"
 

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from starlette.routing import Route
 
 from coordinator.access.rates import Rates
-from coordinator.api import decisions, operations, problems, runs, work
+from coordinator.api import decisions, delivery, initiatives, operations, problems, runs, work
 from coordinator.api.gate import Gate
 from coordinator.api.inputs import Service
 from coordinator.backend import Backend
@@ -44,7 +44,8 @@ def create_app(backend: Backend) -> FastAPI:
     problems.install(app, pages.error_page)
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     refusal = {"description": "A problem, with a stable `code`.", "content": content}
-    for module in (work, runs, decisions, operations):  # Tried in order, so the busiest is first.
+    # They are tried in order, so the busiest is first.
+    for module in (work, runs, decisions, delivery, initiatives, operations):
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
     pages.install(app)
 

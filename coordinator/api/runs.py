@@ -26,7 +26,7 @@ from wavelease.report import (
     TaskReport,
     TaskStatus,
 )
-from wavelease.wire import CloseRequest, ExtendRequest, RetryRequest
+from wavelease.wire import CloseRequest, DeferRequest, ExtendRequest, RetryRequest
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -58,8 +58,10 @@ def list_runs(
     caller: Caller,
     window: Paged,
     status: Annotated[list[RunStatus] | None, Query()] = None,
+    initiative: Id | None = None,
 ) -> Page[RunSummary]:
-    return history.list_runs(backend, caller, history.Search(status or ()), window)
+    search = history.Search(status or (), initiative=initiative)
+    return history.list_runs(backend, caller, search, window)
 
 
 @router.get("/{run_id}")
@@ -141,6 +143,11 @@ def close(
     backend: Service, caller: Caller, run_id: Id, request: CloseRequest | None = None
 ) -> Closed:
     return control.close(backend, caller, run_id, request or CloseRequest())
+
+
+@router.post("/{run_id}/defer")
+def defer(backend: Service, caller: Caller, run_id: Id, request: DeferRequest) -> RunSummary:
+    return control.defer(backend, caller, run_id, request)
 
 
 @router.post("/{run_id}/extend")

@@ -1,5 +1,7 @@
 """The classes of decision: their options, who may answer, and how urgent they are."""
 
+from datetime import timedelta
+
 from wavelease.decisions import ClassRules, DecisionClass, Option, Severity
 from wavelease.errors import Code, WaveleaseError
 from wavelease.settings import Settings
@@ -7,6 +9,7 @@ from wavelease.text import listed
 
 # Raised by the policy worker alone. They cannot be withdrawn, and `resume` does not lift them.
 POLICY_CLASSES = (DecisionClass.RUN_BUDGET, DecisionClass.ATTEMPT_CAP, DecisionClass.EXTENSION_CAP)
+APPROVAL_LASTS = timedelta(hours=24)
 
 
 def _options(**labels: str) -> list[Option]:

@@ -1,11 +1,11 @@
 """The policy worker's jobs on one decision: apply its answer, or mark it overdue."""
 
-from datetime import timedelta
-
 from coordinator.backend import Backend
 from coordinator.decisions import records
-from coordinator.decisions.classes import is_question
+from coordinator.decisions.classes import APPROVAL_LASTS, is_question
 from coordinator.decisions.inbox import changing_decision
+from coordinator.delivery import records as deliveries
+from coordinator.initiatives import charters
 from coordinator.notifications import outbox
 from coordinator.policy import budget_decisions, fixes
 from coordinator.runs import jobs, progress, steering
@@ -13,8 +13,6 @@ from coordinator.runs.change import Change
 from coordinator.runs.jobs import POLICY_WORKER
 from coordinator.store.tables import Decision, Task, Wait
 from wavelease.decisions import UNANSWERED, Answer, DecisionClass
-
-APPROVAL_LASTS = timedelta(hours=24)
 
 
 def apply(backend: Backend, job: jobs.Taken) -> str:
@@ -25,6 +23,7 @@ def apply(backend: Backend, job: jobs.Taken) -> str:
         _take_effect(change, decision, decision.answer or Answer())
         if decision.run:
             steering.update_pause(change, decision.run)
+            deliveries.wake(change, decision.run)
         return f"{decision.id} was {decision.status} by {decision.closed_by}"
 
 
@@ -34,8 +33,12 @@ def mark_overdue(backend: Backend, job: jobs.Taken) -> str:
             return "nothing to do"
         if decision.kind == DecisionClass.APPROVAL:
             records.retire(change, decision, "it has expired")
+            # What it was for still waits, so it is asked for again.
             if decision.run:
-                change.review(decision.run)  # Its task still waits, so it is asked for again.
+                change.review(decision.run)
+                deliveries.wake(change, decision.run)
+            else:
+                charters.ask_again(change, decision)
             return f"{decision.id} has expired"
         records.log(change, decision, "overdue", "is overdue")
         outbox.tell(change, "decision.overdue", decision.run, decision.id)
@@ -45,8 +48,8 @@ def mark_overdue(backend: Backend, job: jobs.Taken) -> str:
 def _take_effect(change: Change, decision: Decision, answer: Answer) -> None:
     run, task, by = decision.run, decision.task, decision.closed_by
     if run is None:
-        return
-    if is_question(decision.kind):
+        charters.decide(change, decision, answer)
+    elif is_question(decision.kind):
         if task:
             _pass_on(change, task)
     elif answer.option == "stop":
@@ -56,7 +59,8 @@ def _take_effect(change: Change, decision: Decision, answer: Answer) -> None:
     elif decision.kind == DecisionClass.RUN_BUDGET:
         budget_decisions.extend(change, decision, answer.amount or 0)
     elif task is None:
-        return
+        if answer.option == "force" and (delivery := deliveries.of(change.session, run)):
+            delivery.forced_because = answer.rationale
     elif decision.kind == DecisionClass.EXTENSION_CAP:
         fixes.decide(change, task, answer, f"accepted by {by}")
     elif answer.option == "allow_one":

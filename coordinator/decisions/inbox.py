@@ -12,6 +12,7 @@ from coordinator.backend import Backend
 from coordinator.decisions import records
 from coordinator.decisions.classes import POLICY_CLASSES
 from coordinator.decisions.weight import tasks_blocked
+from coordinator.initiatives import members
 from coordinator.paging import Window
 from coordinator.policy import budget_decisions
 from coordinator.runs.change import Change
@@ -43,10 +44,11 @@ def list_decisions(
     statuses: Sequence[DecisionStatus],
     window: Window,
     overdue: bool | None = None,
+    initiative: str | None = None,
 ) -> Page[ListedDecision]:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        found = by_urgency(session, principal, statuses or UNANSWERED, run_id)
+        found = by_urgency(session, principal, statuses or UNANSWERED, run_id, initiative)
         return window.slice([one for one in found if overdue in (None, one.overdue)])
 
 
@@ -55,9 +57,11 @@ def by_urgency(
     reader: Principal,
     statuses: Sequence[DecisionStatus] = UNANSWERED,
     run_id: str | None = None,
+    initiative: str | None = None,
 ) -> list[ListedDecision]:
     query = select(Decision).where(Decision.tenant == reader.tenant, Decision.status.in_(statuses))
     query = query.filter_by(run_key=find_run(session, reader, run_id).key) if run_id else query
+    query = query.where(Decision.initiative.has(name=initiative)) if initiative else query
     rows = session.scalars(query.options(joinedload(Decision.run), joinedload(Decision.task))).all()
     now, pausing = clock(session), {row.id for row in rows if row.pauses}
     blocks = tasks_blocked(session, (row for row in rows if row.status in UNANSWERED))
@@ -91,8 +95,7 @@ def answer(
         change,
         one,
     ):
-        principal.require_kind(one.answerers, f"answer this {one.kind} decision")
-        _require_unanswered(change, one)
+        require_answerable(principal, one, change.now)
         one.answer = given = _checked(one, request)
         if one.kind == DecisionClass.RUN_BUDGET and given.option == "extend":
             budget_decisions.check_extension(principal, one, given.amount)
@@ -112,7 +115,7 @@ def acknowledge(backend: Backend, principal: Principal, decision_id: str) -> dec
         one,
     ):
         principal.require_kind(one.answerers, f"acknowledge this {one.kind} decision")
-        _require_unanswered(change, one)
+        _require_unanswered(one, change.now)
         if one.acknowledged_by != principal.actor:
             one.status, one.acknowledged_by = DecisionStatus.ACKNOWLEDGED, principal.actor
             records.log(change, one, "acknowledged", "was acknowledged")
@@ -131,7 +134,7 @@ def withdraw(backend: Backend, principal: Principal, decision_id: str) -> decisi
             message = "Only who raised a decision, or submitted its run, may withdraw it."
             detail = {"scope": "capability", "required": "raiser or submitter"}
             raise WaveleaseError(Code.FORBIDDEN, message, detail)
-        _require_unanswered(change, one)
+        _require_unanswered(one, change.now)
         records.close(change, one, DecisionStatus.WITHDRAWN, "was withdrawn")
         change.add_job(JobKind.APPLY, one.id, one.run, records.about(one))
         return records.view(one, principal, change.now)
@@ -146,12 +149,19 @@ def changing_decision(
         yield change, change.session.get_one(Decision, decision_id)
 
 
-def _require_unanswered(change: Change, decision: Decision) -> None:
+def require_answerable(principal: Principal, decision: Decision, now: datetime) -> None:
+    principal.require_kind(decision.answerers, f"answer this {decision.kind} decision")
+    if decision.kind == DecisionClass.APPROVAL:
+        members.require_member(principal, decision.initiative)
+    _require_unanswered(decision, now)
+
+
+def _require_unanswered(decision: Decision, now: datetime) -> None:
     if decision.status not in UNANSWERED:
         message = f"{decision.id} was {decision.status} already, by {decision.closed_by}."
         raise WaveleaseError(Code.DECISION_CLOSED, message)
     expires = decision.due_at if decision.kind == DecisionClass.APPROVAL else None
-    if expires and expires <= change.now:
+    if expires and expires <= now:
         raise WaveleaseError(Code.DECISION_CLOSED, f"The approval {decision.id} has expired.")
 
 

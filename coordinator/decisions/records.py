@@ -11,7 +11,7 @@ from coordinator.decisions.classes import is_question, rules_of
 from coordinator.notifications import outbox
 from coordinator.runs.change import Change
 from coordinator.store.columns import new_id
-from coordinator.store.tables import Decision, Job, JobKind, Run, Task
+from coordinator.store.tables import Decision, Initiative, Job, JobKind, Run, Task
 from wavelease import decisions
 from wavelease.decisions import UNANSWERED, DecisionRequest, DecisionStatus, Severity
 from wavelease.durations import parse_duration
@@ -29,6 +29,7 @@ def add(
     pauses: bool = False,
     evidence: dict[str, JsonValue] | None = None,
     raised_by: str | None = None,
+    initiative: Initiative | None = None,
 ) -> Decision:
     rules = rules_of(request.class_, change.settings)
     due_in = request.due_in or rules.due_in
@@ -38,6 +39,7 @@ def add(
         scope_id=change.scope.id,
         run=run,
         task=task,
+        initiative=run.initiative if run else initiative,
         kind=request.class_,
         status=DecisionStatus.OPEN,
         question=request.question,
@@ -98,7 +100,7 @@ def unanswered(change: Change, run: Run) -> list[Decision]:
 
 def log(change: Change, decision: Decision, kind: str, words: str) -> None:
     message = f"{decision.id} ({decision.kind}) {words}"
-    change.record(decision.run, f"decision.{kind}", message, decision.task)
+    change.record(decision.run or decision.initiative, f"decision.{kind}", message, decision.task)
 
 
 def about(decision: Decision) -> str:
@@ -121,6 +123,7 @@ def view(decision: Decision, reader: Principal, now: datetime) -> decisions.Deci
         effective_severity=_ONE_HIGHER.get(severity, severity) if overdue else severity,
         overdue=overdue,
         answerers=decision.answerers,
+        initiative=decision.initiative.name if decision.initiative else None,
         run_id=decision.run.run_id if decision.run else None,
         task=decision.task.alias if decision.task else None,
         raised_by=decision.raised_by,

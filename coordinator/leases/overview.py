@@ -1,6 +1,6 @@
 """Who holds what in a scope, and who waits for whom, read from SQL."""
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session, joinedload
 
 from coordinator.access.principal import Capability, Principal
@@ -65,15 +65,19 @@ def in_words(other: Lease, path: str, asking_run: str) -> str:
 
 def list_leases(backend: Backend, principal: Principal, window: Window) -> Page[LeaseReport]:
     principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        return window.slice(leases_where(session, Lease.tenant == principal.tenant))
+
+
+def leases_where(session: Session, condition: ColumnElement[bool]) -> list[LeaseReport]:
     query = (
         select(Lease, Scope.name)
         .join(Scope)
-        .where(Lease.tenant == principal.tenant, Lease.state != LeaseState.ASIDE)
+        .where(condition, Lease.state != LeaseState.ASIDE)
         .order_by(Scope.name, Lease.state != LeaseState.HELD, Lease.ticket, Lease.owner)
         .options(*_WITH_OWNERS)
     )
-    with backend.database.read() as session:
-        return window.slice([_view(lease, scope) for lease, scope in session.execute(query)])
+    return [_view(lease, scope) for lease, scope in session.execute(query)]
 
 
 def _view(lease: Lease, scope: str) -> LeaseReport:

@@ -13,6 +13,7 @@ from starlette.requests import Request
 from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.decisions import inbox
+from coordinator.initiatives import summaries as initiatives
 from coordinator.mcp import director_replies as replies
 from coordinator.mcp.director_replies import Reply
 from coordinator.mcp.tools import Text, Tools, principal_of
@@ -118,9 +119,10 @@ def create(backend: Backend) -> MCPServer:
     @tools.reads
     def report(caller: Principal, select: Literal["rollup"], args: Args | None = None) -> object:
         """Counts, spend, stalls, attempts and blocked work, of one run or all open ones."""
-        if args and args.run_id:
-            return replies.whole(board.rollup(backend, caller, args.run_id))
-        return replies.board(board.board(backend, caller))
+        run_id, initiative = _narrowing(backend, caller, args or Args())
+        if run_id:
+            return replies.whole(board.rollup(backend, caller, run_id))
+        return replies.board(board.board(backend, caller, initiative))
 
     return tools.server
 
@@ -139,10 +141,18 @@ def _write(backend: Backend, caller: Principal, op: str, args: WriteArgs) -> Bas
     return (inbox.acknowledge if op == "ack" else inbox.withdraw)(backend, caller, decision_id)
 
 
+def _narrowing(backend: Backend, caller: Principal, args: Args) -> tuple[str | None, str | None]:
+    """The run, or else the initiative, that the caller has named."""
+    if args.run_id and initiatives.is_meant(backend, caller, args.run_id):
+        return None, args.run_id
+    return args.run_id, None
+
+
 class _Reader:
     def __init__(self, backend: Backend, caller: Principal, args: ReadArgs) -> None:
         self._as = (backend, caller)
-        self._args = args
+        run_id, self._initiative = _narrowing(backend, caller, args)
+        self._args = args.model_copy(update={"run_id": run_id})
         self._window = Window(args.after, args.limit)
 
     def runs_list(self) -> Reply:
@@ -153,7 +163,8 @@ class _Reader:
             named = [reports.summary(*self._as, args.run_id)] if args.run_id else []
             page = self._window.slice([run for run in named if run.status in wanted])
         else:
-            page = history.list_runs(*self._as, history.Search(wanted), self._window)
+            search = history.Search(wanted, initiative=self._initiative)
+            page = history.list_runs(*self._as, search, self._window)
         return replies.paged("runs", list(map(replies.run, page.items)), page.next)
 
     def runs_frontier(self) -> Reply:
@@ -167,7 +178,9 @@ class _Reader:
 
     def runs_decisions(self) -> Reply:
         args, wanted = self._args, list(map(DecisionStatus, self._statuses(DecisionStatus)))
-        page = inbox.list_decisions(*self._as, args.run_id, wanted, self._window, args.overdue)
+        page = inbox.list_decisions(
+            *self._as, args.run_id, wanted, self._window, args.overdue, self._initiative
+        )
         return replies.paged(
             "decisions", list(map(replies.decision_summary, page.items)), page.next
         )
@@ -198,9 +211,8 @@ class _Reader:
     def _run_ids(self) -> list[str]:
         if self._args.run_id:
             return [self._args.run_id]
-        still_open = history.list_runs(
-            *self._as, history.Search(OPEN_RUN), Window(limit=MAX_PAGE)
-        ).items
+        search = history.Search(OPEN_RUN, initiative=self._initiative)
+        still_open = history.list_runs(*self._as, search, Window(limit=MAX_PAGE)).items
         return sorted(run.run_id for run in still_open)
 
     def _items(self, statuses: Sequence[TaskStatus]) -> tuple[list[Reply], str | None]:

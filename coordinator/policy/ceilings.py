@@ -15,7 +15,7 @@ from coordinator.policy import accounts
 from coordinator.policy.limits import has_limits, limits_of
 from coordinator.runs.change import Change
 from coordinator.runs.dispatch import MAY_START, PUBLISHED
-from coordinator.store.tables import Attempt, Run, Task
+from coordinator.store.tables import Attempt, Purpose, Run, Task
 from wavelease.report import TaskStatus
 
 COMMAND_HARNESS = "command"
@@ -36,6 +36,10 @@ def keys_of(task: Task) -> list[str]:
     return list(_keys(task).values())
 
 
+def capacity_of(run: Run) -> int | None:
+    return run.initiative.capacity if run.initiative_key and run.initiative else None
+
+
 def of_task(session: Session, task: Task, now: datetime) -> list[Ceiling]:
     limits, keys, weight = limits_of(session, task.tenant), _keys(task), task.spec.weight
     harness = task.harness or COMMAND_HARNESS
@@ -45,6 +49,8 @@ def of_task(session: Session, task: Task, now: datetime) -> list[Ceiling]:
         "harness": (limits.harness.get(harness), f"the harness {harness}"),
         "weight": (limits.weight.get(weight), f"{weight} work"),
         "tenant": (limits.running, "the tenant"),
+        "initiative": (capacity_of(task.run), "the initiative"),
+        "deployment": (1 if "deployment" in keys else None, "a repository's deployments"),
     }
     found = []
     if any(limit for limit, _ in most.values()):
@@ -88,7 +94,7 @@ def with_room(session: Session, now: datetime) -> set[tuple[str, str]]:
 
 def may_be_waited_for(change: Change, task: Task) -> bool:
     run = task.run
-    limited = run.options.max_parallel or run.budget_usd or run.budget_tokens
+    limited = run.options.max_parallel or run.budget_usd or run.budget_tokens or capacity_of(run)
     return bool(limited) or has_limits(change.session, task.tenant)
 
 
@@ -118,4 +124,8 @@ def _keys(task: Task) -> dict[str, str]:
         "weight": task.spec.weight,
         "tenant": "",
     }
+    if task.run.initiative_key:
+        names["initiative"] = task.run.initiative_key
+    if task.purpose == Purpose.DEPLOY:
+        names["deployment"] = task.run.repository
     return {kind: f"{task.tenant} {kind} {name}" for kind, name in names.items()}

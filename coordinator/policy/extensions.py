@@ -4,9 +4,11 @@ from sqlalchemy import select
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
+from coordinator.delivery.endings import before_more_work
 from coordinator.hosted.driver import note_activity, require_driver
+from coordinator.initiatives import members
 from coordinator.policy import fixes
-from coordinator.runs import revival
+from coordinator.runs import progress, revival
 from coordinator.runs.change import Change
 from coordinator.runs.growth import NewTasks
 from coordinator.runs.queries import wrong_state
@@ -30,6 +32,7 @@ def extend(backend: Backend, principal: Principal, run_id: str, request: ExtendR
     specs = [first.model_copy(update={"depends_on": needs}), *rest]
     with changing_run(backend, principal, run_id) as (change, run):
         session = change.session
+        members.require_lead(principal, run.initiative, change.now)
         if run.hosted:
             require_driver(principal, run)
             note_activity(change, run)
@@ -56,8 +59,10 @@ def extend(backend: Backend, principal: Principal, run_id: str, request: ExtendR
             raise WaveleaseError(Code.INVALID_REQUEST, "Forcing an extension needs a reason.")
 
         new = NewTasks(run, specs, existing, follows=request.after)
+        before_more_work(change, run)
         with revival.reopened(change, run, "by an extension"):
             new.store(change)
+        progress.apply_holds(change, run)
         if run.hosted:
             _stand_in_for_failures(
                 change, [existing[name] for name in request.after], specs, existing, new

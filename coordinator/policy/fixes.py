@@ -1,13 +1,13 @@
 """Fix cycles: one fix task for a piece of failed work, then all of its checkers again."""
 
-from collections.abc import Container
-from itertools import count
+from collections.abc import Sequence
 
 from pydantic import JsonValue
 from sqlalchemy import func, select
 
 from coordinator.decisions import records
 from coordinator.decisions.classes import rules_of
+from coordinator.policy import rounds
 from coordinator.policy.checked_work import Graph, Work
 from coordinator.runs import progress
 from coordinator.runs.change import Change
@@ -20,7 +20,7 @@ from wavelease.decisions import Answer, DecisionClass, DecisionRequest
 from wavelease.plan import model as plan
 from wavelease.plan.briefs import agent_of
 from wavelease.plan.roster import DEFAULT_AGENT
-from wavelease.report import TaskStatus
+from wavelease.report import Finding, TaskStatus
 from wavelease.text import counted, listed
 
 
@@ -31,7 +31,7 @@ def review(change: Change, run: Run) -> None:
     for checker in change.session.scalars(
         awaiting.where(AWAITS_A_FIX).order_by(Task.position)
     ).all():
-        graph = graph or _graph(change, run)
+        graph = graph or Graph.of(change.session, run)
         work = graph.work_of(checker)
         if not work.implementers:
             progress.fail(change, checker, "its check failed, and there is no work to fix")
@@ -39,16 +39,19 @@ def review(change: Change, run: Run) -> None:
             progress.fail(change, checker, "its check failed, and the plan names no `fix`")
         elif work.key not in seen and not work.unfinished:
             seen.add(work.key)
-            if _cycles(change, run, work) < run.options.extension_caps.soft:
+            if (made := cycles(change, run, work.key)) < rounds.most_cycles(run, work):
                 _append(change, run, graph, work)
                 graph = None
             else:
-                _ask(change, run, work)
+                who = listed(task.alias for task in work.failed)
+                what = f"{who} still failed after {counted(made, 'fix cycle')}."
+                found = [one for task in work.failed for one in task.findings]
+                ask(change, run, work.key, what, found, work.failed[0])
 
 
 def decide(change: Change, checker: Task, answer: Answer, accepted: str) -> None:
     """Apply `force` or `accept`."""
-    graph = _graph(change, checker.run)
+    graph = Graph.of(change.session, checker.run)
     work = graph.work_of(checker)
     if answer.option == "force":
         _append(change, checker.run, graph, work, forced_because=answer.rationale)
@@ -60,14 +63,11 @@ def decide(change: Change, checker: Task, answer: Answer, accepted: str) -> None
 def _append(
     change: Change, run: Run, graph: Graph, work: Work, forced_because: str | None = None
 ) -> None:
-    cycle, checkers = _cycles(change, run, work) + 1, work.ended
-    taken = set(graph.by_alias)
-
-    def fresh(alias: str) -> str:
-        taken.add(alias := _unused(alias, taken))
-        return alias
-
-    fix = _fix_task(run, work, fresh(f"fix-{graph.original(work.failed[0]).alias[:150]}-{cycle}"))
+    cycle, checkers, fresh = cycles(change, run, work.key) + 1, work.ended, graph.unused
+    alias = fresh(f"fix-{graph.original(work.failed[0]).alias[:150]}-{cycle}")
+    by, of = (listed(t.alias for t in tasks) for tasks in (work.failed, work.implementers))
+    job, needs = f"Fix what {by} found in {of}", [task.alias for task in checkers]
+    fix = fix_task(run, work.implementers, alias, job, needs)
     # Re-checks keep the order that their originals had among themselves.
     again = {t.id: fresh(f"{graph.original(t).alias[:150]}-recheck-{cycle}") for t in checkers}
     by_original = {graph.original(task).alias: again[task.id] for task in checkers}
@@ -75,13 +75,14 @@ def _append(
     for task in checkers:
         above = [by_original[n] for n in graph.original(task).spec.depends_on if n in by_original]
         changes = {"alias": again[task.id], "depends_on": [fix.alias, *above]}
+        changes["agent"] = rounds.agent_for(run, task, cycle)
         specs.append(task.spec.model_copy(update=changes))
     new = NewTasks(run, specs, graph.by_alias, follows=fix.depends_on)
     new.store(change)
 
     rechecks = [change.session.get_one(Task, new.ids[again[task.id]]) for task in checkers]
     for task, recheck in zip(checkers, rechecks, strict=True):
-        recheck.recheck_of = task.id
+        recheck.recheck_of, recheck.given = task.id, rounds.given_for(run, task, cycle)
         if task.wait == Wait.FIX:
             task.note = f"waits for {fix.alias}, and then for its re-check, {recheck.alias}"
     checks = [check for task in checkers for check in graph.rounds(task)]
@@ -100,8 +101,10 @@ def _append(
     change.record(run, "run.extended", message)
 
 
-def _fix_task(run: Run, work: Work, alias: str) -> plan.Task:
-    fix, checked = run.options.fix or plan.Fix(agent=DEFAULT_AGENT), work.implementers
+def fix_task(
+    run: Run, checked: Sequence[Task], alias: str, description: str, needs: list[str]
+) -> plan.Task:
+    fix = run.options.fix or plan.Fix(agent=DEFAULT_AGENT)
     # Whatever wrote the work is known to be at hand, and fit for it.
     author = next((task.spec for task in reversed(checked) if not task.spec.run), None)
     agent = agent_of(run.options, fix.agent) if fix.agent else None
@@ -111,17 +114,16 @@ def _fix_task(run: Run, work: Work, alias: str) -> plan.Task:
         writes = []  # Dynamic work may be anywhere, so its fix is dynamic too.
     elif writes is None:
         writes = paths.coarsened(path for task in checked for path in task.writes)
-    found_by, found_in = (listed(t.alias for t in tasks) for tasks in (work.failed, checked))
     return plan.Task(
         alias=alias,
         agent=fix.agent or checked[-1].spec.agent,
         harness=like.harness if like else None,
         model=like.model if like else None,
-        description=f"Fix what {found_by} found in {found_in}",
+        description=description,
         run=fix.run,
         writes=writes,
         queue=checked[-1].spec.queue,
-        depends_on=[task.alias for task in work.ended],
+        depends_on=needs,
     )
 
 
@@ -147,34 +149,31 @@ def hold_back(change: Change, task: Task, rechecks: list[Task], soft: bool) -> N
             records.retire(change, decision, "the work is being fixed first")
 
 
-def _ask(change: Change, run: Run, work: Work) -> None:
-    cycles, caps = _cycles(change, run, work), run.options.extension_caps
+def ask(
+    change: Change,
+    run: Run,
+    work: str,
+    what: str,
+    found: Sequence[Finding],
+    checker: Task | None = None,
+) -> None:
+    """Only a checker's objection can be accepted: a conflict or a red gate cannot be merged."""
+    made, caps = cycles(change, run, work), run.options.extension_caps
+    choices = {"force": "force another"} if made < caps.ceiling else {}
+    choices |= {"accept": "accept the work"} if checker else {}
+    choice = ", ".join([*choices.values(), "or stop" if choices else "stop"]).capitalize()
     options = rules_of(DecisionClass.EXTENSION_CAP, change.settings).options
-    at_ceiling = cycles >= caps.ceiling
-    choice = (
-        "That is the ceiling. Accept the work" if at_ceiling else "Force another, accept the work"
-    )
     request = DecisionRequest(
         class_=DecisionClass.EXTENSION_CAP,
-        question=f"{listed(task.alias for task in work.failed)} still failed after "
-        f"{counted(cycles, 'fix cycle')}. {choice}, or stop?",
-        options=[option for option in options if not (at_ceiling and option.key == "force")],
-        context={"cycles": cycles, "soft_cap": caps.soft, "ceiling": caps.ceiling},
-        dedupe_key=work.key,
+        question=f"{what} {'' if 'force' in choices else 'That is the ceiling. '}{choice}?",
+        options=[option for option in options if option.key in (*choices, "stop")],
+        context={"cycles": made, "soft_cap": caps.soft, "ceiling": caps.ceiling},
+        dedupe_key=work,
     )
-    findings: list[JsonValue] = [one.model_dump() for task in work.failed for one in task.findings]
-    records.add(change, request, run, work.failed[0], pauses=True, evidence={"findings": findings})
+    findings: list[JsonValue] = [one.model_dump() for one in found]
+    records.add(change, request, run, checker, pauses=True, evidence={"findings": findings})
 
 
-def _cycles(change: Change, run: Run, work: Work) -> int:
-    made = select(func.count()).where(Extension.run_key == run.key, Extension.work == work.key)
+def cycles(change: Change, run: Run, work: str) -> int:
+    made = select(func.count()).where(Extension.run_key == run.key, Extension.work == work)
     return change.session.scalar(made) or 0
-
-
-def _graph(change: Change, run: Run) -> Graph:
-    return Graph(change.session.scalars(select(Task).filter_by(run_key=run.key)).all())
-
-
-def _unused(alias: str, taken: Container[str]) -> str:
-    spellings = (alias if number == 1 else f"{alias}.{number}" for number in count(1))
-    return next(spelling for spelling in spellings if spelling not in taken)

@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
+from coordinator.delivery import deployments
 from coordinator.policy import accounts, ceilings, cool_downs, limits
 from coordinator.runs import line, progress
 from coordinator.runs.change import Change
-from coordinator.store.tables import Task, Wait
+from coordinator.store.tables import Purpose, Task, Wait
 from wavelease.report import RunStatus, TaskStatus
 
 
@@ -14,13 +15,16 @@ def refusal(change: Change, task: Task) -> str | None:
     run = task.run
     if run.status != RunStatus.RUNNING or run.awaits_reservation or run.out_of_budget:
         return _back_to_the_backlog(change, task)
+    if task.purpose == Purpose.DEPLOY:
+        limits.lock_tenant(change.session, task.tenant)
+        deployments.void_if_outdated(change, task)
     if progress.hold_for_a_person(change, task):
         return task.note
     if until := cool_downs.until(change, task):
         reason = cool_downs.in_words(cool_downs.provider_of(task), until)
         return _wait(change, task, Wait.BACKOFF, reason, not_before=until)
 
-    if limits.has_limits(change.session, task.tenant):
+    if limits.has_limits(change.session, task.tenant) or ceilings.capacity_of(run):
         limits.lock_tenant(change.session, task.tenant)
     spent = {a.level for a in accounts.of_task(change.session, task, change.now) if a.exhausted}
     if "task" in spent:

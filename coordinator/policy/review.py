@@ -8,13 +8,14 @@ from sqlalchemy import ColumnElement, and_, select
 from coordinator.backend import Backend
 from coordinator.decisions import records
 from coordinator.decisions.classes import is_question
+from coordinator.delivery import deployments
 from coordinator.policy import budget_decisions, fixes
-from coordinator.runs import jobs, steering
+from coordinator.runs import jobs, progress, steering
 from coordinator.runs.change import Change
 from coordinator.runs.queries import tasks_of
 from coordinator.runs.states import OPEN_RUN
 from coordinator.runs.transaction import changing
-from coordinator.store.tables import Attempt, Run, Scope, Task, Wait
+from coordinator.store.tables import Attempt, Purpose, Run, Scope, Task, Wait
 from wavelease.decisions import DecisionClass, DecisionRequest
 from wavelease.durations import format_duration
 from wavelease.report import TaskStatus
@@ -30,6 +31,7 @@ def review(backend: Backend, job: jobs.Taken) -> str:
         run = change.session.get_one(Run, job.subject)
         if jobs.done(change.session, job) and run.status in OPEN_RUN and not run.cancelling:
             _mark_stalls(change, run)
+            progress.apply_holds(change, run)
             _review_blocked_tasks(change, run)
             fixes.review(change, run)
             budget_decisions.review_run(change, run, list(records.pending(change, run)))
@@ -62,6 +64,8 @@ def _review_blocked_tasks(change: Change, run: Run) -> None:
             continue
         elif task.wait in (Wait.ATTEMPT_CAP, Wait.PARKED):
             _ask_about_cap(change, task)
+        elif task.wait == Wait.APPROVAL and task.purpose == Purpose.DEPLOY:
+            deployments.ask(change, task)
         elif task.wait == Wait.APPROVAL:
             _ask_for_approval(change, task)
 

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.decisions.inbox import by_urgency
+from coordinator.delivery import records as deliveries
 from coordinator.runs.queries import find_run
 from coordinator.runs.states import OPEN_RUN
 from coordinator.runs.summaries import quiet_for, summarise
@@ -21,12 +22,13 @@ _MOST_BLOCKED = 100
 _NOT_STARTED = (TaskStatus.PENDING, TaskStatus.QUEUED, TaskStatus.WAITING)
 
 
-def board(backend: Backend, principal: Principal) -> Board:
+def board(backend: Backend, principal: Principal, initiative: str | None = None) -> Board:
     principal.require(Capability.READ_SUMMARIES)
     runs = select(Run).where(Run.tenant == principal.tenant, Run.status.in_(OPEN_RUN))
+    runs = runs.where(Run.initiative.has(name=initiative)) if initiative else runs
     with backend.database.read() as session:
         return Board(
-            decisions=by_urgency(session, principal),
+            decisions=by_urgency(session, principal, initiative=initiative),
             runs=[
                 _roll_up(backend, session, run)
                 for run in session.scalars(runs.order_by(Run.created_at))
@@ -80,6 +82,14 @@ def _roll_up(backend: Backend, session: Session, run: Run) -> Rollup:
             )
             for task in session.scalars(blocked.order_by(Task.position).limit(_MOST_BLOCKED))
         ]
-        + reasons.unserved(),
+        + reasons.unserved()
+        + _stuck_delivery(session, run),
         attempts={outcome: number for outcome, number in session.execute(outcomes) if outcome},
     )
+
+
+def _stuck_delivery(session: Session, run: Run) -> list[Stuck]:
+    delivery = deliveries.of(session, run)
+    if not (delivery and delivery.waiting_on and delivery.needs_a_person):
+        return []
+    return [Stuck(run_id=run.run_id, alias=None, reason=delivery.waiting_on)]

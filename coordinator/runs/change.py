@@ -9,7 +9,17 @@ from coordinator.backend import Backend
 from coordinator.leases.ledger import Ledger
 from coordinator.runs.states import OPEN_RUN, RUN_MOVES, TASK_MOVES, UNDONE
 from coordinator.store.columns import new_id
-from coordinator.store.tables import Dependency, Event, Job, JobKind, Run, Scope, Task, Wait
+from coordinator.store.tables import (
+    Dependency,
+    Event,
+    Initiative,
+    Job,
+    JobKind,
+    Run,
+    Scope,
+    Task,
+    Wait,
+)
 from wavelease.report import RunStatus, TaskStatus
 
 COORDINATOR = "coordinator"
@@ -62,6 +72,7 @@ class Change:
             raise AssertionError(f"run {run.key} cannot go from {run.status} to {status}")
         run.status, run.pause_reason, run.cancelling = status, None, False
         run.paused_by_hand = run.paused_by_hand and status == RunStatus.PAUSED
+        run.deferred = None
         run.ended_at = None if status in OPEN_RUN else self.now
         if run.ended_at:
             run.active_at, run.interrupted = None, False
@@ -99,7 +110,7 @@ class Change:
 
     def record(
         self,
-        run: Run | None,
+        about: Run | Initiative | None,
         kind: str,
         message: str,
         task: Task | None = None,
@@ -110,7 +121,8 @@ class Change:
             {
                 "tenant": self.scope.tenant,
                 "at": self.now,
-                "run_key": run.key if run else None,
+                "run_key": about.key if isinstance(about, Run) else None,
+                "initiative_key": about.key if isinstance(about, Initiative) else None,
                 "alias": task.alias if task else None,
                 "kind": kind,
                 "actor": self.actor,

@@ -8,12 +8,13 @@ from sqlalchemy import select
 from coordinator.access import tokens
 from coordinator.access.principal import Principal
 from coordinator.backend import Backend
+from coordinator.delivery import deployments
 from coordinator.policy import budgets, ceilings, gates
 from coordinator.runs import line, progress, steps
 from coordinator.runs.change import Change
 from coordinator.runs.context import assignment
 from coordinator.store.columns import new_id_in
-from coordinator.store.tables import Attempt, Task, Wait
+from coordinator.store.tables import Attempt, Purpose, Task, Wait
 from wavelease import lanes
 from wavelease.report import TaskStatus
 from wavelease.wire import Claim, ClaimReply
@@ -62,6 +63,8 @@ def start(change: Change, task: Task, worker: str, token_hash: str) -> Attempt:
     task.attempts += 1
     task.verdict, task.result, task.findings = None, None, []
     task.approved_until = progress.APPROVAL_USED if task.spec.approval else None
+    if task.purpose == Purpose.DEPLOY:
+        deployments.begin(change, task)
     task.run.last_claim_at = change.now
     attempt = Attempt(
         tenant=task.tenant,

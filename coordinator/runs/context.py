@@ -8,7 +8,7 @@ from coordinator.policy.checked_work import Graph
 from coordinator.runs import predecessors
 from coordinator.runs.change import Change
 from coordinator.runs.reports import saved_ref
-from coordinator.store.tables import Attempt, Decision, Patch, Task
+from coordinator.store.tables import Attempt, Decision, Given, Patch, Purpose, Task
 from wavelease import refs
 from wavelease.decisions import Answer
 from wavelease.durations import parse_duration
@@ -24,13 +24,15 @@ from wavelease.wire import (
     TaskContext,
 )
 
+_NOTHING = Given()
 _DIFFS_BUDGET = 4_000_000
 _HEARTBEATS_PER_DEADLINE = 5
 
 
 def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
     task = attempt.task
-    run, spec = task.run, task.spec
+    run, spec, given = task.run, task.spec, task.given or _NOTHING
+    deploys = task.purpose in (Purpose.DEPLOY, Purpose.VERIFY)
     return Assignment(
         attempt_id=attempt.id,
         number=attempt.number,
@@ -39,6 +41,8 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         run_key=run.key,
         role=task.role,
         source=run.source,
+        commit=given.commit,
+        merging=given.merging,
         copy_files=run.options.copy_files,
         setup=run.options.setup,
         command=spec.run,
@@ -50,7 +54,7 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         verify=spec.verify,
         timeout=parse_duration(spec.timeout),
         env=run.options.env | spec.env,
-        secrets=run.options.secrets,
+        secrets=run.options.all_secrets if deploys else run.options.secrets,
         heartbeat_interval=change.settings.lost_after / _HEARTBEATS_PER_DEADLINE,
         stall_limit=change.settings.stall_limit,
         allowance=Allowance(micro_usd=attempt.allowed_usd, tokens=attempt.allowed_tokens),
@@ -64,6 +68,7 @@ def context(session: Session, attempt: Attempt) -> Context:
     # Without a repository there is no diff, and a result is all the work that there is.
     blind = task.role == Role.CHECKER and not task.spec.run and task.run.source is not None
     before = predecessors.of(session, task)
+    initiative = task.run.initiative if task.run.initiative_key else None
     return Context(
         task=TaskContext(
             task_id=task.id,
@@ -71,13 +76,14 @@ def context(session: Session, attempt: Attempt) -> Context:
             agent=task.spec.agent,
             description=task.spec.description,
             goal=task.run.options.goal,
+            charter=initiative.charter.sections() if initiative else {},
             writes=task.writes,
             role=task.role,
             dynamic=task.spec.writes == [],
         ),
         predecessor_outputs=predecessors.outputs(before, blind),
         previous_attempt=_previous_attempt(session, attempt),
-        findings=predecessors.findings(before),
+        findings=(task.given or _NOTHING).findings or predecessors.findings(before),
         answers=answers(session, task),
         checked_work=_checked_work(session, task) if blind else [],
     )
@@ -94,8 +100,7 @@ def _saved_work(session: Session, attempt: Attempt) -> str | None:
 
 def _checked_work(session: Session, checker: Task) -> list[CheckedWork]:
     """The work of the implementers that it checks, and then each fix of it."""
-    tasks = session.scalars(select(Task).filter_by(run_key=checker.run_key)).all()
-    graph, fixes = Graph(tasks), list[Task]()
+    graph, fixes = Graph.of(session, checker.run), list[Task]()
     check = checker
     while check.recheck_of:
         fixes.insert(0, graph.by_alias[check.spec.depends_on[0]])

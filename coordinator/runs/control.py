@@ -1,15 +1,18 @@
-"""Pause, resume, cancel, close and retry."""
+"""Pause, resume, cancel, close, retry and defer."""
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.decisions import records
+from coordinator.delivery.endings import give_up
+from coordinator.initiatives import members
 from coordinator.runs import endings, reports, revival, steering
 from coordinator.runs.queries import has_task, wrong_state
 from coordinator.runs.states import LIVE, OPEN_RUN
 from coordinator.runs.transaction import changing_run
 from coordinator.store.tables import Run
 from wavelease.report import Closed, RunStatus, RunSummary
-from wavelease.wire import CloseRequest
+from wavelease.text import headline
+from wavelease.wire import CloseRequest, DeferRequest
 
 
 def pause(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
@@ -60,6 +63,7 @@ def close(backend: Backend, principal: Principal, run_id: str, request: CloseReq
         elif has_task(change.session, run, LIVE):
             raise wrong_state(f"Run {run_id} has a live attempt. Pause it and wait, or cancel it.")
         else:
+            give_up(change, run, "the run was closed")
             steering.cancel_idle_tasks(change, run)
             endings.end_run(change, run, RunStatus.COMPLETED)
     return Closed(**dict(reports.summary(backend, principal, run_id)), open_decisions=still_open)
@@ -70,6 +74,19 @@ def retry(backend: Backend, principal: Principal, run_id: str, alias: str | None
     principal.require(Capability.RETRY)
     with changing_run(backend, principal, run_id) as (change, run):
         revival.retry(change, run, alias)
+    return reports.summary(backend, principal, run_id)
+
+
+def defer(backend: Backend, principal: Principal, run_id: str, request: DeferRequest) -> RunSummary:
+    """Put off what an ended run left undone, so that its initiative can be completed without."""
+    principal.require(Capability.RETRY)
+    with changing_run(backend, principal, run_id) as (change, run):
+        members.require_lead(principal, run.initiative, change.now)
+        if run.status in OPEN_RUN:
+            raise wrong_state(f"Run {run_id} is {run.status}. Let it end, or cancel it, first.")
+        give_up(change, run, "the run was deferred")
+        run.deferred = request.reason
+        change.record(run, "run.deferred", f"was deferred: {headline(request.reason, 200)}")
     return reports.summary(backend, principal, run_id)
 
 

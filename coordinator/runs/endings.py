@@ -6,6 +6,8 @@ from sqlalchemy import bindparam, delete, exists, select
 from sqlalchemy.orm import Session
 
 from coordinator.decisions import records
+from coordinator.delivery import deployments
+from coordinator.delivery import endings as deliveries
 from coordinator.notifications import outbox
 from coordinator.policy import budgets, ceilings, cool_downs
 from coordinator.runs import progress, states
@@ -13,7 +15,7 @@ from coordinator.runs.change import Change
 from coordinator.runs.queries import AWAITS_A_FIX, has_task
 from coordinator.runs.states import IDLE, LIVE, OPEN_RUN, UNDONE
 from coordinator.store.statements import one_of
-from coordinator.store.tables import Attempt, Conversation, JobKind, Run, Task, Wait
+from coordinator.store.tables import Attempt, Conversation, JobKind, Purpose, Run, Task, Wait
 from wavelease import paths
 from wavelease.durations import format_duration
 from wavelease.plan.roster import Role
@@ -54,6 +56,8 @@ def end_attempt(
         # The next attempt goes on from this work, so it needs what this one came to lease.
         task.writes = paths.coarsened(task.writes + change.ledger.held(task))
     change.ledger.release(task.id)
+    if task.purpose == Purpose.DEPLOY:
+        deployments.end(change, task, outcome)
     if outcome == Outcome.LOST:
         budgets.book_as_lost(change, attempt)
     if outcome == Outcome.SUCCEEDED:
@@ -74,6 +78,8 @@ def end_attempt(
         cool_downs.begin(change, task, change.now + delay)
     if task.run.cancelling:
         change.move(task, TaskStatus.CANCELLED, "cancelled")
+    elif task.purpose == Purpose.DEPLOY:
+        progress.hold_for_a_person(change, task)  # Its approval is used up.
     elif terminated:
         _at_cap(change, task, "an operator terminated it", alone=True)
     elif reason := states.cap_reached(history, task.max_attempts):
@@ -98,8 +104,11 @@ def end_finished_runs(change: Change) -> None:
         if not session.connection().scalar(_HAS_OPEN_TASK, {"run_key": run.key}):
             undone = has_task(session, run, UNDONE, ~Task.waived)
             unfinished = RunStatus.CANCELLED if run.cancelling else RunStatus.FAILED
-            if not (undone and run.hosted and not run.cancelling):  # That stays open to extend.
-                end_run(change, run, unfinished if undone else RunStatus.COMPLETED)
+            if undone and run.hosted and not run.cancelling:
+                continue  # It stays open, to be extended.
+            status = unfinished if undone else RunStatus.COMPLETED
+            if ending := deliveries.after_its_tasks(change, run, status):
+                end_run(change, run, ending)
         elif _may_fix(run) and has_task(session, run, [TaskStatus.BLOCKED], AWAITS_A_FIX):
             change.review(run)  # The checker that a fix cycle was waiting for may have ended.
 
@@ -110,6 +119,7 @@ def end_run(change: Change, run: Run, status: RunStatus) -> None:
     change.ledger.release(run.key)
     run.awaits_reservation = run.out_of_budget = False
     outbox.tell(change, f"run.{status}", run)
+    deliveries.after_its_run(change, run)
     if run.source:
         change.add_job(JobKind.DROP_REFS, run.key, run, due=change.now + LANDED_REFS_KEPT)
 
@@ -127,12 +137,13 @@ def _at_cap(change: Change, task: Task, reason: str, alone: bool) -> None:
 
 def _succeed(change: Change, task: Task) -> None:
     grave = task.role == Role.CHECKER and any(one.severity == "P0" for one in task.findings)
-    if task.run.hosted or (task.verdict != Verdict.FAIL and not grave):
+    judged_elsewhere = task.run.hosted or task.purpose == Purpose.GATE
+    if judged_elsewhere or (task.verdict != Verdict.FAIL and not grave):
         message = f"landed {task.commit[:10]}" if task.commit else "done"
         progress.complete(change, task, f"{message}: {task.verdict}" if task.verdict else message)
         return
     reason = "its verdict is FAIL" if task.verdict == Verdict.FAIL else "it found a P0"
-    if _may_fix(task.run):
+    if _may_fix(task.run) and task.purpose != Purpose.VERIFY:
         progress.block(change, task, Wait.FIX, f"{reason}, so it waits for a fix")
     else:
         progress.fail(change, task, reason)

@@ -63,7 +63,7 @@ def _accept(change: Change, attempt: Attempt, report: Finish) -> None:
         )
     elif work is None:
         if task.role == Role.CHECKER:
-            task.verdict = report.verdict
+            task.verdict, task.checked_commit = report.verdict, report.start
             task.findings = [f.model_copy(update={"checker": task.alias}) for f in report.findings]
         endings.end_attempt(change, attempt, Outcome.SUCCEEDED, report.error)
     else:

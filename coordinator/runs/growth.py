@@ -16,6 +16,7 @@ from wavelease.plan import model as plan
 from wavelease.plan.analysis import lease_paths
 from wavelease.plan.briefs import brief
 from wavelease.plan.graph import Shape
+from wavelease.plan.roster import Role
 from wavelease.report import TaskStatus
 
 
@@ -53,10 +54,12 @@ class NewTasks:
         specs: Sequence[plan.Task],
         existing: Mapping[str, Task] | None = None,
         follows: Sequence[str] = (),
+        role: Role | None = None,
     ) -> None:
         """The first task's dependencies that are named in `follows` only need to have ended."""
         self._run = run
         self._specs = specs
+        self._role = role
         existing = existing or {}
         self.ids = {spec.alias: new_id_in(run.scope_id, "task") for spec in specs}
         self._edges = [
@@ -74,7 +77,8 @@ class NewTasks:
         for edge in self._edges:
             self._unmet[str(edge["task_id"])] += not edge["met"]
         self._shape = Shape(specs, {alias: task.wave for alias, task in existing.items()})
-        self._writes = [lease_paths(run.options, spec) for spec in specs]
+        may_write = role in (None, Role.IMPLEMENTER)
+        self._writes = [lease_paths(run.options, spec) if may_write else [] for spec in specs]
         self.paths = [path for paths in self._writes for path in paths]
 
     def store(self, change: Change) -> None:
@@ -102,7 +106,7 @@ class NewTasks:
             "position": position,
             "alias": spec.alias,
             "spec": spec,
-            "role": run.options.role(spec.agent),
+            "role": self._role or run.options.role(spec.agent),
             "queue": _lane(run, spec),
             "writes": self._writes[number],
             "wave": self._shape.wave[spec.alias],

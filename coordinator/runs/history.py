@@ -25,6 +25,7 @@ class Search:
     repository: str = ""
     label: str = ""
     """`name` or `name=value`."""
+    initiative: str | None = None
 
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         if self.statuses:
@@ -33,6 +34,8 @@ class Search:
             yield Run.words.contains(word, autoescape=True)
         if self.repository:
             yield Run.repository == self.repository
+        if self.initiative:
+            yield Run.initiative.has(name=self.initiative)
         if label := self.label.strip():
             matches = or_(Label.name == label, Label.name + "=" + Label.value == label)
             yield exists().where(Label.run_key == Run.key, matches)
@@ -42,7 +45,7 @@ def add(session: Session, run: Run) -> None:
     """Store a new run, with what it is found by."""
     plan = run.options
     labels = (f"{name}={value}" for name, value in plan.labels.items())
-    words = (run.run_id, plan.goal, plan.repo, plan.branch, *labels)
+    words = (run.run_id, plan.goal, plan.repo, plan.branch, plan.initiative, *labels)
     run.words = "\n".join(filter(None, words)).casefold()
     session.add(run)
     session.flush()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from coordinator.backend import Backend
+from coordinator.delivery import records as deliveries
 from coordinator.runs import endings, jobs
 from coordinator.runs.jobs import POLICY_WORKER
 from coordinator.runs.transaction import changing_attempt
@@ -21,6 +22,8 @@ class Landing:
     attempt_id: str
     source: Source
     commit: str
+    merging: str | None
+    """The commit whose conflicts with the branch this work resolves."""
     scope: WriteScope
     message: str
     cancelling: bool
@@ -54,6 +57,7 @@ def describe(backend: Backend, job: jobs.Taken) -> Landing | None:
             attempt_id=attempt.id,
             source=run.source,
             commit=attempt.commit,
+            merging=task.given.merging if task.given else None,
             scope=WriteScope(leased, run.options.shared, run.options.protected),
             message=_commit_message(attempt),
             cancelling=run.cancelling,
@@ -71,6 +75,8 @@ def record(backend: Backend, job: jobs.Taken, ending: Ending) -> None:
         if ending.commit:
             task.commit = task.run.head = ending.commit
             change.session.add(Patch(tenant=task.tenant, task_id=task.id, text=ending.patch))
+            if delivery := deliveries.of(change.session, task.run):
+                deliveries.note_commit(change, delivery, ending.commit)
         if ending.conflicts:
             attempt.conflicted = True
             if task.spec.writes == []:

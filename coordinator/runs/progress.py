@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 
 from sqlalchemy import exists, select
 
+from coordinator.runs import holds
 from coordinator.runs.change import Change
-from coordinator.runs.queries import downstream
+from coordinator.runs.queries import downstream, tasks_of
 from coordinator.runs.states import UNDONE
 from coordinator.store.statements import among
-from coordinator.store.tables import Dependency, Task, Wait
+from coordinator.store.tables import Dependency, Run, Task, Wait
 from wavelease.plan.roster import Role
 from wavelease.report import TaskStatus
 
@@ -37,6 +38,8 @@ def make_ready(change: Change, task: Task, message: str) -> None:
 def hold_for_a_person(change: Change, task: Task) -> bool:
     if task.open_questions:
         block(change, task, Wait.ANSWER, "waits for an answer")
+    elif reason := holds.of_task(change.session, task):
+        block(change, task, Wait.HELD, reason)
     elif task.spec.approval and not (task.approved_until and task.approved_until > change.now):
         block(change, task, Wait.APPROVAL, "waits for approval")
     else:
@@ -44,11 +47,23 @@ def hold_for_a_person(change: Change, task: Task) -> bool:
     return True
 
 
+def apply_holds(change: Change, run: Run) -> None:
+    """After a change to what may hold the run's tasks."""
+    if not holds.may_apply(run):
+        return
+    for task in tasks_of(change.session, run, [TaskStatus.QUEUED, TaskStatus.BLOCKED]):
+        reason = holds.of_task(change.session, task)
+        if task.wait == Wait.HELD and reason != task.note:
+            make_ready(change, task, "is no longer held")
+        elif task.status == TaskStatus.QUEUED and reason:
+            block(change, task, Wait.HELD, reason)
+
+
 def block(change: Change, task: Task, wait: Wait, reason: str) -> None:
     change.ledger.release(task.id)
     change.move(task, TaskStatus.BLOCKED, reason, wait)
     task.note = reason
-    if wait != Wait.ANSWER:
+    if wait not in (Wait.ANSWER, Wait.HELD):
         change.review(task.run)
     if wait == Wait.FIX:
         _release(change, task, only_soft=True)

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session, undefer
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.decisions import records
+from coordinator.delivery.views import steps_of
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.runs import subtasks
 from coordinator.runs.queries import find_run, find_task, tasks_of
@@ -49,6 +50,7 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
             decisions=[records.view(one, principal, now) for one in session.scalars(raised)],
             extensions=extensions_of(session, run),
             loose_tasks=subtasks.of_run(session, principal, run),
+            steps=steps_of(session, run),
         )
 
 
@@ -207,6 +209,7 @@ def _task(
         writes=task.writes,
         result=task.result if content else None,
         verdict=task.verdict,
+        checked_commit=task.checked_commit if task.verdict else None,
         findings=task.findings if content else [],
         commit=task.commit,
         stalled=any(attempt.stalled or (driver_quiet and attempt.deadline) for attempt in attempts),

@@ -7,18 +7,25 @@ from sqlalchemy import ColumnElement, delete, exists, select
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
+from coordinator.delivery.records import UNFINISHED, UNMERGED
 from coordinator.runs import jobs
 from coordinator.runs.change import COORDINATOR
 from coordinator.runs.endings import LANDED_REFS_KEPT
 from coordinator.runs.transaction import changing
 from coordinator.store.database import clock
-from coordinator.store.tables import Attempt, Decision, JobKind, Run, Scope, Task
+from coordinator.store.tables import Attempt, Decision, Delivery, JobKind, Run, Scope, Step, Task
 from wavelease import refs
 from wavelease.durations import parse_duration
-from wavelease.report import Collected, Outcome
+from wavelease.report import Collected, Outcome, RunStatus
 from wavelease.wire import GcRequest
 
 _AT_A_TIME = 100
+# An initiative keeps its history, and a delivery still needs its run and the one below it.
+_DISPENSABLE = (
+    Run.initiative_key.is_(None)
+    & ~exists().where(Delivery.run_key == Run.key, UNFINISHED, Run.status == RunStatus.COMPLETED)
+    & ~exists().where(Delivery.parent_key == Run.key, Delivery.stage.in_(UNMERGED))
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ def collect(backend: Backend, principal: Principal, request: GcRequest) -> Colle
     with backend.database.read() as session:
         now, retention = clock(session), backend.settings.retention
         age = parse_duration(request.older_than) if request.older_than else retention
-        old = Run.ended_at < now - timedelta(seconds=age)
+        old = (Run.ended_at < now - timedelta(seconds=age)) & _DISPENSABLE
         precious = _has_unlanded_work(since=now - timedelta(seconds=retention))
         query = select(Run, precious).where(Run.tenant == principal.tenant, old)
         found = session.execute(query.order_by(Run.ended_at)).all()
@@ -47,10 +54,10 @@ def collect(backend: Backend, principal: Principal, request: GcRequest) -> Colle
 def collect_expired(backend: Backend, now: datetime) -> None:
     """For all tenants. A few runs at a time, so that the reconciler is not held up."""
     cutoff = now - timedelta(seconds=backend.settings.retention)
-    old = Run.ended_at < cutoff
+    old = (Run.ended_at < cutoff) & _DISPENSABLE
     with backend.database.write() as session:
         found = session.scalars(select(Run).where(old, ~Run.discarded).limit(_AT_A_TIME)).all()
-        of_no_run = delete(Decision).filter_by(run_key=None, applied=True)
+        of_no_run = delete(Decision).filter_by(run_key=None, initiative_key=None, applied=True)
         session.execute(of_no_run.where(Decision.closed_at < cutoff))
     for run in found:
         _discard(backend, COORDINATOR, run, old)
@@ -66,6 +73,8 @@ def leftovers(backend: Backend, job: jobs.Taken) -> Leftovers | None:
         attempts = session.scalars(query).all()
         if run.discarded:
             names = [name(a.id) for a in attempts for name in (refs.landed, refs.attempt)]
+            steps = session.scalars(select(Step.id).filter_by(run_key=run.key))
+            names += [name(step) for step in steps for name in (refs.landed, refs.recovery)]
             names += [refs.base(run.key), refs.replaced(run.key)]
         else:
             cutoff = clock(session) - LANDED_REFS_KEPT

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from sqlalchemy import select
 
 from coordinator.decisions import records
-from coordinator.runs import growth, line, progress
+from coordinator.delivery import endings as deliveries
+from coordinator.delivery.records import of as delivery_of
+from coordinator.runs import growth, holds, line, progress
 from coordinator.runs.change import Change
 from coordinator.runs.queries import find_task, recheck, tasks_of, wrong_state
 from coordinator.runs.states import IDLE, OPEN_RUN, UNDONE
@@ -22,7 +24,9 @@ def retry(change: Change, run: Run, alias: str | None) -> None:
         chosen = list(undone.values())
     else:
         chosen = _with_what_it_frees(find_task(change.session, run, alias), undone, needs)
-    if not chosen:
+    delivery = delivery_of(change.session, run)
+    has_stopped = run.status in (RunStatus.FAILED, RunStatus.CANCELLED)
+    if not (chosen or (delivery and has_stopped and alias is None)):
         waiting = records.unanswered(change, run)
         hint = f" It waits for an answer to {waiting[0].id}." if waiting else ""
         what = f"Task {alias!r} has not failed" if alias else f"No task of {run.run_id} has failed"
@@ -30,16 +34,21 @@ def retry(change: Change, run: Run, alias: str | None) -> None:
     with reopened(change, run, "to retry"):
         for task in chosen:
             _revive(change, task)
+        if delivery:
+            deliveries.before_retry(change, delivery)
 
 
 @contextmanager
 def reopened(change: Change, run: Run, why: str) -> Iterator[None]:
     """For giving a run more to do, which may have failed or been cancelled."""
-    if (run.status == RunStatus.COMPLETED and not run.hosted) or run.cancelling or run.discarded:
+    is_final = run.status == RunStatus.COMPLETED and not (run.hosted or run.options.has_delivery)
+    if is_final or run.cancelling or run.discarded:
         state = "being cancelled" if run.cancelling else "being removed" if run.discarded else None
         raise wrong_state(f"Run {run.run_id} is {state or run.status}, so it cannot go on.")
     ended = run.status not in OPEN_RUN
     if ended:
+        if run.initiative:
+            holds.require_room_for_work(change.session, run.initiative)
         change.move_run(run, RunStatus.RUNNING, f"reopened {why}")
     yield
     if ended and run.options.reserve:

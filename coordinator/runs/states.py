@@ -13,7 +13,7 @@ R, T = RunStatus, TaskStatus
 RUN_MOVES = {
     R.RUNNING: {R.PAUSED, R.COMPLETED, R.FAILED, R.CANCELLED},
     R.PAUSED: {R.RUNNING, R.COMPLETED, R.FAILED, R.CANCELLED},
-    R.COMPLETED: {R.RUNNING},  # A hosted run, when it is extended.
+    R.COMPLETED: {R.RUNNING},  # When it is hosted or delivered, and gets more to do.
     R.FAILED: {R.RUNNING},
     R.CANCELLED: {R.RUNNING},
 }

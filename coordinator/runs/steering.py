@@ -3,6 +3,7 @@
 from sqlalchemy import select, update
 
 from coordinator.decisions import records
+from coordinator.delivery.records import wake
 from coordinator.runs import endings, line
 from coordinator.runs.change import Change
 from coordinator.runs.queries import leases_of, live_attempt, tasks_of
@@ -27,9 +28,11 @@ def update_pause(change: Change, run: Run) -> None:
     if reason and run.status == RunStatus.RUNNING:
         change.move_run(run, RunStatus.PAUSED, f"paused: {reason}" if decision else "paused")
         line.step_all_aside(change, run)
+        wake(change, run)
     elif not reason and run.status == RunStatus.PAUSED:
         change.move_run(run, RunStatus.RUNNING, "resumed")
         line.rejoin(change, run)
+        wake(change, run)
     run.pause_reason = reason
 
 

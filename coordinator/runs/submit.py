@@ -9,8 +9,10 @@ from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
+from coordinator.delivery import admission
+from coordinator.initiatives import members
 from coordinator.notifications import targets
-from coordinator.runs import history, line, locating
+from coordinator.runs import history, line, locating, progress
 from coordinator.runs.growth import NewTasks, budget_columns
 from coordinator.runs.states import OPEN_RUN
 from coordinator.runs.summaries import summarise
@@ -18,7 +20,7 @@ from coordinator.runs.transaction import changing, ensure_scope
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Run, Scope
 from wavelease import repository, tracing
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, PlanError, Problem, WaveleaseError
 from wavelease.plan.model import Plan
 from wavelease.report import RunStatus, Submitted
 from wavelease.text import counted, listed
@@ -48,6 +50,8 @@ def submit(
     )
     if earlier := _earlier_submission(backend, run):
         return earlier
+    if faults := [Problem(message) for _, message in plan.delivery_faults()]:
+        raise PlanError(faults)
     warnings = list(plan._warnings)
     if plan.repo:
         plan = locating.locate(backend, run, plan, warnings)
@@ -62,11 +66,17 @@ def submit(
             run.created_at = change.now
             if run.hosted:
                 run.active_at, run.metered = change.now, False
+            members.admit(change, principal, run)
+            sharing = _open_runs_on_branch(change.session, run)
+            delivery = admission.prepare(change.session, run, sharing)
             history.add(change.session, run)
             change.record(
                 run, "run.submitted", f"submitted with {counted(len(plan.tasks), 'task')}"
             )
+            if delivery:
+                admission.begin(change, delivery)
             tasks.store(change)
+            progress.apply_holds(change, run)
             if plan.reserve:
                 line.reserve(change, run, tasks.paths)
             summary = summarise(change.session, run, backend.settings)
@@ -139,7 +149,7 @@ def _scope_name(session: Session, run: Run, plan: Plan, warnings: list[str]) -> 
 
 
 def _open_runs_on_branch(session: Session, run: Run) -> list[Run]:
-    if run.source is None or not run.options.branch:
+    if run.source is None or not (run.options.branch or run.options.has_delivery):
         return []
     query = select(Run).filter_by(tenant=run.tenant, repository=run.repository)
     others = session.scalars(query.where(Run.status.in_(OPEN_RUN)))

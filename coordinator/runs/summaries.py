@@ -3,6 +3,8 @@
 from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
+from coordinator.delivery import records as deliveries
+from coordinator.delivery.views import of_delivery
 from coordinator.runs import jobs
 from coordinator.runs.states import LIVE, OPEN_RUN
 from coordinator.store.database import clock
@@ -14,8 +16,7 @@ from wavelease.settings import Settings
 
 
 def summarise(session: Session, run: Run, settings: Settings) -> RunSummary:
-    query = select(Task.status, func.count()).filter_by(run_key=run.key).group_by(Task.status)
-    counts = dict.fromkeys(TaskStatus, 0) | dict(session.execute(query).all())
+    counts, delivery = _counts(session, run), deliveries.of(session, run)
     settled = _settled(session, run, counts)
     if run.hosted:
         counts[TaskStatus.PENDING] += counts[TaskStatus.QUEUED]
@@ -37,7 +38,11 @@ def summarise(session: Session, run: Run, settings: Settings) -> RunSummary:
         branch=run.source.branch if run.source else None,
         head=run.head,
         labels=run.options.labels,
-        secrets=run.options.secrets,
+        secrets=run.options.all_secrets,
+        initiative=run.options.initiative,
+        deferred=run.deferred,
+        pull_request=delivery.pull_url if delivery else None,
+        delivery=of_delivery(session, delivery) if delivery else None,
         spend=spend_of(run, unknown=run.metered is False),
         summary=counts,
         created_at=run.created_at,
@@ -85,14 +90,34 @@ def extensions_of(session: Session, run: Run) -> Extensions:
     )
 
 
+def _counts(session: Session, run: Run) -> dict[TaskStatus, int]:
+    query = select(Task.status, func.count()).filter_by(run_key=run.key).group_by(Task.status)
+    return dict.fromkeys(TaskStatus, 0) | dict(session.execute(query).all())
+
+
 def _settled(session: Session, run: Run, counts: dict[TaskStatus, int]) -> bool:
+    """A run that waits for another can move for as long as that one can."""
+    seen = {run.key}
+    while _is_still(session, run, counts):
+        delivery = deliveries.of(session, run) if run.status == RunStatus.RUNNING else None
+        if delivery is None or delivery.waiting_on is None:
+            return True
+        ahead = session.get(Run, delivery.behind) if delivery.behind else None
+        if ahead is None or ahead.key in seen:
+            return delivery.needs_a_person
+        run, counts = ahead, _counts(session, ahead)
+        seen.add(run.key)
+    return False
+
+
+def _is_still(session: Session, run: Run, counts: dict[TaskStatus, int]) -> bool:
     if run.status not in OPEN_RUN:
         return True
     startable = (TaskStatus.QUEUED, TaskStatus.WAITING) if run.status == RunStatus.RUNNING else ()
     if any(counts[status] for status in (*LIVE, *startable)):
         return False
-    under_way = jobs.under_way(clock(session))
-    return not _has_job(session, run, Job.kind.in_((JobKind.REVIEW, JobKind.APPLY)), under_way)
+    moving = Job.kind.in_((JobKind.REVIEW, JobKind.APPLY, JobKind.DELIVER))
+    return not _has_job(session, run, moving, jobs.under_way(clock(session)))
 
 
 def _has_job(session: Session, run: Run, *where: ColumnElement[bool]) -> bool:

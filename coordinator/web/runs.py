@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from coordinator import links
 from coordinator.api.inputs import Id, Service
 from coordinator.decisions import inbox
+from coordinator.delivery import control as deliveries
 from coordinator.paging import Window
 from coordinator.runs import board, control, reports
 from coordinator.watching.outline import outline
@@ -89,6 +90,17 @@ def events_tab(
 ) -> Response:
     page = reports.latest_events(backend, visitor, run_id, None, Window(after, _ROWS))
     return frame.render("events", events=page, after=after)
+
+
+@router.get("/delivery")
+def delivery_tab(backend: Service, visitor: Visitor, run_id: Id, frame: Frame) -> Response:
+    return frame.render("delivery", steps=deliveries.list_steps(backend, visitor, run_id))
+
+
+@router.post("/delivery")
+def look_now(backend: Service, visitor: Visitor, run_id: Id, _: Form) -> Response:
+    deliveries.refresh(backend, visitor, run_id)
+    return redirect(links.to_run(run_id, "delivery"))
 
 
 @router.post("/retry")

@@ -87,13 +87,19 @@ def retry(
 
 @commands.command()
 def merge(run_id: RunArgument) -> None:
-    """Merge a completed run's branch into its base, in your own clone."""
-    from wavelease.cli.merging import merge_run
+    """Merge a run's branch into its base, in your own clone."""
+    from wavelease.cli.merging import finish_queued_merge, merge_run
     from wavelease.cli.session import Session
 
     with Session() as session:
         run = session.summary(run_id)
-    remark(merge_run(run))
+        if run.delivery and run.delivery.deliver == "merge":
+            remark(finish_queued_merge(session, run))
+            if session.summary(run_id).ended_at is None:
+                goes_on(session, run_id)
+            session.deliver_notifications(run_id)
+        else:
+            remark(merge_run(run))
 
 
 @commands.command()

@@ -24,6 +24,7 @@ def urgency(decision: Decision) -> str:
 
 def describe(decision: Decision, say: Say = show, how_to_answer: bool = True) -> None:
     place = [f"run {decision.run_id}"] * bool(decision.run_id) + [decision.task or ""]
+    place += [f"initiative {decision.initiative}"] * bool(decision.initiative)
     facts = [decision.class_, urgency(decision), decision.status, *place]
     say(f"\n{decision.decision_id} ({', '.join(filter(None, facts))})", "bold")
     say(textwrap.indent(decision.question, "  "), None)

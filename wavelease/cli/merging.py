@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from wavelease import refs
+from wavelease.cli.session import Session
 from wavelease.cli.terminal import command
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import Git, GitError, checked_out_in, is_url
@@ -37,6 +38,30 @@ def merge_run(run: RunSummary) -> str:
         _refuse(f"{run.branch} conflicts with {run.base} in {files}. To resolve it: {by_hand}")
     git("merge", "--no-edit", "--no-autostash", "-m", f"Merge branch '{run.branch}'", branch)
     return f"Merged {run.branch} into {run.base}, in {tree}."
+
+
+def finish_queued_merge(session: Session, run: RunSummary) -> str:
+    """A fast-forward to what passed the gate. Git keeps uncommitted edits, or refuses."""
+    delivery = session.look_at_delivery(run.run_id).delivery
+    assert delivery is not None
+    if delivery.merged_commit:
+        return f"{delivery.target} already has {run.branch}."
+    if delivery.clone and not Path(delivery.clone).is_dir():
+        _refuse(f"{delivery.target} is checked out in {delivery.clone}. Run this on that machine.")
+    step = session.claim_merge(run.run_id)
+    git = Git(Path(delivery.clone or ""))
+    try:
+        here = git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split()
+        if here != [step.before, refs.branch(step.target)]:
+            _refuse(
+                f"{step.target} has moved. Try again: {command('wavelease', 'wait', run.run_id)}"
+            )
+        git("merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", step.commit)
+    except GitError as error:
+        _refuse(f"Nothing was merged, and your edits are as they were. Git says: {error}")
+    finally:
+        session.look_at_delivery(run.run_id)  # That records how it went.
+    return f"Merged {run.branch} into {step.target}, in {delivery.clone}."
 
 
 def _refuse(message: str) -> NoReturn:

@@ -30,6 +30,7 @@ _FOLLOW_PAUSE = 0.3
 @commands.command()
 def runs(
     status: Annotated[list[str] | None, typer.Option(help="Only runs with this status.")] = None,
+    initiative: Annotated[str | None, typer.Option(help="Only this initiative's.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many to show.")] = 50,
     as_json: AsJson = False,
 ) -> None:
@@ -38,7 +39,7 @@ def runs(
     from wavelease.wording import state, tally
 
     with Session() as session:
-        found = list(islice(every(session.runs, status=status or ()), limit))
+        found = list(islice(every(session.runs, status=status or (), initiative=initiative), limit))
     if as_json:
         return show_json(found)
     rows = [(r.run_id, state(r), when(r.created_at), tally(r), headline(r.goal, 60)) for r in found]

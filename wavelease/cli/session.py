@@ -2,13 +2,20 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TypeVar
 
-from wavelease.client import Client, calls
+from wavelease import repository
+from wavelease.client import Client, calls, delivery_calls
+from wavelease.delivery import Step
+from wavelease.errors import Code, WaveleaseError
+from wavelease.git import is_url
 from wavelease.local.stack import LocalStack
 from wavelease.report import Page, RunSummary
 
 T = TypeVar("T")
+
+_PATIENCE = 15.0
 
 
 class Session(Client):
@@ -27,6 +34,27 @@ class Session(Client):
         """It signs one browser in."""
         path = self._connected().send(calls.sign_in_link()).path
         return self._connection.open()[0].strip().rstrip("/") + path
+
+    def claim_merge(self, run_id: str) -> Step:
+        return self._connected().send(delivery_calls.claim_merge(run_id))
+
+    def locate(self, repo: str) -> str:
+        """A repository that the user has named, in terms that the coordinator can use."""
+        if is_url(repo):
+            return repo
+        folder = str(Path(repo).expanduser().resolve())
+        if not Path(folder).is_dir():
+            raise WaveleaseError(Code.INVALID_REPOSITORY, f"There is no folder {folder}.")
+        return folder if self.stack else repository.origin_url(folder) or folder
+
+    def look_at_delivery(self, run_id: str) -> RunSummary:
+        """Have the policy worker look now, and wait a little for what it finds."""
+        run, deadline = self.refresh_delivery(run_id), time.monotonic() + _PATIENCE
+        while run.delivery and run.delivery.looking and time.monotonic() < deadline:
+            self.start_policy_worker()
+            time.sleep(0.1)
+            run = self.summary(run_id)
+        return run
 
     def start_policy_worker(self) -> None:
         self._connection.work_on()

@@ -88,9 +88,9 @@ def _missing_secrets(session: Session, plan: Plan) -> list[str]:
         return []
     offered = session.stack.home.read_state().secrets
     if offered is None:
-        missing, remedy = set(plan.secrets) - set(os.environ), "set it where you run this"
+        missing, remedy = set(plan.all_secrets) - set(os.environ), "set it where you run this"
     else:
-        missing = set(plan.secrets) - offered
+        missing = set(plan.all_secrets) - offered
         remedy = "start the stack again with it set, and listed in WAVELEASE_SECRETS"
     return (
         [f"the local workers lack the secret {listed(sorted(missing))}; {remedy}"]

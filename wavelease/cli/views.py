@@ -5,10 +5,11 @@ import textwrap
 from wavelease.cli.deciding import describe
 from wavelease.cli.terminal import STYLES, Say, command, show, show_table
 from wavelease.decisions import UNANSWERED
+from wavelease.delivery import Step
 from wavelease.git import is_url
-from wavelease.report import Report, RunStatus, TaskReport, TaskStatus
+from wavelease.report import Report, RunStatus, RunSummary, TaskReport, TaskStatus
 from wavelease.text import headline
-from wavelease.wording import current_pass, has_spend, spending, state, tally
+from wavelease.wording import current_pass, evidence, has_spend, spending, stage, state, tally
 
 _MOST_FAILURES = 10
 
@@ -17,15 +18,35 @@ def show_status(report: Report) -> None:
     show(f"Run {report.run_id} is {state(report)}: {tally(report)}", STYLES.get(report.status))
     facts = [("Goal", report.goal), ("Repository", report.repo), ("Branch", report.branch)]
     facts += [("Spent", spending(report.spend))] if has_spend(report.spend) else []
+    facts += [("Initiative", report.initiative), ("Deferred", report.deferred)]
     facts += report.labels.items()
     for name, value in facts:
         if value:
             show(f"{name}: {headline(value)}")
+    describe_delivery(report, show)
     show()
     rows = [(t.alias, t.agent, t.status, len(t.attempts) or "", _detail(t)) for t in report.tasks]
     show_table(["TASK", "AGENT", "STATUS", "ATTEMPTS", ""], rows)
+    if report.steps:
+        show()
+        show_table(
+            ["STEP", "TARGET", "FROM", "TO", "OUTCOME", "ON"], list(map(_step, report.steps))
+        )
     _failures(report, show)
     _decisions(report, show)
+
+
+def describe_delivery(run: RunSummary, say: Say) -> None:
+    if delivery := run.delivery:
+        say(f"Its work is {stage(delivery)}.", None)
+        facts = {
+            "Pull request": run.pull_request,
+            "Checked": ", ".join(evidence(delivery)),
+            "Held up": delivery.waiting_on,
+        }
+        for name, value in facts.items():
+            if value:
+                say(f"{name}: {value}", None)
 
 
 def conclude(report: Report, say: Say | None = None) -> None:
@@ -33,12 +54,16 @@ def conclude(report: Report, say: Say | None = None) -> None:
     say, run_id = say or show, report.run_id
     _failures(report, say)
     waits = _decisions(report, say) and report.ended_at is None
-    how = "waits for a decision" if report.status == RunStatus.RUNNING else state(report)
+    need = "a decision" if waits else "a person"
+    how = f"waits for {need}" if report.status == RunStatus.RUNNING else state(report)
     say(f"\nRun {run_id} {how}: {tally(report)}.", STYLES.get(report.status))
     if has_spend(report.spend):
         say(f"Spent: {spending(report.spend)}.", None)
-    steps = {}
-    if report.head and report.repo and report.branch:
+    steps: dict[str, str] = {}
+    if report.delivery and report.delivery.deliver != "branch":
+        describe_delivery(report, say)
+        steps |= {"See it": command("wavelease", "diff", run_id)} if report.head else {}
+    elif report.head and report.repo and report.branch:
         say(f"Its work is on the branch {report.branch}.", None)
         steps["See it"] = command("wavelease", "diff", run_id)
         if is_url(report.repo):
@@ -52,6 +77,12 @@ def conclude(report: Report, say: Say | None = None) -> None:
         steps["Results"] = command("wavelease", "status", run_id, "--json")
     if waits and report.pause_reason != "manual":
         steps["Go on"] = f"answer, then {command('wavelease', 'wait', run_id)}"
+    elif report.status == RunStatus.RUNNING:
+        reasons = (task.waiting_on for task in report.tasks if task.blocked_by == "held")
+        if held := next(reasons, None):
+            say(f"Held up: {held}", None)
+        in_clone = report.delivery and report.delivery.clone
+        steps["Go on"] = command("wavelease", "merge" if in_clone else "wait", run_id)
     elif report.status != RunStatus.COMPLETED:
         verb = "resume" if report.status == RunStatus.PAUSED else "retry"
         steps["Go on"] = " && ".join(command("wavelease", v, run_id) for v in (verb, "wait"))
@@ -68,6 +99,12 @@ def _detail(task: TaskReport) -> str:
     if task.status == TaskStatus.WAITING and last and last.error:
         return f"{task.waiting_on} (last attempt: {headline(last.error)})"
     return task.waiting_on or ""
+
+
+def _step(step: Step) -> tuple[str | None, ...]:
+    commits = (step.before or "")[:10], step.commit[:10]
+    outcome = step.outcome or "under way"
+    return step.action, step.target, *commits, outcome, step.approval or step.reason
 
 
 def _decisions(report: Report, say: Say) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, get_args
 
 from pydantic import BaseModel
 
-from wavelease.client import calls
+from wavelease.client import calls, delivery_calls
 from wavelease.client.connection import Connection
 from wavelease.client.transport import AsyncTransport, Call, Transport
 from wavelease.client.waiting import Waiting
@@ -91,6 +91,26 @@ class Client:
     create_token = _blocking(calls.create_token)
     tokens = _blocking(calls.tokens)
     revoke_token = _blocking(calls.revoke_token)
+    queue = _blocking(delivery_calls.queue)
+    approve_merges = _blocking(delivery_calls.approve_merges)
+    refresh_delivery = _blocking(delivery_calls.refresh_delivery)
+    amend_delivery = _blocking(delivery_calls.amend_delivery)
+    defer = _blocking(delivery_calls.defer)
+    register_product = _blocking(delivery_calls.register_product)
+    products = _blocking(delivery_calls.products)
+    remove_product = _blocking(delivery_calls.remove_product)
+    create_initiative = _blocking(delivery_calls.create_initiative)
+    initiatives = _blocking(delivery_calls.initiatives)
+    initiative = _blocking(delivery_calls.initiative)
+    initiative_events = _blocking(delivery_calls.initiative_events)
+    change_initiative = _blocking(delivery_calls.change_initiative)
+    own_initiative = _blocking(delivery_calls.own_initiative)
+    release_initiative = _blocking(delivery_calls.release_initiative)
+    pause_initiative = _blocking(delivery_calls.pause_initiative)
+    resume_initiative = _blocking(delivery_calls.resume_initiative)
+    complete_initiative = _blocking(delivery_calls.complete_initiative)
+    archive_initiative = _blocking(delivery_calls.archive_initiative)
+    restore_initiative = _blocking(delivery_calls.restore_initiative)
 
     def wait(self, run_id: str, timeout: float | None = None) -> Report:
         """Until the run has ended, or nothing can move until a person acts.
@@ -168,6 +188,26 @@ class AsyncClient:
     create_token = _awaitable(calls.create_token)
     tokens = _awaitable(calls.tokens)
     revoke_token = _awaitable(calls.revoke_token)
+    queue = _awaitable(delivery_calls.queue)
+    approve_merges = _awaitable(delivery_calls.approve_merges)
+    refresh_delivery = _awaitable(delivery_calls.refresh_delivery)
+    amend_delivery = _awaitable(delivery_calls.amend_delivery)
+    defer = _awaitable(delivery_calls.defer)
+    register_product = _awaitable(delivery_calls.register_product)
+    products = _awaitable(delivery_calls.products)
+    remove_product = _awaitable(delivery_calls.remove_product)
+    create_initiative = _awaitable(delivery_calls.create_initiative)
+    initiatives = _awaitable(delivery_calls.initiatives)
+    initiative = _awaitable(delivery_calls.initiative)
+    initiative_events = _awaitable(delivery_calls.initiative_events)
+    change_initiative = _awaitable(delivery_calls.change_initiative)
+    own_initiative = _awaitable(delivery_calls.own_initiative)
+    release_initiative = _awaitable(delivery_calls.release_initiative)
+    pause_initiative = _awaitable(delivery_calls.pause_initiative)
+    resume_initiative = _awaitable(delivery_calls.resume_initiative)
+    complete_initiative = _awaitable(delivery_calls.complete_initiative)
+    archive_initiative = _awaitable(delivery_calls.archive_initiative)
+    restore_initiative = _awaitable(delivery_calls.restore_initiative)
 
     async def wait(self, run_id: str, timeout: float | None = None) -> Report:
         """As `Client.wait`."""

@@ -1,20 +1,15 @@
-"""Each operation of the API, described once for both clients."""
+"""The API's operations on runs, decisions and the fleet, described once for both clients."""
 
 import string
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 from urllib.parse import quote
 
-from pydantic import BaseModel, ValidationError
-
 from wavelease import oversight, report, wire
+from wavelease.client.requests import body_of, path_of, run_path
 from wavelease.client.transport import Call
 from wavelease.decisions import AnswerRequest, Decision, DecisionRequest, ListedDecision
-from wavelease.errors import Code, WaveleaseError, invalid_request
 from wavelease.plan.model import Plan, Task
 from wavelease.report import Page, RunSummary
-
-M = TypeVar("M", bound=BaseModel)
 
 _IN_HEADERS = string.punctuation + " "
 
@@ -32,19 +27,23 @@ def submit(plan: Plan, *, idempotency_key: str | None = None) -> Call[report.Sub
 
 def status(run_id: str) -> Call[report.Report]:
     """Everything about a run."""
-    return Call("GET", _run(run_id), report.Report)
+    return Call("GET", run_path(run_id), report.Report)
 
 
 def summary(run_id: str) -> Call[RunSummary]:
     """A run without its tasks."""
-    return Call("GET", f"{_run(run_id)}/summary", RunSummary)
+    return Call("GET", f"{run_path(run_id)}/summary", RunSummary)
 
 
 def runs(
-    *, status: Sequence[str] = (), after: str | None = None, limit: int = 100
+    *,
+    status: Sequence[str] = (),
+    initiative: str | None = None,
+    after: str | None = None,
+    limit: int = 100,
 ) -> Call[Page[RunSummary]]:
     """Newest first."""
-    query = {"status": list(status), "after": after, "limit": limit}
+    query = {"status": list(status), "initiative": initiative, "after": after, "limit": limit}
     return Call("GET", "runs", Page[RunSummary], query=query)
 
 
@@ -52,13 +51,13 @@ def tasks(
     run_id: str, *, status: Sequence[str] = (), after: str | None = None, limit: int = 100
 ) -> Call[Page[report.TaskReport]]:
     query = {"status": list(status), "after": after, "limit": limit}
-    return Call("GET", f"{_run(run_id)}/tasks", Page[report.TaskReport], query=query)
+    return Call("GET", f"{run_path(run_id)}/tasks", Page[report.TaskReport], query=query)
 
 
 def events(run_id: str, *, after: str | None = None, limit: int = 100) -> Call[Page[report.Event]]:
     """Oldest first. To follow a run, pass the last `event_id` seen as `after`."""
     query = {"after": after, "limit": limit}
-    return Call("GET", f"{_run(run_id)}/events", Page[report.Event], query=query)
+    return Call("GET", f"{run_path(run_id)}/events", Page[report.Event], query=query)
 
 
 def log(
@@ -69,7 +68,7 @@ def log(
     With `raw`, of a model agent's own event stream.
     """
     query = {"alias": alias, "attempt": attempt, "offset": offset, "raw": raw}
-    return Call("GET", f"{_run(run_id)}/log", report.Log, query=query)
+    return Call("GET", f"{run_path(run_id)}/log", report.Log, query=query)
 
 
 def patches(
@@ -77,49 +76,51 @@ def patches(
 ) -> Call[Page[report.Patch]]:
     """What a run's tasks landed, in order."""
     query = {"alias": alias, "after": after, "limit": limit}
-    return Call("GET", f"{_run(run_id)}/patches", Page[report.Patch], query=query)
+    return Call("GET", f"{run_path(run_id)}/patches", Page[report.Patch], query=query)
 
 
 def pause(run_id: str) -> Call[RunSummary]:
     """Start nothing new. Attempts that are running end, and land."""
-    return Call("POST", f"{_run(run_id)}/pause", RunSummary)
+    return Call("POST", f"{run_path(run_id)}/pause", RunSummary)
 
 
 def resume(run_id: str) -> Call[RunSummary]:
-    return Call("POST", f"{_run(run_id)}/resume", RunSummary)
+    return Call("POST", f"{run_path(run_id)}/resume", RunSummary)
 
 
 def cancel(run_id: str) -> Call[RunSummary]:
     """Stop a run, saving its agents' work. `wait` returns when that is done."""
-    return Call("POST", f"{_run(run_id)}/cancel", RunSummary)
+    return Call("POST", f"{run_path(run_id)}/cancel", RunSummary)
 
 
 def retry(run_id: str, alias: str | None = None) -> Call[RunSummary]:
     """Run again what failed or was cancelled, and what depends on it."""
-    return Call("POST", f"{_run(run_id)}/retry", RunSummary, _body(wire.RetryRequest, alias=alias))
+    return Call(
+        "POST", f"{run_path(run_id)}/retry", RunSummary, body_of(wire.RetryRequest, alias=alias)
+    )
 
 
 def close_run(run_id: str, status: str = "completed") -> Call[report.Closed]:
     """End a run as it stands. As completed, this is refused while an attempt is live."""
-    body = _body(wire.CloseRequest, status=status)
-    return Call("POST", f"{_run(run_id)}/close", report.Closed, body)
+    body = body_of(wire.CloseRequest, status=status)
+    return Call("POST", f"{run_path(run_id)}/close", report.Closed, body)
 
 
 def recover(run_id: str) -> Call[report.Recovered]:
     """Take a hosted run up again: the tasks that were running can be claimed anew."""
-    return Call("POST", f"{_run(run_id)}/recover", report.Recovered)
+    return Call("POST", f"{run_path(run_id)}/recover", report.Recovered)
 
 
 def finalize(run_id: str) -> Call[RunSummary]:
     """End a hosted run: cancel what is unfinished, and keep the results."""
-    return Call("POST", f"{_run(run_id)}/finalize", RunSummary)
+    return Call("POST", f"{run_path(run_id)}/finalize", RunSummary)
 
 
 def cleanup(
     *, max_age_seconds: float = 1800, repo: str | None = None, dry_run: bool = False
 ) -> Call[report.CleanedUp]:
     """Archive the hosted runs that have been quiet for this long."""
-    body = _body(wire.CleanupRequest, max_age_seconds=max_age_seconds, repo=repo, dry_run=dry_run)
+    body = body_of(wire.CleanupRequest, max_age_seconds=max_age_seconds, repo=repo, dry_run=dry_run)
     return Call("POST", "cleanup", report.CleanedUp, body)
 
 
@@ -132,12 +133,12 @@ def extend(
     reason: str | None = None,
 ) -> Call[report.Extended]:
     """Add tasks. The first starts when all the aliases in `after` have ended, even by failing."""
-    body = _body(wire.ExtendRequest, tasks=tasks, after=after, force=force, reason=reason)
-    return Call("POST", f"{_run(run_id)}/extend", report.Extended, body)
+    body = body_of(wire.ExtendRequest, tasks=tasks, after=after, force=force, reason=reason)
+    return Call("POST", f"{run_path(run_id)}/extend", report.Extended, body)
 
 
 def rollup(run_id: str) -> Call[oversight.Rollup]:
-    return Call("GET", f"{_run(run_id)}/rollup", oversight.Rollup)
+    return Call("GET", f"{run_path(run_id)}/rollup", oversight.Rollup)
 
 
 def board() -> Call[oversight.Board]:
@@ -146,7 +147,9 @@ def board() -> Call[oversight.Board]:
 
 def ask(question: str, **fields: object) -> Call[Decision]:
     """Raise a decision. The fields are those of `POST /decisions`, with `class_` for `class`."""
-    return Call("POST", "decisions", Decision, _body(DecisionRequest, question=question, **fields))
+    return Call(
+        "POST", "decisions", Decision, body_of(DecisionRequest, question=question, **fields)
+    )
 
 
 def decisions(
@@ -162,7 +165,7 @@ def decisions(
 
 
 def decision(decision_id: str) -> Call[Decision]:
-    return Call("GET", _one("decision", decision_id), Decision)
+    return Call("GET", path_of("decision", decision_id), Decision)
 
 
 def answer(
@@ -173,16 +176,16 @@ def answer(
     amount: float | str | None = None,
     rationale: str | None = None,
 ) -> Call[Decision]:
-    body = _body(AnswerRequest, option=option, text=text, amount=amount, rationale=rationale)
-    return Call("POST", f"{_one('decision', decision_id)}/answer", Decision, body)
+    body = body_of(AnswerRequest, option=option, text=text, amount=amount, rationale=rationale)
+    return Call("POST", f"{path_of('decision', decision_id)}/answer", Decision, body)
 
 
 def ack(decision_id: str) -> Call[Decision]:
-    return Call("POST", f"{_one('decision', decision_id)}/ack", Decision)
+    return Call("POST", f"{path_of('decision', decision_id)}/ack", Decision)
 
 
 def withdraw(decision_id: str) -> Call[Decision]:
-    return Call("POST", f"{_one('decision', decision_id)}/withdraw", Decision)
+    return Call("POST", f"{path_of('decision', decision_id)}/withdraw", Decision)
 
 
 def limits(*, tenant: str | None = None) -> Call[oversight.LimitsReport]:
@@ -193,12 +196,12 @@ def set_limits(
     limits: Mapping[str, object], *, tenant: str | None = None
 ) -> Call[oversight.LimitsReport]:
     """Replaces all of the tenant's limits."""
-    body = _body(oversight.Limits, **limits)
+    body = body_of(oversight.Limits, **limits)
     return Call("PUT", "limits", oversight.LimitsReport, body, {"tenant": tenant})
 
 
 def add_target(name: str, url: str, *, always: bool = False) -> Call[oversight.Target]:
-    body = _body(oversight.TargetRequest, name=name, url=url, always=always)
+    body = body_of(oversight.TargetRequest, name=name, url=url, always=always)
     return Call("POST", "targets", oversight.Target, body)
 
 
@@ -233,7 +236,7 @@ def audit(
 
 def gc(*, older_than: str | None = None, dry_run: bool = False) -> Call[report.Collected]:
     """Remove runs that ended long ago, with their logs and saved work. Branches stay."""
-    body = _body(wire.GcRequest, older_than=older_than, dry_run=dry_run)
+    body = body_of(wire.GcRequest, older_than=older_than, dry_run=dry_run)
     return Call("POST", "gc", report.Collected, body)
 
 
@@ -246,12 +249,12 @@ def create_token(
     expires_in: str | None = None,
 ) -> Call[report.NewToken]:
     fields = {"tenant": tenant, "admin": admin, "expires_in": expires_in}
-    body = _body(wire.TokenRequest, name=name, kind=kind, **fields)
+    body = body_of(wire.TokenRequest, name=name, kind=kind, **fields)
     return Call("POST", "tokens", report.NewToken, body)
 
 
 def role_token(kind: str) -> Call[report.NewToken]:
-    return Call("POST", "tokens/role", report.NewToken, _body(wire.RoleRequest, kind=kind))
+    return Call("POST", "tokens/role", report.NewToken, body_of(wire.RoleRequest, kind=kind))
 
 
 def sign_in_link() -> Call[wire.SignInLink]:
@@ -267,20 +270,3 @@ def tokens(
 
 def revoke_token(name: str, *, tenant: str | None = None) -> Call[report.TokenReport]:
     return Call("DELETE", "tokens", report.TokenReport, query={"name": name, "tenant": tenant})
-
-
-def _run(run_id: str) -> str:
-    return _one("run", run_id)
-
-
-def _one(noun: str, id_: str) -> str:
-    if id_ in ("", ".", "..") or "/" in id_:
-        raise WaveleaseError(Code.NOT_FOUND, f"{id_!r} is not a {noun} id.")
-    return f"{noun}s/{quote(id_, safe='', errors='replace')}"
-
-
-def _body(model: type[M], **fields: object) -> M:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise invalid_request(error.errors()) from None

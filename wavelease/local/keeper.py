@@ -95,6 +95,8 @@ class Keeper:
         """The next process to start for this part, if it lacks one and can start now."""
         home, running = self._home, self._children[part]
         env = {**os.environ, "WAVELEASE_REDIS_URL": self._state.redis_url}
+        if part != Part.POLICY:
+            env.pop("WAVELEASE_FORGES", None)
         log = home.logs / f"{part}.log"
         if part == Part.WORKER:
             return self._worker(total, env, log)

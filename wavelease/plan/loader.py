@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -13,9 +13,21 @@ from wavelease.errors import PlanError, Problem
 from wavelease.git import GitError, is_url
 from wavelease.plan import graph, roster_file
 from wavelease.plan.document import MAX_BYTES, Document, Location
-from wavelease.plan.model import GRAPH_CHECKED, Agent, Budget, Fix, Plan, Roster, Section, Task
+from wavelease.plan.model import (
+    GRAPH_CHECKED,
+    Agent,
+    Budget,
+    Deploy,
+    Fix,
+    Plan,
+    Roster,
+    Section,
+    Task,
+)
 from wavelease.plan.roster import DEFAULT_AGENT, ROLES, Role, role_of
 from wavelease.text import headline, listed, suggestion
+
+S = TypeVar("S", bound=Section)
 
 _NEED_A_REPO = ("base", "branch", "copy")
 _EXPECTED = {
@@ -35,11 +47,7 @@ _EXPECTED = {
 def load_file(path: str | PathLike[str], repo: str | None = None) -> Plan:
     """Read a plan file. `repo` replaces the file's own, and is relative to the working folder."""
     file = Path(path)
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise PlanError([Problem(f"cannot be read: {error.strerror}", str(file))]) from None
+    content = read(file)
 
     def located(name: str) -> str:
         folder = Path() if repo else file.parent
@@ -62,24 +70,33 @@ def load_file(path: str | PathLike[str], repo: str | None = None) -> Plan:
 
 
 def load_roster(found: roster_file.File | None) -> Roster:
-    if found is None:
-        return Roster()
-    document = Document(found[1], found[0])
-    problems = [
-        Problem(f"repeated key {at[-1]!r}", found[0], n) for at, n in document.repeated_keys
-    ]
+    return load_section(Roster, found[1], found[0]) if found else Roster()
+
+
+def load_section(model: type[S], content: bytes, file: str) -> S:
+    """For the smaller files that users write, which are read as plans are."""
+    document = Document(content, file)
+    problems = [Problem(f"repeated key {at[-1]!r}", file, n) for at, n in document.repeated_keys]
     if not isinstance(document.data, dict | None):
-        raise PlanError([Problem("must be a mapping, with `agents:`", found[0], 1)])
+        raise PlanError([Problem(f"must be a mapping, with `{model.keys()[0]}:`", file, 1)])
     try:
-        roster = Roster.model_validate(document.data or {})
+        section = model.model_validate(document.data or {})
     except ValidationError as error:
         problems += [
-            Problem(_in_words(one, Roster), found[0], document.line(one["loc"]))
+            Problem(_in_words(one, model), file, document.line(one["loc"]))
             for one in error.errors(include_url=False)
         ]
     if problems:
         raise PlanError(problems)
-    return roster
+    return section
+
+
+def read(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PlanError([Problem(f"cannot be read: {error.strerror}", str(file))]) from None
 
 
 def load(
@@ -110,6 +127,8 @@ def load(
         plan = Plan.model_validate(data, context=GRAPH_CHECKED)
     except ValidationError as error:
         problems += [problem(e["loc"], _in_words(e, Plan)) for e in error.errors(include_url=False)]
+    else:
+        problems += [problem((key,), message) for key, message in plan.delivery_faults()]
     if problems:
         raise PlanError(sorted(problems, key=lambda problem: problem.line or 0))
     plan._roster = roster
@@ -119,6 +138,8 @@ def load(
 
 def _in_words(error: ErrorDetails, top: type[Section]) -> str:
     kind, at = error["type"], error["loc"]
+    if not at:
+        return error["msg"].removeprefix("Value error, ")
     key = str(at[-1])
     if kind == "extra_forbidden":
         section = _section_at(at[:-1]) if at[:-1] else top
@@ -131,6 +152,8 @@ def _in_words(error: ErrorDetails, top: type[Section]) -> str:
 
     if kind == "model_type" and key == "budget":
         return "budget: write it like {usd: 20, tokens: 5000000}, or `none`"
+    if kind == "model_type" and key == "deploy":
+        return "deploy: write it like {run: ./deploy, verify: ./smoke-test}"
 
     inside = at[2:] if at[0] == "tasks" and len(at) > 2 else at
     field = ".".join(step for step in inside if isinstance(step, str) and step != "[key]")
@@ -149,6 +172,8 @@ def _section_at(at: Location) -> type[Section]:
         return Agent
     if at[-1] == "budget":
         return Budget
+    if at[-1] == "deploy":
+        return Deploy
     return Fix if at[-1] == "fix" else Task
 
 

@@ -1,6 +1,6 @@
 """The plan model: one definition for the plan file, the API body and Python."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
@@ -125,6 +125,18 @@ class Fix(Section):
         return self
 
 
+class Deploy(Section):
+    """What follows the merge, once a person has approved it."""
+
+    run: Command
+    verify: Command | None = None
+    """A command that passes if the deployment works."""
+    secrets: OneOrMore[Variable] = []
+    """Names of variables that only these two commands get."""
+    queue: Identifier = DEFAULT_QUEUE
+    timeout: Duration = "2h"
+
+
 class Weight(StrEnum):
     LIGHT = "light"
     MEDIUM = "medium"
@@ -199,8 +211,6 @@ class Task(Section):
 class RunOptions(Section):
     """What a plan says about the run as a whole."""
 
-    unsupported = frozenset({"initiative", "gate", "stack_on", "deploy"})
-
     goal: Text = ""
     run_id: RunId | None = None
     """Unique in the tenant. Generated if omitted."""
@@ -249,7 +259,42 @@ class RunOptions(Section):
     """The lease scope's name when there is no repo."""
     dispatch: Literal["fleet", "host"] = "fleet"
     """Who does the tasks: workers, or an editor's agent over MCP."""
-    deliver: Literal["branch"] = "branch"
+    initiative: Name | None = None
+    """The id of the initiative that the run belongs to."""
+    deliver: Literal["branch", "pr", "merge"] = "branch"
+    """Leave a branch, open a pull request, or join the merge queue."""
+    gate: Command | None = None
+    """With `deliver: merge`, a command that the combined tree must pass."""
+    stack_on: RunId | None = None
+    """The id of a run on whose branch this one builds."""
+    deploy: Deploy | None = None
+
+    @property
+    def has_delivery(self) -> bool:
+        return self.deliver != "branch" or self.stack_on is not None
+
+    @property
+    def all_secrets(self) -> list[str]:
+        return list(dict.fromkeys([*self.secrets, *(self.deploy.secrets if self.deploy else ())]))
+
+    def delivery_faults(self) -> Iterator[tuple[str, str]]:
+        """Each key that does not go with the others, and why."""
+        key = "stack_on" if self.stack_on else "deliver"
+        if self.has_delivery and self.repo is None:
+            yield key, f"{key!r} needs a `repo`"
+        if self.has_delivery and self.dispatch == "host":
+            yield key, f"a hosted run lands nothing, so {key!r} needs `dispatch: fleet`"
+        if self.gate and self.deliver != "merge":
+            yield "gate", "'gate' needs `deliver: merge`"
+        if self.deploy and self.deliver == "branch":
+            yield (
+                "deploy",
+                "'deploy' follows a merge, so it needs `deliver: merge` or `deliver: pr`",
+            )
+        if self.stack_on and self.reserve:
+            yield "reserve", "a stacked run cannot reserve paths that the run below it may need"
+        if self.stack_on and self.base:
+            yield "base", "'stack_on' replaces `base`; leave that out"
 
     @property
     def extension_caps(self) -> Caps:

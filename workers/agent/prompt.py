@@ -24,6 +24,10 @@ def task_sections(context: Context, budget: int | None = None) -> Sections:
     diffs = _within([one.diff for one in checked], budget)
     to_fix = task.role == Role.IMPLEMENTER
     return {
+        "The initiative that this is part of": "\n\n".join(
+            f"## {name.replace('_', ' ').capitalize()}\n\n{text}"
+            for name, text in task.charter.items()
+        ),
         "Goal": task.goal,
         f"Your task: {task.alias}": task.description or "(no description)",
         "Paths you may change": write_scope(context),

@@ -30,7 +30,7 @@ class Slot:
         """And what has become of the agent's saved work."""
         source = assignment.source
         assert source is not None
-        start = start_commit(mirror, source, assignment.run_key)
+        start = start_commit(mirror, assignment)
         saved, patch = assignment.saved_work, files / "saved.patch"
         restored = restore(mirror, saved, start, patch, setup_error) if saved else Restored()
         # A mirror belongs to one tenant, so ignored files never pass between tenants.

@@ -5,7 +5,7 @@ import threading
 from wavelease import refs
 from wavelease.report import Outcome
 from wavelease.repository import is_commit_id, ref_spellings
-from wavelease.wire import Source
+from wavelease.wire import Assignment, Source
 from workers.agent.ending import Ending
 from workers.git.mirror import Mirror, RemoteError
 
@@ -13,7 +13,20 @@ _TRIES = 5
 _cutting = threading.Lock()
 
 
-def start_commit(mirror: Mirror, source: Source, run_key: str) -> str:
+def start_commit(mirror: Mirror, task: Assignment) -> str:
+    assert task.source is not None
+    if task.commit:
+        mirror.fetch(task.commit, tip="branch")
+        return task.commit
+    head = _head(mirror, task.source, task.run_key)
+    if task.merging is None:
+        return head
+    mirror.fetch(task.merging)
+    tree, _ = mirror.merge(head, task.merging)
+    return mirror.commit(tree, task.merging, "A merge whose conflicts are unresolved", head)
+
+
+def _head(mirror: Mirror, source: Source, run_key: str) -> str:
     """Read after the claim, so it holds all that the lease's earlier holders landed."""
     base, branch = refs.base(run_key), refs.branch(source.branch) if source.branch else None
     wanted = [base, branch] if branch else [base]

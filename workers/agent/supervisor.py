@@ -154,6 +154,7 @@ class Supervisor:
         self._checkout, self._restored = self._slot.check_out(
             mirror, task, self._files, setup_error
         )
+        self._report.start = self._checkout.start
         saving.send_leftovers(mirror)
         if task.copy_files and source.working_tree:
             self._checkout.copy_in(Path(source.working_tree), task.copy_files)
@@ -214,7 +215,7 @@ class Supervisor:
         if not (snapshot and self._checkout and self._drafts):
             return
         abandon.set(lambda: self._stop.older_than(_TIME_TO_SAVE))
-        if not snapshot.changed:
+        if not (snapshot.changed or task.merging):  # Leaving a conflict's files be may resolve it.
             self._drafts.withdraw()
             return
         commit = saving.commit(self._checkout, task, snapshot.tree)

@@ -42,6 +42,12 @@ class RemoteError(GitError):
         """A rule of the repository's forbids this push, so trying again is no use."""
         return re.search(r"\[remote rejected\].*(declined|deny|prohibited)", str(self)) is not None
 
+    @property
+    def refused(self) -> bool:
+        """The repository has answered, and said no."""
+        answers = r"\[remote rejected\]|error: 403|Authentication failed|[Pp]ermission.* denied"
+        return re.search(answers, str(self)) is not None
+
 
 class Mirror:
     def __init__(self, folder: Path, location: str, git: Git) -> None:
@@ -89,8 +95,16 @@ class Mirror:
         atomic = ["--atomic"] if len(updates) > 1 else []
         self._remote("push", "--quiet", *atomic, *options, "--", self.location, *specs)
 
-    def commit(self, tree: str, parent: str | None, message: str) -> str:
-        parents = ("-p", parent) if parent else ()
+    def default_branch(self) -> str | None:
+        listing = self._remote("ls-remote", "--symref", "--", self.location, "HEAD")
+        found = re.match(r"ref: refs/heads/(.+)\tHEAD", listing)
+        return found[1] if found else None
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return self.git.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    def commit(self, tree: str, parent: str | None, message: str, merged: str | None = None) -> str:
+        parents = (part for one in (parent, merged) if one for part in ("-p", one))
         commit = self.git("commit-tree", *parents, tree, stdin=message.encode())
         self._remember(commit)
         return commit
@@ -114,9 +128,13 @@ class Mirror:
         to the history of `onto`. Returns the tree, and the files that conflict.
         """
         other = self.git("commit-tree", "-p", parent, "-m", "merge", f"{onto}^{{tree}}")
+        return self.merge(other, change)
+
+    def merge(self, ours: str, theirs: str) -> tuple[str, list[bytes]]:
+        """The tree, with markers in it where they conflict, and those files."""
         arguments = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
         try:
-            return self.git.fields(*arguments, other, change)[0].decode(), []
+            return self.git.fields(*arguments, ours, theirs)[0].decode(), []
         except GitError as error:
             if error.status != 1 or not error.output:
                 raise

@@ -5,6 +5,7 @@ branch, or alone when the landing is given up, and it says which. Whoever finds 
 reads it, so landers that repeat, overlap or wake from a freeze all agree.
 """
 
+import os
 import threading
 
 from pydantic import TypeAdapter
@@ -75,23 +76,35 @@ class _Lander:
 
         mirror.fetch(head, work, tip="branch")
         start, tree = mirror.git("rev-parse", f"{work}^", f"{work}^{{tree}}").split()
-        if start != head:
-            tree, conflicts = mirror.apply(work, start, onto=head)
+        onto, unresolved, merging = head, list[bytes](), self._landing.merging
+        if merging:
+            mirror.fetch(merging)
+            onto, unresolved = mirror.merge(head, merging)
+        if start != onto:
+            tree, conflicts = mirror.apply(work, start, onto)
             if files := tuple(names(conflicts)):
                 error = f"a merge conflict with the branch in {listed(files)}"
                 return self._without_commit(Ending(Outcome.DEFERRED, error=error, conflicts=files))
-        changed = names(mirror.changed(head, tree))
+        changed = names(mirror.changed(onto, tree))
         if violation := self._landing.scope.violation(changed):
             return self._without_commit(Ending(Outcome.FAILED, error=violation))
-        if not changed:
+        if marked := names([name for name in unresolved if self._has_markers(tree, name)]):
+            error = f"nothing landed: there are still conflict markers in {listed(marked)}"
+            return self._without_commit(Ending(Outcome.FAILED, error=error))
+        if not (changed or merging):
             return self._without_commit(Ending(Outcome.SUCCEEDED))
 
-        commit = mirror.commit(tree, head, self._landing.message)
+        first, second = (merging, head) if merging else (head, None)
+        commit = mirror.commit(tree, first, self._landing.message, second)
         mirror.push(
             {self._branch: commit, self._fence: commit, self._saved: ""},
             expected={self._branch: head, self._fence: ""},
         )
         return self._landed(commit)
+
+    def _has_markers(self, tree: str, name: bytes) -> bool:
+        search = ("grep", "--quiet", "-E", "^(<{7}|>{7}) [0-9a-f]{40}", tree)
+        return self._mirror.git.maybe(*search, "--", f":(literal){os.fsdecode(name)}") is not None
 
     def _without_commit(self, ending: Ending) -> Ending:
         """Put up the fence alone, as a parentless commit whose message says why."""
@@ -108,7 +121,9 @@ class _Lander:
         return self._landed(commit) if parents else _ENDING.validate_json(message)
 
     def _landed(self, commit: str) -> Ending:
-        patch = self._mirror.git.raw("diff-tree", "-p", "-M", "--binary", f"{commit}^", commit)
+        # Of a merge, only how its conflicts were resolved.
+        options = ("--format=", "--remerge-diff", "-M", "--binary")
+        patch = self._mirror.git.raw("show", *options, commit)
         text = storable(patch[:_MAX_PATCH].decode(errors="replace"))
         if len(patch) > _MAX_PATCH:
             text += f"\n[diff cut at 5 MB; `git show {commit}` has all of it]\n"

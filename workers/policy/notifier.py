@@ -118,5 +118,8 @@ def _in_words(
         tally(report),
         f"Spent: {format_dollars(report.spend.usd)}",
         f"Branch: {report.branch}" if report.head else "",
+        report.pull_request,
     ]
-    return f"Run {report.run_id} {notice.type.removeprefix('run.')}", "\n".join(filter(None, lines))
+    is_ready = notice.type == "pull_request.ready"
+    what = "has its pull request ready" if is_ready else notice.type.removeprefix("run.")
+    return f"Run {report.run_id} {what}", "\n".join(filter(None, lines))

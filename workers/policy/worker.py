@@ -20,6 +20,7 @@ from wavelease.errors import Code, WaveleaseError
 from wavelease.server import show_life
 from wavelease.settings import Settings
 from wavelease.wire import PRESENCE_INTERVAL
+from workers.delivery.deliverer import Deliverer
 from workers.folders import own_folder
 from workers.git.mirrors import Mirrors
 from workers.git.trusted import trusted_git
@@ -48,6 +49,7 @@ class PolicyWorker:
         self._serve(JobKind.LAND, git.land)
         self._serve(JobKind.DROP_REFS, git.drop_refs)
         self._serve(JobKind.REMOVE_RUN, git.remove_run)
+        self._serve(JobKind.DELIVER, Deliverer(self._backend, self._mirrors).deliver)
         self._serve(JobKind.REVIEW, partial(review, self._backend))
         self._serve(JobKind.APPLY, partial(effects.apply, self._backend))
         self._serve(JobKind.OVERDUE, partial(effects.mark_overdue, self._backend))

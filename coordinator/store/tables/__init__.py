@@ -1,7 +1,18 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
-from coordinator.store.tables.base import DEFAULT_TENANT, JobKind, LeaseState, Row, Tenant, Wait
+from coordinator.store.tables.base import (
+    DEFAULT_TENANT,
+    Given,
+    JobKind,
+    LeaseState,
+    Purpose,
+    Row,
+    Tenant,
+    Wait,
+)
+from coordinator.store.tables.deliveries import Delivery, Step
 from coordinator.store.tables.fleet import Event, SignIn, Tick, Token, Worker
+from coordinator.store.tables.initiatives import Initiative, Product
 from coordinator.store.tables.policy import CoolDown, Decision, Extension, Job, Month, Target
 from coordinator.store.tables.runs import (
     Attempt,
@@ -24,9 +35,12 @@ __all__ = [
     "Conversation",
     "CoolDown",
     "Decision",
+    "Delivery",
     "Dependency",
     "Event",
     "Extension",
+    "Given",
+    "Initiative",
     "Job",
     "JobKind",
     "Label",
@@ -35,11 +49,14 @@ __all__ = [
     "LogChunk",
     "Month",
     "Patch",
+    "Product",
+    "Purpose",
     "Row",
     "Run",
     "Scope",
     "SignIn",
     "Spender",
+    "Step",
     "Subtask",
     "Target",
     "Task",

@@ -4,12 +4,14 @@ from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar
 
-from pydantic import JsonValue
-from sqlalchemy import JSON, BigInteger, ForeignKey, MetaData, Text
+from pydantic import BaseModel, JsonValue
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index, MetaData, Text, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from coordinator.store.columns import Moment, Stored, StoredList, choice
 from wavelease.decisions import Answer, DecisionStatus, Option, Severity
+from wavelease.delivery import Action, Check, Review, Stage
+from wavelease.initiatives import Charter, InitiativeStatus, ReviewRule
 from wavelease.oversight import Limits
 from wavelease.plan import model as plan
 from wavelease.plan.roster import Role
@@ -42,6 +44,26 @@ class Wait(StrEnum):
     """At its attempt cap, without pausing the run."""
     BUDGET = "budget"
     FIX = "fix"
+    HELD = "held"
+    """By its initiative, or by the run that it is stacked on."""
+
+
+class Purpose(StrEnum):
+    """Why a delivery added a task."""
+
+    REVIEW = "review"
+    GATE = "gate"
+    REPAIR = "repair"
+    DEPLOY = "deploy"
+    VERIFY = "verify"
+
+
+class Given(BaseModel):
+    """What a task starts with that its place in the graph does not say."""
+
+    commit: str | None = None
+    merging: str | None = None
+    findings: list[Finding] = []
 
 
 class LeaseState(StrEnum):
@@ -64,6 +86,7 @@ class JobKind(StrEnum):
     OVERDUE = "overdue"
     APPLY = "apply"
     NOTIFY = "notify"
+    DELIVER = "deliver"
 
 
 class Row(DeclarativeBase):
@@ -83,20 +106,29 @@ class Row(DeclarativeBase):
         plan.RunOptions: Stored(plan.RunOptions),
         plan.Task: Stored(plan.Task),
         dict[str, JsonValue]: JSON,
-        **{model: Stored(model) for model in (Source, Usage, Answer, Limits)},
+        **{model: Stored(model) for model in (Source, Usage, Answer, Limits, Given, Charter)},
         list[Option]: StoredList(Option),
         list[Finding]: StoredList(Finding),
         list[HarnessReport]: StoredList(HarnessReport),
+        list[Check]: StoredList(Check),
+        list[Review]: StoredList(Review),
+        list[ReviewRule]: StoredList(ReviewRule),
         **{kind: choice(kind) for kind in (RunStatus, TaskStatus, Outcome, Verdict, TokenKind)},
         **{
             kind: choice(kind)
             for kind in (Role, Wait, LeaseState, JobKind, DecisionStatus, Severity)
         },
+        **{kind: choice(kind) for kind in (Purpose, Stage, Action, InitiativeStatus)},
     }
 
 
 def part_of(column: str) -> ForeignKey:
     return ForeignKey(column, ondelete="CASCADE")
+
+
+def unique_where(name: str, condition: str, *columns: str) -> Index:
+    where = text(condition)
+    return Index(name, *columns, unique=True, sqlite_where=where, postgresql_where=where)
 
 
 class Tenant(Row):

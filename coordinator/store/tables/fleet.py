@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index, text
+from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from coordinator.store.columns import Serial
-from coordinator.store.tables.base import Row, TenantRow, Wait, part_of
+from coordinator.store.tables.base import Row, TenantRow, Wait, part_of, unique_where
 from wavelease.report import (
     HarnessReport,
     TokenKind,
@@ -15,16 +15,7 @@ from wavelease.report import (
 
 class Token(TenantRow):
     __tablename__ = "tokens"
-    __table_args__ = (
-        Index(
-            "uq_tokens_live_name",
-            "tenant",
-            "name",
-            unique=True,
-            sqlite_where=text("revoked_at IS NULL"),
-            postgresql_where=text("revoked_at IS NULL"),
-        ),
-    )
+    __table_args__ = (unique_where("uq_tokens_live_name", "revoked_at IS NULL", "tenant", "name"),)
 
     hash: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str]
@@ -55,6 +46,8 @@ class Event(TenantRow):
     id: Mapped[int] = mapped_column(Serial, primary_key=True)
     at: Mapped[datetime]
     run_key: Mapped[str | None] = mapped_column(part_of("runs.key"))
+    initiative_key: Mapped[str | None] = mapped_column(part_of("initiatives.key"), index=True)
+    """Set for what happens to an initiative itself."""
     alias: Mapped[str | None]
     kind: Mapped[str]
     actor: Mapped[str]

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from coordinator.store.columns import Serial
 from coordinator.store.tables.base import JobKind, Row, TenantRow, part_of
+from coordinator.store.tables.initiatives import Initiative
 from coordinator.store.tables.runs import Run, Task
 from wavelease.decisions import Answer, DecisionStatus, Option, Severity
 
@@ -40,6 +41,8 @@ class Decision(TenantRow):
     scope_id: Mapped[str] = mapped_column(ForeignKey("scopes.id"))
     run_key: Mapped[str | None] = mapped_column(part_of("runs.key"))
     task_id: Mapped[str | None] = mapped_column(part_of("tasks.id"), index=True)
+    initiative_key: Mapped[str | None] = mapped_column(part_of("initiatives.key"), index=True)
+    """Its own, or its run's."""
     kind: Mapped[str]
     """Its class."""
     status: Mapped[DecisionStatus]
@@ -63,6 +66,7 @@ class Decision(TenantRow):
 
     run: Mapped[Run | None] = relationship()
     task: Mapped[Task | None] = relationship()
+    initiative: Mapped[Initiative | None] = relationship()
 
 
 class Extension(TenantRow):

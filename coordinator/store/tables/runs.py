@@ -2,11 +2,20 @@
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from coordinator.store.columns import Serial
-from coordinator.store.tables.base import LeaseState, TenantRow, Wait, part_of
+from coordinator.store.tables.base import (
+    Given,
+    LeaseState,
+    Purpose,
+    TenantRow,
+    Wait,
+    part_of,
+    unique_where,
+)
+from coordinator.store.tables.initiatives import Initiative
 from wavelease.plan import model as plan
 from wavelease.plan.roster import Role
 from wavelease.report import (
@@ -59,6 +68,7 @@ class Run(Spender):
     """Ours, and safe in a ref name. `run_id` is the user's."""
     run_id: Mapped[str]
     scope_id: Mapped[str] = mapped_column(ForeignKey("scopes.id"))
+    initiative_key: Mapped[str | None] = mapped_column(ForeignKey("initiatives.key"), index=True)
     idempotency_key: Mapped[str | None]
     fingerprint: Mapped[str]
     submitted_by: Mapped[str]
@@ -81,6 +91,8 @@ class Run(Spender):
     awaits_reservation: Mapped[bool] = mapped_column(default=False)
     discarded: Mapped[bool] = mapped_column(default=False)
     """`gc` has chosen it, and it goes when its refs have."""
+    deferred: Mapped[str | None]
+    """Why a person has put off what it left undone, so that its initiative can be completed."""
     head: Mapped[str | None]
     created_at: Mapped[datetime]
     last_claim_at: Mapped[datetime | None]
@@ -89,6 +101,8 @@ class Run(Spender):
     """The W3C `traceparent` of its submission, where that was traced."""
     words: Mapped[str] = mapped_column(deferred=True)
     """What a search finds it by. Case is folded here, as the two databases would differ."""
+
+    initiative: Mapped[Initiative | None] = relationship()
 
 
 class Label(TenantRow):
@@ -148,6 +162,8 @@ class Task(Spender):
     """It was skipped by a decision, which does not fail the run."""
     recheck_of: Mapped[str | None] = mapped_column(index=True)
     """The checker that this task repeats, after a fix."""
+    purpose: Mapped[Purpose | None]
+    given: Mapped[Given | None]
     published: Mapped[bool] = mapped_column(default=False)
     message_id: Mapped[str | None]
     attempts: Mapped[int] = mapped_column(default=0)
@@ -156,6 +172,7 @@ class Task(Spender):
     max_attempts: Mapped[int]
     result: Mapped[str | None] = mapped_column(deferred=True)
     verdict: Mapped[Verdict | None]
+    checked_commit: Mapped[str | None]
     findings: Mapped[list[Finding]] = mapped_column(default=list, deferred=True)
     commit: Mapped[str | None]
 
@@ -176,13 +193,7 @@ class Attempt(TenantRow):
     __tablename__ = "attempts"
     __table_args__ = (
         UniqueConstraint("task_id", "number"),
-        Index(
-            "uq_attempts_one_live",
-            "task_id",
-            unique=True,
-            sqlite_where=text("outcome IS NULL"),
-            postgresql_where=text("outcome IS NULL"),
-        ),
+        unique_where("uq_attempts_one_live", "outcome IS NULL", "task_id"),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True)

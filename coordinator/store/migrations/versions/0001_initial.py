@@ -93,14 +93,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_tokens_tenant"),
         sa.PrimaryKeyConstraint("hash", name="pk_tokens"),
     )
-    op.create_index(
-        "uq_tokens_live_name",
-        "tokens",
-        ["tenant", "name"],
-        unique=True,
-        sqlite_where=sa.text("revoked_at IS NULL"),
-        postgresql_where=sa.text("revoked_at IS NULL"),
-    )
+    _unique_where("uq_tokens_live_name", "tokens", ["tenant", "name"], "revoked_at IS NULL")
     op.create_table(
         "workers",
         sa.Column("tenant", sa.Text, nullable=False),
@@ -115,11 +108,44 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("tenant", "name", name="pk_workers"),
     )
     op.create_table(
+        "products",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("repositories", sa.JSON, nullable=False),
+        sa.Column("reviews", sa.JSON, nullable=False),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_products_tenant"),
+        sa.PrimaryKeyConstraint("tenant", "name", name="pk_products"),
+    )
+    op.create_table(
+        "initiatives",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("key", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("scope_id", sa.Text, nullable=False),
+        sa.Column("product", sa.Text),
+        sa.Column("status", CHOICE, nullable=False),
+        sa.Column("archived", sa.Boolean, nullable=False),
+        sa.Column("charter", sa.Text, nullable=False),
+        sa.Column("charter_version", sa.BigInteger, nullable=False),
+        sa.Column("approval_id", sa.Text),
+        sa.Column("approved_by", sa.Text),
+        sa.Column("members", sa.JSON, nullable=False),
+        sa.Column("capacity", sa.BigInteger),
+        sa.Column("owner", sa.Text),
+        sa.Column("owner_until", MOMENT),
+        sa.Column("created_at", MOMENT, nullable=False),
+        sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name="fk_initiatives_scope_id"),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_initiatives_tenant"),
+        sa.PrimaryKeyConstraint("key", name="pk_initiatives"),
+        sa.UniqueConstraint("tenant", "name", name="uq_initiatives_tenant_name"),
+    )
+    op.create_table(
         "runs",
         sa.Column("tenant", sa.Text, nullable=False),
         sa.Column("key", sa.Text, nullable=False),
         sa.Column("run_id", sa.Text, nullable=False),
         sa.Column("scope_id", sa.Text, nullable=False),
+        sa.Column("initiative_key", sa.Text),
         sa.Column("idempotency_key", sa.Text),
         sa.Column("fingerprint", sa.Text, nullable=False),
         sa.Column("submitted_by", sa.Text, nullable=False),
@@ -138,6 +164,7 @@ def upgrade() -> None:
         sa.Column("cancelling", sa.Boolean, nullable=False),
         sa.Column("awaits_reservation", sa.Boolean, nullable=False),
         sa.Column("discarded", sa.Boolean, nullable=False),
+        sa.Column("deferred", sa.Text),
         sa.Column("head", sa.Text),
         sa.Column("created_at", MOMENT, nullable=False),
         sa.Column("last_claim_at", MOMENT),
@@ -151,6 +178,9 @@ def upgrade() -> None:
         sa.Column("unpriced_tokens", sa.BigInteger, nullable=False),
         sa.Column("estimates", sa.BigInteger, nullable=False),
         sa.Column("notional", sa.Boolean, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["initiative_key"], ["initiatives.key"], name="fk_runs_initiative_key"
+        ),
         sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name="fk_runs_scope_id"),
         sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_runs_tenant"),
         sa.PrimaryKeyConstraint("key", name="pk_runs"),
@@ -159,6 +189,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_runs_active_at", "runs", ["active_at"])
     op.create_index("ix_runs_ended_at", "runs", ["ended_at"])
+    op.create_index("ix_runs_initiative_key", "runs", ["initiative_key"])
     op.create_index("ix_runs_tenant_created_at", "runs", ["tenant", "created_at"])
     op.create_index("ix_runs_tenant_status", "runs", ["tenant", "status"])
     op.create_table(
@@ -167,6 +198,7 @@ def upgrade() -> None:
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("at", MOMENT, nullable=False),
         sa.Column("run_key", sa.Text),
+        sa.Column("initiative_key", sa.Text),
         sa.Column("alias", sa.Text),
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("actor", sa.Text, nullable=False),
@@ -175,10 +207,17 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["run_key"], ["runs.key"], name="fk_events_run_key", ondelete="CASCADE"
         ),
+        sa.ForeignKeyConstraint(
+            ["initiative_key"],
+            ["initiatives.key"],
+            name="fk_events_initiative_key",
+            ondelete="CASCADE",
+        ),
         sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_events_tenant"),
         sa.PrimaryKeyConstraint("id", name="pk_events"),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_events_initiative_key", "events", ["initiative_key"])
     op.create_index("ix_events_run_key_id", "events", ["run_key", "id"])
     op.create_table(
         "extensions",
@@ -239,6 +278,8 @@ def upgrade() -> None:
         sa.Column("approved_until", MOMENT),
         sa.Column("waived", sa.Boolean, nullable=False),
         sa.Column("recheck_of", sa.Text),
+        sa.Column("purpose", CHOICE),
+        sa.Column("given", sa.Text),
         sa.Column("published", sa.Boolean, nullable=False),
         sa.Column("message_id", sa.Text),
         sa.Column("attempts", sa.BigInteger, nullable=False),
@@ -246,6 +287,7 @@ def upgrade() -> None:
         sa.Column("max_attempts", sa.BigInteger, nullable=False),
         sa.Column("result", sa.Text),
         sa.Column("verdict", CHOICE),
+        sa.Column("checked_commit", sa.Text),
         sa.Column("findings", sa.JSON, nullable=False),
         sa.Column("commit", sa.Text),
         sa.Column("budget_usd", sa.BigInteger),
@@ -310,14 +352,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_attempts_deadline", "attempts", ["deadline"])
     op.create_index("ix_attempts_ended_at", "attempts", ["ended_at"])
-    op.create_index(
-        "uq_attempts_one_live",
-        "attempts",
-        ["task_id"],
-        unique=True,
-        sqlite_where=sa.text("outcome IS NULL"),
-        postgresql_where=sa.text("outcome IS NULL"),
-    )
+    _unique_where("uq_attempts_one_live", "attempts", ["task_id"], "outcome IS NULL")
     op.create_table(
         "conversations",
         sa.Column("tenant", sa.Text, nullable=False),
@@ -336,6 +371,7 @@ def upgrade() -> None:
         sa.Column("scope_id", sa.Text, nullable=False),
         sa.Column("run_key", sa.Text),
         sa.Column("task_id", sa.Text),
+        sa.Column("initiative_key", sa.Text),
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("status", CHOICE, nullable=False),
         sa.Column("question", sa.Text, nullable=False),
@@ -357,6 +393,12 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["run_key"], ["runs.key"], name="fk_decisions_run_key", ondelete="CASCADE"
         ),
+        sa.ForeignKeyConstraint(
+            ["initiative_key"],
+            ["initiatives.key"],
+            name="fk_decisions_initiative_key",
+            ondelete="CASCADE",
+        ),
         sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name="fk_decisions_scope_id"),
         sa.ForeignKeyConstraint(
             ["task_id"], ["tasks.id"], name="fk_decisions_task_id", ondelete="CASCADE"
@@ -365,6 +407,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_decisions"),
     )
     op.create_index("ix_decisions_dedupe_key", "decisions", ["dedupe_key"])
+    op.create_index("ix_decisions_initiative_key", "decisions", ["initiative_key"])
     op.create_index("ix_decisions_run_key_applied", "decisions", ["run_key", "applied"])
     op.create_index("ix_decisions_task_id", "decisions", ["task_id"])
     op.create_index("ix_decisions_tenant_status", "decisions", ["tenant", "status"])
@@ -461,5 +504,88 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("hash", name="pk_sign_ins"),
     )
     op.create_index("ix_sign_ins_expires_at", "sign_ins", ["expires_at"])
+    op.create_table(
+        "deliveries",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("run_key", sa.Text, nullable=False),
+        sa.Column("parent_key", sa.Text),
+        sa.Column("repository", sa.Text, nullable=False),
+        sa.Column("target", sa.Text, nullable=False),
+        sa.Column("stage", CHOICE, nullable=False),
+        sa.Column("version", sa.BigInteger, nullable=False),
+        sa.Column("commits", sa.JSON, nullable=False),
+        sa.Column("moved_at", MOMENT),
+        sa.Column("base_commit", sa.Text),
+        sa.Column("checks", sa.JSON, nullable=False),
+        sa.Column("reviews", sa.JSON, nullable=False),
+        sa.Column("pull_number", sa.BigInteger),
+        sa.Column("pull_url", sa.Text),
+        sa.Column("described", sa.Text),
+        sa.Column("handled", sa.JSON, nullable=False),
+        sa.Column("forced_because", sa.Text),
+        sa.Column("queued_at", MOMENT),
+        sa.Column("approval_id", sa.Text),
+        sa.Column("gate_id", sa.Text),
+        sa.Column("aside_until", MOMENT),
+        sa.Column("clone", sa.Text),
+        sa.Column("merged_commit", sa.Text),
+        sa.Column("merged_at", MOMENT),
+        sa.Column("waiting_on", sa.Text),
+        sa.Column("needs_a_person", sa.Boolean, nullable=False),
+        sa.Column("behind", sa.Text),
+        sa.ForeignKeyConstraint(
+            ["approval_id"], ["decisions.id"], name="fk_deliveries_approval_id", ondelete="SET NULL"
+        ),
+        sa.ForeignKeyConstraint(
+            ["gate_id"], ["tasks.id"], name="fk_deliveries_gate_id", ondelete="SET NULL"
+        ),
+        sa.ForeignKeyConstraint(
+            ["parent_key"], ["runs.key"], name="fk_deliveries_parent_key", ondelete="SET NULL"
+        ),
+        sa.ForeignKeyConstraint(
+            ["run_key"], ["runs.key"], name="fk_deliveries_run_key", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_deliveries_tenant"),
+        sa.PrimaryKeyConstraint("run_key", name="pk_deliveries"),
+    )
+    op.create_index("ix_deliveries_approval_id", "deliveries", ["approval_id"])
+    op.create_index("ix_deliveries_gate_id", "deliveries", ["gate_id"])
+    op.create_index("ix_deliveries_parent_key", "deliveries", ["parent_key"])
+    op.create_index(
+        "ix_deliveries_tenant_repository_stage", "deliveries", ["tenant", "repository", "stage"]
+    )
+    _unique_where(
+        "uq_deliveries_turn", "deliveries", ["tenant", "repository", "target"], "stage = 'merging'"
+    )
+    op.create_table(
+        "steps",
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("run_key", sa.Text, nullable=False),
+        sa.Column("action", CHOICE, nullable=False),
+        sa.Column("target", sa.Text, nullable=False),
+        sa.Column("commit", sa.Text, nullable=False),
+        sa.Column("before", sa.Text),
+        sa.Column("approval_id", sa.Text),
+        sa.Column("reason", sa.Text),
+        sa.Column("outcome", sa.Text),
+        sa.Column("note", sa.Text),
+        sa.Column("at", MOMENT, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_key"], ["runs.key"], name="fk_steps_run_key", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["tenant"], ["tenants.name"], name="fk_steps_tenant"),
+        sa.PrimaryKeyConstraint("id", name="pk_steps"),
+    )
+    op.create_index("ix_steps_run_key", "steps", ["run_key"])
+    _unique_where("uq_steps_one_open", "steps", ["run_key"], "outcome IS NULL")
+    _unique_where(
+        "uq_steps_approval", "steps", ["approval_id"], "coalesce(outcome, '') != 'abandoned'"
+    )
     op.execute("INSERT INTO tenants (name) VALUES ('default')")
     op.execute("INSERT INTO ticks (id) VALUES (1)")
+
+
+def _unique_where(name: str, table: str, columns: list[str], condition: str) -> None:
+    where = sa.text(condition)
+    op.create_index(name, table, columns, unique=True, sqlite_where=where, postgresql_where=where)

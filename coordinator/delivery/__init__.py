@@ -1,0 +1,1 @@
+"""From a run's branch to production. `course.py` tells the whole story."""

@@ -1,0 +1,1 @@
+"""Products, and the initiatives that group runs under a charter."""

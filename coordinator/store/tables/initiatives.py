@@ -1,0 +1,41 @@
+"""Products, and the initiatives that group runs."""
+
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from coordinator.store.tables.base import Row, TenantRow
+from wavelease.initiatives import Charter, InitiativeStatus, ReviewRule
+
+
+class Product(Row):
+    __tablename__ = "products"
+
+    tenant: Mapped[str] = mapped_column(ForeignKey("tenants.name"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    repositories: Mapped[list[str]]
+    reviews: Mapped[list[ReviewRule]]
+
+
+class Initiative(TenantRow):
+    """It is changed under the lock of a scope of its own, as its runs are in many."""
+
+    __tablename__ = "initiatives"
+    __table_args__ = (UniqueConstraint("tenant", "name"),)
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    scope_id: Mapped[str] = mapped_column(ForeignKey("scopes.id"))
+    product: Mapped[str | None]
+    status: Mapped[InitiativeStatus]
+    archived: Mapped[bool]
+    charter: Mapped[Charter]
+    charter_version: Mapped[int]
+    approval_id: Mapped[str | None]
+    approved_by: Mapped[str | None]
+    members: Mapped[list[str]]
+    capacity: Mapped[int | None]
+    owner: Mapped[str | None]
+    owner_until: Mapped[datetime | None]
+    created_at: Mapped[datetime]

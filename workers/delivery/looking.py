@@ -1,0 +1,43 @@
+"""Finds out how a run's branch and its pull request stand."""
+
+from coordinator.delivery.sight import Look, Seen
+from wavelease import refs
+from wavelease.git import GitError, checked_out_in
+from wavelease.repository import local_folder
+from workers.delivery.forges.forge import Forge
+from workers.git.mirror import Mirror, names
+
+
+def look_at(mirror: Mirror, forge: Forge | None, look: Look) -> Seen:
+    target = mirror.default_branch() if look.target == "HEAD" else look.target
+    if target is None:
+        raise GitError(f"{mirror.location} has no default branch; name a `base`")
+    seen = Seen(target, look.onto or target, has_forge=forge is not None)
+    found = mirror.look_up(refs.branch(look.branch), refs.branch(seen.onto))
+    seen.head, seen.base_commit = (found.get(refs.branch(b)) for b in (look.branch, seen.onto))
+    seen.clone = working_tree(mirror, target)
+    if seen.head and seen.base_commit:
+        _compare(mirror, look, seen, seen.head, seen.base_commit)
+    # Read after the branches, so that one that went with its merge is not taken for lost.
+    seen.pull = forge.pull(look.pull_number) if forge and look.pull_number else None
+    if forge and seen.head and seen.pull and seen.pull.state == "open":
+        seen.checks, seen.failures = forge.checks(seen.head)
+        seen.requests = forge.requests(seen.pull.number)
+    return seen
+
+
+def working_tree(mirror: Mirror, branch: str) -> str | None:
+    folder = local_folder(mirror.location)
+    return checked_out_in(folder, branch) if folder else None
+
+
+def _compare(mirror: Mirror, look: Look, seen: Seen, head: str, base: str) -> None:
+    mirror.fetch(base, head, tip="base")
+    seen.fork = mirror.git.maybe("merge-base", head, base)
+    if seen.fork is None:
+        raise GitError(f"{look.branch} and {seen.onto} have no commit in common")
+    seen.changed = names(mirror.changed(seen.fork, head))
+    if seen.behind:
+        seen.conflicts = names(mirror.merge(head, base)[1])
+        latest = look.latest_merge
+        seen.lacks_latest_merge = bool(latest and not mirror.contains(head, latest))
