@@ -20,9 +20,9 @@ GUARDED = [(method, path) for method, path in ROUTES if path != "/sign-in"]
 
 def urls(method, run, decision):
     for its_method, path in GUARDED:
-        verb = "ack" if "decision" in path else "cancel"
+        verb = "ack" if "decision" in path else "pause"
         if its_method == method:
-            yield path.format(run_id=run, decision_id=decision, verb=verb) + "?alias=a"
+            yield path.format(run_id=run, decision_id=decision, name="x", verb=verb) + "?alias=a"
 
 
 @pytest.fixture

@@ -36,6 +36,27 @@ ROUTES = {
     "POST /runs/{run_id}/extend": (OPERATORS, {"tasks": [task("x")]}),
     "POST /runs/{run_id}/recover": (OPERATORS, None),
     "POST /runs/{run_id}/finalize": (OPERATORS, None),
+    "POST /runs/{run_id}/defer": (OPERATORS, {"reason": "Later"}),
+    "POST /runs/{run_id}/delivery": (READERS, None),
+    "PATCH /runs/{run_id}/delivery": (OPERATORS, {}),
+    "POST /runs/{run_id}/delivery/merge": (HUMANS, None),
+    "GET /queue": (READERS, None),
+    "POST /queue/approve": (READERS, {"decision_ids": ["x"]}),
+    "PUT /products": (ADMIN, {"name": "x", "repos": ["https://127.0.0.1:1/x"]}),
+    "GET /products": (READERS, None),
+    "DELETE /products": (ADMIN, None),
+    "POST /initiatives": (OPERATORS, {"initiative_id": "x", "charter": {"goal": "x"}}),
+    "GET /initiatives": (READERS, None),
+    "GET /initiatives/{name}": (READERS, None),
+    "PATCH /initiatives/{name}": (OPERATORS, {}),
+    "GET /initiatives/{name}/events": (READERS, None),
+    "POST /initiatives/{name}/own": (READERS, None),
+    "POST /initiatives/{name}/release": (READERS, None),
+    "POST /initiatives/{name}/pause": (READERS, None),
+    "POST /initiatives/{name}/resume": (READERS, None),
+    "POST /initiatives/{name}/complete": (OPERATORS, None),
+    "POST /initiatives/{name}/archive": (OPERATORS, None),
+    "POST /initiatives/{name}/restore": (OPERATORS, None),
     "POST /cleanup": (OPERATORS, {}),
     "GET /board": (READERS, None),
     "POST /decisions": (READERS | AGENTS, {"question": "Which?"}),
@@ -97,11 +118,13 @@ def test_each_kind_of_token_may_call_exactly_its_routes(desk, kind):
     client = client_for(desk, kind, attempt)
     for route, (allowed, body) in ROUTES.items():
         method, path = route.split()
-        path = path.format(run_id=run, decision_id=decision, attempt_id=attempt.attempt_id)
+        path = path.format(
+            run_id=run, decision_id=decision, attempt_id=attempt.attempt_id, name="x"
+        )
         response = client.request(method, path, json=body, params={"alias": "a", "name": "x"})
         assert response.status_code not in (401, 422, 500), (route, response.text)
         assert (response.status_code != 403) == (kind in allowed), route
-        if kind not in allowed and (kind, path) != ("service", "/tokens/role"):
+        if kind not in allowed and kind != "service":  # It is also refused for its kind.
             assert response.json()["detail"]["scope"] == "capability"
 
 
@@ -141,7 +164,7 @@ def test_nothing_that_a_director_can_read_holds_what_an_agent_wrote(desk):
         client = client_for(desk, kind, live)
         paths = [route.split()[1] for route in ROUTES if route.startswith("GET")]
         urls = {
-            path.format(run_id=run, decision_id=one, attempt_id=live.attempt_id)
+            path.format(run_id=run, decision_id=one, attempt_id=live.attempt_id, name="x")
             for path in paths
             for one in decisions
         }

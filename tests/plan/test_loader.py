@@ -121,9 +121,19 @@ def test_a_plan_with_no_implementer_is_a_read_only_run():
     assert plan(one_task(agent="tester")).landing_branch("x") is None
 
 
-@pytest.mark.parametrize("line", ["initiative: x", "gate: make", "deliver: pr"])
-def test_a_field_that_is_not_built_is_refused(line):
-    assert line.split(":")[0] in problems(f"{line}\ntasks: [{{alias: a, run: x}}]")[0]
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ("deliver: pr", "'deliver' needs a `repo`"),
+        ("repo: r\ngate: make", "'gate' needs `deliver: merge`"),
+        ("repo: r\ndeploy: {run: x}", "'deploy' follows a merge"),
+        ("repo: r\ndeliver: merge\ndeploy: ./ship", "write it like {run:"),
+        ("repo: r\nstack_on: x\nbase: main", "'stack_on' replaces `base`"),
+        ("repo: r\ndeliver: merge\ndispatch: host", "a hosted run lands nothing"),
+    ],
+)
+def test_delivery_keys_that_do_not_go_together_are_refused(lines, words):
+    assert words in problems(f"{lines}\ntasks: [{{alias: a, run: x}}]")[0]
 
 
 @pytest.mark.parametrize(

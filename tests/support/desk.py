@@ -25,7 +25,18 @@ from coordinator.runs import (
     submit,
 )
 from coordinator.runs.reconcile import Reconciler
-from coordinator.store.tables import Attempt, CoolDown, Decision, Job, JobKind, Task, Tick, Worker
+from coordinator.store.tables import (
+    Attempt,
+    CoolDown,
+    Decision,
+    Delivery,
+    Initiative,
+    Job,
+    JobKind,
+    Task,
+    Tick,
+    Worker,
+)
 from wavelease import wire
 from wavelease.decisions import AnswerRequest
 from wavelease.oversight import Limits
@@ -43,6 +54,7 @@ HANDLERS = {
 }
 TIMES = [(Attempt, "deadline"), (Task, "not_before"), (Task, "approved_until")]
 TIMES += [(Job, "due_at"), (Decision, "due_at"), (CoolDown, "until")]
+TIMES += [(Decision, "closed_at"), (Delivery, "aside_until"), (Initiative, "owner_until")]
 COMMIT = "c" * 40
 UNWATCHED = {"on_attempt_cap": "fail"}
 
@@ -69,6 +81,7 @@ class Desk:
         self.backend = backend
         self.redis = redis
         self.reconciler = Reconciler(backend)
+        self.handlers = dict(HANDLERS)
         self._runs = {}
         self.announce()
 
@@ -98,22 +111,27 @@ class Desk:
     def report(self, run_id):
         return self.do(reports.report, run_id)
 
-    def task(self, alias):
-        """A task that was added later is looked for in the latest run."""
-        run_id = self._runs.get(alias) or list(self._runs.values())[-1]
-        return next(t for t in self.report(run_id).tasks if t.alias == alias)
+    def task(self, alias, run_id=None):
+        """A task that was added later is looked for in the latest run first."""
+        run_id = run_id or self._runs.get(alias)
+        runs = [run_id] if run_id else reversed(self._runs.values())
+        return next(t for run in runs for t in self.report(run).tasks if t.alias == alias)
 
     def statuses(self, run_id):
         return {t.alias: t.status.value for t in self.report(run_id).tasks}
 
-    def history(self, run_id):
-        events = self.do(reports.list_events, run_id, Window(limit=1000)).items
-        return [(event.task, event.kind) for event in events]
+    def events(self, run_id):
+        return self.do(reports.list_events, run_id, Window(limit=1000)).items
 
-    def claim(self, alias, claim_id=None):
+    def history(self, run_id):
+        return [(event.task, event.kind) for event in self.events(run_id)]
+
+    def claim(self, alias, claim_id=None, run_id=None):
         """The assignment, or None."""
         claim_id = claim_id or secrets.token_hex(20)
-        request = wire.Claim(task_id=self.task(alias).task_id, claim_id=claim_id, worker="w")
+        request = wire.Claim(
+            task_id=self.task(alias, run_id).task_id, claim_id=claim_id, worker="w"
+        )
         request.harnesses = list(CLAUDE)
         return self.do(claim.claim, request, who=WORKER).assignment
 
@@ -142,11 +160,11 @@ class Desk:
 
     def settle(self):
         """Do what the policy worker would, until nothing is left for it."""
-        due = select(Job).where(Job.kind.in_(HANDLERS), Job.tries == 0).order_by(Job.due_at)
+        due = select(Job).where(Job.kind.in_(self.handlers), Job.tries == 0).order_by(Job.due_at)
         while found := [job for job in self.rows(due) if job.due_at <= datetime.now(UTC)]:
             for job in found:
                 if taken := jobs.take(self.backend, job.id):
-                    HANDLERS[job.kind](self.backend, taken)
+                    self.handlers[job.kind](self.backend, taken)
 
     def decisions(self, who=HUMAN):
         self.settle()

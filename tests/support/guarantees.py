@@ -6,7 +6,16 @@ from itertools import combinations
 from sqlalchemy import select
 
 from coordinator.runs.states import LIVE, OPEN_RUN
-from coordinator.store.tables import Attempt, Dependency, Lease, LeaseState, Run, Task
+from coordinator.store.tables import (
+    Attempt,
+    Decision,
+    Dependency,
+    Lease,
+    LeaseState,
+    Run,
+    Step,
+    Task,
+)
 from wavelease.report import Outcome, TaskStatus
 
 
@@ -46,6 +55,15 @@ def check_guarantees(database):
             assert task.spent_usd == sum(attempt.spent_usd for attempt in theirs[task.id])
         for run in runs:
             assert run.spent_usd == sum(task.spent_usd for task in tasks if task.run is run)
+
+        for step in session.scalars(select(Step).where(Step.approval_id.is_not(None))):
+            approval = session.get(Decision, step.approval_id)
+            assert (approval.answer.option, approval.context["action"]) == ("approve", step.action)
+            assert approval.closed_by.startswith("human:")
+        for task in tasks:
+            if task.purpose == "deploy":
+                steps = select(Step).filter_by(run_key=task.run_key, action="deploy")
+                assert len(session.scalars(steps).all()) == task.attempts
 
         held = [lease for lease in leases if lease.state == LeaseState.HELD]
         for one, other in combinations(held, 2):
