@@ -2,6 +2,8 @@
 
 import ssl
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -9,7 +11,9 @@ import trustme
 
 from tests.support.waiting import until
 from wavelease import WaveleaseError, wire
+from wavelease.client.transport import Call
 from wavelease.errors import Code
+from workers.agent.direct import Direct
 from workers.agent.link import Link
 
 HERE = wire.Presence(name="w", slots=1, queues=[])
@@ -19,6 +23,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self):
         self.reply, self.hang_up = (200, b'{"tenant": "t"}'), False
         self.seen, self.closed = [], 0
+        self.before_reply = lambda: None
         super().__init__(("127.0.0.1", 0), Handler)
 
     def shutdown_request(self, request):
@@ -32,6 +37,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["content-length"]))
         self.server.seen.append((self.client_address, self.path, self.headers["authorization"]))
+        self.server.before_reply()
         status, body = self.server.reply
         self.send_response(status)
         self.send_header("content-length", len(body))
@@ -59,6 +65,21 @@ def test_a_connection_is_kept_and_one_that_the_server_closed_costs_no_call(serve
     first, second, third = server.seen
     assert first == second != third
     assert first[1:] == ("/behind/a/proxy/api/v1/workers", "Bearer wl_x")
+
+
+def test_after_one_connection_has_gone_silent_no_other_old_one_is_tried(server):
+    direct, back = Direct(server.url, "wl_x"), threading.Event()
+    call = Call("POST", "workers", wire.Welcome, HERE)
+    server.before_reply = threading.Barrier(3).wait
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(direct.send, [call] * 3))
+    server.before_reply = back.wait
+    with pytest.raises(WaveleaseError, match="timed out"):
+        direct.send(replace(call, timeout=0.05))
+    back.set()
+    until(lambda: len(server.seen) == 4)
+    direct.send(call)
+    assert server.seen[-1] not in server.seen[:-1]
 
 
 @pytest.mark.parametrize(

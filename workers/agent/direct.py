@@ -34,6 +34,7 @@ class Direct:
             content = reply.read()
         except (OSError, http.client.HTTPException) as error:
             connection.close()
+            self._close_idle()
             raise unreachable(self._url, error) from None
         self._idle.append(connection)
         if reply.status == httpx2.codes.OK:
@@ -41,6 +42,12 @@ class Direct:
                 return call.returns.model_validate_json(content)
         request = httpx2.Request(call.method, self._base)
         return call.read(httpx2.Response(reply.status, content=content, request=request))
+
+    def _close_idle(self) -> None:
+        """If their host has vanished, each would cost a timeout, and three lose an attempt."""
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
     def _connection(self) -> http.client.HTTPConnection:
         try:
