@@ -50,7 +50,7 @@ async def heartbeat(
     if news.checked:
         await change(partial(own_attempt.complete_release, news.checked))
     if news.usage:
-        reply.allowance = await change(partial(_meter, news.usage))
+        reply.allowance = await change(partial(_meter, news.usage), needs_redis=False)
     return reply
 
 

@@ -28,6 +28,7 @@ class _Step:
     subject: str
     take: Callable[[Change, Any], Any]
     may_complete: bool = False
+    needs_redis: bool = True
 
 
 async def on_task(
@@ -43,14 +44,17 @@ async def on_attempt(
     attempt_id: str,
     take: Callable[[Change, Attempt], R],
     may_complete: bool = False,
+    needs_redis: bool = True,
 ) -> R:
-    result: R = await _submit(backend, _Step(principal, "attempt", attempt_id, take, may_complete))
+    step = _Step(principal, "attempt", attempt_id, take, may_complete, needs_redis)
+    result: R = await _submit(backend, step)
     return result
 
 
 async def _submit(backend: Backend, step: _Step) -> Any:
     step.principal.require(Capability.WORK)
-    key = step.principal.tenant, scope_mark(step.subject)
+    # Trouble with Redis fails a whole batch, and holds its attempts' rows from their heartbeats.
+    key = step.principal.tenant, scope_mark(step.subject), step.needs_redis
     return await backend.changes.do(key, partial(_take_all, backend), step)
 
 

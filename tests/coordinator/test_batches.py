@@ -8,13 +8,14 @@ import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import event, select
 
+from broker.connection import BrokerError
 from coordinator import batches
 from coordinator.access import tokens
 from coordinator.api.app import create_app
 from coordinator.batches import Batches
 from coordinator.runs import claim, finish, heartbeat
 from coordinator.store.tables import Attempt
-from tests.support.desk import WORKER, task
+from tests.support.desk import WORKER, task, usage
 from tests.support.waiting import until
 from wavelease import WaveleaseError, wire
 from wavelease.errors import Code
@@ -96,6 +97,23 @@ def test_finishes_in_one_batch_release_what_they_share_once(desk, at_once):
     assert [reply.outcome for reply in replies] == ["succeeded"] * 3
     assert refusal.code == Code.NOT_FOUND
     assert desk.history(run).count(("c", "task.queued")) == 1
+
+
+def test_spend_is_metered_beside_a_finish_that_cannot_reach_redis(desk, at_once, monkeypatch):
+    async def without_waiting(_key, work, item):
+        return work([item])[0]
+
+    def down(*_):
+        raise BrokerError("down")
+
+    desk.submit(task("a"), task("b"), budget={"usd": 10})
+    ending, running = (desk.claim(alias).attempt_id for alias in "ab")
+    monkeypatch.setattr(desk.backend.heartbeats, "do", without_waiting)
+    monkeypatch.setattr(desk.backend.leases, "drop", down)
+    beat = heartbeat.heartbeat(desk.backend, WORKER, running, wire.Heartbeat(usage=usage(1)))
+    refusal, reply = at_once(finishing(desk, ending), beat)
+    assert refusal.code == Code.UNAVAILABLE
+    assert reply.allowance.micro_usd > 1_000_000
 
 
 def test_a_batch_costs_no_more_statements_for_being_larger(desk, at_once):
