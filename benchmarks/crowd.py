@@ -44,9 +44,9 @@ def crowd(_: int) -> Iterator[Result]:
 
 
 def _small_run(fleet: Fleet) -> float:
-    began = time.time()
+    tasks, began = tasks_of(graphs.chain(3)), time.time()
     try:
-        return checked_end(fleet.finish(fleet.submit(tasks_of(graphs.chain(3))), _PATIENCE)) - began
+        return checked_end(fleet.finish(fleet.submit(tasks), _PATIENCE), tasks) - began
     except TimeoutError:
         return time.time() - began
 

@@ -70,7 +70,7 @@ class Fleet:
         """Seconds from the submission to the record of the last task's end."""
         plan = Plan.model_validate({"tasks": tasks, **options})
         began = time.time()
-        return checked_end(self.finish(self.client.submit(plan).run_id)) - began
+        return checked_end(self.finish(self.client.submit(plan).run_id), tasks) - began
 
     def run(self, graph: Graph) -> float:
         return self.time(tasks_of(graph))
@@ -90,11 +90,12 @@ class Fleet:
         return machine.start("worker", python("wavelease", "worker", f"--slots={slots}"), env)
 
 
-def checked_end(report: Report) -> float:
+def checked_end(report: Report, submitted: list[Fields]) -> float:
+    """Against the plan, as the report would agree with itself on a dependency that was dropped."""
     spans = [
         Span(task.alias, attempt.started_at.timestamp(), attempt.ended_at.timestamp())
         for task in report.tasks
         for attempt in task.attempts
         if attempt.ended_at
     ]
-    return last_end({task.alias: task.depends_on for task in report.tasks}, spans)
+    return last_end({task["alias"]: task.get("depends_on", []) for task in submitted}, spans)

@@ -39,11 +39,11 @@ def plan_submit(rounds: int) -> Iterator[Result]:
 
 def plan_run(_: int) -> Iterator[Result]:
     seconds, peaks = dict[str, float](), dict[str, float]()
-    for name, tasks in _PLANS.items():
+    for name in _PLANS:
         with fresh() as machine:
-            fleet = Fleet(machine)
-            run_id, submitted = fleet.submit(tasks()), time.time()
-            seconds[name] = checked_end(fleet.finish(run_id)) - submitted
+            fleet, tasks = Fleet(machine), _PLANS[name]()
+            run_id, submitted = fleet.submit(tasks), time.time()
+            seconds[name] = checked_end(fleet.finish(run_id), tasks) - submitted
             status = Path(f"/proc/{fleet.coordinator.process.pid}/status").read_text()
         peaks[name] = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1_024
     yield _ratio("50,000 tasks against 5,000, time to run", 12, seconds, "s")
@@ -103,7 +103,8 @@ def _copy_finished_runs(database_url: str, copies: int) -> None:
             copied = (
                 f"SELECT {values} FROM {table}, generate_series(1, {copies}) copy WHERE {where}"
             )
-            database.execute(f"INSERT INTO {table} ({columns}) {copied}")
+            inserted = database.execute(f"INSERT INTO {table} ({columns}) {copied}").rowcount
+            assert inserted >= copies, f"no {table} were copied"
         database.execute("VACUUM ANALYZE")
 
 
