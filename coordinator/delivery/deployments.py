@@ -5,7 +5,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.decisions import records as decisions
-from coordinator.delivery import steps
+from coordinator.delivery import records, steps
 from coordinator.runs.change import Change
 from coordinator.store.tables import Attempt, Decision, Delivery, Step, Task
 from wavelease.decisions import DecisionClass, DecisionRequest, Severity
@@ -87,7 +87,10 @@ def _latest(session: Session, task: Task) -> tuple[Step, Delivery] | None:
     """The latest deployment from the same branch of this repository that did not fail."""
     ours = session.get_one(Delivery, task.run_key)
     query = select(Step, Delivery).join(Delivery, Delivery.run_key == Step.run_key)
-    query = query.filter_by(tenant=ours.tenant, repository=ours.repository, target=ours.target)
-    query = query.where(Step.action == Action.DEPLOY, Step.outcome.is_distinct_from(steps.FAILED))
+    query = query.where(
+        records.bound_as(ours),
+        Step.action == Action.DEPLOY,
+        Step.outcome.is_distinct_from(steps.FAILED),
+    )
     found = session.execute(query.order_by(Step.at.desc()).limit(1)).first()
     return (found[0], found[1]) if found else None

@@ -109,9 +109,7 @@ def _end(change: Change, job: jobs.Taken, delivery: Delivery, waits: Waits) -> W
 def _look(change: Change, delivery: Delivery) -> Look:
     run, first = delivery.run, next(records.below(change.session, delivery), None)
     assert run.source is not None
-    merges = select(Delivery.merged_commit).filter_by(
-        tenant=delivery.tenant, repository=delivery.repository, target=delivery.target
-    )
+    merges = select(Delivery.merged_commit).where(records.bound_as(delivery))
     latest = merges.where(Delivery.merged_at.is_not(None)).order_by(Delivery.merged_at.desc())
     return Look(
         version=delivery.version,

@@ -7,10 +7,10 @@ from coordinator.delivery.sight import Order, Seen, Waits
 from coordinator.notifications import outbox
 from coordinator.runs.change import Change
 from coordinator.runs.states import IDLE, LIVE
-from coordinator.store.tables import Delivery, Given, Purpose
+from coordinator.store.tables import Delivery, Given, Purpose, Task
 from wavelease.delivery import Stage
 from wavelease.plan import model as plan
-from wavelease.report import TaskStatus, Verdict
+from wavelease.report import RunStatus, TaskStatus, Verdict
 
 
 class Merging:
@@ -22,6 +22,8 @@ class Merging:
 
     def advance(self) -> Order | Waits:
         change, delivery, seen = self._change, self._delivery, self._seen
+        if waits := self._red_gate():
+            return waits
         if delivery.stage not in records.IN_QUEUE:
             self._join()
         if waits := self._unapproved() or self._gate_is_blocked() or self._not_its_turn():
@@ -72,23 +74,31 @@ class Merging:
 
     def _ungated(self) -> Waits | None:
         change, delivery, command = self._change, self._delivery, self._run.options.gate
-        gate, head = delivery.gate, delivery.commits[-1]
-        if command is None:
+        if command is None or self._gate_with_a_verdict():
             return None
-        if gate and gate.status in (*IDLE, *LIVE):
-            return Waits(f"waits for its gate, {gate.alias}")
-        if not (gate and gate.verdict and (gate.checked_commit, gate.spec.run) == (head, command)):
-            author = tasks.last_author(change, self._run)
+        if not (delivery.gate and delivery.gate.status in (*IDLE, *LIVE)):
+            head, author = delivery.commits[-1], tasks.last_author(change, self._run)
             spec = plan.Task(alias=f"gate-at-{head[:7]}", agent="tester", run=command)
             spec.queue = author.spec.queue if author else spec.queue
-            delivery.gate = gate = tasks.append(
-                change, self._run, Purpose.GATE, spec, Given(commit=head)
-            )
-            return Waits(f"waits for its gate, {gate.alias}")
+            delivery.gate = tasks.append(change, self._run, Purpose.GATE, spec, Given(commit=head))
+        return Waits(f"waits for its gate, {delivery.gate.alias}")
+
+    def _red_gate(self) -> Waits | None:
+        gate, delivery = self._gate_with_a_verdict(), self._delivery
+        if gate is None:
+            return None
         if gate.verdict != Verdict.FAIL and all(one.severity != "P0" for one in gate.findings):
             return None
-        delivery.gate = None  # So that it runs again even if the fix changes nothing.
         what = f"its gate, {gate.alias}, failed on the combined tree"
-        job = f"Merged with {delivery.target}, the branch fails this command. Make it pass:\n\n"
-        trouble = repairs.Trouble(what, job + command, Given(findings=gate.findings))
-        return repairs.begin(change, delivery, trouble)
+        job = f"Merged with {delivery.target}, the branch fails this command. Make it pass:"
+        trouble = repairs.Trouble(what, f"{job}\n\n{gate.spec.run}", Given(findings=gate.findings))
+        waits = repairs.begin(self._change, delivery, trouble)
+        if waits.reason is None or self._run.status == RunStatus.FAILED:
+            delivery.gate = None  # It runs again even if the fix, or a retry, changes nothing.
+        return waits
+
+    def _gate_with_a_verdict(self) -> Task | None:
+        """On this very commit, from the command as it now stands."""
+        gate, wanted = self._delivery.gate, (self._delivery.head, self._run.options.gate)
+        is_done = gate and gate.verdict and gate.status == TaskStatus.DONE
+        return gate if gate and is_done and (gate.checked_commit, gate.spec.run) == wanted else None

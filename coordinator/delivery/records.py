@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, and_, delete, select
 from sqlalchemy.orm import Session
 
 from coordinator.decisions import records as decisions
@@ -27,6 +27,15 @@ UNFINISHED = HAS_OPEN_PULL | (Delivery.stage == Stage.MERGED)
 
 def of(session: Session, run: Run) -> Delivery | None:
     return session.get(Delivery, run.key) if run.options.has_delivery else None
+
+
+def bound_as(delivery: Delivery) -> ColumnElement[bool]:
+    """For the same branch of the same repository."""
+    return and_(
+        Delivery.tenant == delivery.tenant,
+        Delivery.repository == delivery.repository,
+        Delivery.target == delivery.target,
+    )
 
 
 def below(session: Session, delivery: Delivery) -> Iterator[Run]:
@@ -118,9 +127,7 @@ def wake(change: Change, run: Run, after: float = 0) -> None:
 
 
 def wake_queue(change: Change, delivery: Delivery) -> None:
-    same = select(Delivery).filter_by(
-        tenant=delivery.tenant, repository=delivery.repository, target=delivery.target
-    )
+    same = select(Delivery).where(bound_as(delivery))
     for other in change.session.scalars(same.where(Delivery.stage.in_(IN_QUEUE))).all():
         if other is not delivery:
             wake(change, other.run)

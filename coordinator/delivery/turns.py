@@ -23,9 +23,7 @@ def take(change: Change, delivery: Delivery) -> Delivery | None:
     if delivery.stage == Stage.MERGING:
         return None
     lock_tenant(change.session, delivery.tenant)  # One queue's runs may be in many scopes.
-    same = in_order(delivery.tenant).filter_by(
-        repository=delivery.repository, target=delivery.target
-    )
+    same = in_order(delivery.tenant).where(records.bound_as(delivery))
     queue = list(change.session.scalars(same.execution_options(populate_existing=True)))
     ahead = [one for one in queue if one.stage == Stage.MERGING]
     ahead += [one for one in queue[: queue.index(delivery)] if _could_merge(change, one)]

@@ -18,15 +18,10 @@ class Shop:
         self.desk = desk
         self.remote = remote
         self.location = remote
-        self._folder = folder
         folder.mkdir()
-        self.start_policy_worker()
-
-    def start_policy_worker(self):
-        backend = self.desk.backend
-        mirrors = Mirrors(self._folder, trusted_git(self._folder, backend.settings))
-        deliverer = Deliverer(backend, mirrors)
-        self.desk.handlers[JobKind.DELIVER] = lambda _, job: deliverer.deliver(job)
+        mirrors = Mirrors(folder, trusted_git(folder, desk.backend.settings))
+        deliverer = Deliverer(desk.backend, mirrors)
+        desk.handlers[JobKind.DELIVER] = lambda _, job: deliverer.deliver(job)
 
     def submit(self, name, *more, **options):
         """A run whose first task has its name, and writes the file of that name."""
@@ -42,14 +37,17 @@ class Shop:
         """Returns the commit that lands."""
         attempt, path = self.desk.claim(alias), path or alias
         branch, base = attempt.source.branch, attempt.source.base
-        if not self.remote.refs(f"refs/heads/{branch}"):
-            self.remote.git("branch", branch, base)
-        self.remote.on_branch(branch, f"echo {alias} >> {path}")
+        self.commit(branch, f"echo {alias} >> {path}", base)
         self.desk.finish(attempt, changed=[path])
         commit = self.head(branch)
         self.desk.land(attempt, landings.Ending(Outcome.SUCCEEDED, commit=commit))
         self.desk.settle()
         return commit
+
+    def commit(self, branch, script, base):
+        if not self.remote.refs(f"refs/heads/{branch}"):
+            self.remote.git("branch", branch, base)
+        self.remote.on_branch(branch, script)
 
     def check(self, alias, verdict="PASS", finding=None):
         attempt = self.desk.claim(alias)

@@ -17,8 +17,6 @@ _FILES = ("package.json", "package-lock.json")
 
 def install():
     """Returns the folder of the programs."""
-    if not (shutil.which("npm") and shutil.which("node")):
-        pytest.skip("the agent CLIs need Node and npm, which are not on PATH")
     version = hashlib.sha256(b"".join((PINS / name).read_bytes() for name in _FILES)).hexdigest()
     folder = CACHE / f"agent-clis-{version[:12]}"
     (folder / "home").mkdir(parents=True, exist_ok=True)
@@ -26,13 +24,16 @@ def install():
         if not (folder / "installed").exists():
             for name in _FILES:
                 shutil.copy(PINS / name, folder)
-            _npm_install(folder)
+            # It obeys the lock file. `npm ci` refuses one that lacks some platforms' builds.
+            npm(folder, "install", "--no-audit", "--no-fund")
             (folder / "installed").touch()
     return folder / "node_modules" / ".bin"
 
 
-def _npm_install(folder):
-    """Their install scripts get what it takes to reach the registry, and no login."""
+def npm(folder, *arguments):
+    """Install scripts get what it takes to reach the registry, and no login."""
+    if not (shutil.which("npm") and shutil.which("node")):
+        pytest.skip("this needs Node and npm, which are not on PATH")
     wanted = ("path", "npm_", "node_extra_ca", "ssl_cert", "http_proxy", "https_proxy", "no_proxy")
     env = {name: value for name, value in os.environ.items() if name.lower().startswith(wanted)}
     env = {
@@ -40,9 +41,7 @@ def _npm_install(folder):
         **env,
         "HOME": str(folder / "home"),
     }
-    # It obeys the lock file. `npm ci` would refuse it, as it lacks the builds for some platforms.
-    argv = ["npm", "install", "--no-audit", "--no-fund"]
-    done = subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True)
+    done = subprocess.run(["npm", *arguments], cwd=folder, env=env, capture_output=True, text=True)
     shutil.rmtree(folder / "home" / ".npm", ignore_errors=True)
     if done.returncode:
-        pytest.skip(f"npm could not install the agent CLIs: {done.stderr[-500:]}")
+        pytest.skip(f"npm {arguments[0]} failed: {done.stderr[-500:]}")

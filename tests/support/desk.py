@@ -54,7 +54,8 @@ HANDLERS = {
 }
 TIMES = [(Attempt, "deadline"), (Task, "not_before"), (Task, "approved_until")]
 TIMES += [(Job, "due_at"), (Decision, "due_at"), (CoolDown, "until")]
-TIMES += [(Decision, "closed_at"), (Delivery, "aside_until"), (Initiative, "owner_until")]
+TIMES += [(Decision, "closed_at"), (Delivery, "aside_until"), (Delivery, "moved_at")]
+TIMES += [(Initiative, "owner_until")]
 COMMIT = "c" * 40
 UNWATCHED = {"on_attempt_cap": "fail"}
 
