@@ -61,6 +61,17 @@ def test_a_question_is_answered_by_keyboard_while_the_page_changes_around_it(pag
     fleet.client.withdraw(urgent.decision_id)
 
 
+def test_a_double_click_does_not_answer_the_decision_that_moves_up(page, fleet):
+    first, second = (fleet.client.ask("Go?", options=["yes", "no"]).decision_id for _ in "12")
+    expect(page.locator(f"#{second}")).to_be_visible()
+    page.locator(f"#{first}").get_by_role("button", name="yes").click()
+    expect(page.locator(f"#{first}")).to_have_count(0)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.locator(f"#{second}").get_by_role("button", name="no").click()
+    assert until(lambda: fleet.client.decision(second).answer).option == "no"
+
+
 def test_a_log_grows_while_its_task_runs(page, fleet, gates):
     run = fleet.submit(task("a", run=f"echo $((6*7)); {gates.hold('go')}; echo $((7*8))"))
     page.goto(links.to_task(run, "a"))

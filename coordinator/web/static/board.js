@@ -132,6 +132,11 @@ document.addEventListener("submit", async (event) => {
   if (!form.isConnected && document.activeElement === document.body) main.focus({ preventScroll: true });
 });
 
+// By the second click of a double click, another decision's button may be under the pointer.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("[data-in-place] button")) event.preventDefault();
+});
+
 refusal.addEventListener("click", () => (refusal.textContent = ""));
 document.addEventListener("keydown", ({ key }) => key === "Escape" && (refusal.textContent = ""));
 document.addEventListener("pointerdown", ({ button }) => (pressed = button === 0));
