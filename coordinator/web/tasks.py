@@ -33,22 +33,21 @@ def task_page(
     alias: Id,
     attempt: AttemptNumber = None,
 ) -> Response:
+    run_id, task = reports.get_task(backend, visitor, alias, run_id)
     about = (backend, visitor, run_id)
-    _, task = reports.get_task(backend, visitor, alias, run_id)
     more = details(*about, task.alias)
     number, log, patch = attempt or len(task.attempts), "", ""
     skipped = max(more.log_sizes.get(number, 0) // _LOG_STEP - 1, 0) * _LOG_STEP
     if visitor.can(Capability.READ_CONTENT):
         log = "".join(_log(*about, task.alias, number or None, skipped))
         patch = _patch(*about, task.alias)
-    waiting = inbox.list_decisions(*about, (), Window()).items
     return render(
         request,
         "task",
         run=reports.summary(*about),
         task=task,
         details=more,
-        decisions=[one for one in waiting if one.decision_id == task.decision_id],
+        decision=task.decision_id and inbox.get(backend, visitor, task.decision_id),
         log={"attempt": number, "skipped": skipped, "text": _as_on_a_terminal(log)},
         diff=diffs.read(patch),
         events=reports.latest_events(*about, task.alias, Window(limit=30)),

@@ -2,7 +2,8 @@
 
 import re
 
-from coordinator.decisions import asking
+from coordinator.decisions import asking, inbox
+from coordinator.paging import Window
 from coordinator.runs import control
 from coordinator.runs.landings import Ending
 from coordinator.watching.timeline import timeline
@@ -108,6 +109,14 @@ def test_a_task_shows_its_attempts_saved_work_log_result_and_diff(desk, repo):
     assert "first try" in visitor.read(f"/runs/{run}/task", alias="a", attempt=1)
     assert "P2 a nit" in visitor.read(f"/runs/{run}/task", alias="c")
     assert visitor.html(f"/runs/{run}/diff", alias="a") == PATCH
+
+
+def test_a_task_shows_its_decision_however_many_its_run_has(desk):
+    run = desk.submit(*(task(f"t{n}", approval=True) for n in range(101)))
+    desk.settle()
+    last = desk.do(inbox.list_decisions, run, (), Window(limit=200)).items[-1]
+    page = Visitor(desk).html(f"/runs/{run}/task", alias=last.task)
+    assert f"/decisions/{last.decision_id}/answer" in page
 
 
 def test_a_removed_line_that_looks_like_a_header_is_shown():
