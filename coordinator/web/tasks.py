@@ -1,5 +1,6 @@
 """A task's page, and its log and diff as plain text."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -22,6 +23,8 @@ router = APIRouter(prefix="/runs/{run_id}")
 AttemptNumber = Annotated[int | None, Query(ge=1, le=2**31)]
 # One to two of these are shown. The start moves in whole steps, so what is being read stays put.
 _LOG_STEP = 20_000
+_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
+_ESCAPE = re.compile(r"\x1b(\[[0-?]*[@-~]|\(B)")
 
 
 @router.get("/task")
@@ -83,4 +86,5 @@ def _patch(backend: Backend, visitor: Principal, run_id: str, alias: str) -> str
 
 def _as_on_a_terminal(log: str) -> str:
     """Of a line that a progress bar has written over and over, only the last state."""
+    log = _ESCAPE.sub("", _TO_LINE_START.sub("\r", log))
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n"))

@@ -111,6 +111,12 @@ def test_a_task_shows_its_attempts_saved_work_log_result_and_diff(desk, repo):
     assert visitor.html(f"/runs/{run}/diff", alias="a") == PATCH
 
 
+def test_a_log_is_shown_without_its_cursor_movements(desk):
+    run = desk.submit(task("a"))
+    desk.complete("a", log="\x1b[?25lbuilding\x1b[2K\x1b[1Gbuilt \x1b[32mwell\x1b(B\x1b[m.\n")
+    assert "As text built well." in Visitor(desk).read(f"/runs/{run}/task", alias="a")
+
+
 def test_a_task_shows_its_decision_however_many_its_run_has(desk):
     run = desk.submit(*(task(f"t{n}", approval=True) for n in range(101)))
     desk.settle()
