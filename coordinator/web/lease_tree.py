@@ -1,9 +1,10 @@
 """Arranges leases by path, so that whoever waits stands beside whoever is in the way."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from wavelease.paths import PathIndex
 from wavelease.report import LeaseReport
 
 _MOST_PATHS = 20
@@ -16,13 +17,25 @@ class Branch:
     below: list["Branch"] = field(default_factory=list)
 
 
-def by_scope(leases: Iterable[LeaseReport]) -> dict[str, list[Branch]]:
-    """A path hangs under the nearest leased path above it. A long lease shows its first paths."""
+def by_scope(leases: Sequence[LeaseReport]) -> dict[str, list[Branch]]:
+    """A path hangs under the nearest leased path above it."""
+    indexes = defaultdict[str, PathIndex[LeaseReport]](PathIndex)
+    for lease in leases:
+        indexes[lease.scope].add(lease.paths, lease)
     found = defaultdict[str, dict[str, Branch]](dict)
     for lease in leases:
-        for path in lease.paths[:_MOST_PATHS]:
+        for path in _shown(lease, indexes[lease.scope]):
             found[lease.scope].setdefault(path, Branch(path, [])).leases.append(lease)
     return {scope: _nested(branches) for scope, branches in found.items()}
+
+
+def _shown(lease: LeaseReport, index: PathIndex[LeaseReport]) -> list[str]:
+    """A long lease shows only some of its paths: first those that others have or want."""
+
+    def alone(path: str) -> bool:
+        return all(other is lease for _, other in index.overlapping([path]))
+
+    return sorted(lease.paths, key=alone)[:_MOST_PATHS]
 
 
 def _nested(branches: dict[str, Branch]) -> list[Branch]:

@@ -140,6 +140,13 @@ def test_the_fleet_shows_who_waits_below_who_holds(desk):
     assert "gpu 1 0 none" in page
 
 
+def test_a_long_lease_shows_the_path_that_is_waited_for(desk):
+    run = desk.submit(task("a", [f"p{n:02}" for n in range(30)]), task("b", ["p29/x"]))
+    desk.claim("a")
+    desk.claim("b")
+    assert re.search(f"p29 held a in {run} .* p29/x waiting b", Visitor(desk).read("/fleet"))
+
+
 def test_history_is_searched_and_filtered(desk, repo):
     desk.submit(task("a"), run_id="one", goal="Größe 100%", labels={"team": "pay"}, repo=repo)
     desk.submit(task("b"), run_id="two", goal="Other", labels={"team": "ops"})
