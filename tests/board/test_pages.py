@@ -12,6 +12,7 @@ from tests.support.desk import COMMIT, task
 from tests.support.visitor import Visitor
 from wavelease.decisions import DecisionRequest
 from wavelease.report import Finding, Outcome
+from wavelease.wire import CloseRequest
 
 PATCH = """\
 diff --git a/a b/a
@@ -53,6 +54,14 @@ def test_a_run_is_paused_resumed_cancelled_and_retried_from_its_page(desk):
         assert f'action="/runs/{run}/{verb}"' in visitor.html(f"/runs/{run}")
         visitor.send(f"/runs/{run}/{verb}")
         assert desk.report(run).status == status
+
+
+def test_a_task_offers_no_retry_once_its_run_is_completed(desk):
+    cancelled, closed, visitor = desk.submit(task("a")), desk.submit(task("b")), Visitor(desk)
+    desk.do(control.cancel, cancelled)
+    desk.do(control.close, closed, CloseRequest(status="completed"))
+    assert "Retry" in visitor.read(f"/runs/{cancelled}/task", alias="a")
+    assert "Retry" not in visitor.read(f"/runs/{closed}/task", alias="b")
 
 
 def test_the_graph_shows_fix_cycles_and_passes(desk):
