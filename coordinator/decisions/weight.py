@@ -38,5 +38,9 @@ def _reach(starts: Sequence[str], edges: Iterable[tuple[str, str]]) -> list[int]
     for task in TopologicalSorter(needs).static_order():
         for needed in needs.get(task, ()):
             behind[task] |= behind[needed]
-    alike = Counter(behind.values()).items()
-    return [sum(n for bits, n in alike if bits >> bit & 1) for bit in range(len(starts))]
+    counts = [0] * len(starts)
+    for bits, tasks in Counter(behind.values()).items():
+        while bits:
+            counts[bit := bits.bit_length() - 1] += tasks
+            bits ^= 1 << bit
+    return counts
