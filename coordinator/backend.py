@@ -4,6 +4,7 @@ from broker.connection import BrokerError, connect, reaching_redis
 from broker.leases import Leases
 from broker.queues import Queues
 from coordinator.batches import Batches
+from coordinator.files.storage import Storage
 from coordinator.store.database import Database, clock
 from wavelease.errors import Code, WaveleaseError
 from wavelease.settings import Settings
@@ -19,6 +20,7 @@ class Backend:
             raise WaveleaseError(Code.INVALID_SETTINGS, f"WAVELEASE_REDIS_URL: {error}") from None
         self.leases = Leases(self._redis)
         self.queues = Queues(self._redis, settings.redis)
+        self.storage = Storage(settings)
         self.changes = Batches(threads=8)
         # Apart, as a change may wait for a lock or for Redis, and a heartbeat must not.
         self.heartbeats = Batches(threads=1, pause=0.02)

@@ -16,6 +16,14 @@ def to_initiative(name: str, verb: str = "") -> str:
     return "/initiatives/" + quote(name, safe="") + (verb and f"/{verb}")
 
 
+def to_session(session_id: str) -> str:
+    return "/telemetry/" + quote(session_id, safe="")
+
+
+def to_file(file_id: int, thumbnail: bool = False) -> str:
+    return f"/files/{file_id}" + "?thumbnail=true" * thumbnail
+
+
 def to_decision(decision_id: str) -> str:
     return f"/decisions/{decision_id}"
 

@@ -9,6 +9,7 @@ import threading
 import structlog
 import uvicorn
 
+from coordinator import housekeeping
 from coordinator.access import first_tokens
 from coordinator.api.app import create_app
 from coordinator.backend import Backend
@@ -52,6 +53,7 @@ def main(settings: Settings) -> None:
     stop = threading.Event()
     reconciler = threading.Thread(target=Reconciler(backend).run, args=(stop,), daemon=True)
     reconciler.start()
+    threading.Thread(target=housekeeping.run, args=(backend, stop), daemon=True).start()
     config = uvicorn.Config(
         create_app(backend),
         log_config=None,

@@ -99,7 +99,9 @@ def desk(request, redis, tmp_path):
         url = f"sqlite:///{shutil.copy(fixture('_sqlite_template'), tmp_path)}"
     else:
         url = fixture("postgres").new_database(like=fixture("_postgres_template"))
-    backend = Backend(Settings(database_url=url, redis_url=redis.url, local_repos=True))
+    backend = Backend(
+        Settings(database_url=url, redis_url=redis.url, local_repos=True, home=tmp_path / "home")
+    )
     yield Desk(backend, redis)
     try:
         check_guarantees(backend.database)

@@ -15,37 +15,37 @@ T = TypeVar("T")
 
 def normalise(spelling: str) -> str:
     """The path that a lease on `spelling` covers. A pattern covers the folder above it."""
-    segments = _segments(spelling)
-    fixed = next((i for i, segment in enumerate(segments) if "*" in segment), len(segments))
-    return "/".join(segments[:fixed]) or ROOT
+    names = segments(spelling)
+    fixed = next((i for i, segment in enumerate(names) if "*" in segment), len(names))
+    return "/".join(names[:fixed]) or ROOT
 
 
 def is_pattern(spelling: str) -> bool:
     """Whether `normalise` has to cover more than `spelling` matches."""
-    segments = _segments(spelling)
-    if segments[-2:] == ["**", "*"]:
-        segments.pop()
-    if segments[-1:] == ["**"]:
-        segments.pop()
-    return any("*" in segment for segment in segments)
+    names = segments(spelling)
+    if names[-2:] == ["**", "*"]:
+        names.pop()
+    if names[-1:] == ["**"]:
+        names.pop()
+    return any("*" in segment for segment in names)
 
 
-def _segments(spelling: str) -> list[str]:
+def segments(spelling: str) -> list[str]:
     path = unicodedata.normalize("NFC", spelling.strip()).replace("\\", "/")
-    segments = [segment for segment in path.split("/") if segment not in ("", ".")]
+    names = [segment for segment in path.split("/") if segment not in ("", ".")]
     if not path:
         raise ValueError("a path is empty; write '.' for the whole repository")
-    if len(path) > _MAX_LENGTH or len(segments) > _MAX_DEPTH:
+    if len(path) > _MAX_LENGTH or len(names) > _MAX_DEPTH:
         raise ValueError(f"a path is over {_MAX_LENGTH} characters or {_MAX_DEPTH} folders long")
     if re.match(r"/|~/|[A-Za-z]:/", path):
         raise ValueError(f"{spelling!r} is absolute; write it from the repository's root")
-    if ".." in segments:
+    if ".." in names:
         raise ValueError(f"{spelling!r} has '..'; write it from the repository's root")
-    if any(segment.lower() == ".git" for segment in segments):
+    if any(segment.lower() == ".git" for segment in names):
         raise ValueError(f"{spelling!r} is inside .git, which no task may write")
     if re.search("[\x00-\x1f\ud800-\udfff]", path):
         raise ValueError(f"{spelling!r} has a control character; use '/' between folders")
-    return segments
+    return names
 
 
 def from_git(name: bytes) -> str:
@@ -77,10 +77,10 @@ def minimal(paths: Iterable[str]) -> list[str]:
     return [p for p in unique if not any(up in unique for up in lineage(p) if up != p)]
 
 
-def coarsened(paths: Iterable[str]) -> list[str]:
+def coarsened(paths: Iterable[str], most: int = MAX_PATHS) -> list[str]:
     """A cover that fits one lease, made by giving up the deepest level until it does."""
     cover = minimal(paths)
-    while len(cover) > MAX_PATHS:
+    while len(cover) > most:
         depth = max(path.count("/") for path in cover)
         cover = minimal("/".join(path.split("/")[:depth]) or ROOT for path in cover)
     return cover

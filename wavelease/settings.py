@@ -46,6 +46,12 @@ def _web_address(url: str) -> str:
     return url.rstrip("/")
 
 
+def _storage(place: str) -> str:
+    if "://" in place and not re.fullmatch(r"s3://[^/@:\s]+(/\S*)?", place):
+        raise ValueError("must be a folder, s3://BUCKET/PREFIX or off")
+    return place
+
+
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 SecondsOrZero = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
@@ -83,6 +89,7 @@ class Settings(BaseSettings):
     worker_token: GivenToken | None = Field(None, repr=False)
     rate_limit: float = Field(200, gt=0)
     flower_url: WebAddress | None = None
+    files: Annotated[str, AfterValidator(_storage)] | None = None
 
     # Coordinator and policy worker
     public_url: WebAddress | None = None

@@ -19,6 +19,7 @@ MAX_FINDING = 8_000
 MAX_CONVERSATION = 30_000_000
 MOST_USAGE = 10**15
 PRESENCE_INTERVAL = 3.0
+ATTEMPT_TOKEN_PREFIX = "wla_"
 # With these, percent-encoded, an MCP client says where its editor works.
 REPO_HEADER = "Wavelease-Repo"
 WORKSPACE_HEADER = "Wavelease-Workspace"
@@ -210,6 +211,17 @@ class GivenAnswer(BaseModel):
     answered_by: str | None
 
 
+class Note(BaseModel):
+    """An insight from the knowledge base that bears on a task."""
+
+    insight_id: int
+    title: str
+    text: str
+    file_patterns: list[str]
+    commit: str | None
+    possibly_stale: bool
+
+
 class Context(BaseModel):
     """What an agent is told: the content of the file at WAVELEASE_CONTEXT."""
 
@@ -219,6 +231,7 @@ class Context(BaseModel):
     findings: list[Finding]
     answers: list[GivenAnswer]
     checked_work: list[CheckedWork]
+    notes: list[Note]
 
 
 Quantity = Annotated[int, Field(ge=0, le=MOST_USAGE)]
@@ -278,6 +291,7 @@ class Assignment(BaseModel):
     """The ref of the earlier work from which a model goes on."""
     protected: list[str]
     verify: str | None
+    artifacts: list[str]
     timeout: float
     env: dict[str, str]
     secrets: list[str]
@@ -336,6 +350,8 @@ class Finish(Heartbeat):
     result: Output | None = None
     start: CommitId | None = None
     """The commit that it started from."""
+    stale_notes: list[Annotated[int, Field(ge=0, le=10**12)]] = Field([], max_length=100)
+    """Those whose files differ there from their own commit."""
     verdict: Verdict | None = None
     findings: list[Finding] = Field([], max_length=MAX_FINDINGS + 1)
     question: Question | None = None

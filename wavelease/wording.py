@@ -2,6 +2,7 @@
 
 from wavelease.delivery import DeliveryReport, Stage
 from wavelease.initiatives import Initiative, InitiativeStatus
+from wavelease.knowledge import Entry, Kind, Standing
 from wavelease.money import format_dollars
 from wavelease.report import RunSummary, Spend, TaskReport
 
@@ -73,3 +74,26 @@ def standing(initiative: Initiative) -> str:
     if initiative.approved_by or initiative.status == InitiativeStatus.COMPLETED:
         return initiative.status
     return f"{initiative.status}, with an unapproved charter"
+
+
+def reliability(entry: Entry) -> str:
+    words = [
+        entry.standing if entry.standing != Standing.ACTIVE else None,
+        f"confidence {entry.confidence:.0%}" if entry.kind == Kind.INSIGHT else None,
+        "possibly stale" if entry.possibly_stale else None,
+    ]
+    return ", ".join(filter(None, words))
+
+
+def trend(change: float | None) -> str:
+    """To follow a total."""
+    if change is None:
+        return ""
+    how = f"{abs(change - 1):.0%} {'more' if change > 1 else 'fewer'}" if change != 1 else "as many"
+    return f", with {how} in the second half of that time"
+
+
+def scope(entry: Entry) -> str:
+    if entry.product:
+        return f"the product {entry.product}"
+    return entry.repository.removesuffix("/.git") if entry.repository else "every repository"

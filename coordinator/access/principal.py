@@ -28,16 +28,23 @@ class Capability(StrEnum):
     ADMINISTER = "administer"
     """Manage tokens, limits and notification targets."""
     OWN_ATTEMPT = "own_attempt"
+    LEARN = "learn"
+    """Log and read telemetry, and add to and read the knowledge base."""
 
 
 _DIRECT = {Capability.READ_SUMMARIES, Capability.STEER, Capability.ASK, Capability.ANSWER}
-_OPERATE = _DIRECT | {Capability.SUBMIT, Capability.READ_CONTENT, Capability.RETRY}
+_OPERATE = _DIRECT | {
+    Capability.SUBMIT,
+    Capability.READ_CONTENT,
+    Capability.RETRY,
+    Capability.LEARN,
+}
 _CAPABILITIES: dict[str, set[Capability]] = {
     TokenKind.HUMAN: _OPERATE | {Capability.WORK, Capability.COLLECT},
     TokenKind.SERVICE: _OPERATE,
     TokenKind.DIRECTOR: _DIRECT,
     TokenKind.WORKER: {Capability.WORK},
-    ATTEMPT: {Capability.OWN_ATTEMPT, Capability.ASK},
+    ATTEMPT: {Capability.OWN_ATTEMPT, Capability.ASK, Capability.LEARN},
 }
 
 

@@ -17,9 +17,8 @@ from coordinator.store.tables import Attempt, Event, Tenant, Token
 from wavelease.durations import parse_duration
 from wavelease.errors import Code, WaveleaseError
 from wavelease.report import NewToken, Page, TokenKind, TokenReport
-from wavelease.wire import RoleRequest, TokenRequest
+from wavelease.wire import ATTEMPT_TOKEN_PREFIX, RoleRequest, TokenRequest
 
-_ATTEMPT_PREFIX = "wla_"
 _AS = "/as-"
 _BY_HASH = select(Token.__table__).where(Token.hash == bindparam("hash"))
 
@@ -31,14 +30,14 @@ def digest(token: str) -> str:
 
 def attempt_token(claim_id: str) -> str:
     """Derived from the claim, so that a repeated claim gets the same token though none is kept."""
-    return _ATTEMPT_PREFIX + digest(f"attempt:{claim_id}")
+    return ATTEMPT_TOKEN_PREFIX + digest(f"attempt:{claim_id}")
 
 
 def authenticate(backend: Backend, token: str | None) -> Principal:
     if not token:
         raise _unauthenticated("No token was sent. Set WAVELEASE_TOKEN.")
     with backend.database.read() as session:
-        if token.startswith(_ATTEMPT_PREFIX):
+        if token.startswith(ATTEMPT_TOKEN_PREFIX):
             attempt = session.scalar(select(Attempt).where(Attempt.token_hash == digest(token)))
             if attempt is None or attempt.deadline is None:
                 raise _unauthenticated("This token's attempt is over.")
@@ -152,7 +151,17 @@ def retire(session: Session, actor: str, tenant: str, name: str) -> Token | None
 
 def holder(principal: Principal) -> str:
     """The name of its token, or of the token from which that was derived for an editor."""
-    return principal.name.removesuffix(_role_name("", principal.kind))
+    return holder_of(principal.actor)
+
+
+def holder_of(actor: str) -> str:
+    kind, _, name = actor.partition(":")
+    return name.removesuffix(_role_name("", kind))
+
+
+def actors_of(name: str) -> list[str]:
+    """Each way in which the event log could name this holder."""
+    return [f"{kind}:{one}" for kind in TokenKind for one in (name, _role_name(name, kind))]
 
 
 def _role_name(name: str, kind: str) -> str:

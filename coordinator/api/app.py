@@ -7,7 +7,17 @@ from fastapi import FastAPI
 from starlette.routing import Route
 
 from coordinator.access.rates import Rates
-from coordinator.api import decisions, delivery, initiatives, operations, problems, runs, work
+from coordinator.api import (
+    decisions,
+    delivery,
+    initiatives,
+    knowledge,
+    operations,
+    problems,
+    runs,
+    telemetry,
+    work,
+)
 from coordinator.api.gate import Gate
 from coordinator.api.inputs import Service
 from coordinator.backend import Backend
@@ -45,7 +55,7 @@ def create_app(backend: Backend) -> FastAPI:
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     refusal = {"description": "A problem, with a stable `code`.", "content": content}
     # They are tried in order, so the busiest is first.
-    for module in (work, runs, decisions, delivery, initiatives, operations):
+    for module in (work, runs, decisions, delivery, initiatives, knowledge, telemetry, operations):
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
     pages.install(app)
 

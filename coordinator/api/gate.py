@@ -19,8 +19,8 @@ from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.document import MAX_BYTES
 
 _GUARDED = ("/api/", "/mcp/")
-# These carry plans, logs, results or conversations.
-_BULKY = re.compile(r"/mcp/.*|/api/v1/(runs|runs/.*/extend|attempts?/.*)")
+# These carry plans, logs, results, conversations or files.
+_BULKY = re.compile(r"/mcp/.*|/api/v1/(runs|runs/.*/extend|sessions/.*/files|attempts?/.*)")
 # These confirm their caller's token themselves, so the gate may go by what it remembers.
 _CONFIRMING = re.compile(r"/api/v1/(claims|attempts/[^/]+/(heartbeat|finish))")
 _REMEMBER = 5.0

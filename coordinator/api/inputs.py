@@ -12,6 +12,7 @@ from coordinator.paging import MAX_PAGE, Window
 
 # PostgreSQL refuses NUL even in a value that is only looked up.
 Id = Annotated[str, Field(max_length=400, pattern=r"^[^\x00]+$")]
+Serial = Annotated[int, Field(ge=0, le=10**12)]
 
 
 async def _backend(request: Request) -> Backend:

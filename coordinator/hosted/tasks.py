@@ -18,6 +18,7 @@ from coordinator.hosted.views import (
     HeldPaths,
     Submission,
 )
+from coordinator.knowledge import lessons
 from coordinator.leases.overview import Overview
 from coordinator.runs import claim as claiming
 from coordinator.runs import context, endings, line, own_attempt, predecessors, progress, subtasks
@@ -88,6 +89,8 @@ def submit_result(
             _record(task, text, success)
             outcome = Outcome.SUCCEEDED if success else Outcome.FAILED
             attempt = live_attempt(change.session, task)
+            if success:
+                lessons.remember(change, attempt)
             endings.end_attempt(change, attempt, outcome, None if success else text)
         ended_at = live_attempt(change.session, task).ended_at
         return Submission(task_id=task.id, status=task.status, completed_at=ended_at)

@@ -7,9 +7,16 @@ from mcp.server import MCPServer
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.decisions import asking
+from coordinator.files import of_attempts
+from coordinator.files.records import About
+from coordinator.knowledge import entries, queries
+from coordinator.mcp import learning
 from coordinator.mcp.tools import Tools
 from coordinator.runs import own_attempt
 from wavelease.decisions import DecisionRequest
+from wavelease.fields import Line, Metadata, Number, Passage
+from wavelease.knowledge import Query, Question, TokenBudget
+from wavelease.telemetry import FileName, Upload
 from wavelease.wire import PathsRequest, SubtaskRequest
 
 
@@ -70,4 +77,44 @@ def create(backend: Backend) -> MCPServer:
         )
         return own_attempt.track_subtask(backend, caller, request)
 
+    _knowledge(tools, backend)
     return tools.server
+
+
+def _knowledge(tools: Tools, backend: Backend) -> None:
+    @tools.reads
+    def query_knowledge_base(
+        caller: Principal, query: Question, max_tokens: TokenBudget = 2_000
+    ) -> object:
+        """Search what people and earlier agents have written down about this repository."""
+        caller.require(Capability.OWN_ATTEMPT)
+        return queries.ask(backend, caller, Query(query=query, max_tokens=max_tokens))
+
+    @tools.writes
+    def log_insight(caller: Principal, fields: learning.Insight) -> object:
+        """Record a lesson. Later tasks get it if they write its file_patterns (globs), or fail
+        with its error_patterns."""
+        caller.require(Capability.OWN_ATTEMPT)
+        return learning.log(backend, caller, fields)
+
+    @tools.writes
+    def validate_insight(caller: Principal, insight_id: Number) -> object:
+        """Say that you have found an insight to be true."""
+        caller.require(Capability.OWN_ATTEMPT)
+        return entries.validate(backend, caller, insight_id)
+
+    @tools.writes
+    def log_artifact(
+        caller: Principal,
+        file_path: FileName,
+        artifact_type: Line,
+        description: Passage,
+        metadata: Metadata | None = None,
+    ) -> object:
+        """Keep a file for people to see, as it is when you end. Give its path from the
+        repository's root."""
+        wanted = Upload(
+            name=file_path, content="", artifact_type=artifact_type, description=description
+        )
+        about = About(details=metadata or {})
+        return {"artifact_id": of_attempts.want(backend, caller, wanted, about)}

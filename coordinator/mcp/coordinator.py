@@ -1,26 +1,21 @@
 """/mcp/coordinator: the tools with which an editor's agent drives runs."""
 
 from typing import Annotated, Any, Literal
-from urllib.parse import unquote
 
 from anyio.to_thread import run_sync
 from mcp.server import MCPServer
 from pydantic import Field, WithJsonSchema
-from starlette.requests import Request
 
 from coordinator.backend import Backend
 from coordinator.hosted import graphs, interruptions
 from coordinator.hosted import tasks as hosted
 from coordinator.hosted.driver import Driver, run_of_task, which_run
 from coordinator.mcp import coordinator_replies as replies
-from coordinator.mcp.tools import Text, Tools, principal_of
+from coordinator.mcp.tools import Text, Tools, driver_of
 from coordinator.runs import own_attempt, reports
 from wavelease import prompts
 from wavelease.errors import Code, WaveleaseError
-from wavelease.text import storable
 from wavelease.wire import (
-    REPO_HEADER,
-    WORKSPACE_HEADER,
     CleanupRequest,
     PathsRequest,
     SubtaskRequest,
@@ -41,15 +36,8 @@ _TASK = {
 Tasks = Annotated[list[Annotated[dict[str, Any], WithJsonSchema(_TASK)]], Field(min_length=1)]
 
 
-def _driver(request: Request) -> Driver:
-    repo, workspace = (
-        storable(unquote(request.headers.get(name, ""))) for name in (REPO_HEADER, WORKSPACE_HEADER)
-    )
-    return Driver(principal_of(request), repo or None, workspace or None)
-
-
 def create(backend: Backend) -> MCPServer:
-    tools = Tools("wavelease", "Coordinates tasks and path leases. Call overview first.", _driver)
+    tools = Tools("wavelease", "Coordinates tasks and path leases. Call overview first.", driver_of)
     for add in (_teaching, _graphs, _tasks, _runs):
         add(tools, backend)
     return tools.server

@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from coordinator.backend import Backend
 from wavelease.plan.document import MAX_BYTES
 
-_DOORS = ("coordinator", "director", "agent")
+_DOORS = ("coordinator", "director", "telemetry", "agent")
 
 
 class Doors:

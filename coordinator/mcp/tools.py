@@ -2,10 +2,11 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial, wraps
 from importlib.metadata import version
 from typing import Annotated, Any, TypeVar, cast
+from urllib.parse import unquote
 
 from anyio.to_thread import run_sync
 from mcp.server import MCPServer
@@ -17,8 +18,10 @@ from pydantic_core import to_jsonable_python
 from starlette.requests import Request
 
 from coordinator.access.principal import Principal
+from coordinator.hosted.driver import Driver
 from wavelease.errors import WaveleaseError, invalid_request
 from wavelease.text import listed, storable
+from wavelease.wire import REPO_HEADER, WORKSPACE_HEADER
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,6 +31,13 @@ Text = Annotated[str, AfterValidator(storable)]
 
 def principal_of(request: Request) -> Principal:
     return cast(Principal, request.scope["principal"])
+
+
+def driver_of(request: Request) -> Driver:
+    repo, workspace = (
+        storable(unquote(request.headers.get(name, ""))) for name in (REPO_HEADER, WORKSPACE_HEADER)
+    )
+    return Driver(principal_of(request), repo or None, workspace or None)
 
 
 class _Server(MCPServer):
@@ -76,14 +86,25 @@ class Tools:
         return self._add(tool, read_only_hint=False, destructive_hint=True)
 
     def _add(self, tool: F, **hints: Any) -> F:
-        """A tool takes its caller first, and returns text, or anything that can be JSON."""
+        """A tool takes its caller first, and returns text, or anything that can be JSON.
+
+        If it takes a model as `fields`, each field of that is an argument of its own.
+        """
+        own = inspect.signature(tool)
+        caller, *parameters = own.parameters.values()
+        model = own.parameters["fields"].annotation if "fields" in own.parameters else None
+        parameters = [
+            p for one in parameters for p in (_spread(model) if one.name == "fields" else [one])
+        ]
+        parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in parameters]
 
         @wraps(tool)
         async def call(ctx: Context, **arguments: object) -> str:
-            bound = partial(
-                tool, self._caller(cast(Request, ctx.request_context.request)), **arguments
-            )
+            who = self._caller(cast(Request, ctx.request_context.request))
             try:
+                if model:
+                    arguments["fields"] = model(**{n: arguments.pop(n) for n in model.model_fields})
+                bound = partial(tool, who, **arguments)
                 result = await (bound() if inspect.iscoroutinefunction(tool) else run_sync(bound))
             except (ValidationError, WaveleaseError) as error:
                 raise _for_a_model(error) from None
@@ -91,8 +112,6 @@ class Tools:
                 return result
             return json.dumps(to_jsonable_python(result), ensure_ascii=False)
 
-        own = inspect.signature(tool)
-        caller, *parameters = own.parameters.values()
         self.server.parameters[tool.__name__] = {one.name: one for one in parameters}
         parameters.insert(0, caller.replace(name="ctx", annotation=Context))
         call.__dict__["__signature__"] = own.replace(parameters=parameters, return_annotation=str)
@@ -104,6 +123,16 @@ class Tools:
             structured_output=False,
         )
         return tool
+
+
+def _spread(model: Any) -> Iterator[inspect.Parameter]:
+    for name, field in model.model_fields.items():
+        yield inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=inspect.Parameter.empty if field.is_required() else field.default,
+            annotation=field.rebuild_annotation(),
+        )
 
 
 def _without_blanks(value: object) -> object:

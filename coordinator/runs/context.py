@@ -4,6 +4,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from coordinator.decisions.classes import is_question
+from coordinator.knowledge import notes
 from coordinator.policy.checked_work import Graph
 from coordinator.runs import predecessors
 from coordinator.runs.change import Change
@@ -52,6 +53,7 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         protected=run.options.protected,
         trace=run.trace,
         verify=spec.verify,
+        artifacts=spec.artifacts,
         timeout=parse_duration(spec.timeout),
         env=run.options.env | spec.env,
         secrets=run.options.all_secrets if deploys else run.options.secrets,
@@ -67,7 +69,7 @@ def context(session: Session, attempt: Attempt) -> Context:
     task = attempt.task
     # Without a repository there is no diff, and a result is all the work that there is.
     blind = task.role == Role.CHECKER and not task.spec.run and task.run.source is not None
-    before = predecessors.of(session, task)
+    before, last = predecessors.of(session, task), _previous_attempt(session, attempt)
     initiative = task.run.initiative if task.run.initiative_key else None
     return Context(
         task=TaskContext(
@@ -82,10 +84,11 @@ def context(session: Session, attempt: Attempt) -> Context:
             dynamic=task.spec.writes == [],
         ),
         predecessor_outputs=predecessors.outputs(before, blind),
-        previous_attempt=_previous_attempt(session, attempt),
+        previous_attempt=last,
         findings=(task.given or _NOTHING).findings or predecessors.findings(before),
         answers=answers(session, task),
         checked_work=_checked_work(session, task) if blind else [],
+        notes=notes.for_task(session, task, last.error if last else None),
     )
 
 

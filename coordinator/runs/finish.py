@@ -5,6 +5,7 @@ from functools import partial
 from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.decisions import asking
+from coordinator.knowledge import lessons
 from coordinator.policy import budgets
 from coordinator.runs import endings, line, logs, steps
 from coordinator.runs.change import Change
@@ -48,6 +49,7 @@ def _accept(change: Change, attempt: Attempt, report: Finish) -> None:
     attempt.commit = work.commit if work else report.saved
     attempt.passes_done = max(attempt.passes_done, report.passes_done)
     task.result = cut(report.result, MAX_RESULT + _CUT_MARK) if report.result is not None else None
+    _learn(change, attempt, report)
     if task.run.cancelling and report.outcome in (Outcome.SUCCEEDED, Outcome.ASKED):
         endings.end_attempt(change, attempt, Outcome.STOPPED, "the run was cancelled")
     elif (report.question or attempt.asked) and not (report.terminated or task.run.cancelling):
@@ -68,6 +70,16 @@ def _accept(change: Change, attempt: Attempt, report: Finish) -> None:
         endings.end_attempt(change, attempt, Outcome.SUCCEEDED, report.error)
     else:
         _send_to_landing(change, attempt, work.changed)
+
+
+def _learn(change: Change, attempt: Attempt, report: Finish) -> None:
+    succeeded = report.outcome == Outcome.SUCCEEDED
+    if succeeded:
+        lessons.remember(change, attempt)
+    changed = report.work.changed if report.work and succeeded else []
+    lessons.doubt(change.session, attempt, report.stale_notes, changed)
+    if report.start:
+        lessons.pin(change.session, attempt, report.start)
 
 
 def _ask(change: Change, attempt: Attempt, report: Finish) -> None:

@@ -6,6 +6,7 @@ from sqlalchemy import select
 
 from coordinator.backend import Backend
 from coordinator.delivery import records as deliveries
+from coordinator.knowledge import lessons
 from coordinator.runs import endings, jobs
 from coordinator.runs.jobs import POLICY_WORKER
 from coordinator.runs.transaction import changing_attempt
@@ -75,6 +76,7 @@ def record(backend: Backend, job: jobs.Taken, ending: Ending) -> None:
         if ending.commit:
             task.commit = task.run.head = ending.commit
             change.session.add(Patch(tenant=task.tenant, task_id=task.id, text=ending.patch))
+            lessons.pin(change.session, attempt, ending.commit)
             if delivery := deliveries.of(change.session, task.run):
                 deliveries.note_commit(change, delivery, ending.commit)
         if ending.conflicts:

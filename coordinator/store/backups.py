@@ -13,7 +13,7 @@ from sqlalchemy.exc import DatabaseError
 
 from coordinator.store import schema
 from coordinator.store.database import Database
-from coordinator.store.tables import Tick
+from coordinator.store.tables import SEARCH_INDEX, Tick
 from wavelease.errors import Code, WaveleaseError
 from wavelease.settings import Settings
 
@@ -120,7 +120,8 @@ def _prepare(connection: Connection) -> None:
 
 def _copy_rows(source: Connection, target: Connection, ours: Connection) -> None:
     """Of the tables that `ours` has: a server's database may hold other programs' too."""
-    names = [name for name in inspect(ours).get_table_names() if name != "alembic_version"]
+    derived = ("alembic_version", SEARCH_INDEX)
+    names = [name for name in inspect(ours).get_table_names() if not name.startswith(derived)]
     theirs, tables = _tables(source, names), _tables(target, names)
     for table in reversed(tables.values()):
         target.execute(table.delete())

@@ -85,6 +85,14 @@ def insert_if_absent(session: Session, table: type[Row], **values: object) -> No
     session.execute(insert(table).values(values).on_conflict_do_nothing())
 
 
+def upsert(session: Session, table: type[Row], **values: object) -> None:
+    insert = sqlite.insert if is_sqlite(session) else postgresql.insert
+    key = list(table.__table__.primary_key)
+    session.execute(
+        insert(table).values(values).on_conflict_do_update(index_elements=key, set_=values)
+    )
+
+
 def is_sqlite(session: Session) -> bool:
     return session.get_bind().dialect.name == "sqlite"
 

@@ -11,6 +11,7 @@ from coordinator.access.principal import Capability, Principal
 from coordinator.api.inputs import Id, Service
 from coordinator.backend import Backend
 from coordinator.decisions import inbox
+from coordinator.files import records as files
 from coordinator.paging import Window
 from coordinator.runs import logs, reports
 from coordinator.watching.task_details import details
@@ -41,7 +42,9 @@ def task_page(
     more = details(*about, task.alias)
     number, log, patch = attempt or len(task.attempts), "", ""
     skipped = max(more.log_sizes.get(number, 0) // _LOG_STEP - 1, 0) * _LOG_STEP
+    artifacts = []
     if visitor.can(Capability.READ_CONTENT):
+        artifacts = files.of_run(*about, task.alias, Window(limit=200)).items
         log = "".join(_log(*about, task.alias, number or None, skipped))
         patch = _patch(*about, task.alias)
     return render(
@@ -52,6 +55,7 @@ def task_page(
         details=more,
         decision=task.decision_id and inbox.get(backend, visitor, task.decision_id),
         log={"attempt": number, "skipped": skipped, "text": _as_on_a_terminal(log)},
+        artifacts=artifacts,
         diff=diffs.read(patch),
         events=reports.latest_events(*about, task.alias, Window(limit=30)),
     )

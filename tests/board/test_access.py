@@ -9,6 +9,7 @@ from coordinator.access import tokens
 from coordinator.decisions import asking
 from coordinator.store.tables import SignIn
 from coordinator.web.pages import ROUTERS
+from tests.coordinator.test_access import IDS
 from tests.support.desk import task
 from tests.support.visitor import Visitor
 from wavelease.decisions import DecisionRequest
@@ -22,7 +23,7 @@ def urls(method, run, decision):
     for its_method, path in GUARDED:
         verb = "ack" if "decision" in path else "pause"
         if its_method == method:
-            yield path.format(run_id=run, decision_id=decision, name="x", verb=verb) + "?alias=a"
+            yield path.format(run_id=run, decision_id=decision, verb=verb, **IDS) + "?alias=a"
 
 
 @pytest.fixture

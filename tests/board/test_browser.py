@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from coordinator import links
 from tests.board.conftest import PHONE
 from tests.fleet.test_spending import NICKEL
+from tests.knowledge.conftest import picture
 from tests.support.desk import task
 from tests.support.waiting import until
 
@@ -131,3 +132,28 @@ def test_markup_in_every_field_stays_text_and_every_page_fits_a_phone(page, flee
         assert [name for name in fields if markup(name) not in text] == [], url
         assert page.locator("u, main img").count() == 0, url
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], url
+
+
+def test_a_tasks_artifacts_are_kept_and_an_uploaded_page_or_svg_cannot_run(page, fleet, repo):
+    script = "<script>document.title = localStorage.ran = 'ran'</script>"
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg">{script}</svg>'
+    repo.commit({"out/page.html": script, "out/deep/drawing.svg": svg})
+    (repo.path / "out/shot.png").write_bytes(picture())
+    repo.commit({})
+    work = f"echo $API_KEY > a.log; ln -s {repo}/README out/link; ln -s {repo} outside; false"
+    kept = ["out", "*.log", "outside/README"]
+    failing = task("a", agent="explore", run=work, artifacts=kept, max_attempts=1)
+    run = fleet.run(failing, repo=repo, secrets=["API_KEY"], on_attempt_cap="fail").run_id
+    files = {file.name: file.file_id for file in fleet.client.artifacts(run).items}
+    assert list(files) == ["a.log", "out/deep/drawing.svg", "out/page.html", "out/shot.png"]
+    assert fleet.client.download(files["a.log"]).content == b"***\n"
+    assert "no artifact matches outside/README" in fleet.client.log(run, "a").text
+
+    page.goto(links.to_task(run, "a"))
+    page.locator("#artifacts img").scroll_into_view_if_needed()
+    expect(page.locator("#artifacts img")).to_have_js_property("naturalWidth", 480)
+    for name in ("out/page.html", "out/deep/drawing.svg"):
+        page.goto(links.to_file(files[name]))
+        assert script in page.locator("body").text_content()
+    page.goto("/")
+    assert page.evaluate("localStorage.ran") is None

@@ -17,6 +17,11 @@ OPERATORS = HUMANS | {"service"}
 READERS = OPERATORS | {"director"}
 WORKERS = HUMANS | {"worker"}
 AGENTS = {"attempt"}
+LEARNERS = OPERATORS | AGENTS
+
+IDS = {"name": "x", "session_id": "x", "file_id": 1, "entry_id": 1}
+UPLOAD = {"name": "x", "content": ""}
+COMPARISON = {"name": "x", "severity": "GOOD", "percent_different": 0}
 
 # Who may call each route, and a body that it accepts.
 ROUTES = {
@@ -57,6 +62,24 @@ ROUTES = {
     "POST /initiatives/{name}/complete": (OPERATORS, None),
     "POST /initiatives/{name}/archive": (OPERATORS, None),
     "POST /initiatives/{name}/restore": (OPERATORS, None),
+    "GET /runs/{run_id}/artifacts": (OPERATORS, None),
+    "POST /sessions": (LEARNERS, {"worktree_name": "x"}),
+    "POST /sessions/{session_id}/end": (LEARNERS, {"status": "completed"}),
+    "POST /sessions/{session_id}/files": (LEARNERS, UPLOAD),
+    "POST /sessions/{session_id}/comparisons": (LEARNERS, COMPARISON),
+    "GET /files/{file_id}": (LEARNERS, None),
+    "GET /attempts/{attempt_id}/artifacts": (WORKERS, None),
+    "POST /attempts/{attempt_id}/artifacts": (WORKERS, UPLOAD),
+    "POST /knowledge": (LEARNERS, {"kind": "insight", "title": "x"}),
+    "GET /knowledge": (LEARNERS, None),
+    "POST /knowledge/query": (LEARNERS, {"query": "x"}),
+    "GET /knowledge/usage": (LEARNERS, None),
+    "POST /knowledge/prune": (HUMANS, {}),
+    "GET /knowledge/{entry_id}": (LEARNERS, None),
+    "POST /knowledge/{entry_id}/validate": (LEARNERS, None),
+    "POST /knowledge/{entry_id}/confirm": (HUMANS, None),
+    "POST /knowledge/{entry_id}/supersede": (OPERATORS, {"by": 2}),
+    "DELETE /knowledge/{entry_id}": (HUMANS, None),
     "POST /cleanup": (OPERATORS, {}),
     "GET /board": (READERS, None),
     "POST /decisions": (READERS | AGENTS, {"question": "Which?"}),
@@ -118,14 +141,12 @@ def test_each_kind_of_token_may_call_exactly_its_routes(desk, kind):
     client = client_for(desk, kind, attempt)
     for route, (allowed, body) in ROUTES.items():
         method, path = route.split()
-        path = path.format(
-            run_id=run, decision_id=decision, attempt_id=attempt.attempt_id, name="x"
-        )
+        path = path.format(run_id=run, decision_id=decision, attempt_id=attempt.attempt_id, **IDS)
         response = client.request(method, path, json=body, params={"alias": "a", "name": "x"})
         assert response.status_code not in (401, 422, 500), (route, response.text)
         assert (response.status_code != 403) == (kind in allowed), route
-        if kind not in allowed and kind != "service":  # It is also refused for its kind.
-            assert response.json()["detail"]["scope"] == "capability"
+        if kind not in allowed:
+            assert response.json()["detail"]["scope"] in ("capability", "principal_kind")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -164,7 +185,7 @@ def test_nothing_that_a_director_can_read_holds_what_an_agent_wrote(desk):
         client = client_for(desk, kind, live)
         paths = [route.split()[1] for route in ROUTES if route.startswith("GET")]
         urls = {
-            path.format(run_id=run, decision_id=one, attempt_id=live.attempt_id, name="x")
+            path.format(run_id=run, decision_id=one, attempt_id=live.attempt_id, **IDS)
             for path in paths
             for one in decisions
         }

@@ -8,14 +8,20 @@ from sqlalchemy.exc import IntegrityError
 
 from coordinator.store import schema
 from coordinator.store.database import Database
-from coordinator.store.tables import Attempt, Row
+from coordinator.store.tables import SEARCH_INDEX, Attempt, Row
 from tests.support.desk import task
 from wavelease import WaveleaseError
 
 
+def is_declared(name, *_):
+    return not (name or "").startswith(SEARCH_INDEX)
+
+
 def test_the_migrations_build_exactly_the_tables_in_the_code(desk):
     with desk.backend.database.read() as session:
-        context = MigrationContext.configure(session.connection())
+        context = MigrationContext.configure(
+            session.connection(), opts={"include_name": is_declared}
+        )
         assert compare_metadata(context, Row.metadata) == []
 
 

@@ -36,7 +36,7 @@ def connect(fleet, replica, repo, transport):
     doors, tokens = [], {}
 
     def connect(role="coordinator", user="first", kind=None, folder=repo):
-        for_role = {"coordinator": "service", "director": "director"}[role]
+        for_role = "director" if role == "director" else "service"
         kind = kind or ("human" if transport == "stdio" else for_role)
         token = tokens[user, kind] = tokens.get((user, kind)) or fleet.new_token(kind)
         if transport == "stdio":

@@ -66,7 +66,7 @@ class Door:
         self.heard += text
         if result.is_error:
             raise Refused(text)
-        return json.loads(text) if text[0] in "[{" else text
+        return json.loads(text) if text[:1] and text[0] in "[{" else text
 
     def close(self):
         self._open.close()

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from wavelease.cli.terminal import AsJson, RunArgument, remark, show, show_json, warn
+from wavelease.cli.terminal import AsJson, RunArgument, remark, save, show, show_json, warn
 from wavelease.errors import Code, WaveleaseError
 from wavelease.text import counted
 
@@ -19,6 +19,7 @@ commands = typer.Typer()
 class Role(StrEnum):
     COORDINATOR = "coordinator"
     DIRECTOR = "director"
+    TELEMETRY = "telemetry"
 
 
 @commands.command()
@@ -31,13 +32,7 @@ def init() -> None:
     root = Path(top) if top else Path.cwd()
     for edit in registration.edits(root):
         if edit.content is not None:
-            try:
-                edit.file.parent.mkdir(exist_ok=True)
-                edit.file.write_bytes(edit.content)
-            except OSError as error:
-                raise WaveleaseError(
-                    Code.INVALID_REQUEST, f"Cannot write {edit.file}: {error.strerror}"
-                ) from None
+            save(edit.file, edit.content)
         verb = "Kept " if edit.content is None else "Wrote"
         remark(f"{verb} {os.path.relpath(edit.file)}: {edit.purpose}")
     if top is None:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from wavelease import repository
 from wavelease.client import Client, calls, delivery_calls
+from wavelease.client.transport import Call, M
 from wavelease.delivery import Step
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import is_url
@@ -37,6 +38,10 @@ class Session(Client):
 
     def claim_merge(self, run_id: str) -> Step:
         return self._connected().send(delivery_calls.claim_merge(run_id))
+
+    def send(self, call: Call[M]) -> M:
+        """For a call that the public client does not have."""
+        return self._connected().send(call)
 
     def locate(self, repo: str) -> str:
         """A repository that the user has named, in terms that the coordinator can use."""

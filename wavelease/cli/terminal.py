@@ -6,10 +6,12 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wavelease.errors import Code, WaveleaseError
 from wavelease.text import printable
 
 if TYPE_CHECKING:
@@ -64,6 +66,15 @@ def write(text: str) -> None:
     """Exactly as it is into a pipe or a file; made harmless for a terminal."""
     sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
     sys.stdout.flush()
+
+
+def save(file: Path, content: bytes) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+    except OSError as error:
+        message = f"Cannot write {file}: {error.strerror}."
+        raise WaveleaseError(Code.INVALID_REQUEST, message) from None
 
 
 def show_json(data: "BaseModel | Sequence[BaseModel]") -> None:

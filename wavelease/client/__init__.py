@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, get_args
 
 from pydantic import BaseModel
 
-from wavelease.client import calls, delivery_calls
+from wavelease.client import calls, delivery_calls, knowledge_calls
 from wavelease.client.connection import Connection
 from wavelease.client.transport import AsyncTransport, Call, Transport
 from wavelease.client.waiting import Waiting
@@ -111,6 +111,18 @@ class Client:
     complete_initiative = _blocking(delivery_calls.complete_initiative)
     archive_initiative = _blocking(delivery_calls.archive_initiative)
     restore_initiative = _blocking(delivery_calls.restore_initiative)
+    add_entry = _blocking(knowledge_calls.add_entry)
+    entries = _blocking(knowledge_calls.entries)
+    entry = _blocking(knowledge_calls.entry)
+    remove_entry = _blocking(knowledge_calls.remove_entry)
+    validate_insight = _blocking(knowledge_calls.validate_insight)
+    confirm_preference = _blocking(knowledge_calls.confirm_preference)
+    supersede_entry = _blocking(knowledge_calls.supersede_entry)
+    prune_knowledge = _blocking(knowledge_calls.prune_knowledge)
+    query_knowledge = _blocking(knowledge_calls.query_knowledge)
+    knowledge_usage = _blocking(knowledge_calls.knowledge_usage)
+    artifacts = _blocking(knowledge_calls.artifacts)
+    download = _blocking(knowledge_calls.download)
 
     def wait(self, run_id: str, timeout: float | None = None) -> Report:
         """Until the run has ended, or nothing can move until a person acts.
@@ -208,6 +220,18 @@ class AsyncClient:
     complete_initiative = _awaitable(delivery_calls.complete_initiative)
     archive_initiative = _awaitable(delivery_calls.archive_initiative)
     restore_initiative = _awaitable(delivery_calls.restore_initiative)
+    add_entry = _awaitable(knowledge_calls.add_entry)
+    entries = _awaitable(knowledge_calls.entries)
+    entry = _awaitable(knowledge_calls.entry)
+    remove_entry = _awaitable(knowledge_calls.remove_entry)
+    validate_insight = _awaitable(knowledge_calls.validate_insight)
+    confirm_preference = _awaitable(knowledge_calls.confirm_preference)
+    supersede_entry = _awaitable(knowledge_calls.supersede_entry)
+    prune_knowledge = _awaitable(knowledge_calls.prune_knowledge)
+    query_knowledge = _awaitable(knowledge_calls.query_knowledge)
+    knowledge_usage = _awaitable(knowledge_calls.knowledge_usage)
+    artifacts = _awaitable(knowledge_calls.artifacts)
+    download = _awaitable(knowledge_calls.download)
 
     async def wait(self, run_id: str, timeout: float | None = None) -> Report:
         """As `Client.wait`."""

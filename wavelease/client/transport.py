@@ -16,6 +16,12 @@ from wavelease.text import storable
 M = TypeVar("M", bound=BaseModel)
 
 
+class Raw(BaseModel):
+    """A reply that is not JSON."""
+
+    content: bytes
+
+
 @dataclass(frozen=True)
 class Call(Generic[M]):
     method: str
@@ -44,6 +50,8 @@ class Call(Generic[M]):
     def read(self, response: httpx2.Response) -> M:
         if not response.is_success:
             raise _refusal(response)
+        if self.returns is Raw:
+            return self.returns(content=response.content)
         try:
             return self.returns.model_validate_json(response.content)
         except ValidationError:

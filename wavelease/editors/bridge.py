@@ -15,17 +15,23 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from wavelease import repository
+from wavelease import repository, uploads
 from wavelease.client import calls
 from wavelease.client.connection import Connection
 from wavelease.client.transport import Transport, is_loopback
-from wavelease.errors import WaveleaseError
+from wavelease.errors import Code, WaveleaseError
 from wavelease.git import Git
-from wavelease.wire import REPO_HEADER, WORKSPACE_HEADER
+from wavelease.wire import ATTEMPT_TOKEN_PREFIX, REPO_HEADER, WORKSPACE_HEADER
 
 T = TypeVar("T")
 
-_KINDS = {"coordinator": "service", "director": "director"}
+_KINDS = {"coordinator": "service", "director": "director", "telemetry": "service"}
+# The argument in which each of these tools takes the content of its `file_path`.
+_UPLOADS = {
+    "log_screenshot": "content",
+    "log_artifact": "content",
+    "log_walkthrough_screenshot": "image_data",
+}
 # A wait for a path may take ten minutes.
 _TIMEOUT = httpx2.Timeout(660, connect=5)
 
@@ -42,11 +48,16 @@ class Bridge:
     def __init__(self, connection: Connection, role: str, folder: Path) -> None:
         self._connection = connection
         self._role = role
+        self._folder = folder
         self._url, own_token = connection.open()
-        connection.work_on()  # The policy worker, which makes answers take effect.
+        if role != "telemetry":
+            connection.work_on()  # The policy worker, which makes answers take effect.
         exchange = Transport(self._url, own_token)
         # From here on, nothing is done with the person's own token.
-        self._token = exchange.send(calls.role_token(_KINDS[role])).token
+        is_attempts = role == "telemetry" and (own_token or "").startswith(ATTEMPT_TOKEN_PREFIX)
+        self._token = (
+            own_token if is_attempts else exchange.send(calls.role_token(_KINDS[role])).token
+        )
         exchange.close()
         local = is_loopback(self._url)
         headers = {"authorization": f"Bearer {self._token}", **_place(folder, sees_our_files=local)}
@@ -87,15 +98,28 @@ class Bridge:
     async def _call_tool(
         self, _: object, call: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        arguments = call.arguments or {}
+        try:
+            arguments = await run_sync(self._with_file, call.name, call.arguments or {})
+        except WaveleaseError as refusal:
+            return _failure(f"{refusal.code}: {refusal}")
         try:
             result = await self._passed_on(lambda c, _: c.call_tool(call.name, arguments))(_, call)
             if arguments.get("dispatch") == "fleet" and not result.is_error:
                 await run_sync(self._start_workers, result)
         except Exception as error:  # noqa: BLE001  # Only as a result does it reach the model.
-            words = f"The call to {self._url} failed: {await run_sync(self._why, error)}"
-            return types.CallToolResult(content=[types.TextContent(text=words)], is_error=True)
+            return _failure(f"The call to {self._url} failed: {await run_sync(self._why, error)}")
         return result
+
+    def _with_file(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The server is elsewhere, and must read no path that a caller names."""
+        into, path = _UPLOADS.get(tool), arguments.get("file_path")
+        if not (into and path and isinstance(path, str)) or arguments.get(into):
+            return arguments
+        content = uploads.encoded(
+            uploads.read(Path.home() / path[2:] if path.startswith("~/") else self._folder / path)
+        )
+        # To the server, an empty string means that an argument was left out.
+        return arguments | {into: content or "data:,"}
 
     def _upstream(self) -> Client:
         """One for each call. The server keeps no session, so its restarts go unnoticed."""
@@ -116,7 +140,8 @@ class Bridge:
         try:
             api.send(calls.runs(limit=1))
         except WaveleaseError as refusal:
-            return str(refusal)
+            if refusal.code != Code.FORBIDDEN:
+                return str(refusal)
         finally:
             api.close()
         return f"{error!r}. It may have taken effect; check before you repeat it."
@@ -129,6 +154,10 @@ def _place(folder: Path, sees_our_files: bool) -> dict[str, str]:
     if repo:
         return {REPO_HEADER: quote(repo, errors="replace")}
     return {WORKSPACE_HEADER: quote((top or str(folder))[-200:], errors="replace")}
+
+
+def _failure(words: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=words)], is_error=True)
 
 
 def _cause(error: Exception) -> Exception:

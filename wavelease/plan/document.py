@@ -31,6 +31,20 @@ _BOMS = {
 Location = tuple[str | int, ...]
 
 
+def decode(content: bytes, file: str | None) -> str:
+    """With one kind of line ending."""
+    encoding = next((name for bom, name in _BOMS.items() if content.startswith(bom)), None)
+    if encoding is None and b"\0" in content[:2]:
+        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+    try:
+        text = content.decode(encoding or "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        message = "this is not UTF-8 or UTF-16 text; save the file as UTF-8"
+        raise PlanError([Problem(message, file, line)]) from None
+    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
 class Unquoted(str):
     """Text that would be a number or a boolean, where the model takes any JSON."""
 
@@ -63,7 +77,7 @@ class Document:
         self._size = 0
         if len(content) > MAX_BYTES:
             self._refuse(TOO_BIG)
-        text = _json_as_yaml(self._decode(content))
+        text = _json_as_yaml(decode(content, file))
         try:
             self.data = self._read(yaml.parse(text, _PARSER))
         except yaml.MarkedYAMLError as error:
@@ -84,17 +98,6 @@ class Document:
                 line = node.lines[step]
                 node = node[step]
         return line
-
-    def _decode(self, content: bytes) -> str:
-        encoding = next((name for bom, name in _BOMS.items() if content.startswith(bom)), None)
-        if encoding is None and b"\0" in content[:2]:
-            encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-        try:
-            text = content.decode(encoding or "utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            self._refuse("this is not UTF-8 or UTF-16 text; save the file as UTF-8", line)
-        return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
     def _read(self, events: Iterator[yaml.Event]) -> object:
         data = None

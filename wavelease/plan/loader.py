@@ -143,8 +143,6 @@ def _in_words(error: ErrorDetails, top: type[Section]) -> str:
     key = str(at[-1])
     if kind == "extra_forbidden":
         section = _section_at(at[:-1]) if at[:-1] else top
-        if key in section.unsupported:
-            return f"{key!r} is not supported in this version"
         hint = "; agents go under `agents:`" if section is Roster else ""
         return f"unknown key {headline(key)!r}{suggestion(key, section.keys()) or hint}"
     if kind == "missing":

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from os import PathLike
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -18,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from wavelease import globs
 from wavelease.errors import PlanError, Problem
 from wavelease.money import Dollars, Tokens
 from wavelease.plan import graph
@@ -59,9 +61,6 @@ class Section(BaseModel):
         validate_by_name=False,
         serialize_by_alias=True,
     )
-
-    # Keys that are kept for features to come. They are refused, in words that say so.
-    unsupported: ClassVar[frozenset[str]] = frozenset()
 
     @model_validator(mode="before")
     @classmethod
@@ -166,8 +165,6 @@ else:  # As a union, a mistake inside the mapping would be reported once for eac
 class Task(Section):
     """One piece of work for one agent."""
 
-    unsupported = frozenset({"artifacts"})
-
     alias: Name
     """The task's name, unique in the plan."""
     agent: Name = DEFAULT_AGENT
@@ -198,6 +195,10 @@ class Task(Section):
     """A tenant can limit how many attempts of each weight run at once."""
     approval: bool = False
     """A person confirms before it starts."""
+    artifacts: OneOrMore[Annotated[Name, AfterValidator(globs.normalise)]] = Field(
+        [], max_length=100
+    )
+    """Files, folders or patterns to keep from its checkout, however an attempt ends."""
     provider: Name | None = None
     """The service that it calls. When one task is told to try later, all that name it wait."""
 

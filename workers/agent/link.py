@@ -2,6 +2,7 @@
 
 from wavelease import wire
 from wavelease.client.transport import Call
+from wavelease.telemetry import File, Upload, Wanted
 from workers.agent.direct import connect
 
 
@@ -22,6 +23,12 @@ class Link:
     def finish(self, attempt_id: str, report: wire.Finish) -> wire.FinishReply:
         path = f"attempts/{attempt_id}/finish"
         return self._send(Call("POST", path, wire.FinishReply, report, timeout=10))
+
+    def wanted_artifacts(self, attempt_id: str) -> list[str]:
+        return self._send(Call("GET", f"attempts/{attempt_id}/artifacts", Wanted)).paths
+
+    def add_artifact(self, attempt_id: str, upload: Upload) -> None:
+        self._send(Call("POST", f"attempts/{attempt_id}/artifacts", File, upload))
 
     def conversation(self, attempt_id: str) -> wire.PackedConversation:
         path = f"attempts/{attempt_id}/conversation"

@@ -13,7 +13,7 @@ from wavelease.plan.roster import Role
 from wavelease.report import Outcome, Verdict
 from wavelease.tracing import span
 from wavelease.wire import Assignment, Finish, FinishReply, Work
-from workers.agent import saving
+from workers.agent import artifacts, notes, saving
 from workers.agent.checkout import Checkout, Snapshot
 from workers.agent.commands import Commands
 from workers.agent.drafts import Drafts
@@ -61,6 +61,7 @@ class Supervisor:
         ]
         self._mask = Masker([assignment.token, *secrets])
         self._files = slot.folder / "attempt"
+        self._folder: Path | None = None
         self._checkout: Checkout | None = None
         self._snapshot: Snapshot | None = None
         self._restored = Restored()
@@ -80,7 +81,13 @@ class Supervisor:
         self._heart.start()
         with self._borrowed:
             self._borrowed.callback(self._heart.end)
-            for step in (self._work, self._save_conversation, self._save, self._tidy):
+            for step in (
+                self._work,
+                self._save_conversation,
+                self._save,
+                self._send_artifacts,
+                self._tidy,
+            ):
                 try:
                     step()
                 except Exception as error:  # noqa: BLE001  # However it ends, it is reported.
@@ -117,9 +124,10 @@ class Supervisor:
 
     def _set_up(self, earlier_error: str | None = None) -> Commands:
         task = self._assignment
-        env = environment(self._host.settings, task, self._write_files())
+        env = environment(self._host.settings, task, self._make_files())
         with span("checkout"):
-            folder = self._prepare_folder(earlier_error)
+            folder = self._folder = self._prepare_folder(earlier_error)
+        (self._files / "context.json").write_bytes(task.context.model_dump_json(indent=2).encode())
         commands = Commands(
             self._slot.guard(), self._stop, self._vitals, folder, env, self._sandbox(folder)
         )
@@ -134,10 +142,8 @@ class Supervisor:
             raise
         return commands
 
-    def _write_files(self) -> dict[str, str]:
-        context = self._assignment.context
+    def _make_files(self) -> dict[str, str]:
         emptied(self._files)
-        (self._files / "context.json").write_bytes(context.model_dump_json(indent=2).encode())
         self._told.path.touch()
         return {
             "WAVELEASE_CONTEXT": str(self._files / "context.json"),
@@ -155,6 +161,7 @@ class Supervisor:
             mirror, task, self._files, setup_error
         )
         self._report.start = self._checkout.start
+        self._report.stale_notes = notes.check(task.context.notes, mirror, self._checkout.start)
         saving.send_leftovers(mirror)
         if task.copy_files and source.working_tree:
             self._checkout.copy_in(Path(source.working_tree), task.copy_files)
@@ -232,6 +239,11 @@ class Supervisor:
         with span("save"):
             saving.save(self._checkout.mirror, task.attempt_id, commit, try_again)
         self._report.work = Work(commit=commit, changed=snapshot.changed)
+
+    def _send_artifacts(self) -> None:
+        if self._folder and not self._host.leaving.is_set():
+            link, task = self._host.link, self._assignment
+            artifacts.send(link, task, self._folder, self._mask, self._log.remark)
 
     def _tidy(self) -> None:
         remove(self._files)

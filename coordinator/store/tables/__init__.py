@@ -13,6 +13,7 @@ from coordinator.store.tables.base import (
 from coordinator.store.tables.deliveries import Delivery, Step
 from coordinator.store.tables.fleet import Event, SignIn, Tick, Token, Worker
 from coordinator.store.tables.initiatives import Initiative, Product
+from coordinator.store.tables.knowledge import SEARCH_INDEX, Citation, Entry, Read, Witness
 from coordinator.store.tables.policy import CoolDown, Decision, Extension, Job, Month, Target
 from coordinator.store.tables.runs import (
     Attempt,
@@ -28,17 +29,24 @@ from coordinator.store.tables.runs import (
     Subtask,
     Task,
 )
+from coordinator.store.tables.telemetry import Blob, CoordinatorState, File, LoggedSession, Record
 
 __all__ = [
     "DEFAULT_TENANT",
+    "SEARCH_INDEX",
     "Attempt",
+    "Blob",
+    "Citation",
     "Conversation",
     "CoolDown",
+    "CoordinatorState",
     "Decision",
     "Delivery",
     "Dependency",
+    "Entry",
     "Event",
     "Extension",
+    "File",
     "Given",
     "Initiative",
     "Job",
@@ -47,10 +55,13 @@ __all__ = [
     "Lease",
     "LeaseState",
     "LogChunk",
+    "LoggedSession",
     "Month",
     "Patch",
     "Product",
     "Purpose",
+    "Read",
+    "Record",
     "Row",
     "Run",
     "Scope",
@@ -64,5 +75,6 @@ __all__ = [
     "Tick",
     "Token",
     "Wait",
+    "Witness",
     "Worker",
 ]

@@ -5,13 +5,14 @@ from enum import StrEnum
 from typing import ClassVar
 
 from pydantic import BaseModel, JsonValue
-from sqlalchemy import JSON, BigInteger, ForeignKey, Index, MetaData, Text, text
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from coordinator.store.columns import Moment, Stored, StoredList, choice
 from wavelease.decisions import Answer, DecisionStatus, Option, Severity
 from wavelease.delivery import Action, Check, Review, Stage
 from wavelease.initiatives import Charter, InitiativeStatus, ReviewRule
+from wavelease.knowledge import Kind, Standing
 from wavelease.oversight import Limits
 from wavelease.plan import model as plan
 from wavelease.plan.roster import Role
@@ -24,6 +25,7 @@ from wavelease.report import (
     TokenKind,
     Verdict,
 )
+from wavelease.telemetry import SessionStart
 from wavelease.wire import Source, Usage
 
 DEFAULT_TENANT = "default"
@@ -107,6 +109,8 @@ class Row(DeclarativeBase):
         plan.Task: Stored(plan.Task),
         dict[str, JsonValue]: JSON,
         **{model: Stored(model) for model in (Source, Usage, Answer, Limits, Given, Charter)},
+        SessionStart: Stored(SessionStart),
+        float: Double,
         list[Option]: StoredList(Option),
         list[Finding]: StoredList(Finding),
         list[HarnessReport]: StoredList(HarnessReport),
@@ -118,7 +122,10 @@ class Row(DeclarativeBase):
             kind: choice(kind)
             for kind in (Role, Wait, LeaseState, JobKind, DecisionStatus, Severity)
         },
-        **{kind: choice(kind) for kind in (Purpose, Stage, Action, InitiativeStatus)},
+        **{
+            kind: choice(kind)
+            for kind in (Purpose, Stage, Action, InitiativeStatus, Kind, Standing)
+        },
     }
 
 

@@ -1,0 +1,1 @@
+"""Screenshots and artifacts, stored by the hash of their content."""

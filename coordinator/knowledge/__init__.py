@@ -1,0 +1,1 @@
+"""One knowledge base for insights, written pages and preferences."""

@@ -1,0 +1,63 @@
+"""Which entries a caller sees. Every read of the knowledge base goes through here."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Select, and_, false, or_, select
+from sqlalchemy.orm import Session
+
+from coordinator.access.principal import ATTEMPT, Capability, Principal
+from coordinator.access.tokens import holder
+from coordinator.backend import Backend
+from coordinator.runs import locating
+from coordinator.store.tables import Attempt, Entry, Product
+from coordinator.telemetry.subjects import place_of
+from wavelease import knowledge as view
+from wavelease.errors import Code, WaveleaseError
+
+
+@dataclass(frozen=True)
+class Reader:
+    principal: Principal
+    repository: str | None
+    """If it is set, only what holds there is seen."""
+
+    def sees(self, session: Session) -> ColumnElement[bool]:
+        principal = self.principal
+        own = Entry.private_to == holder(principal) if principal.kind != ATTEMPT else false()
+        allowed = and_(Entry.tenant == principal.tenant, or_(Entry.private_to.is_(None), own))
+        if self.repository is None:
+            return allowed
+        products = products_of(session, principal.tenant, self.repository)
+        everywhere = and_(Entry.repository.is_(None), Entry.product.is_(None))
+        return allowed & or_(
+            Entry.repository == self.repository, Entry.product.in_(products), everywhere
+        )
+
+    def entries(self, session: Session) -> Select[Entry]:
+        return select(Entry).where(self.sees(session))
+
+    def find(self, session: Session, entry_id: int, to_change: bool = False) -> Entry:
+        query = self.entries(session).where(Entry.id == entry_id)
+        if entry := session.scalar(query.with_for_update() if to_change else query):
+            return entry
+        message = f"There is no entry {entry_id}. `wavelease kb list` shows them."
+        raise WaveleaseError(Code.NOT_FOUND, message)
+
+
+def reader(backend: Backend, principal: Principal, repo: str | None = None) -> Reader:
+    """An attempt is always in its run's repository."""
+    principal.require(Capability.LEARN)
+    if principal.kind != ATTEMPT:
+        return Reader(principal, locating.identity(backend, repo) if repo else None)
+    with backend.database.read() as session:
+        return Reader(principal, place_of(session.get_one(Attempt, principal.name).task.run))
+
+
+def products_of(session: Session, tenant: str, repository: str) -> list[str]:
+    found = session.scalars(select(Product).filter_by(tenant=tenant))
+    return [product.name for product in found if repository in product.repositories]
+
+
+def shown(entry: Entry) -> view.Entry:
+    columns = {name: getattr(entry, name) for name in view.Entry.model_fields if name != "entry_id"}
+    return view.Entry(entry_id=entry.id, **columns)

@@ -1,0 +1,131 @@
+"""Lists entries, and answers questions within a budget. Each question is logged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from coordinator.access.principal import Principal
+from coordinator.access.tokens import holder
+from coordinator.backend import Backend
+from coordinator.knowledge import access, search, wording
+from coordinator.knowledge.access import Reader, shown
+from coordinator.paging import Window
+from coordinator.store.database import clock
+from coordinator.store.tables import Citation, Entry, Read
+from wavelease import globs
+from wavelease import knowledge as view
+from wavelease.knowledge import Kind, Standing
+from wavelease.report import Page
+from wavelease.text import headline
+
+_MOST_MATCHES = 30
+_MOST_IN_INDEX = 100
+
+
+@dataclass(frozen=True)
+class Filter:
+    words: str | None = None
+    kind: Kind | None = None
+    repo: str | None = None
+    superseded: bool = False
+    """Those too."""
+
+
+def get(backend: Backend, principal: Principal, entry_id: int) -> view.Entry:
+    reader = access.reader(backend, principal)
+    with backend.database.read() as session:
+        return shown(reader.find(session, entry_id))
+
+
+def list_entries(
+    backend: Backend, principal: Principal, wanted: Filter, window: Window
+) -> Page[view.Entry]:
+    """With words, the best first. Otherwise candidates, and then the newest."""
+    reader, skipped = access.reader(backend, principal, wanted.repo), window.after_number + 1
+    with backend.database.read() as session:
+        query = reader.entries(session)
+        query = query.where(Entry.kind == wanted.kind) if wanted.kind else query
+        query = query if wanted.superseded else query.where(Entry.standing != Standing.SUPERSEDED)
+        if wanted.words:
+            query = search.best(session, query, wanted.words)
+        else:
+            query = query.order_by(Entry.standing != Standing.CANDIDATE, Entry.id.desc())
+        found = session.scalars(query.offset(skipped).limit(window.probe))
+        rows = list(enumerate(found, skipped))
+        return window.page(rows, lambda row: row[0], lambda some: [shown(e) for _, e in some])
+
+
+def insights(
+    backend: Backend,
+    principal: Principal,
+    repo: str | None,
+    category: str | None,
+    file_pattern: str | None,
+    limit: int,
+) -> str:
+    """By confidence."""
+    reader, found = access.reader(backend, principal, repo), list[view.Entry]()
+    with backend.database.read() as session:
+        query = reader.entries(session).where(
+            Entry.standing == Standing.ACTIVE, Entry.kind != Kind.PAGE
+        )
+        query = query.where(Entry.category == category) if category else query
+        for entry in session.scalars(query.order_by(Entry.confidence.desc(), Entry.id.desc())):
+            if len(found) < limit and _is_about(entry, file_pattern):
+                found.append(shown(entry))
+    text = wording.listing(found)
+    asked = " ".join(filter(None, (category, file_pattern))) or "(all insights)"
+    _log(backend, reader, asked, found, text)
+    return text
+
+
+def ask(backend: Backend, principal: Principal, request: view.Query) -> view.Found:
+    reader = access.reader(backend, principal, request.repo)
+    with backend.database.read() as session:
+        section, cited = answer(session, reader, request.query, request.max_tokens)
+    _log(backend, reader, request.query, cited, section)
+    citations = [view.Citation(entry_id=e.entry_id, kind=e.kind, title=e.title) for e in cited]
+    return view.Found(section=section, citations=citations)
+
+
+def answer(
+    session: Session, reader: Reader, question: str, max_tokens: int
+) -> tuple[str, list[view.Entry]]:
+    """The text, and the entries that it quotes."""
+    active = reader.entries(session).where(Entry.standing == Standing.ACTIVE)
+    matching = search.best(session, active, question).limit(_MOST_MATCHES)
+    best = list(map(shown, session.scalars(matching)))
+    others = active.where(Entry.kind == Kind.PAGE, Entry.id.not_in(e.entry_id for e in best))
+    titles = others.with_only_columns(Entry.id, Entry.title).order_by(Entry.title)
+    index = [(entry.entry_id, entry.title) for entry in best]
+    index += [(id_, title) for id_, title in session.execute(titles.limit(_MOST_IN_INDEX))]
+    return wording.section(index, best, max_tokens)
+
+
+def _is_about(entry: Entry, pattern: str | None) -> bool:
+    """The caller may give a file, a folder or a pattern of its own."""
+    return pattern is None or any(
+        globs.meets(own, pattern) or globs.matches(pattern, own) for own in entry.file_patterns
+    )
+
+
+def _log(
+    backend: Backend, reader: Reader, query: str, cited: Sequence[view.Entry], text: str
+) -> None:
+    tenant = reader.principal.tenant
+    with backend.database.write() as session:
+        read = Read(
+            tenant=tenant,
+            reader=holder(reader.principal),
+            repository=reader.repository,
+            query=headline(" ".join(query.casefold().split()).rstrip("?. "), 200),
+            found=len(cited),
+            tokens=wording.tokens_in(text),
+            at=clock(session),
+        )
+        session.add(read)
+        session.flush()
+        session.add_all(
+            Citation(tenant=tenant, read_id=read.id, entry_id=e.entry_id) for e in cited
+        )

@@ -1,0 +1,1 @@
+"""What agents log about their work, and fleet runs read as if they had."""
