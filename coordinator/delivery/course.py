@@ -70,6 +70,10 @@ class _Course:
         delivery.target, delivery.base_commit = seen.target, seen.base_commit
         delivery.checks, delivery.clone = seen.checks, None
         if not self._is_merged():
+            if seen.base_was_rewritten:
+                # What was taken out of it may live on in this branch, and so be part of its change.
+                delivery.commits = delivery.commits[-1:]
+                records.leave_queue(change, delivery, f"{seen.onto} was rewritten")
             approvals.void_if_outdated(change, delivery)
 
     def ended_elsewhere(self) -> Next:

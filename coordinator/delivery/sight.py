@@ -21,6 +21,8 @@ class Look:
     pull_number: int | None
     latest_merge: str | None
     """Of any run, into the target."""
+    base_commit: str | None
+    """Where the branch that it goes onto stood at the last look."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Seen:
     changed: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     lacks_latest_merge: bool = False
+    base_was_rewritten: bool = False
+    """`onto` lacks commits that it had at the last look."""
     clone: str | None = None
     """The working tree in which the target is checked out."""
     has_forge: bool = False

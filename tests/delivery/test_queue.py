@@ -126,6 +126,18 @@ def test_a_stacked_run_starts_on_the_work_below_and_merges_after_it(shop, desk):
     assert shop.remote.files("main") == {"README", "a", "b", "theirs"}
 
 
+def test_what_is_taken_out_of_the_run_below_does_not_merge_on_an_earlier_approval(shop, desk):
+    good = shop.worked("a")
+    shop.worked("b", stack_on="a")
+    shop.approve("b")
+    shop.remote.on_branch("wavelease/a", "echo x > unwanted")
+    shop.look("b")
+    shop.remote.git("branch", "--force", "wavelease/a", good)
+    shop.approve("a")
+    assert shop.remote.files("main") == {"README", "a"}
+    assert "unwanted" in desk.decisions()[0].context["changes"]
+
+
 def test_a_fifth_run_on_a_stack_needs_a_decision(shop, desk):
     shop.submit("a", deliver="branch")
     for run, below in zip("bcde", "abcd", strict=True):

@@ -18,6 +18,8 @@ def look_at(mirror: Mirror, forge: Forge | None, look: Look) -> Seen:
     seen.clone = working_tree(mirror, target)
     if seen.head and seen.base_commit:
         _compare(mirror, look, seen, seen.head, seen.base_commit)
+    if look.base_commit not in (None, seen.base_commit):
+        seen.base_was_rewritten = not _contains(mirror, seen.base_commit, look.base_commit)
     # Read after the branches, so that one that went with its merge is not taken for lost.
     seen.pull = forge.pull(look.pull_number) if forge and look.pull_number else None
     if forge and seen.head and seen.pull and seen.pull.state == "open":
@@ -41,3 +43,7 @@ def _compare(mirror: Mirror, look: Look, seen: Seen, head: str, base: str) -> No
         seen.conflicts = names(mirror.merge(head, base)[1])
         latest = look.latest_merge
         seen.lacks_latest_merge = bool(latest and not mirror.contains(head, latest))
+
+
+def _contains(mirror: Mirror, commit: str | None, ancestor: str | None) -> bool:
+    return bool(commit and ancestor and mirror.contains(commit, ancestor))
