@@ -81,7 +81,9 @@ class _Course:
         if self._is_merged():
             return None if self._has_work else self._merged_elsewhere()
         if pull and pull.state == "merged":
-            reason = f"its pull request was merged into {pull.base}, which is itself unmerged"
+            below = self._seen.onto if pull.base == self._seen.target else pull.base
+            reason = f"its pull request was merged into {pull.base}, and waits for {below} to be"
+            reason += f" merged into {self._seen.target}"
             records.leave_queue(change, delivery, reason)
             return Waits(reason, for_a_person=True)
         if pull and pull.state == "closed":
@@ -117,9 +119,9 @@ class _Course:
     def nothing_to_deliver(self) -> Next:
         change, delivery, seen = self._change, self._delivery, self._seen
         if seen.base_commit is None or (seen.head is None and delivery.commits):
-            gone = seen.onto if seen.base_commit is None else "of the run"
+            gone = f"the branch {seen.onto}" if seen.base_commit is None else "the run's work"
             records.leave_queue(change, delivery, "a branch is gone")
-            reason = f"the branch {gone} is gone; create it again, or cancel the run"
+            reason = f"{gone} is gone from the repository; push it again, or cancel the run"
             return Waits(reason, for_a_person=True)
         if seen.changed or seen.pull:
             return None
@@ -207,7 +209,7 @@ class _Course:
         if seen.onto != seen.target:
             return False
         if seen.pull and seen.pull.state == "merged":
-            return True
+            return seen.pull.base == seen.target or seen.has_arrived
         had_work = self._run.head or delivery.stage != Stage.WORKING
         return bool(had_work and seen.head and seen.head == seen.fork)
 

@@ -121,6 +121,7 @@ def _look(change: Change, delivery: Delivery) -> Look:
         wants_pull=run.options.deliver != "branch",
         pull_number=delivery.pull_number,
         latest_merge=change.session.scalar(latest.limit(1)),
+        head=delivery.head,
         base_commit=delivery.base_commit,
     )
 

@@ -21,8 +21,9 @@ class Look:
     pull_number: int | None
     latest_merge: str | None
     """Of any run, into the target."""
+    head: str | None
     base_commit: str | None
-    """Where the branch that it goes onto stood at the last look."""
+    """Where its branch, and the one that it goes onto, stood at the last look."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Seen:
     target: str
     onto: str
     head: str | None = None
+    """None if the branch is gone, or has been reset to hold no work."""
     base_commit: str | None = None
     """The head of `onto`."""
     fork: str | None = None
@@ -61,6 +63,8 @@ class Seen:
     """The working tree in which the target is checked out."""
     has_forge: bool = False
     pull: Pull | None = None
+    has_arrived: bool = False
+    """Its pull request is merged, and that work has reached `onto`."""
     checks: list[Check] = field(default_factory=list)
     failures: list[Objection] = field(default_factory=list)
     requests: list[Objection] = field(default_factory=list)

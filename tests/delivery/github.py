@@ -96,8 +96,8 @@ class GitHub(ThreadingHTTPServer):
 
     def merge(self, number):
         pull = self._pulls[number - 1]
-        self.remote.on_branch("main", f"git merge --squash {pull['head']['ref']}")
-        pull |= self._merged_as(self.remote.git("rev-parse", "main"))
+        self.remote.on_branch(pull["base"]["ref"], f"git merge --squash {pull['head']['ref']}")
+        pull |= self._merged_as(self.remote.git("rev-parse", pull["base"]["ref"]))
 
     def close_pull(self, number):
         self._pulls[number - 1]["state"] = "closed"

@@ -126,6 +126,19 @@ def test_a_stack_is_merged_in_order_once_its_checks_pass_again(shop, desk, forge
     assert [(p["base"]["ref"], bool(p["merged_at"])) for p in forge.pulls()] == [("main", True)] * 2
 
 
+@only_github
+def test_a_pull_request_merged_into_a_branch_that_was_merged_before_is_not_delivered(shop, forge):
+    shop.worked("a", deliver="pr")
+    shop.look("a")
+    shop.worked("b", deliver="pr", stack_on="a")
+    forge.merge(1)
+    forge.merge(2)
+    shop.reaches("a", "delivered")
+    assert "waits for wavelease/a to be merged into main" in shop.look("b").waiting_on
+    forge.remote.on_branch("main", "git merge --squash wavelease/a")
+    assert shop.look("b").stage == "delivered"
+
+
 def test_a_new_check_voids_the_approval_and_a_closed_pull_request_ends_the_run(shop, desk, forge):
     before, commit = shop.head(), shop.worked("a")
     shop.look("a")

@@ -101,6 +101,12 @@ def test_a_merge_by_hand_is_noticed_and_recorded_with_its_reason(shop, desk):
     assert desk.report("a").steps[0].reason == "someone merged it by hand"
 
 
+def test_a_branch_that_is_reset_to_its_target_is_not_taken_for_merged(shop):
+    shop.worked("a")
+    shop.remote.git("branch", "--force", "wavelease/a", "main")
+    assert ["work is gone" in shop.look("a").waiting_on for _ in range(2)] == [True, True]
+
+
 @pytest.mark.parametrize("ending", ["cancel", "close"])
 def test_a_run_that_a_person_ends_leaves_the_queue_unmerged(shop, desk, ending):
     before, _ = shop.head(), shop.worked("a")

@@ -18,6 +18,8 @@ def look_at(mirror: Mirror, forge: Forge | None, look: Look) -> Seen:
     seen.clone = working_tree(mirror, target)
     if seen.head and seen.base_commit:
         _compare(mirror, look, seen, seen.head, seen.base_commit)
+    elif seen.base_commit:
+        mirror.fetch(seen.base_commit, tip="base")
     if look.base_commit not in (None, seen.base_commit):
         seen.base_was_rewritten = not _contains(mirror, seen.base_commit, look.base_commit)
     # Read after the branches, so that one that went with its merge is not taken for lost.
@@ -25,6 +27,9 @@ def look_at(mirror: Mirror, forge: Forge | None, look: Look) -> Seen:
     if forge and seen.head and seen.pull and seen.pull.state == "open":
         seen.checks, seen.failures = forge.checks(seen.head)
         seen.requests = forge.requests(seen.pull.number)
+    if seen.pull and seen.pull.state == "merged":
+        work = (seen.pull.merge_commit, seen.head)
+        seen.has_arrived = any(_has_all_of(mirror, seen.base_commit, one) for one in work)
     return seen
 
 
@@ -38,6 +43,9 @@ def _compare(mirror: Mirror, look: Look, seen: Seen, head: str, base: str) -> No
     seen.fork = mirror.git.maybe("merge-base", head, base)
     if seen.fork is None:
         raise GitError(f"{look.branch} and {seen.onto} have no commit in common")
+    if head == seen.fork and look.head and not _has_all_of(mirror, base, look.head):
+        seen.head = seen.fork = None
+        return
     seen.changed = names(mirror.changed(seen.fork, head))
     if seen.behind:
         seen.conflicts = names(mirror.merge(head, base)[1])
@@ -47,3 +55,9 @@ def _compare(mirror: Mirror, look: Look, seen: Seen, head: str, base: str) -> No
 
 def _contains(mirror: Mirror, commit: str | None, ancestor: str | None) -> bool:
     return bool(commit and ancestor and mirror.contains(commit, ancestor))
+
+
+def _has_all_of(mirror: Mirror, base: str | None, work: str | None) -> bool:
+    """Merging it would change nothing, as is so after a squash or a rebase too."""
+    merged = base and work and mirror.git.maybe("merge-tree", "--write-tree", base, work)
+    return bool(merged) and merged == mirror.git("rev-parse", f"{base}^{{tree}}")
