@@ -6,7 +6,8 @@ from coordinator.delivery.sight import Waits
 from coordinator.notifications import outbox
 from coordinator.runs import steering
 from coordinator.runs.change import Change
-from coordinator.runs.states import OPEN_RUN
+from coordinator.runs.queries import tasks_of
+from coordinator.runs.states import OPEN_RUN, UNDONE
 from coordinator.store.tables import Delivery, Given, Purpose, Task
 from wavelease.delivery import Stage
 from wavelease.plan import model as plan
@@ -19,6 +20,8 @@ def merged(change: Change, delivery: Delivery, commit: str) -> Waits:
     for decision in decisions.unanswered(change, run):
         if decision is delivery.approval or (decision.pauses and not decision.task_id):
             decisions.retire(change, decision, "the run has been merged")
+    for task in tasks_of(change.session, run, UNDONE):
+        task.waived = True  # A retry would land it on a branch that goes nowhere any more.
     steering.update_pause(change, run)
     records.move(change, delivery, Stage.MERGED, f"merged into {delivery.target} as {commit[:10]}")
     records.wake_queue(change, delivery)

@@ -58,6 +58,7 @@ def before_retry(change: Change, delivery: Delivery) -> None:
         delivery.pull_number = delivery.pull_url = delivery.described = None
         is_stacked = delivery.parent_key and not delivery.commits
         records.move(change, delivery, Stage.STACKED if is_stacked else Stage.WORKING, "retried")
+    change.moved_runs[delivery.run] = change.actor  # It may have been merged since it ended.
     records.wake(change, delivery.run)
 
 

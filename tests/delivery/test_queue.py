@@ -107,6 +107,14 @@ def test_a_branch_that_is_reset_to_its_target_is_not_taken_for_merged(shop):
     assert ["work is gone" in shop.look("a").waiting_on for _ in range(2)] == [True, True]
 
 
+def test_retrying_a_cancelled_run_that_someone_has_merged_only_completes_it(shop, desk):
+    commit = shop.worked("a", task("late"))
+    desk.do(control.cancel, "a")
+    shop.remote.git("update-ref", "refs/heads/main", commit)
+    shop.look("a")
+    assert desk.do(control.retry, "a", None).status == "completed"
+
+
 @pytest.mark.parametrize("ending", ["cancel", "close"])
 def test_a_run_that_a_person_ends_leaves_the_queue_unmerged(shop, desk, ending):
     before, _ = shop.head(), shop.worked("a")
