@@ -30,7 +30,8 @@ def after_its_run(change: Change, run: Run) -> None:
         delivery.version += 1
         delivery.waiting_on = None
         records.leave_queue(change, delivery, f"the run is {run.status}")
-        records.void_approval(change, delivery, f"the run is {run.status}")
+        if not delivery.merged_commit:
+            records.void_approval(change, delivery, f"the run is {run.status}")
         if delivery.pull_number and delivery.stage in records.UNMERGED:
             records.wake(change, run, change.settings.delivery_poll)
 

@@ -29,6 +29,7 @@ def test_a_merge_waits_for_a_person_and_records_where_the_target_stood(shop, des
     (step,) = report.steps
     assert (report.status, shop.head()) == ("completed", commit)
     assert (step.before, step.commit, step.approval) == (before, commit, asked.decision_id)
+    assert (report.delivery.approved_by, "void" in shop.said("a")) == ("human:ada", False)
 
 
 def test_a_used_approval_merges_nothing_more(shop, desk):
