@@ -97,6 +97,8 @@ def record(backend: Backend, job: jobs.Taken, order: Update | Merge, how: Done |
 def put_off(backend: Backend, job: jobs.Taken, waits: Waits) -> Waits:
     """The remote or the forge could not be used."""
     with _changing(backend, job) as (change, delivery):
+        if waits.for_a_person and not steps.under_way(change.session, delivery.run, Action.MERGE):
+            records.stand_aside(change, delivery)
         return _end(change, job, delivery, waits)
 
 

@@ -107,7 +107,8 @@ def wait(change: Change, delivery: Delivery, waits: Waits) -> None:
     delivery.needs_a_person = waits.for_a_person
     # Nothing tells us of a push, a check or a review, so those are polled for.
     is_idle = run.status in OPEN_RUN and not has_work(change.session, run)
-    is_watched = delivery.pull_number or is_idle or delivery.stage == Stage.STACKED
+    is_held_up = run.status in OPEN_RUN and reason and not waits.for_a_person
+    is_watched = delivery.pull_number or is_idle or is_held_up or delivery.stage == Stage.STACKED
     if delivery.stage in UNMERGED and (waits.seconds or is_watched):
         wake(change, run, waits.seconds or change.settings.delivery_poll)
 

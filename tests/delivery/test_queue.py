@@ -87,6 +87,16 @@ def test_a_remote_that_refuses_the_merge_says_why_and_keeps_the_approval(shop):
     assert (shop.look("a").stage, shop.head()) == ("delivered", commit)
 
 
+def test_an_approved_run_that_cannot_be_looked_at_waits_for_a_person_and_aside(shop, desk):
+    shop.worked("a")
+    shop.worked("b")
+    shop.approve("a", "b", settle=False)
+    unrelated = shop.remote.git("commit-tree", "-m", "Start again", "main^{tree}")
+    shop.remote.git("branch", "--force", "wavelease/a", unrelated)
+    assert "no commit in common" in shop.look("a").waiting_on
+    assert (desk.report("a").settled, shop.look("b").stage) == (True, "delivered")
+
+
 def test_a_run_that_changes_nothing_delivers_nothing(shop, desk):
     shop.submit("a")
     desk.complete("a")

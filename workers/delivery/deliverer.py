@@ -9,8 +9,8 @@ from workers.delivery import moves
 from workers.delivery.forges import Forges
 from workers.delivery.forges.forge import Forge
 from workers.delivery.forges.rest import ForgeError
-from workers.delivery.looking import look_at
-from workers.git.mirror import Mirror
+from workers.delivery.looking import Undeliverable, look_at
+from workers.git.mirror import Mirror, RemoteError
 from workers.git.mirrors import Mirrors
 from workers.policy.results import Later
 
@@ -39,7 +39,9 @@ class Deliverer:
         except ForgeError as error:
             waits = Waits(str(error), for_a_person=error.refused, seconds=error.retry_after)
         except GitError as error:
-            waits = Waits(str(error))
+            waits = Waits(str(error), for_a_person=isinstance(error, RemoteError) and error.refused)
+        except Undeliverable as error:
+            waits = Waits(str(error), for_a_person=True)
         return delivery.put_off(self._backend, job, waits)
 
     def _take_a_step(self, job: jobs.Taken, look: Look, claimed: Order | None) -> Waits | None:

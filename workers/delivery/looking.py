@@ -2,16 +2,20 @@
 
 from coordinator.delivery.sight import Look, Seen
 from wavelease import refs
-from wavelease.git import GitError, checked_out_in
+from wavelease.git import checked_out_in
 from wavelease.repository import local_folder
 from workers.delivery.forges.forge import Forge
 from workers.git.mirror import Mirror, names
 
 
+class Undeliverable(Exception):
+    """Only a person can put it right."""
+
+
 def look_at(mirror: Mirror, forge: Forge | None, look: Look) -> Seen:
     target = mirror.default_branch() if look.target == "HEAD" else look.target
     if target is None:
-        raise GitError(f"{mirror.location} has no default branch; name a `base`")
+        raise Undeliverable(f"{mirror.location} has no default branch; name a `base`")
     seen = Seen(target, look.onto or target, has_forge=forge is not None)
     found = mirror.look_up(refs.branch(look.branch), refs.branch(seen.onto))
     seen.head, seen.base_commit = (found.get(refs.branch(b)) for b in (look.branch, seen.onto))
@@ -42,7 +46,7 @@ def _compare(mirror: Mirror, look: Look, seen: Seen, head: str, base: str) -> No
     mirror.fetch(base, head, tip="base")
     seen.fork = mirror.git.maybe("merge-base", head, base)
     if seen.fork is None:
-        raise GitError(f"{look.branch} and {seen.onto} have no commit in common")
+        raise Undeliverable(f"{look.branch} and {seen.onto} have no commit in common")
     if head == seen.fork and look.head and not _has_all_of(mirror, base, look.head):
         seen.head = seen.fork = None
         return
