@@ -15,6 +15,9 @@ from wavelease.errors import PlanError, Problem
 from wavelease.plan.roster import Role
 from wavelease.repository import is_commit_id, local_folder
 
+# Only a worker can ask a remote for its default branch, and by then work would have landed on it.
+_USUAL_DEFAULTS = ("main", "master", "trunk")
+
 
 def prepare(session: Session, run: Run, sharing: Sequence[Run]) -> Delivery | None:
     """`sharing` are the open runs on the same branch."""
@@ -44,6 +47,9 @@ def prepare(session: Session, run: Run, sharing: Sequence[Run]) -> Delivery | No
     target = _target(session, parent or run)
     if source.branch in (target, parent and stacks.branch_of(parent)):
         _refuse(f"the run needs a branch of its own, and not {source.branch!r}")
+    if target == "HEAD" and source.branch in _USUAL_DEFAULTS:
+        _refuse(f"`branch` is where the run works; to deliver to {source.branch}, make it `base`")
+    _require_no_open_pull(session, run)
     return Delivery(
         tenant=run.tenant,
         run_key=run.key,
@@ -61,6 +67,17 @@ def begin(change: Change, delivery: Delivery) -> None:
         records.wait(change, delivery, stacks.let_start(change, delivery))
 
 
+def _require_no_open_pull(session: Session, run: Run) -> None:
+    """Both runs would answer its checks and reviews, and deploy its merge."""
+    theirs = select(Delivery).filter_by(tenant=run.tenant, repository=run.repository)
+    for other in session.scalars(theirs.where(records.HAS_OPEN_PULL)):
+        if stacks.branch_of(other.run) == stacks.branch_of(run):
+            _refuse(
+                f"run {other.run.run_id} has an open pull request from the same branch; "
+                "name another `branch`, or `wavelease defer` that run to take it over"
+            )
+
+
 def _parent(session: Session, run: Run) -> Run:
     name = run.options.stack_on
     parent = session.scalar(select(Run).filter_by(tenant=run.tenant, run_id=name, discarded=False))
@@ -74,8 +91,13 @@ def _parent(session: Session, run: Run) -> Run:
         is_local and parent.source.location != run.source.location
     ):
         _refuse(f"stack_on: run {name} is in another repository, {parent.options.repo}")
-    if run.options.deliver == "merge" and not parent.options.has_delivery:
-        _refuse(f"stack_on: run {name} only leaves a branch, so nothing above it can be merged")
+    theirs = records.of(session, parent)
+    below = list(records.below(session, theirs)) if theirs else []
+    bottom = below[-1] if below else parent
+    if run.options.deliver == "merge" and not bottom.options.has_delivery:
+        _refuse(
+            f"stack_on: run {bottom.run_id} only leaves a branch, so nothing above it can be merged"
+        )
     return parent
 
 

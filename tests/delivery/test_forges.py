@@ -10,6 +10,7 @@ from tests.delivery.shop import Shop
 from tests.delivery.test_reviews import context_of
 from tests.support.desk import task
 from tests.support.waiting import until
+from wavelease import PlanError
 from wavelease.git_credentials import as_variables
 from wavelease.settings import ForgeSettings
 from workers.delivery.forges import Forges
@@ -72,6 +73,9 @@ def test_one_pull_request_is_kept_through_fix_cycles_until_a_person_merges_it(sh
     assert f"test: PASS, at {commit}" in pull["body"]
     assert not any(call in pull["body"] for call in ("@team", "#1"))
     assert desk.report("a").pull_request == pull["html_url"]
+    for branch, words in {"wavelease/a": "open pull request", "main": "make it `base`"}.items():
+        with pytest.raises(PlanError, match=words):
+            shop.submit("b", branch=branch)
 
     for name in ("one", "two", "three", "old/one", "old/two"):
         forge.report(commit, name, "success")

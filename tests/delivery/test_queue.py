@@ -181,11 +181,13 @@ def test_a_fifth_run_on_a_stack_needs_a_decision(shop, desk):
     [
         ({"stack_on": "absent"}, "no run 'absent'"),
         ({"stack_on": "plain"}, "only leaves a branch"),
+        ({"stack_on": "above"}, "plain only leaves a branch"),
         ({"branch": "wavelease/plain"}, "cannot be shared"),
         ({"deliver": "pr"}, "needs the forge's URL"),
     ],
 )
 def test_what_cannot_be_delivered_is_refused_at_submit(shop, desk, options, words):
     desk.submit(task("x"), run_id="plain", repo=shop.remote)
+    desk.submit(task("y"), run_id="above", repo=shop.remote, stack_on="plain")
     with pytest.raises(PlanError, match=words):
         shop.submit("a", **options)
