@@ -20,10 +20,12 @@ def missing(change: Change, delivery: Delivery, seen: Seen) -> list[plan.Task]:
     """Notes the verdicts that stand. Returns a task for each that is stale, or was never given."""
     run, graph = delivery.run, Graph.of(change.session, delivery.run)
     wanted, latest = defaultdict[Reviewer, list[plan.Task]](list), dict[Reviewer, Task]()
+    current = list[Task]()
     for task in graph.by_alias.values():
         if task.role == Role.CHECKER and task.purpose in (None, Purpose.REVIEW):
             reviewer = graph.reviewer(task)
             if task.checked_commit and (task.status == TaskStatus.DONE or task.waived):
+                current += [graph.original(task)] if _stands(delivery, task) else []
                 is_worse = reviewer in latest and _stands(delivery, latest[reviewer])
                 if _stands(delivery, task) or not is_worse:
                     latest[reviewer] = task
@@ -37,11 +39,14 @@ def missing(change: Change, delivery: Delivery, seen: Seen) -> list[plan.Task]:
         for reviewer in wanted
         if (t := latest.get(reviewer))
     ]
+    # One that has several tasks has seen this commit in all of them, or in a review of the whole.
+    of_whole = {graph.reviewer(task) for task in current if task.purpose}
+    aliases = {task.alias for task in current}
     authors = [task.alias for task in graph.implementers]
     return [
         _again(reviewer, specs, seen).model_copy(update={"depends_on": authors})
         for reviewer, specs in wanted.items()
-        if not (reviewer in latest and _stands(delivery, latest[reviewer]))
+        if reviewer not in of_whole and not (specs and all(one.alias in aliases for one in specs))
     ]
 
 

@@ -43,6 +43,16 @@ def test_work_that_lands_after_a_check_has_that_check_run_again(shop):
     assert shop.latest("a").alias == f"test-at-{last[:7]}"
 
 
+def test_a_review_of_later_work_does_not_renew_the_same_agents_verdict_on_earlier_work(shop):
+    second = REVIEW | {"alias": "second", "depends_on": ["b"]}
+    shop.worked("a", REVIEW, task("b"), second)
+    shop.check("review")
+    last = shop.work("b")
+    shop.check("second")
+    shop.check(f"second-at-{last[:7]}")
+    assert shop.delivery("a").stage == "queued"
+
+
 def test_the_same_reviewer_twice_then_a_fresh_one_then_a_decision(shop, desk):
     shop.worked("a", REVIEW, fix={"run": "mend"}, max_extensions=5)
     shop.check("review", "FAIL", "No limit")
