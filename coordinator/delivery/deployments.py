@@ -5,9 +5,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.decisions import records as decisions
-from coordinator.delivery import records, steps
+from coordinator.delivery import records, steps, tasks
 from coordinator.runs.change import Change
-from coordinator.store.tables import Attempt, Decision, Delivery, Step, Task
+from coordinator.store.tables import Attempt, Decision, Delivery, Purpose, Run, Step, Task
 from wavelease.decisions import DecisionClass, DecisionRequest, Severity
 from wavelease.delivery import Action
 from wavelease.report import Outcome
@@ -30,6 +30,11 @@ def ask(change: Change, task: Task) -> None:
     evidence: dict[str, JsonValue] = {"error": last.error} if last else {}
     decision = decisions.add(change, request, task.run, task, evidence=evidence)
     decision.context = {**terms, "before": latest[0].commit if latest else None}
+
+
+def review(change: Change, run: Run) -> None:
+    for task in tasks.added_for(change, run, Purpose.DEPLOY) if run.options.deploy else ():
+        void_if_outdated(change, task)
 
 
 def void_if_outdated(change: Change, task: Task) -> None:

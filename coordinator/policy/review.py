@@ -32,6 +32,7 @@ def review(backend: Backend, job: jobs.Taken) -> str:
         if jobs.done(change.session, job) and run.status in OPEN_RUN and not run.cancelling:
             _mark_stalls(change, run)
             progress.apply_holds(change, run)
+            deployments.review(change, run)
             _review_blocked_tasks(change, run)
             fixes.review(change, run)
             budget_decisions.review_run(change, run, list(records.pending(change, run)))

@@ -68,6 +68,14 @@ def test_a_changed_charter_voids_the_approval_of_a_merge(shop, desk):
     assert shop.head() == before
 
 
+def test_a_changed_charter_replaces_the_open_approval_of_a_deployment(shop, desk):
+    create(desk)
+    shop.worked("a", initiative="i", deploy={"run": "./ship"})
+    shop.approve("a")
+    desk.do(control.amend, "i", InitiativeChange(charter={"goal": "Something else"}))
+    assert [one.context["charter"] for one in desk.decisions() if one.task] == [2]
+
+
 def test_its_capacity_and_its_pause_hold_across_repositories(desk):
     create(desk, capacity=1)
     desk.submit(task("a"), initiative="i", workspace="one")
