@@ -19,12 +19,12 @@ from wavelease.wording import spending
 _MOST_ROWS = 40
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$!=+-]")
 # These would mention a person, or refer to an issue and so perhaps close it.
-_CALLS = re.compile(r"[@#]|(?<=:)/|(?<=GH)(?=\\-)", re.IGNORECASE)
+_CALLS = re.compile(r"[@#]|(?<=:)/|(?<=GH)(?=\\?-)", re.IGNORECASE)
 
 
 def describe(change: Change, delivery: Delivery, base: str) -> Publish:
     run = delivery.run
-    title = headline(printable(run.options.goal), 200) or f"Run {run.run_id}"
+    title = headline(_inert(printable(run.options.goal)), 200) or f"Run {run.run_id}"
     return Publish(title, "\n".join(_lines(change, delivery)), base)
 
 
@@ -68,4 +68,8 @@ def _lines(change: Change, delivery: Delivery) -> Iterator[str]:
 
 
 def _text(words: str) -> str:
-    return _CALLS.sub("\\g<0>\u200b", _MARKUP.sub(r"\\\g<0>", printable(words)))
+    return _inert(_MARKUP.sub(r"\\\g<0>", printable(words)))
+
+
+def _inert(words: str) -> str:
+    return _CALLS.sub("\\g<0>\u200b", words)

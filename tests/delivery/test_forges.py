@@ -71,7 +71,7 @@ def test_one_pull_request_is_kept_through_fix_cycles_until_a_person_merges_it(sh
     assert (shop.look("a").stage, desk.report("a").status) == ("ready", "completed")
     (pull,) = forge.pulls()
     assert f"test: PASS, at {commit}" in pull["body"]
-    assert not any(call in pull["body"] for call in ("@team", "#1"))
+    assert not any(call in pull["title"] + pull["body"] for call in ("@team", "#1"))
     assert desk.report("a").pull_request == pull["html_url"]
     for branch, words in {"wavelease/a": "open pull request", "main": "make it `base`"}.items():
         with pytest.raises(PlanError, match=words):
