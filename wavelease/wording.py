@@ -8,7 +8,7 @@ from wavelease.report import RunSummary, Spend, TaskReport
 
 _STAGES = {
     Stage.STACKED: "waiting for the run below it",
-    Stage.WORKING: "on its way to {target}",
+    Stage.WORKING: "not yet in {target}",
     Stage.READY: "ready for people to merge into {target}",
     Stage.QUEUED: "in the merge queue of {target}",
     Stage.MERGING: "next to merge into {target}",
