@@ -68,6 +68,7 @@ services:
       WAVELEASE_WORKER_TOKEN: ${WAVELEASE_WORKER_TOKEN:?run ./dev secrets > .env}
       WAVELEASE_FLOWER_URL: ${WAVELEASE_FLOWER_URL:-http://127.0.0.1:5555}
     ports: ["127.0.0.1:8000:8000", "127.0.0.1:9100:9100"]
+    volumes: ["files:/data"]
     networks: [data, fleet]
     healthcheck:
       <<: *probe
@@ -79,7 +80,9 @@ services:
   policy:
     <<: *part
     command: [policy]
-    environment: {<<: [*database, *redis, *optional]}
+    environment:
+      <<: [*database, *redis, *optional]
+      WAVELEASE_FORGES: ${WAVELEASE_FORGES:-}
     volumes: ["policy:/data"]
     networks: [data, fleet]
     healthcheck: *alive
@@ -126,5 +129,6 @@ networks:
 volumes:
   postgres: {}
   backups: {}
+  files: {}
   policy: {}
   flower: {}

@@ -160,6 +160,8 @@ class Source(BaseModel):
     """False for a read-only run, which starts from `branch` only if that exists."""
     reset: bool
     working_tree: str | None
+    spares_default_branch: bool = False
+    """It is to be merged into the default branch, whose name only a worker can find out."""
 
 
 class TaskContext(BaseModel):

@@ -15,7 +15,7 @@ from wavelease.errors import PlanError, Problem
 from wavelease.plan.roster import Role
 from wavelease.repository import is_commit_id, local_folder
 
-# Only a worker can ask a remote for its default branch, and by then work would have landed on it.
+# Only a worker can ask a remote for its default branch. These are refused without waiting for one.
 _USUAL_DEFAULTS = ("main", "master", "trunk")
 
 
@@ -49,6 +49,8 @@ def prepare(session: Session, run: Run, sharing: Sequence[Run]) -> Delivery | No
         _refuse(f"the run needs a branch of its own, and not {source.branch!r}")
     if target == "HEAD" and source.branch in _USUAL_DEFAULTS:
         _refuse(f"`branch` is where the run works; to deliver to {source.branch}, make it `base`")
+    if target == "HEAD":
+        run.source = source.model_copy(update={"spares_default_branch": True})
     _require_no_open_pull(session, run)
     return Delivery(
         tenant=run.tenant,

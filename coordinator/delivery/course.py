@@ -79,6 +79,8 @@ class _Course:
     def ended_elsewhere(self) -> Next:
         change, delivery, pull = self._change, self._delivery, self._seen.pull
         if self._is_merged():
+            if self._has_work and pull and pull.state == "merged":
+                return Waits("its pull request is merged, so what lands now stays on its branch")
             return None if self._has_work else self._merged_elsewhere()
         if pull and pull.state == "merged":
             below = self._seen.onto if pull.base == self._seen.target else pull.base

@@ -49,7 +49,9 @@ def usage(backend: Backend, principal: Principal, days: int) -> view.Usage:
 def _visible(session: Session, reader: Reader) -> ColumnElement[bool]:
     """A question can give away what answered it, so it is seen only by those who see all that."""
     principal, seen = reader.principal, select(Entry.id).where(reader.sees(session))
-    hidden = exists().where(Citation.read_id == Read.id, Citation.entry_id.not_in(seen))
+    hidden = (
+        exists().where(Citation.read_id == Read.id, Citation.entry_id.not_in(seen)).correlate(Read)
+    )
     others = ~hidden & (Read.repository == reader.repository) if reader.repository else ~hidden
     return (Read.tenant == principal.tenant) & or_(Read.reader == holder(principal), others)
 

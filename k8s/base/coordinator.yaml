@@ -20,6 +20,10 @@ spec:
         - name: part
           image: wavelease
           args: [serve, --host=0.0.0.0, --port=8000, --metrics-port=9100]
+          # Replicas share no disk, so files are off until the Secret names a bucket.
+          envFrom:
+            - configMapRef: {name: no-files}
+            - secretRef: {name: wavelease-files, optional: true}
           env:
             - name: WAVELEASE_DATABASE_URL
               valueFrom: {secretKeyRef: {name: wavelease, key: WAVELEASE_DATABASE_URL}}
@@ -53,6 +57,13 @@ spec:
           resources:
             requests: {cpu: 500m, memory: 256Mi}
             limits: {memory: 1Gi}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: no-files
+data:
+  WAVELEASE_FILES: "off"
 ---
 apiVersion: v1
 kind: Service

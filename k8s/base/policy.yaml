@@ -19,6 +19,8 @@ spec:
               valueFrom: {secretKeyRef: {name: wavelease, key: WAVELEASE_DATABASE_URL}}
             - name: WAVELEASE_REDIS_URL
               valueFrom: {secretKeyRef: {name: wavelease, key: WAVELEASE_REDIS_URL}}
+            - name: WAVELEASE_FORGES
+              valueFrom: {secretKeyRef: {name: wavelease, key: WAVELEASE_FORGES, optional: true}}
             - name: WAVELEASE_GIT_CREDENTIALS
               valueFrom: {secretKeyRef: {name: wavelease, key: WAVELEASE_GIT_CREDENTIALS, optional: true}}
           readinessProbe: &alive

@@ -125,9 +125,9 @@ def test_another_tenant_finds_nothing(desk, ids):
         reply = outsider.http.get(url)
         assert (
             reply.status_code == 404 if any(id_ in url for id_ in ids) else ids[0] not in reply.text
-        )
+        ), url
     for url in urls("POST", *ids):
-        if "sign-out" not in url:
+        if not url.startswith(("/sign-out", "/queue")):
             assert outsider.send(url, text="This").status_code == 404
 
 

@@ -157,3 +157,10 @@ def test_a_user_merges_in_their_own_clone_and_keeps_their_edits(shell, repo):
     shell("merge", "r")
     assert (repo.read("main", "a"), repo.git("status", "--short")) == ("theirs", " M README")
     assert "merged into main" in shell("status", "r").out
+
+
+def test_no_work_lands_on_a_remotes_default_branch_unapproved(fleet, repo, git_daemon):
+    repo.git("branch", "-m", "develop")
+    options = {"deliver": "merge", "branch": "develop", "on_attempt_cap": "fail"}
+    run = fleet.run(task("a", run="touch a", max_attempts=1), repo=git_daemon(repo), **options)
+    assert "name another `branch`" in run.tasks[0].attempts[0].error

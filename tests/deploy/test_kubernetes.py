@@ -78,7 +78,8 @@ def environment(objects, container):
     def value(variable):
         if reference := variable.get("valueFrom", {}).get("secretKeyRef"):
             secret = of_kind(objects, "Secret")[reference["name"]]
-            return base64.b64decode(secret["data"][reference["key"]]).decode()
+            data = ({reference["key"]: ""} if reference.get("optional") else {}) | secret["data"]
+            return base64.b64decode(data[reference["key"]]).decode()
         return variable["value"]
 
     return {variable["name"]: value(variable) for variable in container["env"]}

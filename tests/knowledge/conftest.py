@@ -54,7 +54,7 @@ class Served:
         return self._open[-1]
 
     def bridge(self, folder, token=None):
-        env = clean_environment(self._folder) | self.env(token)
+        env = clean_environment(self._folder, home=self._folder / "editor") | self.env(token)
         self._open.append(Door(over_stdio("telemetry", env, folder)))
         return self._open[-1]
 

@@ -15,6 +15,11 @@ _cutting = threading.Lock()
 
 def start_commit(mirror: Mirror, task: Assignment) -> str:
     assert task.source is not None
+    if task.source.spares_default_branch and mirror.default_branch() == task.source.branch:
+        message = (
+            f"{task.source.branch} is what the run is to be merged into; name another `branch`"
+        )
+        raise Ending(Outcome.FAILED, message)
     if task.commit:
         mirror.fetch(task.commit, tip="branch")
         return task.commit
