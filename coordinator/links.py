@@ -16,6 +16,18 @@ def to_initiative(name: str, verb: str = "") -> str:
     return "/initiatives/" + quote(name, safe="") + (verb and f"/{verb}")
 
 
+def to_source(initiative: str, ref: str) -> str:
+    """For what a consult cites, or a backlog task is linked to."""
+    kind, _, id_ = ref.partition(":")
+    pages = {
+        "run": to_run(id_),
+        "decision": to_decision(id_),
+        "kb": f"/knowledge/{id_}",
+        "task": with_query(to_initiative(initiative, "backlog"), task=id_),
+    }
+    return pages.get(kind, to_initiative(initiative))
+
+
 def to_session(session_id: str) -> str:
     return "/telemetry/" + quote(session_id, safe="")
 

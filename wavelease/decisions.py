@@ -157,6 +157,7 @@ class Decision(BaseModel):
     closed_at: datetime | None
     applied: bool
     """It is closed, and that has taken effect."""
+    masked: bool = False
 
     @property
     def command(self) -> str:

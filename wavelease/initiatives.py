@@ -6,7 +6,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from wavelease.actions import Confirmation
 from wavelease.decisions import ListedDecision, Prose, Words
+from wavelease.levels import Level
 from wavelease.plan.fields import (
     Command,
     Count,
@@ -84,6 +86,8 @@ class InitiativeRequest(Request):
     """Names of tokens. Its creator is always one."""
     capacity: Count | None = None
     """The most attempts that its runs may have at once."""
+    level: Level = Level.UNCLASSIFIED
+    confirmation: Confirmation = Confirmation.MEMBER
 
 
 class InitiativeChange(Request):
@@ -93,6 +97,10 @@ class InitiativeChange(Request):
     members: Names | None = Field(None, min_length=1, max_length=1_000)
     capacity: int | None = Field(None, ge=0, le=1_000_000)
     """0 lifts the ceiling."""
+    add_members: Names = Field([], max_length=1_000)
+    remove_members: Names = Field([], max_length=1_000)
+    level: Level | None = None
+    confirmation: Confirmation | None = None
 
 
 class OwnRequest(Request):
@@ -110,6 +118,10 @@ class Initiative(View):
     product: str | None
     status: InitiativeStatus
     archived: bool
+    level: Level
+    masked: bool
+    """It is above the reader's clearance, so its charter is not shown."""
+    confirmation: Confirmation
     charter: Charter
     charter_version: int
     approved_by: str | None

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from wavelease import globs
 from wavelease.fields import AS_LIST, AS_TEXT, NOT_BLANK, Line, Number, Passage
+from wavelease.levels import Level
 from wavelease.plan.fields import Command, Duration, Name
 from wavelease.view import View
 from wavelease.wire import CommitId, Request
@@ -62,6 +63,7 @@ class Content(Request):
     commit: CommitId | None = None
     """The commit at which it was true."""
     possibly_stale: bool = False
+    level: Level = Level.UNCLASSIFIED
     repository: Command | None = None
     """As entries show it. With neither this nor a product, it holds for the whole tenant."""
     product: Name | None = None
@@ -79,6 +81,7 @@ class Entry(View):
     entry_id: int
     kind: Kind
     standing: Standing
+    level: Level
     title: str
     body: str
     insight_type: str | None
@@ -103,6 +106,10 @@ class Validated(View):
     validated: bool
     """False if this attempt has done so before, or wrote it."""
     confidence: float
+
+
+class LevelRequest(Request):
+    level: Level
 
 
 class SupersedeRequest(Request):

@@ -8,6 +8,7 @@ from pydantic import AfterValidator
 
 from wavelease.decisions import Decision
 from wavelease.delivery import DeliveryReport, Step
+from wavelease.levels import Level
 from wavelease.plan.rigor import Rigor
 from wavelease.text import storable
 from wavelease.view import View
@@ -170,6 +171,9 @@ class RunSummary(View):
     """A run without its tasks."""
 
     run_id: str
+    level: Level
+    masked: bool
+    """It is above the reader's clearance, or a consult that is not theirs to see."""
     goal: str
     status: RunStatus
     pause_reason: str | None
@@ -243,6 +247,7 @@ class Event(View):
     actor: str
     task: str | None
     message: str
+    masked: bool
 
 
 class AuditEvent(Event):
@@ -305,9 +310,16 @@ class TokenReport(View):
     kind: TokenKind
     tenant: str
     admin: bool
+    clearance: Level
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
+
+
+class TenantReport(View):
+    name: str
+    repositories: list[str]
+    """If there are any, its runs may work only on these, or on those below them."""
 
 
 class NewToken(TokenReport):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from wavelease.decisions import Prose, Question, Words
+from wavelease.levels import Level
 from wavelease.plan.briefs import Brief
 from wavelease.plan.fields import Command, Duration, Identifier, LeasePaths, Name, Names
 from wavelease.plan.model import MAX_TASKS, Task
@@ -25,6 +26,7 @@ REPO_HEADER = "Wavelease-Repo"
 WORKSPACE_HEADER = "Wavelease-Workspace"
 
 CommitId = Annotated[str, Field(pattern="^[0-9a-f]{40}$")]
+TenantName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$")]
 
 
 class Request(BaseModel):
@@ -34,9 +36,22 @@ class Request(BaseModel):
 class TokenRequest(Request):
     name: Name
     kind: TokenKind
-    tenant: str | None = Field(None, pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$")
+    tenant: TenantName | None = None
     admin: bool = False
+    clearance: Level = Level.UNCLASSIFIED
     expires_in: Duration | None = None
+
+
+class ClearanceRequest(Request):
+    name: Name
+    clearance: Level
+    tenant: TenantName | None = None
+
+
+class TenantRequest(Request):
+    name: TenantName
+    repositories: list[Command] = Field([], max_length=200)
+    """URLs of repositories, or of the groups that hold them. None allows any."""
 
 
 class RoleRequest(Request):

@@ -78,6 +78,7 @@ def standing(initiative: Initiative) -> str:
 
 def reliability(entry: Entry) -> str:
     words = [
+        entry.level if entry.level.rank else None,
         entry.standing if entry.standing != Standing.ACTIVE else None,
         f"confidence {entry.confidence:.0%}" if entry.kind == Kind.INSIGHT else None,
         "possibly stale" if entry.possibly_stale else None,

@@ -7,6 +7,7 @@ from coordinator.backend import Backend
 from coordinator.policy.limits import lock_tenant
 from coordinator.store.tables import DEFAULT_TENANT, Token
 from wavelease.errors import Code, WaveleaseError
+from wavelease.levels import Level
 from wavelease.local.home import Home, write_private
 from wavelease.report import TokenKind
 from wavelease.wire import TokenRequest
@@ -21,12 +22,13 @@ def ensure_local(backend: Backend, home: Home) -> None:
                 continue
             name = f"local-{secrets.token_hex(3)}"
             request = TokenRequest(name=name, kind=kind, admin=kind == TokenKind.HUMAN)
+            request.clearance = Level.SECRET if request.admin else Level.UNCLASSIFIED
             write_private(file, tokens.issue(session, "local stack", DEFAULT_TENANT, request).token)
 
 
 def adopt_given(backend: Backend) -> None:
     """A new value in the settings replaces the old. One that was revoked stays so."""
-    admin = TokenRequest(name="admin", kind=TokenKind.HUMAN, admin=True)
+    admin = TokenRequest(name="admin", kind=TokenKind.HUMAN, admin=True, clearance=Level.SECRET)
     workers = TokenRequest(name="workers", kind=TokenKind.WORKER)
     settings = backend.settings
     if settings.admin_token and settings.admin_token == settings.worker_token:

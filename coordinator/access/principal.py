@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from coordinator.store.tables import DEFAULT_TENANT
 from wavelease.errors import Code, WaveleaseError
+from wavelease.levels import Level
 from wavelease.report import TokenKind
 
 ATTEMPT = "attempt"
@@ -55,6 +56,7 @@ class Principal:
     name: str
     """The token's name, or an attempt's id."""
     admin: bool = False
+    clearance: Level = Level.UNCLASSIFIED
     blind: bool = False
     """It has come through a door that shows nothing that agents wrote."""
     to_confirm: str | None = None

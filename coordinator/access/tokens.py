@@ -16,8 +16,9 @@ from coordinator.store.database import clock, insert_if_absent
 from coordinator.store.tables import Attempt, Event, Tenant, Token
 from wavelease.durations import parse_duration
 from wavelease.errors import Code, WaveleaseError
+from wavelease.levels import Level
 from wavelease.report import NewToken, Page, TokenKind, TokenReport
-from wavelease.wire import ATTEMPT_TOKEN_PREFIX, RoleRequest, TokenRequest
+from wavelease.wire import ATTEMPT_TOKEN_PREFIX, ClearanceRequest, RoleRequest, TokenRequest
 
 _AS = "/as-"
 _BY_HASH = select(Token.__table__).where(Token.hash == bindparam("hash"))
@@ -59,7 +60,7 @@ def look_up(session: Session, token_hash: str) -> Principal:
         raise _unauthenticated(f"The token {row.name!r} was revoked.")
     if row.expires_at and row.expires_at <= clock(session):
         raise _unauthenticated(f"The token {row.name!r} has expired.")
-    return Principal(row.tenant, row.kind, row.name, row.admin)
+    return Principal(row.tenant, row.kind, row.name, row.admin, row.clearance)
 
 
 def create(backend: Backend, principal: Principal, request: TokenRequest) -> NewToken:
@@ -69,7 +70,7 @@ def create(backend: Backend, principal: Principal, request: TokenRequest) -> New
     if _AS in request.name:
         raise WaveleaseError(Code.INVALID_REQUEST, f"Names with {_AS!r} are kept for editors.")
     try:
-        with backend.database.write() as session:
+        with backend.database.write(tenant) as session:
             return issue(session, principal.actor, tenant, request)
     except IntegrityError:
         message = f"A token named {request.name!r} exists. Revoke it, or pick another name."
@@ -87,6 +88,7 @@ def issue(
         name=request.name,
         kind=request.kind,
         admin=request.admin,
+        clearance=request.clearance,
         created_at=now,
         expires_at=now + lifetime if lifetime else None,
     )
@@ -110,6 +112,7 @@ def for_role(backend: Backend, principal: Principal, own: str, request: RoleRequ
             name, now = _role_name(parent.name, request.kind), clock(session)
             row = Token(tenant=parent.tenant, hash=digest(secret), name=name, kind=request.kind)
             row.admin, row.created_at, row.expires_at = False, now, parent.expires_at
+            row.clearance = parent.clearance
             session.add(row)
             _log(session, principal.actor, row, "created")
         if row.revoked_at:
@@ -123,8 +126,9 @@ def for_role(backend: Backend, principal: Principal, own: str, request: RoleRequ
 def list_tokens(
     backend: Backend, principal: Principal, tenant: str | None, window: Window
 ) -> Page[TokenReport]:
-    query = select(Token).where(Token.tenant == principal.administered(tenant))
-    with backend.database.read() as session:
+    tenant = principal.administered(tenant)
+    query = select(Token).where(Token.tenant == tenant)
+    with backend.database.read(tenant) as session:
         return window.slice(
             [_view(row) for row in session.scalars(query.order_by(Token.created_at))]
         )
@@ -132,21 +136,41 @@ def list_tokens(
 
 def revoke(backend: Backend, principal: Principal, name: str, tenant: str | None) -> TokenReport:
     tenant = principal.administered(tenant)
-    with backend.database.write() as session:
+    with backend.database.write(tenant) as session:
         if (row := retire(session, principal.actor, tenant, name)) is None:
-            raise WaveleaseError(Code.NOT_FOUND, f"There is no live token named {name!r}.")
+            raise _no_such(name)
         return _view(row)
+
+
+def clear(backend: Backend, principal: Principal, request: ClearanceRequest) -> TokenReport:
+    """Those that are derived from it follow."""
+    tenant = principal.administered(request.tenant)
+    with backend.database.write(tenant) as session:
+        if not (family := _family(session, tenant, request.name)):
+            raise _no_such(request.name)
+        for token in family:
+            token.clearance = request.clearance
+            _log(session, principal.actor, token, "cleared")
+        return _view(family[0])
 
 
 def retire(session: Session, actor: str, tenant: str, name: str) -> Token | None:
     """Revokes the live token of this name, if there is one, and those derived from it."""
+    for token in (family := _family(session, tenant, name)):
+        token.revoked_at = clock(session)
+        _log(session, actor, token, "revoked")
+    return family[0] if family else None
+
+
+def _family(session: Session, tenant: str, name: str) -> list[Token]:
     live = select(Token).filter_by(tenant=tenant, revoked_at=None)
-    if row := session.scalar(live.filter_by(name=name).with_for_update()):
-        lesser = live.where(Token.name.in_(_role_name(name, kind) for kind in TokenKind))
-        for token in (row, *session.scalars(lesser)):
-            token.revoked_at = clock(session)
-            _log(session, actor, token, "revoked")
-    return row
+    row = session.scalar(live.filter_by(name=name).with_for_update())
+    lesser = live.where(Token.name.in_(_role_name(name, kind) for kind in TokenKind))
+    return [row, *session.scalars(lesser)] if row else []
+
+
+def _no_such(name: str) -> WaveleaseError:
+    return WaveleaseError(Code.NOT_FOUND, f"There is no live token named {name!r}.")
 
 
 def holder(principal: Principal) -> str:
@@ -171,6 +195,8 @@ def _role_name(name: str, kind: str) -> str:
 def _log(session: Session, actor: str, row: Token, verb: str) -> None:
     event = Event(tenant=row.tenant, at=clock(session), kind=f"token.{verb}", actor=actor)
     event.message = f"{verb} the {row.kind} token {row.name!r}"
+    if verb == "cleared" or row.clearance != Level.UNCLASSIFIED:
+        event.message += f", for {row.clearance}"
     session.add(event)
 
 

@@ -8,6 +8,7 @@ from starlette.routing import Route
 
 from coordinator.access.rates import Rates
 from coordinator.api import (
+    consults,
     decisions,
     delivery,
     initiatives,
@@ -55,7 +56,17 @@ def create_app(backend: Backend) -> FastAPI:
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     refusal = {"description": "A problem, with a stable `code`.", "content": content}
     # They are tried in order, so the busiest is first.
-    for module in (work, runs, decisions, delivery, initiatives, knowledge, telemetry, operations):
+    for module in (
+        work,
+        runs,
+        decisions,
+        delivery,
+        initiatives,
+        consults,
+        knowledge,
+        telemetry,
+        operations,
+    ):
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
     pages.install(app)
 

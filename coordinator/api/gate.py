@@ -10,6 +10,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from coordinator import tenancy
 from coordinator.access import tokens
 from coordinator.access.principal import Capability, Principal
 from coordinator.access.rates import Rates
@@ -39,7 +40,8 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         if not scope["path"].startswith(_GUARDED):  # The board's pages find their own caller.
-            return await self._app(scope, _at_most(_SMALL, receive), send)
+            with tenancy.confined_to(None):
+                return await self._app(scope, _at_most(_SMALL, receive), send)
         headers = Headers(scope=scope)
         scheme, _, token = headers.get("authorization", "").partition(" ")
         bearer = token.strip() if scheme.lower() == "bearer" else None
@@ -54,7 +56,8 @@ class Gate:
             refusal = respond(self._rates.refusal(wait))
             refusal.headers["retry-after"] = str(wait)
             return await refusal(scope, receive, send)
-        return await self._app(scope, _at_most(most, receive), send)
+        with tenancy.confined_to(caller.tenant):
+            return await self._app(scope, _at_most(most, receive), send)
 
     async def _caller(self, token: str | None, path: str) -> Principal:
         if not (token and _CONFIRMING.fullmatch(path)):

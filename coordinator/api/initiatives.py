@@ -4,6 +4,7 @@ from fastapi import APIRouter
 
 from coordinator.api.inputs import Caller, Id, Paged, Service
 from coordinator.initiatives import control, products, summaries
+from wavelease.actions import TaskNumber
 from wavelease.initiatives import (
     Initiative,
     InitiativeChange,
@@ -62,9 +63,9 @@ def change_initiative(
 
 @router.get("/initiatives/{name}/events")
 def list_initiative_events(
-    backend: Service, caller: Caller, name: Id, window: Paged
+    backend: Service, caller: Caller, name: Id, window: Paged, task: TaskNumber | None = None
 ) -> Page[Event]:
-    return summaries.list_events(backend, caller, name, window)
+    return summaries.list_events(backend, caller, name, window, task)
 
 
 @router.post("/initiatives/{name}/pause")

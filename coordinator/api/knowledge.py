@@ -51,6 +51,13 @@ def get_entry(backend: Service, caller: Caller, entry_id: Serial) -> Entry:
     return queries.get(backend, caller, entry_id)
 
 
+@router.patch("/{entry_id}")
+def classify_entry(
+    backend: Service, caller: Caller, entry_id: Serial, request: knowledge.LevelRequest
+) -> Entry:
+    return entries.classify(backend, caller, entry_id, request.level)
+
+
 @router.delete("/{entry_id}")
 def remove_entry(backend: Service, caller: Caller, entry_id: Serial) -> Entry:
     return entries.remove(backend, caller, entry_id)

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from coordinator.access import sign_ins, tokens
+from coordinator.access import sign_ins, tenants, tokens
 from coordinator.api.inputs import Bearer, Caller, Id, Paged, Service
 from coordinator.hosted import interruptions
 from coordinator.leases import overview
@@ -19,10 +19,19 @@ from wavelease.report import (
     LeaseReport,
     NewToken,
     Page,
+    TenantReport,
     TokenReport,
     WorkerReport,
 )
-from wavelease.wire import CleanupRequest, GcRequest, RoleRequest, SignInLink, TokenRequest
+from wavelease.wire import (
+    CleanupRequest,
+    ClearanceRequest,
+    GcRequest,
+    RoleRequest,
+    SignInLink,
+    TenantRequest,
+    TokenRequest,
+)
 
 router = APIRouter(tags=["operations"])
 
@@ -88,6 +97,22 @@ def revoke_token(
     backend: Service, caller: Caller, name: Id, tenant: Id | None = None
 ) -> TokenReport:
     return tokens.revoke(backend, caller, name, tenant)
+
+
+@router.patch("/tokens")
+def set_clearance(backend: Service, caller: Caller, request: ClearanceRequest) -> TokenReport:
+    return tokens.clear(backend, caller, request)
+
+
+@router.put("/tenants")
+def set_tenant(backend: Service, caller: Caller, request: TenantRequest) -> TenantReport:
+    """Create a tenant, or replace its repositories."""
+    return tenants.put(backend, caller, request)
+
+
+@router.get("/tenants")
+def list_tenants(backend: Service, caller: Caller, window: Paged) -> Page[TenantReport]:
+    return tenants.list_tenants(backend, caller, window)
 
 
 @router.get("/limits")

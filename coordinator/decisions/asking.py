@@ -28,15 +28,21 @@ def ask(backend: Backend, principal: Principal, request: DecisionRequest) -> dec
         with changing_attempt(backend, actor, tenant, principal.name) as (change, attempt):
             if attempt.deadline is None:
                 raise WaveleaseError(Code.UNAUTHENTICATED, "This token's attempt is over.")
-            return records.view(ask_as_agent(change, attempt, request), principal, change.now)
+            return records.view(
+                change.session, ask_as_agent(change, attempt, request), principal, change.now
+            )
     if request.run_id:
         with changing_run(backend, principal, request.run_id) as (change, run):
             task = find_task(change.session, run, request.task) if request.task else None
-            return records.view(_raise(change, request, run, task), principal, change.now)
+            return records.view(
+                change.session, _raise(change, request, run, task), principal, change.now
+            )
     if request.task:
         raise _invalid("`task` needs a `run_id`.")
     with changing(backend, actor, Scope.id == ensure_scope(backend, tenant, _NO_RUN)) as change:
-        return records.view(_raise(change, request, None, None), principal, change.now)
+        return records.view(
+            change.session, _raise(change, request, None, None), principal, change.now
+        )
 
 
 def ask_as_agent(change: Change, attempt: Attempt, request: DecisionRequest) -> Decision:

@@ -1,5 +1,6 @@
 """The policy worker's jobs on one decision: apply its answer, or mark it overdue."""
 
+from coordinator.actions import confirming
 from coordinator.backend import Backend
 from coordinator.decisions import records
 from coordinator.decisions.classes import APPROVAL_LASTS, is_question
@@ -39,6 +40,7 @@ def mark_overdue(backend: Backend, job: jobs.Taken) -> str:
                 deliveries.wake(change, decision.run)
             else:
                 charters.ask_again(change, decision)
+                confirming.decide(change, decision)
             return f"{decision.id} has expired"
         records.log(change, decision, "overdue", "is overdue")
         outbox.tell(change, "decision.overdue", decision.run, decision.id)
@@ -49,6 +51,7 @@ def _take_effect(change: Change, decision: Decision, answer: Answer) -> None:
     run, task, by = decision.run, decision.task, decision.closed_by
     if run is None:
         charters.decide(change, decision, answer)
+        confirming.decide(change, decision)
     elif is_question(decision.kind):
         if task:
             _pass_on(change, task)

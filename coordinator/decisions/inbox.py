@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
+from coordinator.actions import confirming
 from coordinator.backend import Backend
 from coordinator.decisions import records
 from coordinator.decisions.classes import POLICY_CLASSES
@@ -16,7 +18,7 @@ from coordinator.initiatives import members
 from coordinator.paging import Window
 from coordinator.policy import budget_decisions
 from coordinator.runs.change import Change
-from coordinator.runs.queries import find_run, wrong_state
+from coordinator.runs.queries import find_to_mask, wrong_state
 from coordinator.runs.transaction import changing
 from coordinator.store.database import clock
 from coordinator.store.tables import Decision, JobKind, Scope
@@ -60,13 +62,16 @@ def by_urgency(
     initiative: str | None = None,
 ) -> list[ListedDecision]:
     query = select(Decision).where(Decision.tenant == reader.tenant, Decision.status.in_(statuses))
-    query = query.filter_by(run_key=find_run(session, reader, run_id).key) if run_id else query
+    query = query.filter_by(run_key=find_to_mask(session, reader, run_id).key) if run_id else query
     query = query.where(Decision.initiative.has(name=initiative)) if initiative else query
     rows = session.scalars(query.options(joinedload(Decision.run), joinedload(Decision.task))).all()
     now, pausing = clock(session), {row.id for row in rows if row.pauses}
     blocks = tasks_blocked(session, (row for row in rows if row.status in UNANSWERED))
     return sorted(
-        (ListedDecision(**dict(records.view(r, reader, now)), blocks=blocks[r.id]) for r in rows),
+        (
+            ListedDecision(**dict(records.view(session, r, reader, now)), blocks=blocks[r.id])
+            for r in rows
+        ),
         key=lambda one: (
             one.status not in UNANSWERED,
             -list(Severity).index(one.effective_severity),
@@ -84,7 +89,7 @@ def get(backend: Backend, principal: Principal, decision_id: str) -> decisions.D
         row = session.scalar(select(Decision).filter_by(tenant=principal.tenant, id=decision_id))
         if row is None:
             raise WaveleaseError(Code.NOT_FOUND, _no_such(decision_id))
-        return records.view(row, principal, clock(session))
+        return records.view(session, row, principal, clock(session))
 
 
 def answer(
@@ -95,8 +100,10 @@ def answer(
         change,
         one,
     ):
-        require_answerable(principal, one, change.now)
+        require_answerable(change.session, principal, one, change.now)
         one.answer = given = _checked(one, request)
+        if given.option == "approve":
+            confirming.confirm(change.session, principal, one)
         if one.kind == DecisionClass.RUN_BUDGET and given.option == "extend":
             budget_decisions.check_extension(principal, one, given.amount)
         words = [given.option, given.amount and f"by {given.amount:.10g}", given.text]
@@ -104,7 +111,7 @@ def answer(
         because = f", because: {headline(given.rationale, 200)}" if given.rationale else ""
         records.close(change, one, DecisionStatus.ANSWERED, f"was answered: {said}{because}")
         change.add_job(JobKind.APPLY, one.id, one.run, records.about(one))
-        return records.view(one, principal, change.now)
+        return records.view(change.session, one, principal, change.now)
 
 
 def acknowledge(backend: Backend, principal: Principal, decision_id: str) -> decisions.Decision:
@@ -119,7 +126,7 @@ def acknowledge(backend: Backend, principal: Principal, decision_id: str) -> dec
         if one.acknowledged_by != principal.actor:
             one.status, one.acknowledged_by = DecisionStatus.ACKNOWLEDGED, principal.actor
             records.log(change, one, "acknowledged", "was acknowledged")
-        return records.view(one, principal, change.now)
+        return records.view(change.session, one, principal, change.now)
 
 
 def withdraw(backend: Backend, principal: Principal, decision_id: str) -> decisions.Decision:
@@ -137,7 +144,7 @@ def withdraw(backend: Backend, principal: Principal, decision_id: str) -> decisi
         _require_unanswered(one, change.now)
         records.close(change, one, DecisionStatus.WITHDRAWN, "was withdrawn")
         change.add_job(JobKind.APPLY, one.id, one.run, records.about(one))
-        return records.view(one, principal, change.now)
+        return records.view(change.session, one, principal, change.now)
 
 
 @contextmanager
@@ -149,10 +156,14 @@ def changing_decision(
         yield change, change.session.get_one(Decision, decision_id)
 
 
-def require_answerable(principal: Principal, decision: Decision, now: datetime) -> None:
+def require_answerable(
+    session: Session, principal: Principal, decision: Decision, now: datetime
+) -> None:
     principal.require_kind(decision.answerers, f"answer this {decision.kind} decision")
     if decision.kind == DecisionClass.APPROVAL:
         members.require_member(principal, decision.initiative)
+    if about := decision.run or decision.initiative:
+        clearance.require(session, principal, about)
     _require_unanswered(decision, now)
 
 

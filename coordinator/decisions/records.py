@@ -5,7 +5,9 @@ from datetime import datetime, timedelta
 
 from pydantic import JsonValue
 from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.decisions.classes import is_question, rules_of
 from coordinator.notifications import outbox
@@ -108,7 +110,17 @@ def about(decision: Decision) -> str:
     return f"{task}decision={decision.id} class={decision.kind}"
 
 
-def view(decision: Decision, reader: Principal, now: datetime) -> decisions.Decision:
+def view(
+    session: Session, decision: Decision, reader: Principal, now: datetime
+) -> decisions.Decision:
+    shown = _view(decision, reader, now)
+    if not clearance.sees(session, reader, decision.run or decision.initiative):
+        shown.masked, shown.question = True, clearance.MASKED
+        shown.options, shown.context, shown.answer = [], {}, None
+    return shown
+
+
+def _view(decision: Decision, reader: Principal, now: datetime) -> decisions.Decision:
     overdue = bool(decision.status in UNANSWERED and decision.due_at and decision.due_at <= now)
     evidence = decision.evidence if reader.can(Capability.READ_CONTENT) else {}
     severity = decision.severity

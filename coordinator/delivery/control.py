@@ -15,7 +15,7 @@ from coordinator.delivery import (
 from coordinator.initiatives import members
 from coordinator.runs import holds, reports
 from coordinator.runs.change import Change
-from coordinator.runs.queries import find_run, wrong_state
+from coordinator.runs.queries import find_to_mask, wrong_state
 from coordinator.runs.states import LIVE
 from coordinator.runs.transaction import changing_run
 from coordinator.store.tables import Delivery, Purpose, Run
@@ -39,7 +39,7 @@ def refresh(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
 def list_steps(backend: Backend, principal: Principal, run_id: str) -> list[Step]:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        return views.steps_of(session, find_run(session, principal, run_id))
+        return views.steps_of(session, find_to_mask(session, principal, run_id))
 
 
 def amend(backend: Backend, principal: Principal, run_id: str, request: AmendRequest) -> RunSummary:

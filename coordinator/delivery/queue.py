@@ -4,6 +4,7 @@ from collections import Counter
 
 from sqlalchemy import select
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.decisions import inbox
@@ -38,6 +39,8 @@ def list_entries(
                 queued_at=delivery.queued_at,
                 delivery=views.of_delivery(session, delivery),
             )
+            if not clearance.sees(session, principal, delivery.run):
+                entry.goal, entry.delivery = "", views.masked(entry.delivery)
             entries.append(entry)
     return window.slice(entries)
 
@@ -51,7 +54,7 @@ def approve(backend: Backend, principal: Principal, request: ApproveRequest) -> 
         for id_ in request.decision_ids:
             decision = session.scalar(select(Decision).filter_by(tenant=principal.tenant, id=id_))
             if decision:
-                inbox.require_answerable(principal, decision, clock(session))
+                inbox.require_answerable(session, principal, decision, clock(session))
             if id_ not in ids:
                 message = f"{id_!r} approves no merge in a queue. `wavelease queue` lists those."
                 raise WaveleaseError(Code.NOT_FOUND, message)

@@ -3,6 +3,7 @@
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
+from coordinator.access.clearance import MASKED
 from coordinator.delivery import steps
 from coordinator.runs.jobs import under_way
 from coordinator.store.database import clock
@@ -40,6 +41,11 @@ def of_delivery(session: Session, delivery: Delivery) -> view.DeliveryReport:
         clone=delivery.clone,
         merged_commit=delivery.merged_commit,
     )
+
+
+def masked(report: view.DeliveryReport) -> view.DeliveryReport:
+    hidden = {name: getattr(report, name) and MASKED for name in ("gate", "deploy", "verify")}
+    return report.model_copy(update=hidden)
 
 
 def steps_of(session: Session, run: Run) -> list[view.Step]:

@@ -3,6 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.files import contents, records
@@ -56,6 +57,7 @@ def _attempt(session: Session, principal: Principal, attempt_id: str) -> Attempt
     attempt = session.scalar(select(Attempt).filter_by(tenant=principal.tenant, id=attempt_id))
     if attempt is None:
         raise WaveleaseError(Code.NOT_FOUND, no_such("attempt", attempt_id))
+    clearance.require(session, principal, attempt.task.run)
     return attempt
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import Principal
 from coordinator.access.tokens import holder
 from coordinator.initiatives import products
@@ -14,6 +15,8 @@ from coordinator.runs.queries import wrong_state
 from coordinator.store.tables import Initiative, Run
 from wavelease.durations import format_duration
 from wavelease.errors import Code, PlanError, Problem, WaveleaseError
+from wavelease.initiatives import InitiativeChange
+from wavelease.text import listed
 
 
 def find(session: Session, tenant: str, name: str) -> Initiative:
@@ -27,7 +30,7 @@ def no_such(name: str) -> str:
 
 
 def require_member(principal: Principal, initiative: Initiative | None) -> None:
-    if initiative and holder(principal) not in initiative.members:
+    if initiative and not is_member(principal, initiative):
         message = f"{holder(principal)} is not a member of the initiative {initiative.name}."
         raise WaveleaseError(Code.FORBIDDEN, message, {"scope": "membership", "required": "member"})
 
@@ -43,6 +46,25 @@ def require_lead(principal: Principal, initiative: Initiative | None, now: datet
         )
 
 
+def is_member(principal: Principal, initiative: Initiative) -> bool:
+    return holder(principal) in initiative.members
+
+
+def amend(change: Change, initiative: Initiative, request: InitiativeChange) -> None:
+    named = dict.fromkeys([*(request.members or initiative.members), *request.add_members])
+    if strangers := [name for name in request.remove_members if name not in named]:
+        raise WaveleaseError(
+            Code.NOT_FOUND, f"{strangers[0]} is not a member of {initiative.name}."
+        )
+    if not (left := [name for name in named if name not in request.remove_members]):
+        raise wrong_state(f"The initiative {initiative.name} needs at least one member.")
+    if left != initiative.members:
+        initiative.members = left
+        if initiative.owner not in left:
+            initiative.owner = initiative.owner_until = None
+        change.record(initiative, "initiative.members", f"has {listed(left, 50)}")
+
+
 def owner_of(initiative: Initiative, now: datetime) -> str | None:
     return initiative.owner if initiative.owner_until and initiative.owner_until > now else None
 
@@ -54,6 +76,11 @@ def admit(change: Change, principal: Principal, run: Run) -> None:
     initiative = find(change.session, run.tenant, run.options.initiative)
     holds.require_room_for_work(change.session, initiative)
     require_lead(principal, initiative, change.now)
+    clearance.require(change.session, principal, initiative)
+    join(change, initiative, run)
+
+
+def join(change: Change, initiative: Initiative, run: Run) -> None:
     if initiative.product and run.repository:
         product = products.find(change.session, run.tenant, initiative.product)
         if run.repository not in product.repositories:

@@ -6,20 +6,23 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
+from coordinator.actions import backlog
 from coordinator.backend import Backend
 from coordinator.decisions.inbox import by_urgency
 from coordinator.delivery.records import HAS_OPEN_PULL
 from coordinator.initiatives import members
 from coordinator.leases.overview import leases_where
 from coordinator.paging import Window
-from coordinator.runs.reports import event_view
+from coordinator.runs.reports import event_views
 from coordinator.runs.states import OPEN_RUN
 from coordinator.runs.summaries import summarise
 from coordinator.store.database import clock
-from coordinator.store.tables import Delivery, Event, Initiative, Lease, Run, Task
+from coordinator.store.tables import Delivery, Event, Initiative, Lease, Run, StagedAction, Task
 from wavelease import initiatives as view
 from wavelease import report
+from wavelease.actions import PENDING, alias_of
 from wavelease.delivery import Stage
 from wavelease.report import Page, RunStatus, TaskStatus
 
@@ -44,7 +47,7 @@ def list_initiatives(
     query = query if archived else query.filter_by(archived=False)
     with backend.database.read() as session:
         now, found = clock(session), session.scalars(query.order_by(Initiative.created_at.desc()))
-        return window.slice([of(initiative, now) for initiative in found])
+        return window.slice([of(session, principal, initiative, now) for initiative in found])
 
 
 def summary(backend: Backend, principal: Principal, name: str) -> view.InitiativeSummary:
@@ -54,10 +57,10 @@ def summary(backend: Backend, principal: Principal, name: str) -> view.Initiativ
 
         def runs(condition: ColumnElement[bool]) -> list[report.RunSummary]:
             found = _runs(session, initiative, condition)
-            return [summarise(session, run, backend.settings) for run in found]
+            return [summarise(session, run, backend.settings, principal) for run in found]
 
         return view.InitiativeSummary(
-            **dict(of(initiative, clock(session))),
+            **dict(of(session, principal, initiative, clock(session))),
             runs=runs(_OPEN),
             decisions=by_urgency(session, principal, initiative=name),
             leases=leases_where(session, Lease.run.has(initiative_key=initiative.key)),
@@ -68,17 +71,19 @@ def summary(backend: Backend, principal: Principal, name: str) -> view.Initiativ
 
 
 def list_events(
-    backend: Backend, principal: Principal, name: str, window: Window
+    backend: Backend, principal: Principal, name: str, window: Window, task: int | None = None
 ) -> Page[report.Event]:
-    """What has happened to the initiative itself, oldest first. Each run has its own."""
+    """What has happened to the initiative itself, or to one task of its backlog, oldest first."""
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        key = members.find(session, principal.tenant, name).key
-        query = select(Event).where(Event.initiative_key == key, Event.id > window.after_number)
+        initiative = members.find(session, principal.tenant, name)
+        query = select(Event).filter_by(initiative_key=initiative.key)
+        query = query.filter_by(alias=alias_of(task)) if task else query
+        query = query.where(Event.id > window.after_number)
         return window.page(
             session.scalars(query.order_by(Event.id).limit(window.probe)).all(),
             lambda event: event.id,
-            lambda events: list(map(event_view, events)),
+            lambda events: event_views(session, principal, initiative, events),
         )
 
 
@@ -92,7 +97,9 @@ def is_meant(backend: Backend, principal: Principal, name: str) -> bool:
 
 def under_way(session: Session, initiative: Initiative) -> list[str]:
     kinds = {"is open": _OPEN, "has an open pull request": ~_OPEN & _HAS_OPEN_PULL}
-    return _in_words(session, initiative, kinds)
+    waiting = select(StagedAction.id).filter_by(initiative_key=initiative.key)
+    pending = session.scalars(waiting.where(StagedAction.status.in_(PENDING)))
+    return _in_words(session, initiative, kinds) + [f"action {id_} is pending" for id_ in pending]
 
 
 def unfinished(session: Session, initiative: Initiative) -> list[str]:
@@ -101,17 +108,25 @@ def unfinished(session: Session, initiative: Initiative) -> list[str]:
         "has failed, and is not deferred": _HAS_FAILED & Run.deferred.is_(None) & ~_UNDEPLOYED,
     }
     ended = {words: ~_OPEN & condition for words, condition in kinds.items()}
-    return under_way(session, initiative) + _in_words(session, initiative, ended)
+    left = (
+        f"task {one.number} is in the backlog" for one in backlog.open_tasks(session, initiative)
+    )
+    return [*under_way(session, initiative), *_in_words(session, initiative, ended), *left]
 
 
-def of(initiative: Initiative, now: datetime) -> view.Initiative:
-    owner = members.owner_of(initiative, now)
+def of(
+    session: Session, reader: Principal, initiative: Initiative, now: datetime
+) -> view.Initiative:
+    owner, shown = members.owner_of(initiative, now), clearance.sees(session, reader, initiative)
     return view.Initiative(
         initiative_id=initiative.name,
         product=initiative.product,
         status=initiative.status,
         archived=initiative.archived,
-        charter=initiative.charter,
+        level=initiative.level,
+        masked=not shown,
+        confirmation=initiative.confirmation,
+        charter=initiative.charter if shown else view.Charter(goal=clearance.MASKED),
         charter_version=initiative.charter_version,
         approved_by=initiative.approved_by,
         approval=initiative.approval_id,
@@ -134,5 +149,5 @@ def _in_words(
 
 
 def _runs(session: Session, initiative: Initiative, condition: ColumnElement[bool]) -> list[Run]:
-    query = select(Run).where(Run.initiative_key == initiative.key, condition)
+    query = select(Run).where(Run.initiative_key == initiative.key, ~Run.is_consult, condition)
     return list(session.scalars(query.order_by(Run.created_at)))

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Select, and_, false, or_, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, object_session
 
+from coordinator.access import clearance
 from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.access.tokens import holder
 from coordinator.backend import Backend
@@ -13,6 +14,7 @@ from coordinator.store.tables import Attempt, Entry, Product
 from coordinator.telemetry.subjects import place_of
 from wavelease import knowledge as view
 from wavelease.errors import Code, WaveleaseError
+from wavelease.levels import Level
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,16 @@ class Reader:
     principal: Principal
     repository: str | None
     """If it is set, only what holds there is seen."""
+    private: bool = True
+    """Whether the principal's own preferences are."""
+    level: Level = Level.UNCLASSIFIED
+    """For an attempt, that of its run, and so of what it writes and asks. It reads none of it."""
 
     def sees(self, session: Session) -> ColumnElement[bool]:
         principal = self.principal
-        own = Entry.private_to == holder(principal) if principal.kind != ATTEMPT else false()
+        own = Entry.private_to == holder(principal) if self.private else false()
         allowed = and_(Entry.tenant == principal.tenant, or_(Entry.private_to.is_(None), own))
+        allowed &= Entry.level.in_(principal.clearance.and_below)
         if self.repository is None:
             return allowed
         products = products_of(session, principal.tenant, self.repository)
@@ -40,6 +47,11 @@ class Reader:
         query = self.entries(session).where(Entry.id == entry_id)
         if entry := session.scalar(query.with_for_update() if to_change else query):
             return entry
+        level = select(Entry.level).filter_by(tenant=self.principal.tenant, id=entry_id)
+        what = f"entry {entry_id} of the knowledge base"
+        clearance.note(
+            session, self.principal, session.scalar(level) or Level.UNCLASSIFIED, what, masked=True
+        )
         message = f"There is no entry {entry_id}. `wavelease kb list` shows them."
         raise WaveleaseError(Code.NOT_FOUND, message)
 
@@ -50,7 +62,12 @@ def reader(backend: Backend, principal: Principal, repo: str | None = None) -> R
     if principal.kind != ATTEMPT:
         return Reader(principal, locating.identity(backend, repo) if repo else None)
     with backend.database.read() as session:
-        return Reader(principal, place_of(session.get_one(Attempt, principal.name).task.run))
+        run = session.get_one(Attempt, principal.name).task.run
+        return Reader(principal, place_of(run), private=False, level=clearance.level_of(run))
+
+
+def note(session: Session, reader: Principal, entry_id: int, level: Level) -> None:
+    clearance.note(session, reader, level, f"entry {entry_id} of the knowledge base", masked=False)
 
 
 def products_of(session: Session, tenant: str, repository: str) -> list[str]:
@@ -58,6 +75,9 @@ def products_of(session: Session, tenant: str, repository: str) -> list[str]:
     return [product.name for product in found if repository in product.repositories]
 
 
-def shown(entry: Entry) -> view.Entry:
+def shown(entry: Entry, to: Principal) -> view.Entry:
+    session = object_session(entry)
+    assert session is not None
+    note(session, to, entry.id, entry.level)
     columns = {name: getattr(entry, name) for name in view.Entry.model_fields if name != "entry_id"}
     return view.Entry(entry_id=entry.id, **columns)

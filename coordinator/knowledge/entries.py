@@ -5,6 +5,7 @@ from datetime import timedelta
 from sqlalchemy import and_, or_, select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.access.tokens import holder
 from coordinator.backend import Backend
@@ -13,12 +14,13 @@ from coordinator.knowledge import access, search
 from coordinator.knowledge.access import Reader, shown
 from coordinator.runs.queries import wrong_state
 from coordinator.store.database import clock
-from coordinator.store.tables import Entry, Event, Witness
+from coordinator.store.tables import Entry, Event, Run, Witness
 from coordinator.telemetry import subjects
 from wavelease import knowledge as view
 from wavelease.durations import parse_duration
 from wavelease.errors import Code, WaveleaseError
 from wavelease.knowledge import Content, EntryRequest, Kind, Standing
+from wavelease.levels import Level, highest
 from wavelease.report import TokenKind
 from wavelease.text import listed
 
@@ -36,6 +38,7 @@ def add(
     reader = access.reader(backend, principal, request.repo)
     if request.kind == Kind.PAGE or request.supersedes is not None:
         principal.require(Capability.SUBMIT)
+    clearance.require_level(principal, request.level)
     if request.product and (request.repo or request.repository):
         raise WaveleaseError(Code.INVALID_REQUEST, "Give a repository or a product, and not both.")
     with backend.database.write() as session:
@@ -49,30 +52,41 @@ def add(
             products.find(session, principal.tenant, request.product)
         user = source.user if source and principal.kind == ATTEMPT else holder(principal)
         stated = principal.kind == TokenKind.HUMAN and not (inferred or request.candidate)
-        entry = store(session, principal, user, request.model_copy(update=changes), stated)
+        run = session.get(Run, source.run_key) if source and source.run_key else None
+        entry = store(session, principal, user, request.model_copy(update=changes), run, stated)
         entry.session_id = entry.session_id or (source.id if source else None)
         if request.supersedes is not None:
             _supersede(session, Reader(principal, None), request.supersedes, entry)
-        return shown(entry)
+        return shown(entry, principal)
 
 
 def store(
-    session: Session, author: Principal, user: str, content: Content, stated: bool = False
+    session: Session,
+    author: Principal,
+    user: str,
+    content: Content,
+    run: Run | None,
+    stated: bool = False,
 ) -> Entry:
-    """The same again changes nothing. A page replaces the one of its title."""
+    """The same again changes nothing. A page replaces the one of its title and level."""
     is_preference, now = content.kind == Kind.PREFERENCE, clock(session)
+    if run:
+        content = content.model_copy(
+            update={"level": highest(content.level, clearance.level_of(run))}
+        )
     is_inferred = is_preference and not stated
     entry = Entry(
         **content.model_dump(include=set(Content.model_fields)),
         tenant=author.tenant,
         standing=Standing.CANDIDATE if is_inferred else Standing.ACTIVE,
         private_to=user if is_preference else None,
+        initiative_key=run.initiative_key if run else None,
         words=search.words_of(content),
         author=author.actor,
         created_at=now,
         touched_at=now,
     )
-    shared = ("tenant", "kind", "title", "repository", "product", "private_to")
+    shared = ("tenant", "kind", "title", "repository", "product", "private_to", "level")
     alike = select(Entry).filter_by(**{name: getattr(entry, name) for name in shared})
     namesakes = session.scalars(alike.where(Entry.standing != Standing.SUPERSEDED)).all()
     said = ("body", "file_patterns", "error_patterns", "category")
@@ -110,14 +124,26 @@ def confirm(backend: Backend, principal: Principal, entry_id: int) -> view.Entry
         if entry.kind != Kind.PREFERENCE or entry.standing == Standing.SUPERSEDED:
             raise wrong_state(f"Entry {entry_id} is not a preference that waits to be confirmed.")
         entry.standing, entry.touched_at = Standing.ACTIVE, clock(session)
-        return shown(entry)
+        return shown(entry, principal)
+
+
+def classify(backend: Backend, principal: Principal, entry_id: int, level: Level) -> view.Entry:
+    reader = access.reader(backend, principal)
+    principal.require_kind([TokenKind.HUMAN], "change a level")
+    clearance.require_level(principal, level)
+    with backend.database.write() as session:
+        entry = reader.find(session, entry_id, to_change=True)
+        words = f"entry {entry_id} is {level}, and was {entry.level}"
+        entry.level = level
+        _log(session, principal, "knowledge.classified", words)
+        return shown(entry, principal)
 
 
 def supersede(backend: Backend, principal: Principal, entry_id: int, by: int) -> view.Entry:
     principal.require(Capability.SUBMIT)
     reader = access.reader(backend, principal)
     with backend.database.write() as session:
-        return shown(_supersede(session, reader, entry_id, reader.find(session, by)))
+        return shown(_supersede(session, reader, entry_id, reader.find(session, by)), principal)
 
 
 def remove(backend: Backend, principal: Principal, entry_id: int) -> view.Entry:
@@ -126,7 +152,7 @@ def remove(backend: Backend, principal: Principal, entry_id: int) -> view.Entry:
     with backend.database.write() as session:
         entry = reader.find(session, entry_id, to_change=True)
         _delete(session, principal, [entry])
-        return shown(entry)
+        return shown(entry, principal)
 
 
 def prune(backend: Backend, principal: Principal, request: view.PruneRequest) -> view.Pruned:
@@ -141,12 +167,16 @@ def prune(backend: Backend, principal: Principal, request: view.PruneRequest) ->
         found = list(session.scalars(query.with_for_update()))
         if found and not request.dry_run:
             _delete(session, principal, found)
-        return view.Pruned(entries=list(map(shown, found)))
+        return view.Pruned(entries=[shown(entry, principal) for entry in found])
 
 
 def _supersede(session: Session, reader: Reader, old_id: int, new: Entry) -> Entry:
     old = reader.find(session, old_id, to_change=True)
-    if old is new or new.standing != Standing.ACTIVE or new.private_to != old.private_to:
+    if (
+        old is new
+        or new.standing != Standing.ACTIVE
+        or (new.private_to, new.level) != (old.private_to, old.level)
+    ):
         raise wrong_state(
             f"Entry {old.id} can be superseded only by another that is active, "
             "and that the same people can see."
@@ -171,7 +201,11 @@ def _witness(session: Session, attempt: Principal, entry: Entry) -> bool:
 def _delete(session: Session, principal: Principal, found: list[Entry]) -> None:
     for entry in found:
         session.delete(entry)
-    event = Event(tenant=principal.tenant, at=clock(session), kind="knowledge.removed")
+    ids = listed((str(entry.id) for entry in found), 100)
+    _log(session, principal, "knowledge.removed", f"removed from the knowledge base: {ids}")
+
+
+def _log(session: Session, principal: Principal, kind: str, message: str) -> None:
+    event = Event(tenant=principal.tenant, at=clock(session), kind=kind, message=message)
     event.actor = principal.actor
-    event.message = f"removed from the knowledge base: {listed((str(e.id) for e in found), 100)}"
     session.add(event)

@@ -40,7 +40,7 @@ def remember(change: Change, attempt: Attempt) -> None:
         repository=subjects.place_of(run),
     )
     content.file_patterns = ["**" if path == paths.ROOT else path for path in written]
-    entries.store(session, author, author.name, content).session_id = attempt.id
+    entries.store(session, author, author.name, content, run).session_id = attempt.id
 
 
 def pin(session: Session, attempt: Attempt, commit: str) -> None:

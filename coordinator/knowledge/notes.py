@@ -12,6 +12,7 @@ from coordinator.store.tables import Entry, Run, Task
 from coordinator.telemetry.subjects import place_of
 from wavelease import globs, paths
 from wavelease.knowledge import Kind, Standing
+from wavelease.levels import Level
 from wavelease.plan.roster import Role
 from wavelease.text import cut
 from wavelease.wire import Note
@@ -29,6 +30,7 @@ _ACTIVE = (
         Entry.tenant == bindparam("tenant"),
         Entry.standing == Standing.ACTIVE,
         Entry.kind == Kind.INSIGHT,
+        Entry.level == Level.UNCLASSIFIED,
         or_(Entry.repository == bindparam("place"), Entry.repository.is_(None)),
     )
     .order_by(Entry.possibly_stale, Entry.confidence.desc(), Entry.id.desc())

@@ -16,6 +16,7 @@ from coordinator.store.tables import Citation, Entry, Read
 from wavelease import globs
 from wavelease import knowledge as view
 from wavelease.knowledge import Kind, Standing
+from wavelease.levels import Level, highest
 from wavelease.report import Page
 from wavelease.text import headline
 
@@ -35,7 +36,7 @@ class Filter:
 def get(backend: Backend, principal: Principal, entry_id: int) -> view.Entry:
     reader = access.reader(backend, principal)
     with backend.database.read() as session:
-        return shown(reader.find(session, entry_id))
+        return shown(reader.find(session, entry_id), principal)
 
 
 def list_entries(
@@ -53,7 +54,9 @@ def list_entries(
             query = query.order_by(Entry.standing != Standing.CANDIDATE, Entry.id.desc())
         found = session.scalars(query.offset(skipped).limit(window.probe))
         rows = list(enumerate(found, skipped))
-        return window.page(rows, lambda row: row[0], lambda some: [shown(e) for _, e in some])
+        return window.page(
+            rows, lambda row: row[0], lambda some: [shown(e, principal) for _, e in some]
+        )
 
 
 def insights(
@@ -73,34 +76,37 @@ def insights(
         query = query.where(Entry.category == category) if category else query
         for entry in session.scalars(query.order_by(Entry.confidence.desc(), Entry.id.desc())):
             if len(found) < limit and _is_about(entry, file_pattern):
-                found.append(shown(entry))
+                found.append(shown(entry, principal))
     text = wording.listing(found)
     asked = " ".join(filter(None, (category, file_pattern))) or "(all insights)"
-    _log(backend, reader, asked, found, text)
+    log(backend, reader, asked, found, text, reader.level)
     return text
 
 
 def ask(backend: Backend, principal: Principal, request: view.Query) -> view.Found:
     reader = access.reader(backend, principal, request.repo)
     with backend.database.read() as session:
-        section, cited = answer(session, reader, request.query, request.max_tokens)
-    _log(backend, reader, request.query, cited, section)
+        section, cited, _ = answer(session, reader, request.query, request.max_tokens)
+    log(backend, reader, request.query, cited, section, reader.level)
     citations = [view.Citation(entry_id=e.entry_id, kind=e.kind, title=e.title) for e in cited]
     return view.Found(section=section, citations=citations)
 
 
 def answer(
     session: Session, reader: Reader, question: str, max_tokens: int
-) -> tuple[str, list[view.Entry]]:
-    """The text, and the entries that it quotes."""
+) -> tuple[str, list[view.Entry], Level]:
+    """The text, the entries that it quotes, and the highest level of those that it names."""
     active = reader.entries(session).where(Entry.standing == Standing.ACTIVE)
     matching = search.best(session, active, question).limit(_MOST_MATCHES)
-    best = list(map(shown, session.scalars(matching)))
+    best = [shown(entry, reader.principal) for entry in session.scalars(matching)]
     others = active.where(Entry.kind == Kind.PAGE, Entry.id.not_in(e.entry_id for e in best))
-    titles = others.with_only_columns(Entry.id, Entry.title).order_by(Entry.title)
+    # A classified page is named only where it matches, so that not every answer is classified.
+    titles = others.where(Entry.level == Level.UNCLASSIFIED).order_by(Entry.title)
+    named = titles.with_only_columns(Entry.id, Entry.title)
     index = [(entry.entry_id, entry.title) for entry in best]
-    index += [(id_, title) for id_, title in session.execute(titles.limit(_MOST_IN_INDEX))]
-    return wording.section(index, best, max_tokens)
+    index += [(id_, title) for id_, title in session.execute(named.limit(_MOST_IN_INDEX))]
+    level = highest(Level.UNCLASSIFIED, *(entry.level for entry in best))
+    return *wording.section(index, best, max_tokens), level
 
 
 def _is_about(entry: Entry, pattern: str | None) -> bool:
@@ -110,14 +116,20 @@ def _is_about(entry: Entry, pattern: str | None) -> bool:
     )
 
 
-def _log(
-    backend: Backend, reader: Reader, query: str, cited: Sequence[view.Entry], text: str
+def log(
+    backend: Backend,
+    reader: Reader,
+    query: str,
+    cited: Sequence[view.Entry],
+    text: str,
+    level: Level,
 ) -> None:
     tenant = reader.principal.tenant
     with backend.database.write() as session:
         read = Read(
             tenant=tenant,
             reader=holder(reader.principal),
+            level=level,
             repository=reader.repository,
             query=headline(" ".join(query.casefold().split()).rstrip("?. "), 200),
             found=len(cited),

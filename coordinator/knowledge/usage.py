@@ -33,6 +33,9 @@ def usage(backend: Backend, principal: Principal, days: int) -> view.Usage:
         most_asked = [view.Asked(query=q, times=n, found_nothing=none) for q, n, none in top]
         by_day = list(_by_day(session, principal, reads, since, days))
         most_cited, never_cited = _citations(session, reader, reads)
+        named = [one.entry_id for one in (*most_cited, *never_cited)]
+        for id_, level in session.execute(select(Entry.id, Entry.level).where(Entry.id.in_(named))):
+            access.note(session, principal, id_, level)
         return view.Usage(
             days=days,
             queries=sum(day.queries for day in by_day),
@@ -53,7 +56,10 @@ def _visible(session: Session, reader: Reader) -> ColumnElement[bool]:
         exists().where(Citation.read_id == Read.id, Citation.entry_id.not_in(seen)).correlate(Read)
     )
     others = ~hidden & (Read.repository == reader.repository) if reader.repository else ~hidden
-    return (Read.tenant == principal.tenant) & or_(Read.reader == holder(principal), others)
+    cleared = Read.level.in_(principal.clearance.and_below)
+    return (
+        (Read.tenant == principal.tenant) & cleared & or_(Read.reader == holder(principal), others)
+    )
 
 
 def _citations(

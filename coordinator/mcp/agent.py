@@ -5,6 +5,7 @@ from typing import Literal
 from mcp.server import MCPServer
 
 from coordinator.access.principal import Capability, Principal
+from coordinator.actions import staging
 from coordinator.backend import Backend
 from coordinator.decisions import asking
 from coordinator.files import of_attempts
@@ -13,6 +14,7 @@ from coordinator.knowledge import entries, queries
 from coordinator.mcp import learning
 from coordinator.mcp.tools import Tools
 from coordinator.runs import own_attempt
+from wavelease.actions import Confirmation, Suggestion
 from wavelease.decisions import DecisionRequest
 from wavelease.fields import Line, Metadata, Number, Passage
 from wavelease.knowledge import Query, Question, TokenBudget
@@ -76,6 +78,18 @@ def create(backend: Backend) -> MCPServer:
             label=label, status=status, agent=agent, note=note, subtask_id=subtask_id
         )
         return own_attempt.track_subtask(backend, caller, request)
+
+    @tools.writes
+    def propose_action(
+        caller: Principal, fields: Suggestion, confirmation: Confirmation | None = None
+    ) -> object:
+        """Propose a change to your initiative's backlog, for a person to execute. Go on meanwhile.
+
+        create_task takes title, and any of description, priority, assignee, due_date and cycle.
+        link_task and each set_ kind take task. draft_spec takes title, path and description.
+        """
+        action = staging.propose(backend, caller, fields, confirmation)
+        return action.model_dump(include={"action_id", "status", "preview"})
 
     _knowledge(tools, backend)
     return tools.server

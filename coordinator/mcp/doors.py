@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from coordinator.backend import Backend
 from wavelease.plan.document import MAX_BYTES
 
-_DOORS = ("coordinator", "director", "telemetry", "agent")
+DOORS = ("coordinator", "director", "telemetry", "agent")
 
 
 class Doors:
@@ -35,8 +35,8 @@ class Doors:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         name = scope["path_params"]["door"]
-        if name not in _DOORS:
-            raise HTTPException(404, f"There is no /mcp/{name}; there are {', '.join(_DOORS)}.")
+        if name not in DOORS:
+            raise HTTPException(404, f"There is no /mcp/{name}; there are {', '.join(DOORS)}.")
         async with self._building:
             if name not in self._apps:
                 self._apps[name] = await self._tasks.start(self._serve, name)

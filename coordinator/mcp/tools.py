@@ -17,6 +17,7 @@ from pydantic import AfterValidator, ValidationError
 from pydantic_core import to_jsonable_python
 from starlette.requests import Request
 
+from coordinator import tenancy
 from coordinator.access.principal import Principal
 from coordinator.hosted.driver import Driver
 from wavelease.errors import WaveleaseError, invalid_request
@@ -100,12 +101,15 @@ class Tools:
 
         @wraps(tool)
         async def call(ctx: Context, **arguments: object) -> str:
-            who = self._caller(cast(Request, ctx.request_context.request))
+            request = cast(Request, ctx.request_context.request)
+            who = self._caller(request)
             try:
                 if model:
                     arguments["fields"] = model(**{n: arguments.pop(n) for n in model.model_fields})
                 bound = partial(tool, who, **arguments)
-                result = await (bound() if inspect.iscoroutinefunction(tool) else run_sync(bound))
+                is_async = inspect.iscoroutinefunction(tool)
+                with tenancy.confined_to(principal_of(request).tenant):
+                    result = await (bound() if is_async else run_sync(bound))
             except (ValidationError, WaveleaseError) as error:
                 raise _for_a_model(error) from None
             if isinstance(result, str):

@@ -37,7 +37,8 @@ def keys_of(task: Task) -> list[str]:
 
 
 def capacity_of(run: Run) -> int | None:
-    return run.initiative.capacity if run.initiative_key and run.initiative else None
+    counts = run.initiative_key and not run.is_consult
+    return run.initiative.capacity if counts and run.initiative else None
 
 
 def of_task(session: Session, task: Task, now: datetime) -> list[Ceiling]:
@@ -124,7 +125,7 @@ def _keys(task: Task) -> dict[str, str]:
         "weight": task.spec.weight,
         "tenant": "",
     }
-    if task.run.initiative_key:
+    if task.run.initiative_key and not task.run.is_consult:
         names["initiative"] = task.run.initiative_key
     if task.purpose == Purpose.DEPLOY:
         names["deployment"] = task.run.repository

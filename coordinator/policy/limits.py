@@ -57,13 +57,13 @@ def review_runs_out_of_budget(session: Session, tenant: str, now: datetime) -> N
 def get(backend: Backend, principal: Principal, tenant: str | None) -> LimitsReport:
     principal.require(Capability.READ_SUMMARIES)
     tenant = principal.administered(tenant) if tenant else principal.tenant
-    with backend.database.read() as session:
+    with backend.database.read(tenant) as session:
         return _report(session, _find(session, tenant))
 
 
 def put(backend: Backend, principal: Principal, tenant: str | None, limits: Limits) -> LimitsReport:
     tenant = principal.administered(tenant)
-    with backend.database.write() as session:
+    with backend.database.write(tenant) as session:
         row, now = _find(session, tenant), clock(session)
         row.limits = limits
         message = f"set the limits to {limits.model_dump_json(exclude_defaults=True)}"

@@ -7,7 +7,7 @@ from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.decisions.inbox import by_urgency
 from coordinator.delivery import records as deliveries
-from coordinator.runs.queries import find_run
+from coordinator.runs.queries import find_to_mask
 from coordinator.runs.states import OPEN_RUN
 from coordinator.runs.summaries import quiet_for, summarise
 from coordinator.runs.waiting import Reasons
@@ -30,7 +30,7 @@ def board(backend: Backend, principal: Principal, initiative: str | None = None)
         return Board(
             decisions=by_urgency(session, principal, initiative=initiative),
             runs=[
-                _roll_up(backend, session, run)
+                _roll_up(backend, session, run, principal)
                 for run in session.scalars(runs.order_by(Run.created_at))
             ],
             cool_downs=cool_downs(session, principal.tenant, clock(session)),
@@ -40,12 +40,12 @@ def board(backend: Backend, principal: Principal, initiative: str | None = None)
 def rollup(backend: Backend, principal: Principal, run_id: str) -> Rollup:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        return _roll_up(backend, session, find_run(session, principal, run_id))
+        return _roll_up(backend, session, find_to_mask(session, principal, run_id), principal)
 
 
-def _roll_up(backend: Backend, session: Session, run: Run) -> Rollup:
+def _roll_up(backend: Backend, session: Session, run: Run, reader: Principal) -> Rollup:
     summary, reasons, now = (
-        summarise(session, run, backend.settings),
+        summarise(session, run, backend.settings, reader),
         Reasons(session, run),
         clock(session),
     )

@@ -113,17 +113,17 @@ class Change:
         about: Run | Initiative | None,
         kind: str,
         message: str,
-        task: Task | None = None,
+        task: Task | str | None = None,
         wait: Wait | None = None,
     ) -> None:
-        """Directors read events, so `message` must hold nothing that an agent wrote."""
+        """Directors read events, so `message` must hold nothing of an agent's work."""
         self._events.append(
             {
                 "tenant": self.scope.tenant,
                 "at": self.now,
                 "run_key": about.key if isinstance(about, Run) else None,
                 "initiative_key": about.key if isinstance(about, Initiative) else None,
-                "alias": task.alias if task else None,
+                "alias": task.alias if isinstance(task, Task) else task,
                 "kind": kind,
                 "actor": self.actor,
                 "message": message,

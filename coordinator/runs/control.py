@@ -31,9 +31,10 @@ def resume(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
         _require_open(run, "resumed")
         decision = steering.pausing_decision(change, run)
         if decision and not decision.closed_at:
+            command = records.view(change.session, decision, principal, change.now).command
             raise wrong_state(
                 f"Run {run_id} is paused by a {decision.kind} decision, which `resume` does not "
-                f"lift. Answer it: {records.view(decision, principal, change.now).command}"
+                f"lift. Answer it: {command}"
             )
         run.paused_by_hand = False
         steering.update_pause(change, run)
@@ -56,7 +57,8 @@ def close(backend: Backend, principal: Principal, run_id: str, request: CloseReq
     with changing_run(backend, principal, run_id) as (change, run):
         _require_open(run, "closed")
         still_open = [
-            records.view(d, principal, change.now) for d in records.unanswered(change, run)
+            records.view(change.session, d, principal, change.now)
+            for d in records.unanswered(change, run)
         ]
         if request.status == "cancelled":
             steering.cancel(change, run)

@@ -3,6 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.store.tables import Attempt, Conversation
@@ -35,4 +36,5 @@ def _live(session: Session, principal: Principal, attempt_id: str, lock: bool = 
     attempt = session.scalar(query.with_for_update() if lock else query)
     if attempt is None or attempt.deadline is None:
         raise WaveleaseError(Code.NOT_FOUND, f"There is no running attempt {attempt_id!r}.")
+    clearance.require(session, principal, attempt.task.run)
     return attempt

@@ -41,7 +41,7 @@ async def heartbeat(
 ) -> HeartbeatReply:
     principal.require(Capability.WORK)
     beat = _Beat(principal, attempt_id, news)
-    reply = await backend.heartbeats.do(None, partial(_stay_alive, backend), beat)
+    reply = await backend.heartbeats.do(principal.tenant, partial(_stay_alive, backend), beat)
     # One whose row is locked waits for it alone, and so holds up no other.
     reply = reply or (await run_sync(partial(_stay_alive, backend, [beat], wait=True)))[0]
     if reply is None:
@@ -58,7 +58,7 @@ def _stay_alive(
     backend: Backend, beats: Sequence[_Beat], wait: bool = False
 ) -> list[HeartbeatReply | None]:
     """With no scope lock and no Redis, so that trouble with either cannot lose an attempt."""
-    with backend.database.write() as session:
+    with backend.database.write(beats[0].principal.tenant) as session:
         tokens.confirm(session, (beat.principal for beat in beats))
         ids = {"ids": [beat.attempt_id for beat in beats]}
         rows = session.execute(_WAITING if wait else _SKIPPING, ids)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, exists, or_, select, tuple_
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.paging import Window
-from coordinator.runs.queries import find_run
+from coordinator.runs.queries import find_to_mask
 from coordinator.runs.summaries import summarise
 from coordinator.store.tables import Label, Run
 from wavelease.report import Page, RunStatus, RunSummary
@@ -26,6 +27,7 @@ class Search:
     label: str = ""
     """`name` or `name=value`."""
     initiative: str | None = None
+    consults: bool = True
 
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         if self.statuses:
@@ -34,6 +36,8 @@ class Search:
             yield Run.words.contains(word, autoescape=True)
         if self.repository:
             yield Run.repository == self.repository
+        if not self.consults:
+            yield ~Run.is_consult
         if self.initiative:
             yield Run.initiative.has(name=self.initiative)
         if label := self.label.strip():
@@ -61,15 +65,17 @@ def list_runs(
     """Newest first."""
     principal.require(Capability.READ_SUMMARIES)
     query = select(Run).where(Run.tenant == principal.tenant, *search.conditions())
+    if search.words.strip() or search.label.strip():
+        query = query.where(clearance.searchable(principal))
     with backend.database.read() as session:
         if window.after is not None:
-            last = find_run(session, principal, window.after)
+            last = find_to_mask(session, principal, window.after)
             query = query.where(tuple_(Run.created_at, Run.key) < (last.created_at, last.key))
         query = query.order_by(Run.created_at.desc(), Run.key.desc()).limit(window.probe)
         return window.page(
             session.scalars(query).all(),
             lambda run: run.run_id,
-            lambda runs: [summarise(session, run, backend.settings) for run in runs],
+            lambda runs: [summarise(session, run, backend.settings, principal) for run in runs],
         )
 
 

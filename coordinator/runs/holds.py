@@ -14,7 +14,7 @@ def may_apply(run: Run) -> bool:
 
 
 def of_initiative(run: Run, needs_charter: bool = True) -> str | None:
-    initiative = run.initiative if run.initiative_key else None
+    initiative = run.initiative if run.initiative_key and not run.is_consult else None
     if initiative and initiative.status != InitiativeStatus.ACTIVE:
         return f"its initiative, {initiative.name}, is {initiative.status}"
     if initiative and needs_charter and not initiative.approved_by:

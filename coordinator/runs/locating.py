@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from coordinator.access import tenants
 from coordinator.backend import Backend
 from coordinator.store.tables import Run
 from wavelease import repository
@@ -64,6 +65,7 @@ def _roster_at(found: repository.Repository) -> Roster:
 
 
 def _require_in_sight(backend: Backend, repo: str) -> None:
+    tenants.require_allowed(backend, repo)
     if not is_url(repo) and not backend.settings.local_repos:
         raise WaveleaseError(
             Code.INVALID_REPOSITORY,

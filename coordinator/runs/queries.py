@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session, aliased
 
+from coordinator.access import clearance
 from coordinator.access.principal import Principal
 from coordinator.store.tables import Attempt, Dependency, Lease, Run, Task, Wait
 from wavelease.errors import Code, WaveleaseError
@@ -18,6 +19,13 @@ AWAITS_A_FIX = (Task.wait == Wait.FIX) & ~exists().where(
 
 
 def find_run(session: Session, principal: Principal, run_id: str) -> Run:
+    """Refused above the principal's clearance."""
+    clearance.require(session, principal, run := find_to_mask(session, principal, run_id))
+    return run
+
+
+def find_to_mask(session: Session, principal: Principal, run_id: str) -> Run:
+    """For an operation that shows no content of a run that the principal may not see."""
     run = session.scalar(select(Run).filter_by(tenant=principal.tenant, run_id=run_id))
     if run is None:
         raise WaveleaseError(Code.NOT_FOUND, no_such_run(run_id))

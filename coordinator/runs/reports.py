@@ -7,18 +7,26 @@ from dataclasses import replace
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session, undefer
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.decisions import records
 from coordinator.delivery.views import steps_of
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.runs import subtasks
-from coordinator.runs.queries import find_run, find_task, tasks_of
+from coordinator.runs.queries import find_run, find_task, find_to_mask, tasks_of
 from coordinator.runs.states import IDLE
-from coordinator.runs.summaries import extensions_of, quiet_for, shown_status, spend_of, summarise
+from coordinator.runs.summaries import (
+    NO_SPEND,
+    extensions_of,
+    quiet_for,
+    shown_status,
+    spend_of,
+    summarise,
+)
 from coordinator.runs.waiting import Reasons
 from coordinator.store.database import clock
-from coordinator.store.tables import Attempt, Decision, Event, Patch, Run, Task
+from coordinator.store.tables import Attempt, Decision, Event, Initiative, Patch, Run, Task
 from wavelease import refs
 from wavelease import report as view
 from wavelease.errors import Code, WaveleaseError
@@ -29,13 +37,15 @@ from wavelease.report import Outcome, Page, RunSummary, TaskStatus
 def summary(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        return summarise(session, find_run(session, principal, run_id), backend.settings)
+        return summarise(
+            session, find_to_mask(session, principal, run_id), backend.settings, principal
+        )
 
 
 def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        run = find_run(session, principal, run_id)
+        run = find_to_mask(session, principal, run_id)
         reasons, tasks = Reasons(session, run), list[view.TaskReport]()
         window: Window | None = Window(limit=MAX_PAGE)
         while window:
@@ -45,9 +55,11 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
         raised = select(Decision).filter_by(run_key=run.key).order_by(Decision.created_at)
         now = clock(session)
         return view.Report(
-            **dict(summarise(session, run, backend.settings)),
+            **dict(summarise(session, run, backend.settings, principal)),
             tasks=tasks,
-            decisions=[records.view(one, principal, now) for one in session.scalars(raised)],
+            decisions=[
+                records.view(session, one, principal, now) for one in session.scalars(raised)
+            ],
             extensions=extensions_of(session, run),
             loose_tasks=subtasks.of_run(session, principal, run),
             steps=steps_of(session, run),
@@ -63,7 +75,7 @@ def list_tasks(
 ) -> Page[view.TaskReport]:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        run = find_run(session, principal, run_id)
+        run = find_to_mask(session, principal, run_id)
         return _task_page(backend, session, principal, run, Reasons(session, run), statuses, window)
 
 
@@ -78,7 +90,7 @@ def get_task(
             raise WaveleaseError(
                 Code.NOT_FOUND, f"There is no task {name!r}. An alias needs its run."
             )
-        task = task or find_task(session, find_run(session, principal, run_id or ""), name)
+        task = task or find_task(session, find_to_mask(session, principal, run_id or ""), name)
         before = Window(str(task.position - 1) if task.position else None, 1)
         page = _task_page(
             backend, session, principal, task.run, Reasons(session, task.run), (), before
@@ -93,7 +105,7 @@ def name_tasks(
     principal.require(Capability.READ_SUMMARIES)
     blind, named = replace(principal, blind=True), Task.alias.in_(aliases)
     with backend.database.read() as session:
-        run = find_run(session, principal, run_id)
+        run = find_to_mask(session, principal, run_id)
         all_of_them = Window(limit=len(aliases))
         page = _task_page(
             backend, session, blind, run, Reasons(session, run), (), all_of_them, named
@@ -104,7 +116,7 @@ def name_tasks(
 def count_blocked(backend: Backend, principal: Principal, run_id: str) -> Counter[str]:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        run = find_run(session, principal, run_id)
+        run = find_to_mask(session, principal, run_id)
         return Counter(filter(None, map(Reasons(session, run).kind, tasks_of(session, run, IDLE))))
 
 
@@ -114,12 +126,12 @@ def list_events(
     """A run's events are written under one lock, so their ids rise in the order of commit."""
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        run = find_run(session, principal, run_id)
+        run = find_to_mask(session, principal, run_id)
         query = select(Event).where(Event.run_key == run.key, Event.id > window.after_number)
         return window.page(
             session.scalars(query.order_by(Event.id).limit(window.probe)).all(),
             lambda event: event.id,
-            lambda events: [event_view(event) for event in events],
+            lambda events: event_views(session, principal, run, events),
         )
 
 
@@ -129,13 +141,14 @@ def latest_events(
     """Newest first; of one task, if it is named."""
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        query = select(Event).filter_by(run_key=find_run(session, principal, run_id).key)
+        run = find_to_mask(session, principal, run_id)
+        query = select(Event).filter_by(run_key=run.key)
         query = query.filter_by(alias=alias) if alias else query
         query = query.where(Event.id < window.after_number) if window.after else query
         return window.page(
             session.scalars(query.order_by(Event.id.desc()).limit(window.probe)).all(),
             lambda event: event.id,
-            lambda events: [event_view(event) for event in events],
+            lambda events: event_views(session, principal, run, events),
         )
 
 
@@ -172,7 +185,7 @@ def _task_page(
     window: Window,
     *where: ColumnElement[bool],
 ) -> Page[view.TaskReport]:
-    content = principal.can(Capability.READ_CONTENT)
+    content = clearance.sees(session, principal, run) and principal.can(Capability.READ_CONTENT)
     query = select(Task).where(Task.run_key == run.key, Task.position > window.after_number, *where)
     if run.hosted and TaskStatus.PENDING in statuses:
         statuses = [*statuses, TaskStatus.QUEUED]
@@ -185,7 +198,10 @@ def _task_page(
         theirs = select(Attempt).where(Attempt.task_id.in_(t.id for t in tasks if t.attempts))
         for attempt in session.scalars(theirs.order_by(Attempt.number)):
             attempts[attempt.task_id].append(attempt)
-        return [_task(task, attempts[task.id], reasons, content, quiet) for task in tasks]
+        shown = [_task(task, attempts[task.id], reasons, content, quiet) for task in tasks]
+        for one in shown if run.is_consult and not content else ():
+            one.spend = NO_SPEND
+        return shown
 
     tasks = session.scalars(query.order_by(Task.position).limit(window.probe)).all()
     return window.page(tasks, lambda task: task.position, views)
@@ -234,12 +250,20 @@ def _attempt(attempt: Attempt, content: bool) -> view.AttemptReport:
     )
 
 
-def event_view(event: Event) -> view.Event:
+def event_views(
+    session: Session, reader: Principal, about: Run | Initiative, events: Sequence[Event]
+) -> list[view.Event]:
+    shown = clearance.sees(session, reader, about)
+    return [event_view(event, shown) for event in events]
+
+
+def event_view(event: Event, shown: bool) -> view.Event:
     return view.Event(
         event_id=event.id,
         at=event.at,
         kind=event.kind,
         actor=event.actor,
         task=event.alias,
-        message=event.message,
+        message=event.message if shown else clearance.MASKED,
+        masked=not shown,
     )

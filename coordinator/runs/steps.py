@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from coordinator.access import tokens
+from coordinator import tenancy
+from coordinator.access import clearance, tokens
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.runs import line, predecessors, progress
@@ -17,6 +18,7 @@ from coordinator.runs.change import Change
 from coordinator.runs.transaction import changing_around, no_such, read
 from coordinator.store.columns import scope_mark
 from coordinator.store.tables import Attempt, Task
+from wavelease.report import TokenKind
 
 R = TypeVar("R")
 
@@ -63,7 +65,8 @@ def _take_all(backend: Backend, steps: Sequence[_Step]) -> list[Any]:
     claims = [step for step in steps if step.kind == "task"]
     others = [step for step in steps if step.kind == "attempt"]
     who, missing = first.principal, no_such(first.kind, first.subject)
-    with changing_around(backend, who.actor, who.tenant, first.subject, missing) as change:
+    around = changing_around(backend, who.actor, who.tenant, first.subject, missing)
+    with tenancy.confined_to(who.tenant), around as change:
         tokens.confirm(change.session, (step.principal for step in steps))
         tasks, attempts = read(change, [s.subject for s in claims], [s.subject for s in others])
         predecessors.read_ahead(change.session, [tasks[step.subject] for step in claims])
@@ -73,6 +76,9 @@ def _take_all(backend: Backend, steps: Sequence[_Step]) -> list[Any]:
         for step in claims + others:
             change.actor = step.principal.actor
             subject = (tasks if step.kind == "task" else attempts)[step.subject]
+            task = subject.task if isinstance(subject, Attempt) else subject
+            if step.principal.kind != TokenKind.WORKER or step.kind == "task":
+                clearance.require(change.session, step.principal, task.run)
             results[step] = step.take(change, subject)
             line.advance(change)
     return [results[step] for step in steps]

@@ -2,17 +2,20 @@
 
 import hashlib
 import secrets
+from collections.abc import Callable
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Capability, Principal
+from coordinator.actions import backlog
 from coordinator.backend import Backend
 from coordinator.delivery import admission
 from coordinator.initiatives import members
 from coordinator.notifications import targets
 from coordinator.runs import history, line, locating, progress
+from coordinator.runs.change import Change
 from coordinator.runs.growth import NewTasks, budget_columns
 from coordinator.runs.states import OPEN_RUN
 from coordinator.runs.summaries import summarise
@@ -21,6 +24,7 @@ from coordinator.store.columns import new_id
 from coordinator.store.tables import Run, Scope
 from wavelease import repository, tracing
 from wavelease.errors import Code, PlanError, Problem, WaveleaseError
+from wavelease.levels import Level
 from wavelease.plan.model import Plan
 from wavelease.report import RunStatus, Submitted
 from wavelease.text import counted, listed
@@ -32,8 +36,13 @@ _FOR_WORKERS = (
 
 
 def submit(
-    backend: Backend, principal: Principal, plan: Plan, idempotency_key: str | None = None
+    backend: Backend,
+    principal: Principal,
+    plan: Plan,
+    idempotency_key: str | None = None,
+    admit: Callable[[Change, Principal, Run], None] = members.admit,
 ) -> Submitted:
+    """`admit` makes it part of its initiative."""
     principal.require(Capability.SUBMIT)
     run = Run(
         tenant=principal.tenant,
@@ -44,11 +53,12 @@ def submit(
         fingerprint=_fingerprint(plan),
         submitted_by=principal.actor,
         status=RunStatus.RUNNING,
+        level=Level.UNCLASSIFIED,
         trace=tracing.current(),
         hosted=plan.dispatch == "host",
         **budget_columns(plan.budget),
     )
-    if earlier := _earlier_submission(backend, run):
+    if earlier := _earlier_submission(backend, principal, run):
         return earlier
     if faults := [Problem(message) for _, message in plan.delivery_faults()]:
         raise PlanError(faults)
@@ -66,7 +76,7 @@ def submit(
             run.created_at = change.now
             if run.hosted:
                 run.active_at, run.metered = change.now, False
-            members.admit(change, principal, run)
+            admit(change, principal, run)
             sharing = _open_runs_on_branch(change.session, run)
             delivery = admission.prepare(change.session, run, sharing)
             history.add(change.session, run)
@@ -76,13 +86,14 @@ def submit(
             if delivery:
                 admission.begin(change, delivery)
             tasks.store(change)
+            backlog.note_run(change, run, plan.tasks)
             progress.apply_holds(change, run)
             if plan.reserve:
                 line.reserve(change, run, tasks.paths)
-            summary = summarise(change.session, run, backend.settings)
+            summary = summarise(change.session, run, backend.settings, principal)
     except IntegrityError:
         # The same submission, sent twice at once.
-        if earlier := _earlier_submission(backend, run):
+        if earlier := _earlier_submission(backend, principal, run):
             return earlier
         raise
     return Submitted(**summary.model_dump(), warnings=warnings)
@@ -92,7 +103,7 @@ def _fingerprint(plan: Plan) -> str:
     return hashlib.sha256(plan.model_dump_json(exclude_defaults=True).encode()).hexdigest()
 
 
-def _earlier_submission(backend: Backend, run: Run) -> Submitted | None:
+def _earlier_submission(backend: Backend, principal: Principal, run: Run) -> Submitted | None:
     ours = select(Run).filter_by(tenant=run.tenant)
     with backend.database.read() as session:
         key = run.idempotency_key
@@ -103,7 +114,7 @@ def _earlier_submission(backend: Backend, run: Run) -> Submitted | None:
                 )
                 raise WaveleaseError(Code.IDEMPOTENCY_CONFLICT, message)
             return Submitted(
-                **summarise(session, earlier, backend.settings).model_dump(), warnings=[]
+                **summarise(session, earlier, backend.settings, principal).model_dump(), warnings=[]
             )
         if session.scalar(ours.filter_by(run_id=run.run_id)):
             message = f"A run {run.run_id!r} exists. Change `run_id`, or leave it out."

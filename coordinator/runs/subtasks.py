@@ -3,6 +3,7 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.runs.change import Change
 from coordinator.store.columns import new_id
@@ -37,7 +38,7 @@ def track(change: Change, run: Run, request: SubtaskRequest) -> report.Subtask:
 
 
 def of_run(session: Session, reader: Principal, run: Run) -> list[report.Subtask]:
-    if not reader.can(Capability.READ_CONTENT):
+    if not (reader.can(Capability.READ_CONTENT) and clearance.sees(session, reader, run)):
         return []
     query = select(Subtask).filter_by(run_key=run.key).order_by(Subtask.created_at)
     return [_view(run, row) for row in session.scalars(query)]

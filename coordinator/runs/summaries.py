@@ -3,8 +3,10 @@
 from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
+from coordinator.access.principal import Principal
 from coordinator.delivery import records as deliveries
-from coordinator.delivery.views import of_delivery
+from coordinator.delivery.views import masked, of_delivery
 from coordinator.runs import jobs
 from coordinator.runs.states import LIVE, OPEN_RUN
 from coordinator.store.database import clock
@@ -14,8 +16,29 @@ from wavelease.plan.rigor import DEFAULT_RIGOR
 from wavelease.report import Extensions, RunStatus, RunSummary, Spend, TaskStatus
 from wavelease.settings import Settings
 
+NO_SPEND = Spend(
+    usd=0,
+    tokens=0,
+    charged_usd=0,
+    budget_usd=None,
+    budget_tokens=None,
+    estimated=False,
+    notional=False,
+)
 
-def summarise(session: Session, run: Run, settings: Settings) -> RunSummary:
+
+def summarise(session: Session, run: Run, settings: Settings, reader: Principal) -> RunSummary:
+    summary = _summarise(session, run, settings)
+    if clearance.sees(session, reader, run):
+        return summary
+    summary.masked, summary.goal, summary.labels, summary.secrets = True, "", {}, []
+    summary.deferred = summary.deferred and clearance.MASKED
+    summary.delivery = summary.delivery and masked(summary.delivery)
+    summary.spend = NO_SPEND if run.is_consult else summary.spend
+    return summary
+
+
+def _summarise(session: Session, run: Run, settings: Settings) -> RunSummary:
     counts, delivery = _counts(session, run), deliveries.of(session, run)
     settled = _settled(session, run, counts)
     if run.hosted:
@@ -23,6 +46,8 @@ def summarise(session: Session, run: Run, settings: Settings) -> RunSummary:
         counts[TaskStatus.QUEUED] = 0
     return RunSummary(
         run_id=run.run_id,
+        level=clearance.level_of(run),
+        masked=False,
         goal=run.options.goal,
         status=run.status,
         pause_reason=run.pause_reason,

@@ -15,18 +15,22 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
+from coordinator import tenancy
+from coordinator.store import row_security
 from coordinator.store.statements import NOW
-from coordinator.store.tables import Row
+from coordinator.store.tables import Event, Row
 from wavelease.errors import Code, WaveleaseError
 
 # A server that has vanished without a word would otherwise hold a thread for a quarter of an hour.
 _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_000}
+_AUDIT = "audit"
 _CLOCK = select(NOW)
 
 
 class Database:
     def __init__(self, url: str) -> None:
         self.url = _parse(url)
+        self._roles: list[str | None] = []
         self._turn: AbstractContextManager[object]
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         if self.is_sqlite:
@@ -44,21 +48,53 @@ class Database:
         return str(self.url.difference_update_query(("password", "sslpassword")))
 
     @contextmanager
-    def read(self) -> Iterator[Session]:
-        """One consistent view, which holds up no writer."""
+    def read(self, tenant: str | None = None) -> Iterator[Session]:
+        """One consistent view, which holds up no writer. `tenant` replaces the current one."""
         # It ends in a commit, as psycopg forgets its prepared statements at each rollback.
-        with self._reachable(), self._reader.begin() as connection, Session(connection) as session:
+        with (
+            self._auditing() as info,
+            self._reachable(),
+            self._reader.begin() as connection,
+            Session(connection, info=info) as session,
+        ):
+            self._confine(session, tenant)
             yield session
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
+    def write(self, tenant: str | None = None) -> Iterator[Session]:
         """Commits on the way out, unless an exception passes through."""
-        session = Session(self.engine, expire_on_commit=False)
-        with self._reachable(), self._turn, session, session.begin():
+        with (
+            self._auditing() as info,
+            self._reachable(),
+            self._turn,
+            Session(self.engine, expire_on_commit=False, info=info) as session,
+            session.begin(),
+        ):
+            self._confine(session, tenant)
             yield session
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _confine(self, session: Session, tenant: str | None) -> None:
+        if not self.is_sqlite and (tenant := tenant or tenancy.current()):
+            if not self._roles:
+                self._roles = [row_security.role_of(session.connection())]
+            row_security.confine(session.connection(), tenant, self._roles[0])
+
+    @contextmanager
+    def _auditing(self) -> Iterator[dict[str, object]]:
+        """What `audit` has noted is written however the transaction ends, and before any reply."""
+        noted = dict[tuple[str, str, str, str], None]()
+        try:
+            yield {_AUDIT: noted}
+        finally:
+            if noted:
+                with self.write(next(iter(noted))[0]) as session:
+                    for tenant, kind, actor, message in noted:
+                        event = Event(tenant=tenant, kind=kind, actor=actor, message=message)
+                        event.at = clock(session)
+                        session.add(event)
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:
@@ -71,6 +107,11 @@ class Database:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             message = f"The database is not available: {cause}"
             raise WaveleaseError(Code.UNAVAILABLE, message) from error
+
+
+def audit(session: Session, tenant: str, kind: str, actor: str, message: str) -> None:
+    """An event that even a transaction which only reads, or is refused, leaves behind."""
+    session.info[_AUDIT][tenant, kind, actor, message] = None
 
 
 def clock(session: Session) -> datetime:

@@ -10,6 +10,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from coordinator.store import row_security
 from coordinator.store.database import Database, is_sqlite
 from wavelease.errors import Code, WaveleaseError
 
@@ -40,6 +41,8 @@ def upgrade(database: Database, before: Callable[[], object] | None = None) -> N
             if found and before:
                 before()
             migrate(session, latest)
+        if not is_sqlite(session):
+            row_security.establish(session.connection())
 
 
 def migrate(session: Session, revision: str) -> None:

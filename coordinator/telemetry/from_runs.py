@@ -8,6 +8,7 @@ from typing import Literal
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import Principal
 from coordinator.access.tokens import actors_of
 from coordinator.runs.states import UNDONE
@@ -59,13 +60,13 @@ def runs(
     before: datetime | None,
     limit: int,
 ) -> list[Subject]:
-    query = select(Run).filter_by(tenant=principal.tenant)
+    query = select(Run).where(Run.tenant == principal.tenant, clearance.searchable(principal))
     if status:
         query = query.where(Run.status.in_(one for one in _OF_RUN if _OF_RUN[one] == status))
     query = query.where(Run.submitted_by.in_(actors_of(user))) if user else query
     query = query.where(Run.created_at < before) if before else query
     found = session.scalars(query.order_by(Run.created_at.desc()).limit(limit))
-    return list(map(subjects.of_run, found))
+    return [subjects.of_run(run) for run in found if clearance.sees(session, principal, run)]
 
 
 def attempts(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.access.tokens import holder, holder_of
 from coordinator.backend import Backend
@@ -79,7 +80,14 @@ def by_key(session: Session, principal: Principal, key: str) -> Subject | None:
     else:
         return None
     is_anothers = principal.kind == ATTEMPT and subject.attempt_id != principal.name
-    return None if is_anothers or subject.row.tenant != principal.tenant else subject
+    if is_anothers or subject.row.tenant != principal.tenant:
+        return None
+    return subject if is_seen(session, principal, subject) else None
+
+
+def is_seen(session: Session, principal: Principal, subject: Subject) -> bool:
+    run = session.get(Run, subject.run_key) if subject.run_key else None
+    return clearance.sees(session, principal, run)
 
 
 def writable(session: Session, principal: Principal, session_id: str) -> Subject:

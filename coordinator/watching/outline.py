@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
-from coordinator.runs.queries import find_run
+from coordinator.runs.queries import find_to_mask
 from coordinator.store.tables import Dependency, Task
 from wavelease.report import TaskStatus
 
@@ -28,7 +28,7 @@ def outline(backend: Backend, principal: Principal, run_id: str) -> list[Node]:
     """In the plan's order."""
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        run = find_run(session, principal, run_id)
+        run = find_to_mask(session, principal, run_id)
         tasks = select(Task.id, Task.alias, Task.status, Task.recheck_of).filter_by(run_key=run.key)
         nodes = dict[str, Node]()
         for id_, alias, status, recheck_of in session.execute(tasks.order_by(Task.position)):

@@ -5,9 +5,10 @@ from urllib.parse import quote
 
 from sqlalchemy import select
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
-from coordinator.runs.queries import find_run, find_task
+from coordinator.runs.queries import find_task, find_to_mask
 from coordinator.store.tables import Attempt
 from wavelease.local.home import Home
 from wavelease.plan import model as plan
@@ -27,7 +28,8 @@ def details(backend: Backend, principal: Principal, run_id: str, alias: str) -> 
     principal.require(Capability.READ_SUMMARIES)
     content, flower = principal.can(Capability.READ_CONTENT), flower_url(backend)
     with backend.database.read() as session:
-        task = find_task(session, find_run(session, principal, run_id), alias)
+        task = find_task(session, find_to_mask(session, principal, run_id), alias)
+        content = clearance.sees(session, principal, task.run) and content
         attempts = session.scalars(select(Attempt).filter_by(task_id=task.id)).all()
         return Details(
             spec=task.spec if content else None,

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
-from coordinator.runs.queries import find_run
+from coordinator.runs.queries import find_to_mask
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Event, Run, Task, Wait
 from wavelease.money import MICRO
@@ -70,7 +71,7 @@ class Timeline:
 def timeline(backend: Backend, principal: Principal, run_id: str) -> Timeline:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        run = find_run(session, principal, run_id)
+        run = find_to_mask(session, principal, run_id)
         end = run.ended_at or clock(session)
         spent = select(
             Attempt.started_at, Attempt.ended_at, Attempt.spent_usd, Attempt.spent_tokens
@@ -81,6 +82,7 @@ def timeline(backend: Backend, principal: Principal, run_id: str) -> Timeline:
             for started, ended, usd, tokens in session.execute(spent)
             if usd or tokens
         ]
+        costs = costs if clearance.sees(session, principal, run) or not run.is_consult else []
         return Timeline(run.created_at, end, _spans(session, run, end), costs)
 
 

@@ -56,7 +56,7 @@ def initiatives(
 
 @router.get("/initiatives/{name}")
 def initiative(request: Request, backend: Service, visitor: Visitor, name: Id) -> Response:
-    ended = history.Search(_ENDED, initiative=name)
+    ended = history.Search(_ENDED, initiative=name, consults=False)
     return render(
         request,
         "initiative",

@@ -7,12 +7,13 @@ from fastapi import FastAPI, Request, Response
 from starlette.staticfiles import StaticFiles
 
 from coordinator.links import with_query
-from coordinator.web import decisions, delivery, learning, overview, runs, sign_in, tasks
+from coordinator.web import consults, decisions, delivery, learning, overview, runs, sign_in, tasks
 from coordinator.web.rendering import redirect, render
 from wavelease.errors import Code, WaveleaseError
 
 ROUTERS = [
-    module.router for module in (sign_in, overview, decisions, runs, tasks, delivery, learning)
+    module.router
+    for module in (sign_in, overview, decisions, runs, tasks, consults, delivery, learning)
 ]
 _FOR_PROGRAMS = ("/api/", "/mcp/", "/healthz", "/readyz", "/openapi.json")
 

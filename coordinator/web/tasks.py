@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from coordinator.access.principal import Capability, Principal
+from coordinator.access.principal import Principal
 from coordinator.api.inputs import Id, Service
 from coordinator.backend import Backend
 from coordinator.decisions import inbox
@@ -43,7 +43,7 @@ def task_page(
     number, log, patch = attempt or len(task.attempts), "", ""
     skipped = max(more.log_sizes.get(number, 0) // _LOG_STEP - 1, 0) * _LOG_STEP
     artifacts = []
-    if visitor.can(Capability.READ_CONTENT):
+    if more.spec:
         artifacts = files.of_run(*about, task.alias, Window(limit=200)).items
         log = "".join(_log(*about, task.alias, number or None, skipped))
         patch = _patch(*about, task.alias)

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
 
+from coordinator import tenancy
 from coordinator.access import sign_ins, tokens
 from coordinator.access.principal import Principal
 from coordinator.api.inputs import Service
@@ -31,6 +32,7 @@ def form_key(request: Request) -> str:
 
 def _visitor(request: Request, backend: Service) -> Principal:
     request.state.visitor = visitor = sign_ins.authenticate(backend, secret_of(request))
+    tenancy.admit(visitor.tenant)
     if wait := request.app.state.rates.wait_for(visitor, time.monotonic()):
         raise request.app.state.rates.refusal(wait)
     return visitor

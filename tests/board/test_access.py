@@ -119,18 +119,6 @@ def test_every_page_has_the_policy_that_allows_only_our_own_files(desk, ids):
         }
 
 
-def test_another_tenant_finds_nothing(desk, ids):
-    outsider = Visitor(desk, tenant="other")
-    for url in urls("GET", *ids):
-        reply = outsider.http.get(url)
-        assert (
-            reply.status_code == 404 if any(id_ in url for id_ in ids) else ids[0] not in reply.text
-        ), url
-    for url in urls("POST", *ids):
-        if not url.startswith(("/sign-out", "/queue")):
-            assert outsider.send(url, text="This").status_code == 404
-
-
 def test_a_director_sees_and_does_no_more_than_over_the_api(desk):
     run = desk.submit(task("a"), task("c", after=["a"], agent="tester"), task("bad"), fix=False)
     secret = "CONTENT"

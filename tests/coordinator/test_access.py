@@ -19,7 +19,8 @@ WORKERS = HUMANS | {"worker"}
 AGENTS = {"attempt"}
 LEARNERS = OPERATORS | AGENTS
 
-IDS = {"name": "x", "session_id": "x", "file_id": 1, "entry_id": 1}
+IDS = dict.fromkeys(("name", "session_id", "consult_id", "action_id"), "absent")
+IDS |= dict.fromkeys(("file_id", "entry_id", "number"), 1)
 UPLOAD = {"name": "x", "content": ""}
 COMPARISON = {"name": "x", "severity": "GOOD", "percent_different": 0}
 
@@ -80,6 +81,23 @@ ROUTES = {
     "POST /knowledge/{entry_id}/confirm": (HUMANS, None),
     "POST /knowledge/{entry_id}/supersede": (OPERATORS, {"by": 2}),
     "DELETE /knowledge/{entry_id}": (HUMANS, None),
+    "PATCH /knowledge/{entry_id}": (HUMANS, {"level": "UNCLASSIFIED"}),
+    "POST /initiatives/{name}/consults": (OPERATORS, {"question": "What is left?"}),
+    "GET /initiatives/{name}/consults": (OPERATORS, None),
+    "GET /initiatives/{name}/spend": (READERS, None),
+    "GET /consults/{consult_id}": (OPERATORS, None),
+    "POST /actions": (HUMANS, {"consult_id": "x", "index": 0}),
+    "GET /initiatives/{name}/actions": (READERS, None),
+    "GET /actions/{action_id}": (READERS, None),
+    "POST /actions/{action_id}/execute": (HUMANS, None),
+    "POST /actions/{action_id}/cancel": (HUMANS, None),
+    "POST /initiatives/{name}/backlog": (OPERATORS, {"title": "x"}),
+    "GET /initiatives/{name}/backlog": (READERS, None),
+    "GET /initiatives/{name}/backlog/{number}": (READERS, None),
+    "PATCH /initiatives/{name}/backlog/{number}": (OPERATORS, {"priority": "low"}),
+    "PATCH /tokens": (ADMIN, {"name": "x", "clearance": "SECRET"}),
+    "PUT /tenants": (ADMIN, {"name": "x"}),
+    "GET /tenants": (ADMIN, None),
     "POST /cleanup": (OPERATORS, {}),
     "GET /board": (READERS, None),
     "POST /decisions": (READERS | AGENTS, {"question": "Which?"}),

@@ -1,17 +1,22 @@
 """Pull requests, with the same tests for a real Gitea and for the stand-in for GitHub."""
 
 import os
+import shlex
 import time
 
 import pytest
 
-from coordinator.runs import control
+from coordinator.actions import staging
+from coordinator.runs import control, landings
 from tests.delivery.shop import Shop
+from tests.delivery.test_initiatives import create
 from tests.delivery.test_reviews import context_of
 from tests.support.desk import task
 from tests.support.waiting import until
+from tests.tenants.test_consults import consulted, execute, stage
 from wavelease import PlanError
 from wavelease.git_credentials import as_variables
+from wavelease.report import Outcome
 from wavelease.settings import ForgeSettings
 from workers.delivery.forges import Forges
 
@@ -191,3 +196,21 @@ def test_a_forge_gets_only_its_own_repositories(desk):
         "https://git.example/a/..",
     ]
     assert [bool(forges.find(url)) for url in ours + others] == [True] * 3 + [False] * 3
+
+
+@pytest.mark.parametrize("forge", ["gitea"], indirect=True)
+def test_a_spec_that_a_member_executes_becomes_one_pull_request(shop, desk, forge):
+    create(desk)
+    shop.submit("earlier", initiative="i", deliver="branch")
+    spec = {"kind": "draft_spec", "title": "Limits", "path": "-d/it.md", "description": "$(x) %s"}
+    action = stage(desk, consulted(desk, spec)[0])
+    assert (forge.location in action.preview, execute(desk, action).status) == (True, "executed")
+
+    attempt = desk.claim("spec", run_id=desk.do(staging.get, action.action_id).outcome.split()[1])
+    variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in attempt.env.items())
+    shop.commit(attempt.source.branch, f"export {variables}; {attempt.command}")
+    desk.finish(attempt, changed=["-d/it.md"])
+    desk.land(attempt, landings.Ending(Outcome.SUCCEEDED, commit=shop.head(attempt.source.branch)))
+    desk.settle()
+    assert [pull["title"] for pull in forge.pulls()] == ["Limits"]
+    assert shop.remote.read(attempt.source.branch, "-d/it.md") == "$(x) %s"

@@ -7,8 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import select
 
+from coordinator import tenancy
 from coordinator.access import tokens
 from coordinator.access.principal import Principal
+from coordinator.actions import specs
 from coordinator.decisions import effects, inbox
 from coordinator.paging import Window
 from coordinator.policy import limits
@@ -39,16 +41,18 @@ from coordinator.store.tables import (
 )
 from wavelease import wire
 from wavelease.decisions import AnswerRequest
+from wavelease.levels import Level
 from wavelease.oversight import Limits
 from wavelease.plan import loader
 from wavelease.report import HarnessReport, Outcome
 
-HUMAN = Principal("default", "human", "ada", admin=True)
+HUMAN = Principal("default", "human", "ada", admin=True, clearance=Level.SECRET)
 WORKER = Principal("default", "worker", "w")
 DIRECTOR = Principal("default", "director", "d")
 SERVICE = Principal("default", "service", "s")
 HANDLERS = {
     JobKind.REVIEW: review,
+    JobKind.DRAFT_SPEC: specs.submit_draft,
     JobKind.APPLY: effects.apply,
     JobKind.OVERDUE: effects.mark_overdue,
 }
@@ -106,8 +110,9 @@ class Desk:
         self._runs |= other._runs
 
     def do(self, operation, *args, who=HUMAN):
-        result = operation(self.backend, who, *args)
-        return asyncio.run(result) if asyncio.iscoroutine(result) else result
+        with tenancy.confined_to(who.tenant):
+            result = operation(self.backend, who, *args)
+            return asyncio.run(result) if asyncio.iscoroutine(result) else result
 
     def report(self, run_id):
         return self.do(reports.report, run_id)
@@ -165,7 +170,8 @@ class Desk:
         while found := [job for job in self.rows(due) if job.due_at <= datetime.now(UTC)]:
             for job in found:
                 if taken := jobs.take(self.backend, job.id):
-                    self.handlers[job.kind](self.backend, taken)
+                    with tenancy.confined_to(taken.tenant):
+                        self.handlers[job.kind](self.backend, taken)
 
     def decisions(self, who=HUMAN):
         self.settle()

@@ -11,8 +11,9 @@ from wavelease.wire import TokenRequest
 
 
 class Visitor:
-    def __init__(self, desk, kind="human", tenant=None, signed_in=True):
-        self.token = desk.do(tokens.create, TokenRequest(name=kind, kind=kind, tenant=tenant)).token
+    def __init__(self, desk, kind="human", tenant=None, signed_in=True, token=None):
+        request = TokenRequest(name=kind, kind=kind, tenant=tenant)
+        self.token = token or desk.do(tokens.create, request).token
         self.http = TestClient(create_app(desk.backend), follow_redirects=False)
         if signed_in:
             assert self.http.post("/sign-in", data={"token": self.token}).status_code == 303

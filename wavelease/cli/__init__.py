@@ -7,6 +7,8 @@ import typer
 
 from wavelease.cli import (
     admin,
+    backlog,
+    consulting,
     control,
     database,
     delivering,
@@ -41,6 +43,8 @@ for module in (
     directing,
     delivering,
     initiatives,
+    consulting,
+    backlog,
     products,
     knowledge,
     files,

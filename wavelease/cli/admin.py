@@ -1,4 +1,4 @@
-"""Commands for whoever looks after an installation: token, audit and doctor."""
+"""Commands for whoever looks after an installation: tokens, tenants, audit and doctor."""
 
 import json
 from typing import Annotated
@@ -6,10 +6,15 @@ from typing import Annotated
 import typer
 
 from wavelease.cli.terminal import AsJson, remark, show_json, show_table, when
+from wavelease.text import listed
 
 commands = typer.Typer()
 token = typer.Typer(help="Create, list and revoke tokens.", no_args_is_help=True)
 commands.add_typer(token, name="token")
+tenant_commands = typer.Typer(help="Set up teams that cannot see each other.", no_args_is_help=True)
+commands.add_typer(tenant_commands, name="tenant")
+
+_LEVELS = "UNCLASSIFIED, RESTRICTED, CONFIDENTIAL or SECRET."
 
 Name = Annotated[str, typer.Argument(help="What the token is called in the event log.")]
 Tenant = Annotated[str | None, typer.Option(help="The tenant [default: your own].")]
@@ -21,13 +26,16 @@ def create(
     kind: Annotated[str, typer.Option(help="human, service, director or worker.")],
     tenant: Tenant = None,
     admin: Annotated[bool, typer.Option("--admin", help="Let a human manage tokens.")] = False,
+    clearance: Annotated[str, typer.Option(help=_LEVELS)] = "UNCLASSIFIED",
     expires_in: Annotated[str | None, typer.Option(help="Such as 12h or 90d.")] = None,
 ) -> None:
     """Print a new token. It cannot be shown again."""
     from wavelease.client import Client
 
     with Client() as client:
-        new = client.create_token(name, kind, tenant=tenant, admin=admin, expires_in=expires_in)
+        new = client.create_token(
+            name, kind, tenant=tenant, admin=admin, clearance=clearance, expires_in=expires_in
+        )
         print(new.token, flush=True)
 
 
@@ -43,7 +51,7 @@ def list_tokens(tenant: Tenant = None, as_json: AsJson = False) -> None:
     rows = [
         (
             t.name,
-            t.kind + " admin" * t.admin,
+            t.kind + " admin" * t.admin + f", {t.clearance}" * bool(t.clearance.rank),
             *map(when, (t.created_at, t.expires_at, t.revoked_at)),
         )
         for t in found
@@ -59,6 +67,46 @@ def revoke(name: Name, tenant: Tenant = None) -> None:
     with Client() as client:
         client.revoke_token(name, tenant=tenant)
     remark(f"Revoked {name}.")
+
+
+@token.command()
+def clearance(
+    name: Name, level: Annotated[str, typer.Argument(help=_LEVELS)], tenant: Tenant = None
+) -> None:
+    """Set the highest level that a token may read. It holds at once."""
+    from wavelease.client import Client
+
+    with Client() as client:
+        cleared = client.set_clearance(name, level, tenant=tenant)
+    remark(f"{name} is cleared for {cleared.clearance}.")
+
+
+@tenant_commands.command("set")
+def set_tenant(
+    name: str,
+    repos: Annotated[
+        list[str] | None,
+        typer.Option("--repo", help="Keep it to this URL, and those below it; repeatable."),
+    ] = None,
+) -> None:
+    """Create a tenant, or replace the repositories that it may work on."""
+    from wavelease.client import Client
+
+    with Client() as client:
+        made = client.set_tenant(name, repos or ())
+    remark(f"{name} may work on {listed(made.repositories) or 'any repository'}.")
+    remark(f"Give it an admin:  wavelease token create NAME --kind human --admin --tenant {name}")
+
+
+@tenant_commands.command("list")
+def list_tenants(as_json: AsJson = False) -> None:
+    """List tenants."""
+    from wavelease.cli.session import Session, every
+
+    with Session() as session:
+        found = list(every(session.tenants))
+    rows = [(one.name, listed(one.repositories) or "any") for one in found]
+    show_json(found) if as_json else show_table(["TENANT", "REPOSITORIES"], rows)
 
 
 @commands.command()

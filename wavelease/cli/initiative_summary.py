@@ -16,6 +16,7 @@ def show_summary(summary: InitiativeSummary) -> None:
     facts = {
         "Goal": headline(summary.charter.goal),
         "Charter": f"version {summary.charter_version}{approved}",
+        "Level": summary.level.rank and summary.level,
         "Product": summary.product,
         "Members": listed(summary.members, 50),
         "Owner": summary.owner and f"{summary.owner}, until {when(summary.owner_until)}",

@@ -16,6 +16,9 @@ commands = typer.Typer()
 initiative = typer.Typer(help="Group runs under a charter.", no_args_is_help=True)
 commands.add_typer(initiative, name="initiative")
 
+_LEVEL = "UNCLASSIFIED, RESTRICTED, CONFIDENTIAL or SECRET."
+_CONFIRMATION = "Who executes a staged action: member, or another_member than its stager."
+
 Id = Annotated[str, typer.Argument(metavar="ID", help="An initiative's id.")]
 Members = Annotated[list[str] | None, typer.Option("--member", help="A token's name; repeatable.")]
 Capacity = Annotated[int | None, typer.Option(help="The most attempts at once; 0 for any.")]
@@ -28,6 +31,8 @@ def create(
     product: Annotated[str | None, typer.Option(help="Keep it to this product.")] = None,
     members: Members = None,
     capacity: Capacity = None,
+    level: Annotated[str, typer.Option(help=_LEVEL)] = "UNCLASSIFIED",
+    confirmation: Annotated[str, typer.Option(help=_CONFIRMATION)] = "member",
 ) -> None:
     """Create an initiative, and ask for the approval of its charter."""
     from wavelease.cli.session import Session
@@ -35,7 +40,13 @@ def create(
     read = _charter(charter)
     with Session() as session:
         made = session.create_initiative(
-            name, read, product=product, members=members or (), capacity=capacity or None
+            name,
+            read,
+            product=product,
+            members=members or (),
+            capacity=capacity or None,
+            level=level,
+            confirmation=confirmation,
         )
         _say_how_it_stands(session, made)
 
@@ -45,14 +56,27 @@ def change(
     name: Id,
     charter: Annotated[Path | None, typer.Option(help="It needs approval again.")] = None,
     members: Members = None,
+    add_member: Annotated[list[str] | None, typer.Option(help="Repeatable.")] = None,
+    remove_member: Annotated[list[str] | None, typer.Option(help="Repeatable.")] = None,
     capacity: Capacity = None,
+    level: Annotated[str | None, typer.Option(help=_LEVEL)] = None,
+    confirmation: Annotated[str | None, typer.Option(help=_CONFIRMATION)] = None,
 ) -> None:
-    """Replace its charter, its members or its capacity."""
+    """Change its charter, members, capacity, level or confirmation policy."""
     from wavelease.cli.session import Session
 
     read = _charter(charter) if charter else None
     with Session() as session:
-        changed = session.change_initiative(name, charter=read, members=members, capacity=capacity)
+        changed = session.change_initiative(
+            name,
+            charter=read,
+            members=members,
+            add_members=add_member or (),
+            remove_members=remove_member or (),
+            capacity=capacity,
+            level=level,
+            confirmation=confirmation,
+        )
         _say_how_it_stands(session, changed)
 
 

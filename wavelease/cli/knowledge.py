@@ -51,6 +51,7 @@ def add(
     ] = None,
     errors: Annotated[list[str] | None, typer.Option("--error", help="Likewise.")] = None,
     category: str | None = None,
+    level: Annotated[str, typer.Option(help="Who is cleared to read it.")] = "UNCLASSIFIED",
     supersedes: Annotated[int | None, typer.Option(help="The entry that it replaces.")] = None,
     repo: Repo = None,
     product: Product = None,
@@ -70,6 +71,7 @@ def add(
             file_patterns=files or [],
             error_patterns=errors or [],
             category=category,
+            level=level,
             supersedes=supersedes,
             repo=_repo(session, repo, everywhere or bool(product)),
             product=product,
@@ -124,6 +126,15 @@ def supersede(old: Id, new: Id) -> None:
 
     with Client() as client:
         remark(f"Superseded: {client.supersede_entry(old, new).title}")
+
+
+@kb.command()
+def classify(entry_id: Id, level: str) -> None:
+    """Set an entry's level: UNCLASSIFIED, RESTRICTED, CONFIDENTIAL or SECRET."""
+    from wavelease.client import Client
+
+    with Client() as client:
+        remark(f"Entry {entry_id} is {client.classify_entry(entry_id, level).level}.")
 
 
 @kb.command()

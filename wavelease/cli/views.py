@@ -18,6 +18,8 @@ def show_status(report: Report) -> None:
     show(f"Run {report.run_id} is {state(report)}: {tally(report)}", STYLES.get(report.status))
     facts = [("Goal", report.goal), ("Repository", report.repo), ("Branch", report.branch)]
     facts += [("Spent", spending(report.spend))] if has_spend(report.spend) else []
+    facts += [("Level", report.level if report.level.rank else None)]
+    facts += [("Masked", "it is not yours to see" if report.masked else None)]
     facts += [("Initiative", report.initiative), ("Deferred", report.deferred)]
     facts += report.labels.items()
     for name, value in facts:

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, get_args
 
 from pydantic import BaseModel
 
-from wavelease.client import calls, delivery_calls, knowledge_calls
+from wavelease.client import calls, consult_calls, delivery_calls, knowledge_calls
 from wavelease.client.connection import Connection
 from wavelease.client.transport import AsyncTransport, Call, Transport
 from wavelease.client.waiting import Waiting
@@ -91,6 +91,9 @@ class Client:
     create_token = _blocking(calls.create_token)
     tokens = _blocking(calls.tokens)
     revoke_token = _blocking(calls.revoke_token)
+    set_clearance = _blocking(calls.set_clearance)
+    set_tenant = _blocking(calls.set_tenant)
+    tenants = _blocking(calls.tenants)
     queue = _blocking(delivery_calls.queue)
     approve_merges = _blocking(delivery_calls.approve_merges)
     refresh_delivery = _blocking(delivery_calls.refresh_delivery)
@@ -114,6 +117,7 @@ class Client:
     add_entry = _blocking(knowledge_calls.add_entry)
     entries = _blocking(knowledge_calls.entries)
     entry = _blocking(knowledge_calls.entry)
+    classify_entry = _blocking(knowledge_calls.classify_entry)
     remove_entry = _blocking(knowledge_calls.remove_entry)
     validate_insight = _blocking(knowledge_calls.validate_insight)
     confirm_preference = _blocking(knowledge_calls.confirm_preference)
@@ -123,6 +127,19 @@ class Client:
     knowledge_usage = _blocking(knowledge_calls.knowledge_usage)
     artifacts = _blocking(knowledge_calls.artifacts)
     download = _blocking(knowledge_calls.download)
+    consult = _blocking(consult_calls.consult)
+    consultation = _blocking(consult_calls.consultation)
+    consults = _blocking(consult_calls.consults)
+    consult_spend = _blocking(consult_calls.consult_spend)
+    stage_action = _blocking(consult_calls.stage_action)
+    pending_actions = _blocking(consult_calls.pending_actions)
+    action = _blocking(consult_calls.action)
+    execute_action = _blocking(consult_calls.execute_action)
+    cancel_action = _blocking(consult_calls.cancel_action)
+    add_to_backlog = _blocking(consult_calls.add_to_backlog)
+    backlog = _blocking(consult_calls.backlog)
+    backlog_task = _blocking(consult_calls.backlog_task)
+    change_backlog_task = _blocking(consult_calls.change_backlog_task)
 
     def wait(self, run_id: str, timeout: float | None = None) -> Report:
         """Until the run has ended, or nothing can move until a person acts.
@@ -200,6 +217,9 @@ class AsyncClient:
     create_token = _awaitable(calls.create_token)
     tokens = _awaitable(calls.tokens)
     revoke_token = _awaitable(calls.revoke_token)
+    set_clearance = _awaitable(calls.set_clearance)
+    set_tenant = _awaitable(calls.set_tenant)
+    tenants = _awaitable(calls.tenants)
     queue = _awaitable(delivery_calls.queue)
     approve_merges = _awaitable(delivery_calls.approve_merges)
     refresh_delivery = _awaitable(delivery_calls.refresh_delivery)
@@ -223,6 +243,7 @@ class AsyncClient:
     add_entry = _awaitable(knowledge_calls.add_entry)
     entries = _awaitable(knowledge_calls.entries)
     entry = _awaitable(knowledge_calls.entry)
+    classify_entry = _awaitable(knowledge_calls.classify_entry)
     remove_entry = _awaitable(knowledge_calls.remove_entry)
     validate_insight = _awaitable(knowledge_calls.validate_insight)
     confirm_preference = _awaitable(knowledge_calls.confirm_preference)
@@ -232,6 +253,19 @@ class AsyncClient:
     knowledge_usage = _awaitable(knowledge_calls.knowledge_usage)
     artifacts = _awaitable(knowledge_calls.artifacts)
     download = _awaitable(knowledge_calls.download)
+    consult = _awaitable(consult_calls.consult)
+    consultation = _awaitable(consult_calls.consultation)
+    consults = _awaitable(consult_calls.consults)
+    consult_spend = _awaitable(consult_calls.consult_spend)
+    stage_action = _awaitable(consult_calls.stage_action)
+    pending_actions = _awaitable(consult_calls.pending_actions)
+    action = _awaitable(consult_calls.action)
+    execute_action = _awaitable(consult_calls.execute_action)
+    cancel_action = _awaitable(consult_calls.cancel_action)
+    add_to_backlog = _awaitable(consult_calls.add_to_backlog)
+    backlog = _awaitable(consult_calls.backlog)
+    backlog_task = _awaitable(consult_calls.backlog_task)
+    change_backlog_task = _awaitable(consult_calls.change_backlog_task)
 
     async def wait(self, run_id: str, timeout: float | None = None) -> Report:
         """As `Client.wait`."""

@@ -246,11 +246,32 @@ def create_token(
     *,
     tenant: str | None = None,
     admin: bool = False,
+    clearance: str = "UNCLASSIFIED",
     expires_in: str | None = None,
 ) -> Call[report.NewToken]:
-    fields = {"tenant": tenant, "admin": admin, "expires_in": expires_in}
+    fields = {"tenant": tenant, "admin": admin, "clearance": clearance, "expires_in": expires_in}
     body = body_of(wire.TokenRequest, name=name, kind=kind, **fields)
     return Call("POST", "tokens", report.NewToken, body)
+
+
+def set_clearance(
+    name: str, clearance: str, *, tenant: str | None = None
+) -> Call[report.TokenReport]:
+    body = body_of(wire.ClearanceRequest, name=name, clearance=clearance, tenant=tenant)
+    return Call("PATCH", "tokens", report.TokenReport, body)
+
+
+def set_tenant(name: str, repositories: Sequence[str] = ()) -> Call[report.TenantReport]:
+    """Create a tenant, or replace the repositories that it may work on. None allows any."""
+    body = body_of(wire.TenantRequest, name=name, repositories=repositories)
+    return Call("PUT", "tenants", report.TenantReport, body)
+
+
+def tenants(
+    *, after: str | None = None, limit: int = 100
+) -> Call[report.Page[report.TenantReport]]:
+    query = {"after": after, "limit": limit}
+    return Call("GET", "tenants", report.Page[report.TenantReport], query=query)
 
 
 def role_token(kind: str) -> Call[report.NewToken]:

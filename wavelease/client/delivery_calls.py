@@ -84,9 +84,12 @@ def create_initiative(
     product: str | None = None,
     members: Sequence[str] = (),
     capacity: int | None = None,
+    level: str = "UNCLASSIFIED",
+    confirmation: str = "member",
 ) -> Call[Initiative]:
     """This raises the approval of its charter."""
     fields = {"charter": charter, "product": product, "members": members, "capacity": capacity}
+    fields |= {"level": level, "confirmation": confirmation}
     body = body_of(InitiativeRequest, initiative_id=initiative_id, **fields)
     return Call("POST", "initiatives", Initiative, body)
 
@@ -105,9 +108,10 @@ def initiative(initiative_id: str) -> Call[InitiativeSummary]:
 
 
 def initiative_events(
-    initiative_id: str, *, after: str | None = None, limit: int = 100
+    initiative_id: str, *, task: int | None = None, after: str | None = None, limit: int = 100
 ) -> Call[Page[Event]]:
-    query = {"after": after, "limit": limit}
+    """With `task`, only those of that backlog task."""
+    query = {"task": task, "after": after, "limit": limit}
     return Call("GET", f"{_path(initiative_id)}/events", Page[Event], query=query)
 
 
@@ -116,10 +120,16 @@ def change_initiative(
     *,
     charter: Charter | Mapping[str, object] | None = None,
     members: Sequence[str] | None = None,
+    add_members: Sequence[str] = (),
+    remove_members: Sequence[str] = (),
     capacity: int | None = None,
+    level: str | None = None,
+    confirmation: str | None = None,
 ) -> Call[Initiative]:
     """A changed charter needs approval again. A capacity of 0 lifts the ceiling."""
-    body = body_of(InitiativeChange, charter=charter, members=members, capacity=capacity)
+    who = {"members": members, "add_members": add_members, "remove_members": remove_members}
+    rules = {"capacity": capacity, "level": level, "confirmation": confirmation}
+    body = body_of(InitiativeChange, charter=charter, **who, **rules)
     return Call("PATCH", _path(initiative_id), Initiative, body)
 
 

@@ -31,6 +31,10 @@ def entry(entry_id: int) -> Call[kb.Entry]:
     return Call("GET", f"knowledge/{entry_id:d}", kb.Entry)
 
 
+def classify_entry(entry_id: int, level: str) -> Call[kb.Entry]:
+    return Call("PATCH", f"knowledge/{entry_id:d}", kb.Entry, body_of(kb.LevelRequest, level=level))
+
+
 def remove_entry(entry_id: int) -> Call[kb.Entry]:
     return Call("DELETE", f"knowledge/{entry_id:d}", kb.Entry)
 

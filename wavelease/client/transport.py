@@ -31,9 +31,14 @@ class Call(Generic[M]):
     query: Mapping[str, Any] = field(default_factory=dict)
     headers: Mapping[str, bytes] = field(default_factory=dict)
     timeout: float = 60
+    is_patch: bool = False
+    """Send each field that was given, even one that has its default."""
 
     def content(self) -> bytes | None:
-        return self.body.model_dump_json(exclude_defaults=True).encode() if self.body else None
+        if self.body is None:
+            return None
+        dump = self.body.model_dump_json
+        return (dump(exclude_unset=True) if self.is_patch else dump(exclude_defaults=True)).encode()
 
     def arguments(self) -> dict[str, Any]:
         return {

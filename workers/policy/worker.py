@@ -9,6 +9,8 @@ import structlog
 from broker.app import create_app
 from broker.pool import run_worker, worker_name
 from broker.queues import LANDING_QUEUE, POLICY_QUEUE, job_task
+from coordinator import tenancy
+from coordinator.actions import specs
 from coordinator.backend import Backend
 from coordinator.decisions import effects
 from coordinator.policy.review import review
@@ -52,6 +54,7 @@ class PolicyWorker:
         self._serve(JobKind.DELIVER, Deliverer(self._backend, self._mirrors).deliver)
         self._serve(JobKind.REVIEW, partial(review, self._backend))
         self._serve(JobKind.APPLY, partial(effects.apply, self._backend))
+        self._serve(JobKind.DRAFT_SPEC, partial(specs.submit_draft, self._backend))
         self._serve(JobKind.OVERDUE, partial(effects.mark_overdue, self._backend))
         self._serve(JobKind.DECISION, partial(notifier.show_in_flower, self._backend))
         self._serve(JobKind.NOTIFY, partial(notifier.notify, self._backend))
@@ -81,7 +84,8 @@ class PolicyWorker:
         try:
             self._holding.append(job.id)
             try:
-                return handler(job)
+                with tenancy.confined_to(job.tenant):
+                    return handler(job)
             finally:
                 self._holding.remove(job.id)
         except Later as reason:

@@ -10,6 +10,7 @@ from coordinator.store.tables.base import (
     Tenant,
     Wait,
 )
+from coordinator.store.tables.consults import BacklogTask, Consult, StagedAction
 from coordinator.store.tables.deliveries import Delivery, Step
 from coordinator.store.tables.fleet import Event, SignIn, Tick, Token, Worker
 from coordinator.store.tables.initiatives import Initiative, Product
@@ -35,8 +36,10 @@ __all__ = [
     "DEFAULT_TENANT",
     "SEARCH_INDEX",
     "Attempt",
+    "BacklogTask",
     "Blob",
     "Citation",
+    "Consult",
     "Conversation",
     "CoolDown",
     "CoordinatorState",
@@ -67,6 +70,7 @@ __all__ = [
     "Scope",
     "SignIn",
     "Spender",
+    "StagedAction",
     "Step",
     "Subtask",
     "Target",

@@ -9,10 +9,12 @@ from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Te
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from coordinator.store.columns import Moment, Stored, StoredList, choice
+from wavelease.actions import ActionStatus, Confirmation, Suggestion, TaskFields
 from wavelease.decisions import Answer, DecisionStatus, Option, Severity
 from wavelease.delivery import Action, Check, Review, Stage
 from wavelease.initiatives import Charter, InitiativeStatus, ReviewRule
 from wavelease.knowledge import Kind, Standing
+from wavelease.levels import Level
 from wavelease.oversight import Limits
 from wavelease.plan import model as plan
 from wavelease.plan.roster import Role
@@ -89,6 +91,7 @@ class JobKind(StrEnum):
     APPLY = "apply"
     NOTIFY = "notify"
     DELIVER = "deliver"
+    DRAFT_SPEC = "draft_spec"
 
 
 class Row(DeclarativeBase):
@@ -111,6 +114,8 @@ class Row(DeclarativeBase):
         **{model: Stored(model) for model in (Source, Usage, Answer, Limits, Given, Charter)},
         SessionStart: Stored(SessionStart),
         float: Double,
+        **{kind: choice(kind) for kind in (Level, Confirmation, ActionStatus)},
+        **{model: Stored(model) for model in (Suggestion, TaskFields)},
         list[Option]: StoredList(Option),
         list[Finding]: StoredList(Finding),
         list[HarnessReport]: StoredList(HarnessReport),
@@ -145,6 +150,7 @@ class Tenant(Row):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     limits: Mapped[Limits | None]
+    repositories: Mapped[list[str] | None]
 
 
 class TenantRow(Row):

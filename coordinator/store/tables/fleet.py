@@ -7,6 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from coordinator.store.columns import Serial
 from coordinator.store.tables.base import Row, TenantRow, Wait, part_of, unique_where
+from wavelease.levels import Level
 from wavelease.report import (
     HarnessReport,
     TokenKind,
@@ -21,6 +22,7 @@ class Token(TenantRow):
     name: Mapped[str]
     kind: Mapped[TokenKind]
     admin: Mapped[bool]
+    clearance: Mapped[Level]
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]

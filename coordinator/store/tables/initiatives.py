@@ -6,7 +6,9 @@ from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from coordinator.store.tables.base import Row, TenantRow
+from wavelease.actions import Confirmation
 from wavelease.initiatives import Charter, InitiativeStatus, ReviewRule
+from wavelease.levels import Level
 
 
 class Product(Row):
@@ -30,6 +32,8 @@ class Initiative(TenantRow):
     product: Mapped[str | None]
     status: Mapped[InitiativeStatus]
     archived: Mapped[bool]
+    level: Mapped[Level]
+    confirmation: Mapped[Confirmation]
     charter: Mapped[Charter]
     charter_version: Mapped[int]
     approval_id: Mapped[str | None]

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from coordinator.store.columns import Serial
 from coordinator.store.tables.base import TenantRow, part_of
 from wavelease.knowledge import Kind, Standing
+from wavelease.levels import Level
 
 SEARCH_INDEX = "entries_search"
 """Each database has its own kind, which only the migration describes."""
@@ -25,6 +26,9 @@ class Entry(TenantRow):
     standing: Mapped[Standing]
     repository: Mapped[str | None]
     product: Mapped[str | None]
+    level: Mapped[Level]
+    initiative_key: Mapped[str | None] = mapped_column(index=True)
+    """That of the run in which it was learned, with which its level rises."""
     private_to: Mapped[str | None]
     title: Mapped[str]
     body: Mapped[str]
@@ -62,6 +66,8 @@ class Read(TenantRow):
 
     id: Mapped[int] = mapped_column(Serial, primary_key=True)
     reader: Mapped[str]
+    level: Mapped[Level]
+    """That of the run in which it was asked."""
     repository: Mapped[str | None]
     query: Mapped[str]
     found: Mapped[int]

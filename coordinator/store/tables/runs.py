@@ -16,6 +16,7 @@ from coordinator.store.tables.base import (
     unique_where,
 )
 from coordinator.store.tables.initiatives import Initiative
+from wavelease.levels import Level
 from wavelease.plan import model as plan
 from wavelease.plan.roster import Role
 from wavelease.report import (
@@ -69,6 +70,9 @@ class Run(Spender):
     run_id: Mapped[str]
     scope_id: Mapped[str] = mapped_column(ForeignKey("scopes.id"))
     initiative_key: Mapped[str | None] = mapped_column(ForeignKey("initiatives.key"), index=True)
+    level: Mapped[Level]
+    """Its own. It is also as high as its initiative is."""
+    is_consult: Mapped[bool] = mapped_column(default=False)
     idempotency_key: Mapped[str | None]
     fingerprint: Mapped[str]
     submitted_by: Mapped[str]

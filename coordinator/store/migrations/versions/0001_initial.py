@@ -16,6 +16,7 @@ def upgrade() -> None:
         "tenants",
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("limits", sa.Text),
+        sa.Column("repositories", sa.JSON),
         sa.PrimaryKeyConstraint("name", name="pk_tenants"),
     )
     op.create_table(
@@ -87,6 +88,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("kind", CHOICE, nullable=False),
         sa.Column("admin", sa.Boolean, nullable=False),
+        sa.Column("clearance", CHOICE, nullable=False),
         sa.Column("created_at", MOMENT, nullable=False),
         sa.Column("expires_at", MOMENT),
         sa.Column("revoked_at", MOMENT),
@@ -125,6 +127,8 @@ def upgrade() -> None:
         sa.Column("product", sa.Text),
         sa.Column("status", CHOICE, nullable=False),
         sa.Column("archived", sa.Boolean, nullable=False),
+        sa.Column("level", CHOICE, nullable=False),
+        sa.Column("confirmation", CHOICE, nullable=False),
         sa.Column("charter", sa.Text, nullable=False),
         sa.Column("charter_version", sa.BigInteger, nullable=False),
         sa.Column("approval_id", sa.Text),
@@ -146,6 +150,8 @@ def upgrade() -> None:
         sa.Column("run_id", sa.Text, nullable=False),
         sa.Column("scope_id", sa.Text, nullable=False),
         sa.Column("initiative_key", sa.Text),
+        sa.Column("level", CHOICE, nullable=False),
+        sa.Column("is_consult", sa.Boolean, nullable=False),
         sa.Column("idempotency_key", sa.Text),
         sa.Column("fingerprint", sa.Text, nullable=False),
         sa.Column("submitted_by", sa.Text, nullable=False),

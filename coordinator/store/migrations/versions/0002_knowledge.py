@@ -146,6 +146,8 @@ def upgrade() -> None:
         sa.Column("standing", CHOICE, nullable=False),
         sa.Column("repository", sa.Text),
         sa.Column("product", sa.Text),
+        sa.Column("level", CHOICE, nullable=False),
+        sa.Column("initiative_key", sa.Text),
         sa.Column("private_to", sa.Text),
         sa.Column("title", sa.Text, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
@@ -173,6 +175,7 @@ def upgrade() -> None:
         "entries",
         ["tenant", "standing", "kind", "repository"],
     )
+    op.create_index("ix_entries_initiative_key", "entries", ["initiative_key"])
     op.create_table(
         "witnesses",
         sa.Column("tenant", sa.Text, nullable=False),
@@ -193,6 +196,7 @@ def upgrade() -> None:
         sa.Column("tenant", sa.Text, nullable=False),
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("reader", sa.Text, nullable=False),
+        sa.Column("level", CHOICE, nullable=False),
         sa.Column("repository", sa.Text),
         sa.Column("query", sa.Text, nullable=False),
         sa.Column("found", sa.BigInteger, nullable=False),

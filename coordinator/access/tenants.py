@@ -1,0 +1,64 @@
+"""The installation's tenants, and the repositories that each may name."""
+
+from sqlalchemy import select
+
+from coordinator import tenancy
+from coordinator.access.principal import Capability, Principal
+from coordinator.backend import Backend
+from coordinator.paging import Window
+from coordinator.store.database import clock, insert_if_absent
+from coordinator.store.tables import DEFAULT_TENANT, Event, Tenant
+from wavelease import repository
+from wavelease.errors import Code, WaveleaseError
+from wavelease.git import is_url
+from wavelease.report import Page, TenantReport
+from wavelease.text import listed
+from wavelease.wire import TenantRequest
+
+
+def put(backend: Backend, principal: Principal, request: TenantRequest) -> TenantReport:
+    """Create a tenant, or replace its repositories."""
+    principal.require(Capability.ADMINISTER)
+    if principal.tenant != DEFAULT_TENANT:
+        message = f"Only an admin of the tenant {DEFAULT_TENANT} may set tenants up."
+        raise WaveleaseError(Code.FORBIDDEN, message, {"scope": "tenant", "required": "default"})
+    if local := [one for one in request.repositories if not is_url(one)]:
+        raise WaveleaseError(Code.INVALID_REQUEST, f"{local[0]} is not a git URL.")
+    allowed = [repository.identify(url) for url in request.repositories]
+    with backend.database.write(request.name) as session:
+        insert_if_absent(session, Tenant, name=request.name)
+        row = session.get_one(Tenant, request.name)
+        row.repositories = allowed
+        event = Event(tenant=row.name, at=clock(session), kind="tenant.set", actor=principal.actor)
+        event.message = f"may work on {listed(allowed, 200) or 'any repository'}"
+        session.add(event)
+        return _view(row)
+
+
+def list_tenants(backend: Backend, principal: Principal, window: Window) -> Page[TenantReport]:
+    """An admin of another tenant than the default sees only their own."""
+    principal.require(Capability.ADMINISTER)
+    own = None if principal.tenant == DEFAULT_TENANT else principal.tenant
+    query = select(Tenant).filter_by(name=own) if own else select(Tenant)
+    with tenancy.confined_to(own), backend.database.read() as session:
+        return window.slice(list(map(_view, session.scalars(query.order_by(Tenant.name)))))
+
+
+def require_allowed(backend: Backend, repo: str) -> None:
+    """The servers' git and forge logins are not any tenant's own, so they must not be lent out."""
+    if (tenant := tenancy.current()) is None:
+        return
+    with backend.database.read() as session:
+        allowed = session.scalar(select(Tenant.repositories).filter_by(name=tenant))
+    if not allowed:
+        return
+    found = f"{repository.identify(repo)}/" if is_url(repo) else ""
+    # A server would resolve these, and so leave the group.
+    climbs = "/../" in found or "%" in found or "\\" in found
+    if climbs or not any(found.startswith(f"{one.rstrip('/')}/") for one in allowed):
+        message = f"The tenant {tenant} may work only on {listed(allowed)}, and not on {repo}."
+        raise WaveleaseError(Code.INVALID_REPOSITORY, message)
+
+
+def _view(row: Tenant) -> TenantReport:
+    return TenantReport(name=row.name, repositories=row.repositories or [])

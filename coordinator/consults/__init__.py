@@ -1,0 +1,1 @@
+"""Questions about an initiative, which a read-only planner on the fleet answers."""

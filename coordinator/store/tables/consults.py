@@ -1,0 +1,77 @@
+"""An initiative's consults, its backlog, and the actions that wait to change that."""
+
+from datetime import datetime
+
+from pydantic import JsonValue
+from sqlalchemy import Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from coordinator.store.tables.base import TenantRow, part_of, unique_where
+from coordinator.store.tables.initiatives import Initiative
+from coordinator.store.tables.runs import Run
+from wavelease.actions import ActionStatus, Confirmation, Suggestion, TaskFields
+
+
+class Consult(TenantRow):
+    """Its answer, tokens and cost are its run's."""
+
+    __tablename__ = "consults"
+    __table_args__ = (Index(None, "initiative_key", "at"),)
+
+    run_key: Mapped[str] = mapped_column(part_of("runs.key"), primary_key=True)
+    initiative_key: Mapped[str] = mapped_column(part_of("initiatives.key"))
+    asker: Mapped[str]
+    question: Mapped[str]
+    sources: Mapped[dict[str, JsonValue]]
+    """The title of each thing that it was given and so may cite, by its reference."""
+    at: Mapped[datetime]
+
+    run: Mapped[Run] = relationship()
+
+
+class BacklogTask(TenantRow):
+    __tablename__ = "backlog_tasks"
+
+    initiative_key: Mapped[str] = mapped_column(part_of("initiatives.key"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    fields: Mapped[TaskFields]
+    links: Mapped[list[str]]
+    run_id: Mapped[str | None]
+    """The latest run that has taken it up."""
+    created_at: Mapped[datetime]
+
+
+class StagedAction(TenantRow):
+    __tablename__ = "staged_actions"
+    __table_args__ = (
+        Index(None, "initiative_key", "status"),
+        UniqueConstraint("decision_id"),
+        unique_where(
+            "uq_staged_actions_once",
+            "status IN ('open', 'executing', 'executed')",
+            "initiative_key",
+            "source",
+            "position",
+        ),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    initiative_key: Mapped[str] = mapped_column(part_of("initiatives.key"))
+    decision_id: Mapped[str] = mapped_column(part_of("decisions.id"))
+    source: Mapped[str]
+    """The id of the consult, or of the run whose agent proposed it."""
+    position: Mapped[int | None]
+    """Among a consult's suggestions."""
+    suggestion: Mapped[Suggestion]
+    task: Mapped[int | None]
+    before: Mapped[TaskFields | None]
+    """What its preview showed the task to have."""
+    preview: Mapped[str]
+    confirmation: Mapped[Confirmation]
+    staged_by: Mapped[str]
+    """A member; or for an agent, whoever submitted its run."""
+    status: Mapped[ActionStatus]
+    outcome: Mapped[str | None]
+    at: Mapped[datetime]
+
+    initiative: Mapped[Initiative] = relationship()

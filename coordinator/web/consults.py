@@ -1,0 +1,80 @@
+"""An initiative's chat, its consult log and its backlog."""
+
+from fastapi import APIRouter, Request, Response
+
+from coordinator import links
+from coordinator.actions import editing, staging
+from coordinator.api.inputs import Id, Service
+from coordinator.consults import asking, log
+from coordinator.initiatives import summaries
+from coordinator.paging import MAX_PAGE, Window
+from coordinator.web.rendering import redirect, render
+from coordinator.web.visitors import Form, Visitor
+from wavelease.actions import StageRequest, TaskNumber
+from wavelease.client.requests import body_of
+from wavelease.consults import ConsultRequest, Order
+
+router = APIRouter(prefix="/initiatives/{name}")
+
+_ALL = Window(limit=MAX_PAGE)
+
+
+@router.get("/consults")
+def chat(
+    request: Request,
+    backend: Service,
+    visitor: Visitor,
+    name: Id,
+    sort: Order = "recency",
+    after: Id | None = None,
+) -> Response:
+    page = log.entries(backend, visitor, name, sort, Window(after, 10))
+    pending = staging.pending(backend, visitor, name, None, _ALL).items
+    return render(
+        request,
+        "consults",
+        name=name,
+        sort=sort,
+        page=page,
+        consults=[c if c.masked else log.get(backend, visitor, c.consult_id) for c in page.items],
+        pending={one.action_id: one for one in pending},
+        spend=log.spend(backend, visitor, name),
+    )
+
+
+@router.post("/consults")
+def ask(backend: Service, visitor: Visitor, name: Id, form: Form) -> Response:
+    asking.ask(backend, visitor, name, body_of(ConsultRequest, question=form.get("question", "")))
+    return redirect(links.to_initiative(name, "consults"))
+
+
+@router.post("/stage")
+def stage(backend: Service, visitor: Visitor, name: Id, form: Form) -> Response:
+    staging.stage(
+        backend,
+        visitor,
+        body_of(StageRequest, consult_id=form.get("consult_id"), index=form.get("index")),
+    )
+    return redirect(links.to_initiative(name, "consults"))
+
+
+@router.post("/actions")
+def answer(backend: Service, visitor: Visitor, name: Id, form: Form) -> Response:
+    staging.answer(backend, visitor, form.get("action_id", ""), execute="execute" in form)
+    return redirect(links.to_initiative(name, "consults"))
+
+
+@router.get("/backlog")
+def backlog(
+    request: Request, backend: Service, visitor: Visitor, name: Id, task: TaskNumber | None = None
+) -> Response:
+    return render(
+        request,
+        "backlog",
+        name=name,
+        tasks=[editing.get(backend, visitor, name, task)]
+        if task
+        else editing.list_tasks(backend, visitor, name, True, _ALL).items,
+        pending=staging.pending(backend, visitor, name, task, _ALL).items,
+        events=summaries.list_events(backend, visitor, name, _ALL, task).items if task else [],
+    )

@@ -1,0 +1,3 @@
+from tests.knowledge.conftest import served
+
+__all__ = ["served"]
