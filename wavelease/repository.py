@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import NoReturn
 from urllib.parse import unquote, urlsplit
 
+from wavelease import paths
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import Git, GitError, checked_out_in, is_url, parse_refs
 from wavelease.plan.model import RunOptions
@@ -41,6 +42,17 @@ def inspect(options: RunOptions, branch: str | None) -> Repository:
         return _inspect_remote(options.repo, options, branch)
     except GitError as error:
         _refuse(f"Cannot read the repository {options.repo}: {error}")
+
+
+def files_in(repo: str, base: str | None = None) -> list[str] | None:
+    """Those that are committed. None unless it is a repository on this machine."""
+    if (folder := local_folder(repo)) is None:
+        return None
+    listing = ("ls-tree", "-r", "-z", "--name-only", "--full-tree", "--end-of-options")
+    try:
+        return list(map(paths.from_git, Git(folder).fields(*listing, base or "HEAD")))
+    except GitError:
+        return None
 
 
 def local_folder(repo: str) -> Path | None:

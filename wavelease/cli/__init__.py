@@ -19,6 +19,7 @@ from wavelease.cli import (
     fleet_policy,
     initiatives,
     knowledge,
+    making_plans,
     plans,
     products,
     reading,
@@ -38,6 +39,7 @@ app = typer.Typer(
 )
 for module in (
     plans,
+    making_plans,
     reading,
     control,
     directing,

@@ -118,7 +118,7 @@ def plan(
     initiative: Initiative,
     numbers: Annotated[list[int] | None, typer.Argument(help="Default: all that are open.")] = None,
     cycle: Annotated[str | None, typer.Option(help="Only this cycle's.")] = None,
-    output: Annotated[Path | None, typer.Option("-o", help="Write it here.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write it here.")] = None,
 ) -> None:
     """Print a plan for backlog tasks. Running it takes them out of the backlog."""
     from wavelease.actions import alias_of

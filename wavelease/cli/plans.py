@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wavelease.cli.terminal import AsJson, command, show, show_json, warn
-from wavelease.text import counted, listed
+from wavelease.cli.terminal import AsJson, command, show_json, warn, write
 
 commands = typer.Typer()
 
@@ -35,25 +34,28 @@ def demo(
 
 
 @commands.command()
-def check(file: PlanFile, repo: Repo = None, as_json: AsJson = False) -> None:
-    """Validate a plan, and show how it would run."""
+def check(
+    file: PlanFile,
+    repo: Repo = None,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print only its graph.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Validate a plan, and show how it would run and what it could cost."""
+    from wavelease.cli.dry_run import show_analysis
     from wavelease.cli.submitting import prepare, with_roster
     from wavelease.plan.analysis import analyse
+    from wavelease.plan.mermaid import flowchart
+    from wavelease.repository import files_in
+    from wavelease.settings import Settings
 
     plan, warnings = prepare(file, repo)
-    analysis = analyse(with_roster(plan), warnings)
-    if as_json:
+    plan, files = with_roster(plan), files_in(plan.repo, plan.base) if plan.repo else None
+    analysis = analyse(plan, warnings, files, Settings.load().default_budget_usd)
+    if as_json and not mermaid:
         return show_json(analysis)
     for warning in analysis.warnings:
         warn(warning)
-    show(f"{file}: {counted(analysis.tasks, 'task')} in {counted(len(analysis.waves), 'wave')}")
-    for number, wave in enumerate(analysis.waves):
-        show(f"  wave {number}: {listed(wave, 20)}")
-    show(f"Critical path: {' -> '.join(analysis.critical_path)}")
-    show("Leases:" if analysis.contention else "Leases: no task waits for another's.")
-    for clash in analysis.contention:
-        show(f"  {clash.task} waits for {clash.waits_for}, which leases {clash.path}")
-    return None
+    return write(flowchart(plan, analysis.contention)) if mermaid else show_analysis(file, analysis)
 
 
 @commands.command()

@@ -1,16 +1,23 @@
 """What a plan will do, worked out without running it."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from itertools import islice
 
 from pydantic import BaseModel
 
 from wavelease import paths
 from wavelease.plan.graph import Shape
-from wavelease.plan.model import Plan, RunOptions, Task
+from wavelease.plan.model import Budget, Plan, RunOptions, Task
+from wavelease.plan.rehearsal import rehearse
 from wavelease.plan.roster import Role
+from wavelease.text import listed
 
 # Contention is a hint to the author, so the search for each task is bounded.
 _MOST_RIVALS = 200
+_MOST_BOTTLENECKS = 5
+_MOST_HINTS = 20
 
 
 def lease_paths(options: RunOptions, task: Task) -> list[str]:
@@ -28,29 +35,141 @@ class Contention(BaseModel):
     path: str
 
 
+class Parallelism(BaseModel):
+    """If all tasks take equally long, one step each, and there are slots enough."""
+
+    steps: int
+    steps_without_leases: int
+    average: float
+    peak: int
+    dynamic_tasks: int
+    """They lease as they go, so their waits cannot be foreseen."""
+
+
+class Bottleneck(BaseModel):
+    path: str
+    waiting_tasks: int
+    steps_waited: int
+    advice: str
+
+
+class MissingPath(BaseModel):
+    path: str
+    named_by: str
+    nearest: str | None
+
+
+class WorstCase(BaseModel):
+    """Null is no limit. Each running agent may go one model call over."""
+
+    usd: float | None
+    tokens: int | None
+    model_tasks: int
+
+
 class Analysis(BaseModel):
     tasks: int
     waves: list[list[str]]
     critical_path: list[str]
+    parallelism: Parallelism
     contention: list[Contention]
+    bottlenecks: list[Bottleneck]
+    missing_paths: list[MissingPath] | None
+    """Null if the repository is not on this machine."""
+    worst_case: WorstCase
     warnings: list[str]
 
 
-def analyse(plan: Plan, warnings: list[str]) -> Analysis:
+def analyse(
+    plan: Plan, warnings: list[str], files: Sequence[str] | None, default_budget_usd: float
+) -> Analysis:
+    """`files` are those of the repository, at the plan's base."""
     shape = Shape(plan.tasks)
     waves: list[list[str]] = [[] for _ in range(max(shape.wave.values()) + 1)]
     for task in plan.tasks:
         waves[shape.wave[task.alias]].append(task.alias)
+    leases = {task.alias: lease_paths(plan, task) for task in plan.tasks}
+    played = rehearse(plan.tasks, shape, leases, plan.max_parallel)
+    unleased = rehearse(plan.tasks, shape, {alias: [] for alias in leases}, plan.max_parallel)
+    implementers = (task for task in plan.tasks if plan.role(task.agent) == Role.IMPLEMENTER)
     return Analysis(
         tasks=len(plan.tasks),
         waves=waves,
         critical_path=shape.critical_path(),
-        contention=_contention(plan, shape),
+        parallelism=Parallelism(
+            steps=played.steps,
+            steps_without_leases=unleased.steps,
+            average=round(len(plan.tasks) / played.steps, 1),
+            peak=played.peak,
+            dynamic_tasks=sum(task.writes == [] for task in implementers),
+        ),
+        contention=contention(plan, shape),
+        bottlenecks=[
+            Bottleneck(
+                path=path,
+                waiting_tasks=len(played.waiters[path]),
+                steps_waited=steps,
+                advice=_advice(path, [alias for alias in leases if path in leases[alias]], files),
+            )
+            for path, steps in played.waited.most_common(_MOST_BOTTLENECKS)
+        ],
+        missing_paths=None if files is None else _missing(plan, leases, files),
+        worst_case=_worst_case(plan, default_budget_usd),
         warnings=warnings,
     )
 
 
-def _contention(plan: Plan, shape: Shape) -> list[Contention]:
+def _advice(path: str, holders: list[str], files: Sequence[str] | None) -> str:
+    who, prefix = listed(holders, 5), "" if path == paths.ROOT else f"{path}/"
+    below = (file.removeprefix(prefix) for file in files or () if file.startswith(prefix))
+    parts = [prefix + name for name, _ in Counter(f.partition("/")[0] for f in below).most_common()]
+    if path == paths.ROOT:
+        return f"Give {who} the `writes` that they need, or `writes: []` to lease as they go."
+    if parts or "." not in path.rpartition("/")[2]:
+        such_as = f", such as {listed(parts, 3)}" if parts else ""
+        return f"Have {who} name only the files or folders in it that they change{such_as}."
+    return f"Make {who} one task; or list the file under `shared`, if their edits would merge."
+
+
+def _missing(
+    plan: Plan, leases: Mapping[str, list[str]], files: Sequence[str]
+) -> list[MissingPath]:
+    """Each is a new file, or a slip."""
+    known = {path for file in files for path in paths.lineage(file)} | {paths.ROOT}
+    named = [("protected", plan.protected), ("shared", plan.shared)]
+    first = dict[str, str]()
+    for who, theirs in [*named, *((f"task {alias}", own) for alias, own in leases.items())]:
+        first |= {path: who for path in theirs if path not in known and path not in first}
+    return [
+        MissingPath(
+            path=path, named_by=who, nearest=_nearest(path, known) if n < _MOST_HINTS else None
+        )
+        for n, (path, who) in enumerate(first.items())
+    ]
+
+
+def _nearest(path: str, known: set[str]) -> str | None:
+    alike = [one for one in known if abs(len(one) - len(path)) <= 2]
+    return next(iter(get_close_matches(path, sorted(alike)[:20_000], 1, cutoff=0.85)), None)
+
+
+def _worst_case(plan: Plan, default_usd: float) -> WorstCase:
+    """A fix cycle's tasks are not among the plan's, so only the run's budget holds them."""
+    models = [task for task in plan.tasks if not task.run]
+    has_models = bool(models or (plan.fix and plan.fix.agent))
+    budget = plan.budget if isinstance(plan.budget, Budget) else Budget()
+    usd = default_usd if plan.budget is None and has_models else budget.usd
+    has_checkers = any(plan.role(task.agent) == Role.CHECKER for task in plan.tasks)
+    may_grow = plan.fix is not False and (has_checkers or plan.deliver != "branch")
+    own = [task.budget.usd if isinstance(task.budget, Budget) else None for task in models]
+    if not has_models:
+        usd = usd or 0
+    elif all(own) and not may_grow:
+        usd = min(filter(None, (usd, sum(filter(None, own)))), default=0)
+    return WorstCase(usd=usd, tokens=budget.tokens, model_tasks=len(models))
+
+
+def contention(plan: Plan, shape: Shape) -> list[Contention]:
     found = []
     earlier = paths.PathIndex[tuple[str, int]]()
     upstream: dict[str, int] = {}  # One bit for the task itself, and for each task above it.

@@ -1,0 +1,184 @@
+"""Other tools' task lists, as plans."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wavelease import PlanError, importing
+from wavelease.importing import checklists, planning
+from wavelease.importing.items import Unreadable
+from wavelease.importing.scopes import Finder
+from wavelease.plan import loader
+from wavelease.plan.writing import as_yaml
+
+SPEC_KIT = """\
+## Phase 1: Setup
+
+- [ ] T001 Create the package in `src/shop/`
+- [x] T002 Pin the linter in pyproject.toml
+
+## Phase 2: Carts
+
+- [ ] T003 [P] [US1] Add the model in src/shop/cart.py, following specs/carts.md
+- [ ] T004 [P] [US1] Add totals to `src/shop/cart.py`
+- [ ] T005 [P] Test it in tests/test_cart.py (depends on T099)
+- [ ] T006 Tidy up
+  - Keep the public names
+"""
+
+
+@pytest.fixture
+def imported(tmp_path):
+    """Each task as (writes, depends_on), by alias; and the remarks."""
+
+    def read(content, tag=None, finished_too=False, group=False):
+        text = content if isinstance(content, str | bytes) else json.dumps(content)
+        (tmp_path / "tasks").write_bytes(text if isinstance(text, bytes) else text.encode())
+        listing = importing.read(tmp_path / "tasks", tag)
+        drafts = planning.drafts(listing, Finder([]), finished_too)
+        read.text = as_yaml({}, planning.as_tasks(planning.grouped(drafts) if group else drafts))
+        read.tasks, read.said = loader.load(read.text.encode()).tasks, "\n".join(listing.remarks)
+        return {task.alias: task.depends_on for task in read.tasks}
+
+    return read
+
+
+def test_spec_kit_gives_order_by_phase_scopes_by_path_and_says_what_is_amiss(imported):
+    parallel = ["T003", "T004", "T005"]
+    assert imported(SPEC_KIT) == {"T001": [], **dict.fromkeys(parallel, ["T001"]), "T006": parallel}
+    scopes = [["src/shop"], ["src/shop/cart.py"], ["src/shop/cart.py"], ["tests/test_cart.py"], []]
+    assert [task.writes for task in imported.tasks] == scopes
+    assert (
+        imported.tasks[-1].description
+        == "Tidy up\n\n- Keep the public names\n\nPart of: Phase 2: Carts"
+    )
+    for words in (
+        "line 9, T004: it is marked parallel, but shares src/shop/cart.py with T003",
+        "line 10, T005: it depends on T099, which is not in the file",
+        "line 8, T003: taken as only read: specs/carts.md",
+        "1 left out, as finished: T002",
+    ):
+        assert words in imported.said
+    assert imported(SPEC_KIT, finished_too=True)["T003"] == ["T002"]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.replace("- [", "* [").replace("[x]", "[X]"),
+        lambda text: text.replace("- [", "-\t[").replace("  - K", "\t- K").replace("] T", "]\tT"),
+        lambda text: text.replace("- [", "1. [").replace("[ ]", "[\xa0]"),
+        lambda text: f"# My tasks\n\nWritten on Monday.\n<!-- - [ ] T000 Not this -->\n\n{text}",
+        lambda text: text.replace("\n", "  \n\n"),
+        lambda text: f"```markdown\n{text}```\n",
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_same_plan(imported, saved):
+    imported(SPEC_KIT)
+    clean = imported.text
+    imported(saved(SPEC_KIT))
+    assert imported.text == clean
+
+
+def test_a_plain_list_goes_in_order_and_tiny_neighbours_can_be_grouped(imported):
+    text = "- [ ] Log in\n  - [ ] The form\n  - [x] The route\n  - [ ] The form\n- A thought\n- [-] Log out\n"
+    assert imported(text) == {"the-form": [], "the-form-2": ["the-form"], "log-out": ["the-form-2"]}
+    assert all(words in imported.said for words in ("no checkbox: line 5", "line 6: [-] is taken"))
+    openspec = (
+        "## 1. Model\n- [ ] 1.1 A\n- [ ] 1.10 B\n## 2. Docs\n- [ ] 2.1 C\n- [ ] 2.1 D `a.md`\n"
+    )
+    assert imported(openspec, group=True) == {"1.1-1.10": [], "2.1": ["1.1-1.10"], "2.1-2": ["2.1"]}
+    assert "line 6, 2.1: this id is repeated" in imported.said
+
+
+@pytest.mark.parametrize(
+    ("words", "scope"),
+    [
+        ("Use Node.js and/or @scope/pkg, e.g. v1.2 at https://x.example/a.md or /cmd.run", []),
+        (
+            "Edit `app/[id]/page.tsx`, (docs\\a.md:12) and **Makefile**.",
+            ["app/[id]/page.tsx", "docs/a.md"],
+        ),
+        ("Create hello.py", ["hello.py"]),
+        ("Add src/models/<name>.py, src/**/*.py and ../up.py", ["src"]),
+        ("Change screens/new.py and `cart.py`", ["shop/ui/screens/new.py", "shop/cart.py"]),
+    ],
+)
+def test_a_scope_is_the_paths_that_a_task_names(words, scope):
+    assert Finder(["shop/ui/screens/home.py", "shop/cart.py"]).find(words, "")[0] == scope
+
+
+def test_task_master_mixes_ids_and_keeps_order_through_finished_work(imported):
+    def entry(id_, *needs, **more):
+        return {"id": id_, "title": f"Do {id_}", "dependencies": needs, "status": "pending", **more}
+
+    parts = [entry(1), entry("2", 1), entry(2, "3.1", 9)]
+    tasks = [entry(1), entry("2", "1", status="done"), entry(3, 2, subtasks=parts), entry(4, 3.2)]
+    wanted = {"1": [], "3.1": ["1"], "3.2": ["3.1", "1"], "3.2-2": ["3.1", "1"]}
+    wanted |= {"3": ["3.1", "3.2", "3.2-2", "1"], "4": ["3.2", "3.2-2"]}
+    tagged = {"master": {"tasks": [entry(7)]}, "next": {"tasks": tasks}}
+    assert imported({"tasks": tasks}) == imported(tagged, tag="next") == wanted
+    assert all(
+        words in imported.said for words in ("3.2: this id is repeated", "on 9, which is not")
+    )
+    assert (imported(tagged), "other tags than master: next" in imported.said) == ({"7": []}, True)
+
+
+def test_beads_orders_only_by_what_blocks_and_leaves_out_what_is_not_work(imported):
+    def issue(id_, kind="task", status="open", **links):
+        found = [{"depends_on_id": to, "type": how.replace("_", "-")} for how, to in links.items()]
+        return json.dumps(
+            {"id": id_, "title": id_, "issue_type": kind, "status": status, "dependencies": found}
+        )
+
+    lines = [
+        issue("first"),
+        issue("epic", "epic", blocks="first"),
+        issue("child", parent_child="epic", related="later"),
+        issue("gate", "gate"),
+        issue("gone", status="tombstone"),
+        issue("later", waits_for="epic", blocks="gate", discovered_from="gone"),
+    ]
+    assert imported("\n\n".join(lines)) == {
+        "first": [],
+        "child": ["first"],
+        "later": ["first", "child"],
+    }
+    assert imported.tasks[-1].approval
+    assert all(
+        words in imported.said for words in ("not work (epic): epic", "deleted: gone", "related")
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("Just some prose", "no checkbox"),
+        ("- [ ] a\n<<<<<<< HEAD\n", "tasks:2: this is a merge conflict marker"),
+        ('{"tasks": [\n{"id": 1,}]}', "tasks:2: this is not valid JSON"),
+        (
+            '{"id": "a", "title": "x"}\n{"id": "b"',
+            "tasks:2: this line is not one whole JSON object",
+        ),
+        ({"a": {"tasks": []}, "b": {"tasks": []}}, "pick one with --tag: a, b"),
+        ({"tasks": [{"id": 1}]}, "entry 1 in `tasks` needs an `id` and a `title`"),
+        ("- [ ] T1 a (depends on T2)\n- [ ] T2 b", "wait for each other.*T. -> T. -> T."),
+    ],
+)
+def test_what_is_ambiguous_is_refused_with_its_cause(imported, content, words):
+    with pytest.raises((PlanError, Unreadable), match=words):
+        imported(content)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.tuples(st.sampled_from(["- [ ] ", "  * [ ] T1 [P] ", "## ", "\t", ""]), st.text()))
+)
+def test_any_checklist_gives_a_plan_that_loads(lines):
+    listing = checklists.read("- [ ] First\n" + "\n".join(map("".join, lines)))
+    tasks = planning.as_tasks(planning.grouped(planning.drafts(listing, Finder([]), False)))
+    assert len(loader.load(as_yaml({}, tasks).encode()).tasks) == len(tasks)

@@ -1,0 +1,50 @@
+"""Turns the task lists of other tools into plans. Each format has its own reader."""
+
+import json
+from pathlib import Path
+
+from wavelease.errors import PlanError, Problem
+from wavelease.importing import beads, checklists, task_master
+from wavelease.importing.items import Listing, Unreadable
+from wavelease.plan import loader
+from wavelease.plan.document import MAX_BYTES, decode
+
+
+def read(file: Path, tag: str | None) -> Listing:
+    """Formats are told apart by content, as people rename files."""
+    try:
+        if len(content := loader.read(file)) > MAX_BYTES:
+            raise Unreadable("it is larger than the limit of 32 MB")
+        listing = _parse(_unfenced(decode(content, str(file))), tag)
+        if tag is not None and listing.kind != task_master.KIND:
+            raise Unreadable(f"--tag is for Task Master's files, and this is {listing.kind}")
+    except Unreadable as error:
+        raise PlanError([Problem(error.message, str(file), error.line)]) from None
+    return listing
+
+
+def _parse(text: str, tag: str | None) -> Listing:
+    if not text.lstrip().startswith(("{", "[{", "[\n")):
+        return checklists.read(text)
+    try:
+        data, end = json.JSONDecoder().raw_decode(text, len(text) - len(text.lstrip()))
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"this is not valid JSON: {error.msg}", error.lineno) from None
+    except (RecursionError, ValueError):
+        raise Unreadable("this JSON is nested too deeply, or has too long a number") from None
+    if isinstance(data, dict) and "title" in data and "tasks" not in data:
+        return beads.read(text)
+    if rest := text[end:].strip():
+        line = text.count("\n", 0, text.index(rest, end)) + 1
+        raise Unreadable("more follows the JSON here, and its first record has no `title`", line)
+    return task_master.read(data, tag)
+
+
+def _unfenced(text: str) -> str:
+    """A list that was copied from a chat is often all one code block. Lines keep their numbers."""
+    lines = text.split("\n")
+    written = [number for number, line in enumerate(lines) if line.strip()]
+    fences = [number for number in written if lines[number].lstrip().startswith("```")]
+    if len(fences) > 1 and (fences[0], fences[-1]) == (written[0], written[-1]):
+        lines[written[0]] = lines[written[-1]] = ""
+    return "\n".join(lines)

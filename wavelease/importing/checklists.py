@@ -1,0 +1,183 @@
+"""Markdown checklists: spec-kit's and OpenSpec's `tasks.md`, and plain ones.
+
+They are done from top to bottom, except that neighbours marked `[P]` run side by side.
+It is read line by line, as people's indents and spaces would defeat a CommonMark parser.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from wavelease.importing.items import FINISHED, Item, Listing, Unreadable
+from wavelease.text import listed, storable
+
+_BULLET = r"(?:[-*+\u2022\u2013]|\d{1,9}[.)])"
+_BRACKETS = r"\\?\[ {0,2}([^\]\\]?) {0,2}\\?\](?!\()"
+_BOX = re.compile(rf"( *)(?:{_BULLET} *)?(?:{_BRACKETS}|([\u2610-\u2612])) *(.*)")
+_LISTED = re.compile(rf" *{_BULLET} +\S")
+_HEADING = re.compile(r" *(#{1,6}) +(.*)")
+_FENCE = re.compile(r" *(`{3,}|~{3,})")
+_ID = re.compile(r"\**(T\d+[a-z]?|\d+(?:\.\d+)+[a-z]?)[.:]?\**:? +")
+_PARALLEL = re.compile(r"^((?:\[\w+\] *){0,3}?)\[P\] *")
+_DEPENDS = re.compile(r"\(depends on:? ([^()]{1,500})\)", re.IGNORECASE)
+_RANGE = re.compile(r"T(\d{1,4}) *(?:-|\u2013|to|through) *T?(\d{1,4})")
+_TICKS = "xX\u2713\u2714\u2611\u2612"
+
+
+@dataclass(eq=False)
+class _Box:
+    line: int
+    indent: int
+    mark: str
+    words: str
+    headings: tuple[str, ...]
+    parent: "_Box | None"
+    below: list[str] = field(default_factory=list)
+    has_open_part: bool = False
+
+
+def read(text: str) -> Listing:
+    boxes, bullets, prose, quoted = _scan(text)
+    if not boxes:
+        hint = "; those in code blocks and comments do not count" * bool(quoted)
+        raise Unreadable(
+            "this is no task list: it has no checkbox such as `- [ ] Do this`, and is neither "
+            f"Task Master's JSON nor beads' JSON Lines{hint}"
+        )
+    listing, shared = Listing(_kind(boxes)), _shared_headings(boxes)
+    for box in reversed(boxes):
+        if box.parent and (box.has_open_part or box.mark not in _TICKS):
+            box.parent.has_open_part = True
+    items = [_item(listing, box, shared) for box in boxes]
+    _order(boxes, items)
+    for item in items:
+        listing.link(item, _named_dependencies(listing, item))
+    skipped = {
+        "list items with no checkbox": bullets,
+        "checkboxes in code blocks or comments": quoted,
+        "prose": prose,
+    }
+    listing.remarks += [f"left out, as {what}: {_spans(at)}" for what, at in skipped.items() if at]
+    return listing
+
+
+def _scan(text: str) -> tuple[list[_Box], list[int], list[int], list[int]]:
+    """The boxes; and the numbers of lines with other list items, prose, and quoted boxes."""
+    boxes, bullets, prose, quoted = list[_Box](), list[int](), list[int](), list[int]()
+    headings, above, follows_box = dict[int, str](), list[_Box](), False
+    for number, line, is_quoted in _lines(text):
+        indent, box = len(line) - len(line.lstrip()), _BOX.fullmatch(line)
+        if line.startswith(("<<<<<<< ", ">>>>>>> ")) and not is_quoted:
+            raise Unreadable("this is a merge conflict marker; resolve the conflict first", number)
+        if box and not is_quoted and (box[2] or " ") in f" {_TICKS}-~/>?!":
+            while above and above[-1].indent + 1 >= indent:
+                above.pop()
+            path = tuple(headings[level] for level in sorted(headings))
+            mark, parent = box[2] or box[3] or " ", above[-1] if above else None
+            boxes.append(_Box(number, indent, mark, box[4], path, parent))
+            above.append(boxes[-1])
+        elif above and (not line or indent > above[-1].indent):
+            above[-1].below.append(line)
+        elif (heading := _HEADING.fullmatch(line)) and not is_quoted:
+            headings = {
+                level: words for level, words in headings.items() if level < len(heading[1])
+            }
+            headings[len(heading[1])], above = heading[2].rstrip("# "), []
+        elif any(character.isalnum() for character in line):
+            if above and follows_box and not (is_quoted or _LISTED.match(line)):
+                above[-1].below.append(line)  # A long line that was wrapped with no indent.
+            else:
+                unboxed = bullets if _LISTED.match(line) else prose
+                (quoted if box and is_quoted else unboxed).append(number)
+                above = []
+        follows_box = bool(line and above)
+    return boxes, bullets, prose, quoted
+
+
+def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Each with its number, and whether it is in a code block or a comment."""
+    closer = None
+    for number, raw in enumerate(storable(text).split("\n"), 1):
+        line = re.sub("[\xa0\u2007\u202f]", " ", raw).replace("\u200b", "")
+        indent = line[: len(line) - len(line.lstrip())]
+        line = (indent.expandtabs(4) + line.lstrip().replace("\t", " ")).rstrip()
+        is_quoted = closer is not None
+        if closer:
+            closes = closer in line if closer == "-->" else line.lstrip().startswith(closer)
+            closer = None if closes else closer
+        elif (fence := _FENCE.match(line)) and fence[1] not in line[fence.end() :]:
+            closer, is_quoted = fence[1], True
+        elif line.lstrip().startswith("<!--"):
+            closer, is_quoted = None if "-->" in line else "-->", True
+        yield number, line, is_quoted
+
+
+def _item(listing: Listing, box: _Box, shared: int) -> Item:
+    found = _ID.match(box.words)
+    words, marked = _PARALLEL.subn(r"\1", box.words[found.end() :] if found else box.words)
+    slug = "-".join(re.findall(r"[^\W_]+", words.lower())[:4])[:40] or "task"
+    place = f"line {box.line}" + (f", {found[1]}" if found else "")
+    parents, parent = list[str](), box.parent
+    while parent:
+        parents, parent = [parent.words, *parents], parent.parent
+    item = Item(found[1] if found else slug, words, place, parallel=bool(marked))
+    item.body = textwrap.dedent("\n".join(box.below)).strip("\n")
+    item.context = " > ".join([*box.headings[shared:], *parents])
+    if box.mark in _TICKS:
+        item.left_out = FINISHED
+    elif not words.strip():
+        item.left_out = "empty"
+    elif box.mark not in " \u2610":
+        listing.remarks.append(f"{place}: [{box.mark}] is taken to be open; tick it if it is done")
+    return listing.add(item, has_own_id=bool(found))
+
+
+def _order(boxes: list[_Box], items: list[Item]) -> None:
+    """A box with open boxes below it only heads them, unless it has words of its own."""
+    before = list[Item]()
+    for box, item in zip(boxes, items, strict=True):
+        if box.has_open_part and not (item.body or item.left_out):
+            item.left_out = "only a heading for the boxes below it"
+    pairs = zip(boxes, items, strict=True)
+    for _, group in groupby(pairs, lambda p: p[0].headings if p[1].parallel else p[0].line):
+        together = [item for _, item in group]
+        for item in together:
+            item.needs += before
+        before = together
+
+
+def _named_dependencies(listing: Listing, item: Item) -> list[str]:
+    ids = list[str]()
+    for said in _DEPENDS.findall(item.title):
+        ids += re.findall(r"T\d+[a-z]?|\d+(?:\.\d+)+", said)
+        for first, last in _RANGE.findall(said):
+            between = (f"T{n:0{len(first)}}" for n in range(int(first) + 1, int(last) + 1))
+            ids += filter(listing.named, between)
+    return list(dict.fromkeys(ids))
+
+
+def _kind(boxes: list[_Box]) -> str:
+    ids = [found[1] for box in boxes if (found := _ID.match(box.words))]
+    if 2 * len(ids) <= len(boxes):
+        return "a Markdown checklist"
+    return "a spec-kit task list" if ids[0].startswith("T") else "an OpenSpec task list"
+
+
+def _shared_headings(boxes: list[_Box]) -> int:
+    """Those above every box are the file's title, which tells no task from another."""
+    levels = list(zip(*(box.headings for box in boxes), strict=False))
+    return next((n for n, level in enumerate(levels) if len(set(level)) > 1), len(levels))
+
+
+def _spans(lines: list[int]) -> str:
+    """Those with only a blank line between them make one span."""
+    spans = [[lines[0], lines[0]]]
+    for line in lines[1:]:
+        if line - spans[-1][1] <= 2:
+            spans[-1][1] = line
+        else:
+            spans.append([line, line])
+    said = (str(first) if first == last else f"{first}-{last}" for first, last in spans)
+    return f"line{'s' * (len(lines) > 1)} {listed(said, 60)}"

@@ -1,0 +1,102 @@
+"""Finds the paths that a task's words name. A wrong lease hinders more than none, so it is wary."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from wavelease import paths
+
+_SUFFIXES = frozenset(
+    re.findall(
+        r"\w+",
+        """astro bash bats c cc cfg cjs clj conf cpp cs css csv dart env erb ex exs go gradle
+        graphql h hpp hs html ini ipynb java js json jsonl jsx kt kts lock lua md mdx mjs mod php pl
+        prisma proto ps1 py pyi r rb rs rst scala scss sh sql svelte svg swift tf toml ts tsx txt
+        vue xml yaml yml zig""",
+    )
+)
+_BARE_NAMES = ("Dockerfile", "Makefile", "Gemfile", "Justfile", ".gitignore", ".env")
+_USUAL_FOLDERS = ("src", "lib", "app", "apps", "test", "tests", "docs", "packages", "cmd", "pkg")
+_PRODUCT = re.compile(r"[A-Z]\w*\.js|(node|next|vue|express|three|chart)\.js")
+_TOKEN = re.compile(r"`([^`\s]{1,400})`|([^\s`\"'\u2018-\u201d,;|]{1,400})")
+_ONLY_READ = re.compile(
+    r"\b(following|per|see|read|like|using|against|(based|modell?ed) on|(according|refer) to|"
+    r"(described|defined|specified|documented) in)( the)? $",
+    re.IGNORECASE,
+)
+
+
+class Finder:
+    def __init__(self, files: Iterable[str]) -> None:
+        """`files` are the repository's, if it is at hand."""
+        self._known = {path for file in files for path in paths.lineage(file)}
+        self._by_name = defaultdict[str, list[str]](list)
+        for path in self._known:
+            self._by_name[path.rpartition("/")[2]].append(path)
+
+    def find(self, title: str, body: str) -> tuple[list[str], list[str]]:
+        """Those that it writes, and those that it only reads.
+
+        A file's name with no folder counts only in the title, and only if no path is given.
+        """
+        written, read, names = list[str](), list[str](), list[str]()
+        for text in (title, body):
+            for path, is_sure, is_read in self._candidates(text):
+                if is_read:
+                    read.append(path)
+                elif is_sure:
+                    written.append(path)
+                elif text is title:
+                    names.append(path)
+        scope = paths.coarsened(written or names)
+        return scope, paths.uncovered(dict.fromkeys(read), scope)
+
+    def _candidates(self, text: str) -> Iterator[tuple[str, bool, bool]]:
+        for token in _TOKEN.finditer(text):
+            word = _trimmed(token[1] or token[2])
+            is_read = bool(_ONLY_READ.search(text[max(token.start() - 30, 0) : token.start()]))
+            with suppress(ValueError):  # It is absolute, or leads out of the repository.
+                if "/" in word and self._is_path(word):
+                    if (path := paths.normalise(re.sub(r"[<{].*", "*", word))) != paths.ROOT:
+                        yield self._in_full(path), True, is_read
+                elif "/" not in word and self._is_file_name(word):
+                    is_sure = bool(token[1]) or word in self._known
+                    yield self._in_full(paths.normalise(word)), is_sure, is_read
+
+    def _in_full(self, path: str) -> str:
+        """People leave leading folders out. They are put back where only one way fits."""
+        if path.partition("/")[0] in self._known:
+            return path
+        for part in paths.lineage(path):
+            alike = self._by_name.get(part.rpartition("/")[2], ())
+            if len(fitting := [one for one in alike if one.endswith(f"/{part}")]) == 1:
+                return fitting[0] + path.removeprefix(part)
+        return path
+
+    def _is_path(self, word: str) -> bool:
+        first, last = word.removeprefix("./").partition("/")[0], word.rpartition("/")[2]
+        is_address = re.search(r"[:=]|^[@$]|^[\w.-]+\.(com|org|io|net|dev)/", word)
+        if is_address or _has_suffix(first):
+            return False
+        is_plausible = first in self._known or first in _USUAL_FOLDERS
+        return is_plausible or not last or _has_suffix(last) or last in _BARE_NAMES
+
+    def _is_file_name(self, word: str) -> bool:
+        if word in _BARE_NAMES or ("." in word and word in self._by_name):
+            return True
+        is_name = re.fullmatch(r"\.?\w[\w.-]*\.\w+", word) and _has_suffix(word)
+        return bool(is_name) and not _PRODUCT.fullmatch(word)
+
+
+def _has_suffix(name: str) -> bool:
+    stem, _, suffix = name.rpartition(".")
+    return bool(stem) and suffix in _SUFFIXES
+
+
+def _trimmed(word: str) -> str:
+    """Without the marks around it, a link's target, or a line number."""
+    word = re.sub(r"^\[([^\]]+)\]\(.*", r"\1", word).replace("\\_", "_").replace("\\", "/")
+    word = word.lstrip("(*").rstrip(".:!?)")
+    word = word if word.endswith(("/*", "/**")) else word.rstrip("*").rstrip(".:")
+    return re.sub(r"(:\d+)+(-\d+)?$|#.*|::.*", "", word)
