@@ -32,6 +32,7 @@ def log(
     insight: Insight,
     session_id: str | None = None,
     repo: str | None = None,
+    workspace: str | None = None,
 ) -> object:
     is_preference = insight.category.casefold() in ("preference", "preferences")
     request = EntryRequest(
@@ -39,6 +40,8 @@ def log(
         kind=Kind.PREFERENCE if is_preference else Kind.INSIGHT,
         body=insight.description,
         repo=repo,
+        # As for a run with no repository: one folder must not teach all the others.
+        repository=workspace and f"workspace {workspace}",
     )
     entry = entries.add(backend, principal, request, session_id, inferred=True)
     return {"insight_id": entry.entry_id, "standing": entry.standing}

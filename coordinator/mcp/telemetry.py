@@ -247,7 +247,8 @@ def _knowledge(tools: Tools, backend: Backend) -> None:
     def log_insight(caller: Driver, session_id: Line, fields: learning.Insight) -> object:
         """Record a lesson. Later tasks get it if they write its file_patterns (globs), or fail
         with its error_patterns. With the category `preference`, it is your user's to confirm."""
-        return learning.log(backend, caller.principal, fields, session_id, caller.repo)
+        where = caller.repo, caller.workspace
+        return learning.log(backend, caller.principal, fields, session_id, *where)
 
     @tools.writes
     def validate_insight(caller: Driver, insight_id: Number) -> object:

@@ -164,3 +164,14 @@ def test_the_server_reads_no_path_and_a_session_is_its_users(served, tmp_path):
     }.items():
         with pytest.raises(Refused, match=words):
             call()
+
+
+@pytest.mark.parametrize("desk", ["sqlite"], indirect=True)
+def test_what_is_learned_outside_a_repository_reaches_none(served, desk, repo, tmp_path):
+    (tmp_path / "plain").mkdir()
+    door = served.bridge(tmp_path / "plain")
+    at = {"session_id": door.log_session_start(worktree_name="w")["session_id"]}
+    door.log_insight(**at, **INSIGHT, title="Ours", file_patterns=["db"])
+    desk.submit(task("db"), repo=repo)
+    assert desk.claim("db").context.notes == []
+    assert "Ours" in door.query_knowledge()
