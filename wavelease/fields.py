@@ -3,7 +3,15 @@
 import json
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    model_validator,
+)
 
 from wavelease.text import storable
 
@@ -24,7 +32,8 @@ def _not_blank(text: str) -> str:
 
 
 def _as_list(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
+    items = value if isinstance(value, list | tuple) else [value]
+    return [item for item in items if item not in ("", None)]
 
 
 def _as_object(value: object) -> object:
@@ -49,3 +58,16 @@ Passage = Annotated[str, Field(max_length=20_000), AS_TEXT]
 Passages = Annotated[list[Passage], Field(max_length=1_000), AS_LIST]
 Number = Annotated[int, Field(ge=0, le=10**12)]
 Metadata = Annotated[dict[str, JsonValue], BeforeValidator(_as_object)]
+
+
+class Nested(BaseModel):
+    """An object within a tool's arguments. As among those, a blank is what was left out."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value not in ("", None)}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import func
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
@@ -73,7 +74,8 @@ def insights(
         query = reader.entries(session).where(
             Entry.standing == Standing.ACTIVE, Entry.kind != Kind.PAGE
         )
-        query = query.where(Entry.category == category) if category else query
+        if category:
+            query = query.where(func.lower(Entry.category) == func.lower(category))
         for entry in session.scalars(query.order_by(Entry.confidence.desc(), Entry.id.desc())):
             if len(found) < limit and _is_about(entry, file_pattern):
                 found.append(shown(entry, principal))

@@ -1,5 +1,10 @@
 """The arguments and the work of the knowledge tools that two doors share."""
 
+import re
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
 from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.knowledge import entries
@@ -14,6 +19,21 @@ from wavelease.knowledge import (
 )
 from wavelease.wire import Request
 
+_CHOICE = re.compile(r"([^{}]*)\{([^{},]*,[^{}]*)\}([^{}]*)")
+
+
+def _one_each(given: object) -> object:
+    """As one pattern, `*.{js,ts}` or `a.py, b.py` would never match."""
+    found = list[object]()
+    for one in given if isinstance(given, list) else [given]:
+        if not isinstance(one, str) or len(one) > 400:
+            found.append(one)
+        elif choice := _CHOICE.fullmatch(one):
+            found += [choice[1] + part.strip() + choice[3] for part in choice[2].split(",")]
+        else:
+            found += [one] if "{" in one else one.split(",")
+    return found
+
 
 class Insight(Request):
     insight_type: InsightType
@@ -22,7 +42,7 @@ class Insight(Request):
     description: Passage
     evidence: Passage | None = None
     confidence: Confidence = 0.5
-    file_patterns: FilePatterns = []
+    file_patterns: Annotated[FilePatterns, BeforeValidator(_one_each)] = []
     error_patterns: ErrorPatterns = []
 
 

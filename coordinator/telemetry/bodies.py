@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from wavelease.fields import Line, Metadata, Number, Passage, Passages
+from wavelease.fields import Line, Metadata, Nested, Number, Passage, Passages
 from wavelease.wire import Request
 
 EventType = Literal[
@@ -45,7 +45,7 @@ class Iteration(Request):
     duration_seconds: float | None = Field(None, ge=0, le=10**9)
 
 
-class PlannedStep(Request):
+class PlannedStep(Nested):
     step_number: Number
     title: Line
     description: Passage | None = None

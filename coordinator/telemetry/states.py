@@ -15,13 +15,13 @@ from coordinator.backend import Backend
 from coordinator.store.database import clock, insert_if_absent
 from coordinator.store.tables import CoordinatorState
 from wavelease.errors import Code, WaveleaseError
-from wavelease.fields import Line, Metadata, Passage, Passages
+from wavelease.fields import Line, Metadata, Nested, Passage, Passages
 from wavelease.wire import Request
 
 _MOST_BYTES = 2 * 2**20
 
 
-class Workspace(Request):
+class Workspace(Nested):
     name: Line | None = None
     status: Literal["idle", "working", "done", "failed", "paused"] | None = None
     last_task: Passage | None = None

@@ -32,7 +32,8 @@ def test_every_tool_through_the_bridge_which_reads_files_on_the_callers_side(ser
     at = {"session_id": started["session_id"]}
     assert started["user_email"] == "ada"
 
-    steps = [{"step_number": "1", "title": "Read"}, {"step_number": 2, "title": "Write"}]
+    blanks = {"parent_step": "", "file_targets": None}
+    steps = [{"step_number": "1", "title": "Read"}, {"step_number": 2, "title": "Write", **blanks}]
     first, _ = door.create_plan(**at, steps=steps)["step_ids"]
     assert door.update_plan_step(step_id=str(first), status="completed", outcome="[1]")["updated"]
     assert "1. [completed] Read" in door.get_plan(**at)
@@ -52,14 +53,17 @@ def test_every_tool_through_the_bridge_which_reads_files_on_the_callers_side(ser
     door.log_walkthrough_screenshot(**walk, name="end", image_data=f"data:image/png;base64,{PNG}")
     assert door.log_walkthrough_end(**walk, status="pass", summary="It works")["ended"]
 
-    insight = door.log_insight(**at, **INSIGHT, title="Migrations", file_patterns=["db/**"])
+    patterns = {"file_patterns": ["db/*.{py,sql}", "a, b"], "error_patterns": [""]}
+    insight = door.log_insight(**at, **INSIGHT, title="Migrations", **patterns)
     assert door.validate_insight(insight_id=insight["insight_id"])["confidence"] == 0.6
-    assert "Migrate first" in door.query_knowledge(category="db", file_pattern="db/a.sql")
+    assert "db/*.py, db/*.sql, a, b)" in door.query_knowledge(
+        category="DB", file_pattern="db/a.sql"
+    )
     assert door.query_knowledge(file_pattern="web") == "Nothing matches."
     (cited,) = door.query_knowledge_base(query="How do I migrate?")["citations"]
     assert (cited["title"], door.kb_usage(days="7")["found_nothing"]) == ("Migrations", 1)
 
-    door.save_coordinator_state(**at, workspaces={"w": {"name": "api", "status": "working"}})
+    door.save_coordinator_state(**at, workspaces={"w": {"session_id": "", "status": "working"}})
     assert door.compact_coordinator_context(**at, summary="Half done")["compacted"]
     assert all(word in door.get_coordinator_state() for word in ("working", "Half done"))
     assert [one["snapshot_count"] for one in door.list_coordinator_sessions()] == [1]
