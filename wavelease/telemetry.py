@@ -12,8 +12,8 @@ from wavelease.wire import Request
 
 MAX_FILE = 20 * 2**20
 TOO_LARGE = "is over the limit of 20 MB"
-COMPARED = "comparison"
-"""The artifact type of a comparison's images."""
+COMPARED = "wavelease-compare"
+"""The artifact type of a comparison's images. It hides them, so it is none that a model picks."""
 
 FileName = Annotated[str, Field(max_length=4_096), AS_TEXT, NOT_BLANK]
 Status = Literal["in_progress", "completed", "failed", "interrupted"]

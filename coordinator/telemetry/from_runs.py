@@ -147,9 +147,9 @@ def steps(session: Session, run: Run) -> list[Recorded[bodies.Step]]:
                 step_number=task.position + 1,
                 title=task.alias,
                 description=headline(task.spec.description or task.spec.run or "", 200),
-                file_targets=task.writes,
+                file_targets=task.writes[:MOST_SHOWN],
                 status=_OF_TASK[task.status],
-                outcome=task.verdict or task.commit,
+                outcome=task.verdict or (task.commit and task.commit[:10]),
             ),
         )
         for task in session.scalars(query)
@@ -185,7 +185,7 @@ def _iteration(
         error_summary=cut("\n".join(one.text for one in found), 4_000),
         result=_result([fix, *rechecks]),
         fix_description=f"{fix.alias}: {headline(fix.spec.description, 400)}",
-        files_changed=fix.writes,
+        files_changed=fix.writes[:MOST_SHOWN],
         duration_seconds=round(took, 1),
     )
     return Recorded(None, tries[0].started_at if tries else fix.run.created_at, body)

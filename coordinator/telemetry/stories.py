@@ -48,17 +48,21 @@ def story(backend: Backend, principal: Principal, session_id: str | None) -> Sto
             events += from_runs.events(session, subject.row)
         if isinstance(subject.row, Run):
             iterations = from_runs.iterations(session, subject.row) + iterations
+        events = sorted(events, key=lambda event: event.at)[-MOST_SHOWN:]
+        walkthroughs = records.read(session, subject, bodies.Walkthrough)
+        actions = records.read(session, subject, bodies.Action)
+        illustrated = {one.id for some in (events, walkthroughs, actions) for one in some}
         below = sessions.Filter(MOST_CHILDREN, parent=subject.key)
         children = sessions.newest(session, principal, below)
         return Story(
             session=sessions.report(session, subject),
             children=[sessions.report(session, one) for one in reversed(children)],
-            events=sorted(events, key=lambda event: event.at)[-MOST_SHOWN:],
+            events=events,
             iterations=iterations,
             steps=_steps(session, subject),
-            walkthroughs=records.read(session, subject, bodies.Walkthrough),
-            actions=records.read(session, subject, bodies.Action),
-            files=_files(session, subject),
+            walkthroughs=walkthroughs,
+            actions=actions,
+            files=_files(session, subject, illustrated),
             comparisons=comparisons.of(session, subject),
         )
 
@@ -74,13 +78,15 @@ def _steps(session: Session, subject: Subject) -> list[Recorded[bodies.Step]]:
     return tasks + [logged[number] for number in sorted(logged)]
 
 
-def _files(session: Session, subject: Subject) -> dict[int | None, list[view.File]]:
-    """A run's are those of its attempts too."""
+def _files(
+    session: Session, subject: Subject, shown: set[int | None]
+) -> dict[int | None, list[view.File]]:
+    """A run's are those of its attempts too. One whose record is not shown stands alone."""
     theirs = File.run_key if isinstance(subject.row, Run) else File.session
     query = files.stored().where(theirs == subject.key, File.artifact_type != view.COMPARED)
     found = defaultdict[int | None, list[view.File]](list)
     for file in session.scalars(query.limit(MOST_SHOWN)):
-        found[file.record_id if file.session == subject.key else None].append(files.of(file))
+        found[file.record_id if file.record_id in shown else None].append(files.of(file))
     return dict(found)
 
 

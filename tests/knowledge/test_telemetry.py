@@ -40,9 +40,17 @@ def test_every_tool_through_the_bridge_which_reads_files_on_the_callers_side(ser
     said = {"phase": "build", "event_type": "action", "message": "Ran it"}
     event = door.log_event(**at, **said, input_tokens="100", output_tokens=20, metadata="{oops")
     door.log_event(**at, **said, tokens_used=5, metadata='{"files": 2}')
-    door.log_iteration(**at, iteration_number=1, trigger="tests", error_summary="", result="pass")
+    (no_event,) = door.log_iteration(
+        **at, iteration_number=1, trigger="tests", error_summary="", result="pass"
+    ).values()
     shot = door.log_screenshot(**at, **event, phase="ui", description="Home", file_path="shot.png")
-    door.log_artifact(**at, file_path="empty.txt", artifact_type="log", description="Quiet")
+    door.log_artifact(
+        **at,
+        file_path="empty.txt",
+        artifact_type="comparison",
+        description="Quiet",
+        event_id=no_event,
+    )
     assert served.client().download(shot["screenshot_id"]).content == picture()
     with pytest.raises(Refused, match="No such file"):
         door.log_artifact(**at, file_path="absent", artifact_type="log", description="")
@@ -95,7 +103,9 @@ def test_every_tool_through_the_bridge_which_reads_files_on_the_callers_side(ser
 
     visitor = Visitor(served.desk)
     page = visitor.read(f"/telemetry/{at['session_id']}")
-    assert all(words in page for words in ("raw {oops", "click #go", "Before After", "1. Read"))
+    assert all(
+        words in page for words in ("raw {oops", "click #go", "Before After", "1. Read", "Quiet")
+    )
     assert visitor.http.get(found["results"][1]["difference_url"]).content.startswith(b"\x89PNG")
 
 
