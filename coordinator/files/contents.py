@@ -49,11 +49,14 @@ def remove_unused(backend: Backend, now: datetime) -> None:
     with backend.database.read() as session:
         found = session.execute(unused.with_only_columns(Blob.tenant, Blob.digest)).all()
     for tenant, digest in found:
+        # Storage that is away must fail here: on SQLite, claims wait for the transaction below.
+        is_there = backend.storage.has(tenant, digest)
         # The row's lock makes an upload of the same content wait, and then store it again.
         with backend.database.write() as session:
             still = unused.where(Blob.tenant == tenant, Blob.digest == digest).with_for_update()
             if blob := session.scalar(still):
-                backend.storage.delete(tenant, digest)
+                if is_there:
+                    backend.storage.delete(tenant, digest)
                 session.delete(blob)
 
 

@@ -28,6 +28,11 @@ class Storage:
             return bytes(self._store.get(_key(tenant, digest)).bytes())
         return None
 
+    def has(self, tenant: str, digest: str) -> bool:
+        with self._reachable(), suppress(FileNotFoundError):
+            return self._place != "off" and bool(self._store.head(_key(tenant, digest)))
+        return False
+
     def delete(self, tenant: str, digest: str) -> None:
         with self._reachable(), suppress(FileNotFoundError):
             self._store.delete(_key(tenant, digest))

@@ -96,3 +96,11 @@ def test_how_much_two_images_differ_gives_their_severity(tmp_path, box, size, se
     (tmp_path / "b.png").write_bytes(picture(box, size))
     (pair,) = comparing.pairs(tmp_path / "a.png", tmp_path / "b.png")
     assert comparing.compare(pair)[0].severity == severity
+
+
+@pytest.mark.parametrize("desk", ["sqlite"], indirect=True)
+def test_a_refused_upload_leaves_nothing_that_tidying_trips_over(desk):
+    desk.backend.storage = Storage(desk.backend.settings.model_copy(update={"files": "off"}))
+    with pytest.raises(WaveleaseError, match="keeps no files"):
+        upload(desk, b"x")
+    contents.remove_unused(desk.backend, datetime.now(UTC) + timedelta(hours=2))

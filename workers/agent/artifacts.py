@@ -40,7 +40,7 @@ def send(
                 room -= len(content)
                 upload = Upload(name=mask(name), content=uploads.encoded(content))
                 link.add_artifact(task.attempt_id, upload)
-    except (WaveleaseError, OSError) as error:
+    except (WaveleaseError, OSError, ValueError) as error:
         say(f"its artifacts could not be kept: {error}")
 
 
