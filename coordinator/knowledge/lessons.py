@@ -1,6 +1,8 @@
 """What an attempt's end means for the knowledge base: what it learned, and what it outdated."""
 
+import time
 from collections.abc import Sequence
+from itertools import product
 
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
@@ -17,6 +19,8 @@ from wavelease.text import cut, headline
 
 MEMORY = "memory"
 _MOST_COMPARED = 20_000
+# This runs under a scope's lock. Past this many seconds, the less trusted insights go unchecked.
+_PATIENCE = 1
 
 
 def remember(change: Change, attempt: Attempt) -> None:
@@ -61,7 +65,11 @@ def doubt(session: Session, attempt: Attempt, ids: Sequence[int], changed: Seque
             changed if is_few else paths.coarsened(changed, _MOST_COMPARED // len(patterns) + 1)
         )
         fits = globs.matches if is_few else globs.meets
-        stale += [id_ for id_, pattern in patterns if any(fits(pattern, one) for one in places)]
+        deadline = time.monotonic() + _PATIENCE
+        for (id_, pattern), place in product(patterns, places):
+            if time.monotonic() > deadline:
+                break
+            stale += [id_] if fits(pattern, place) else []
     _update(session, attempt, stale, possibly_stale=True)
 
 
