@@ -15,6 +15,8 @@ from wavelease.text import listed
 
 _FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _HEADING = re.compile(r"\s*#[ \t]+(\S.*)$", re.MULTILINE)
+_CODE = re.compile(r"^(```|~~~).*?(^\1|\Z)", re.DOTALL | re.MULTILINE)
+_LATER_HEADING = re.compile(r"^#[ \t]+(\S.*)$|^(\w.*)\n===+[ \t]*$", re.MULTILINE)
 _KEYS = {*Content.model_fields, "candidate"} - {"body"}
 
 
@@ -42,10 +44,14 @@ def read_all(places: Sequence[Path], warn: Callable[[str], None]) -> list[EntryR
         problems += [] if files else [Problem("has no Markdown file", str(place))]
         for file in files:
             try:
-                found.append(one := _read(file, warn))
+                one = _read(file, warn)
             except PlanError as error:
                 problems += error.problems
                 continue
+            if one is None:
+                warn(f"{file} is empty, and is left out")
+                continue
+            found.append(one)
             first = titles.setdefault((one.title, one.repository, one.product), file)
             if one.kind == Kind.PAGE and first != file:
                 message = f"has the title of {first}, and would supersede it; change one"
@@ -55,9 +61,11 @@ def read_all(places: Sequence[Path], warn: Callable[[str], None]) -> list[EntryR
     return found
 
 
-def _read(file: Path, warn: Callable[[str], None]) -> EntryRequest:
+def _read(file: Path, warn: Callable[[str], None]) -> EntryRequest | None:
     """Plain Markdown is a page, named by its first heading or else by its file."""
     text, facts = decode(read_bytes(file), str(file)), dict[str, object]()
+    if not text.strip():
+        return None
     if front := _FRONT_MATTER.match(text):
         document = Document(front[1].encode(), str(file))
         if repeated := document.repeated_keys:
@@ -71,6 +79,8 @@ def _read(file: Path, warn: Callable[[str], None]) -> EntryRequest:
         warn(f"{file}: left out of its front matter: {listed(sorted(unknown))}")
     if "title" not in facts and (heading := _HEADING.match(text)):
         facts["title"], text = heading[1], text[heading.end() :]
+    elif "title" not in facts and (later := _LATER_HEADING.search(_CODE.sub("", text))):
+        facts["title"] = later[1] or later[2]
     known = {key: value for key, value in facts.items() if key in _KEYS}
     try:
         return EntryRequest.model_validate({"title": file.stem, **known, "body": text})

@@ -194,14 +194,17 @@ def test_markdown_is_imported_and_survives_an_export_whole(served, desk, shell, 
     (shell.folder / "docs/b.md").write_text("---\nconfidence: high\n---\n")
     assert "b.md: confidence" in kb("import", "docs", status=2).err
     (shell.folder / "docs/b.md").write_text("---\ntags: [x]\n---\nNo heading")
+    (shell.folder / "docs/c.md").write_text("![badge](x)\n```sh\n# no\n```\n# Setup\n")
+    (shell.folder / "docs/d.md").touch()
     assert "tags" in kb("import", "docs", "--repo", str(repo)).err
+    assert [one.title for one in served.client().entries().items] == ["Setup", "b", "Ports"]
     add(desk, "no: 1.10", "---\n# x", kind="insight", file_patterns="*.py", commit="1" * 40)
     add(desk, "Tabs", kind="preference", candidate=True)
     assert "Use 443." in kb("query", "ports").out
 
     before = stored()
     kb("export", "out")
-    for number in range(1, 5):
+    for number in range(1, 6):
         desk.do(entries.remove, number)
     kb("import", "out")
     assert stored() == before

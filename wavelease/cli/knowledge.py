@@ -199,6 +199,7 @@ def import_entries(
 ) -> None:
     """Add Markdown files. Nothing is added if one cannot be read, and a repeat changes nothing."""
     from wavelease.cli.session import Session
+    from wavelease.git import is_url
     from wavelease.knowledge_files import read_all
 
     requests = read_all(places, warn)
@@ -210,6 +211,8 @@ def import_entries(
             says_where = request.model_fields_set & {"repository", "product"}
             if repo or product or everywhere or not says_where:
                 fields |= {"repository": None, **here}
+            elif request.repository and is_url(request.repository):
+                fields |= {"repository": None, "repo": request.repository}
             session.add_entry(**fields)
     remark(f"Imported {counted(len(requests), 'file')}.")
 
@@ -224,5 +227,5 @@ def _repo(session: "Session", given: str | None, nowhere: bool) -> str | None:
 def _show_entries(entries: "list[Entry]") -> None:
     from wavelease.wording import reliability
 
-    rows = [(e.entry_id, e.kind, headline(e.title, 80), reliability(e)) for e in entries]
-    show_table(["ID", "KIND", "TITLE", ""], rows, "There are none.")
+    rows = [(e.entry_id, e.kind, headline(e.title, 80), e.author, reliability(e)) for e in entries]
+    show_table(["ID", "KIND", "TITLE", "BY", ""], rows, "There are none.")
