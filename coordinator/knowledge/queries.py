@@ -108,7 +108,7 @@ def answer(
     index = [(entry.entry_id, entry.title) for entry in best]
     index += [(id_, title) for id_, title in session.execute(named.limit(_MOST_IN_INDEX))]
     level = highest(Level.UNCLASSIFIED, *(entry.level for entry in best))
-    return *wording.section(index, best, max_tokens), level
+    return *wording.section(index, best, max_tokens, question), level
 
 
 def _is_about(entry: Entry, pattern: str | None) -> bool:

@@ -1,8 +1,10 @@
 """Entries as text for a model, within a budget."""
 
 import math
+import re
 from collections.abc import Sequence
 
+from coordinator.knowledge.search import terms
 from wavelease.knowledge import Entry, Kind
 from wavelease.text import headline, listed
 
@@ -11,6 +13,7 @@ _BYTES_PER_TOKEN = 4
 _INDEX_SHARE = 4
 _WORTH_QUOTING = 50
 _CUT = " [...]"
+_SECTION = re.compile(r"^(?=##+ )", re.MULTILINE)
 
 
 def tokens_in(text: str) -> int:
@@ -32,7 +35,7 @@ def listing(entries: Sequence[Entry]) -> str:
 
 
 def section(
-    index: Sequence[tuple[int, str]], best: Sequence[Entry], tokens: int
+    index: Sequence[tuple[int, str]], best: Sequence[Entry], tokens: int, question: str
 ) -> tuple[str, list[Entry]]:
     """The index takes a quarter at most, and one entry half of the rest if others follow."""
     text = "" if best else "Nothing matches.\n\n"
@@ -48,9 +51,19 @@ def section(
         whole, share = _quoted(entry), left if entry is best[-1] else max(left // 2, min(left, 100))
         if cited and share < min(tokens_in(whole), _WORTH_QUOTING):
             break
+        if tokens_in(whole) > share:
+            whole = _quoted(entry.model_copy(update={"body": _from_best(entry.body, question)}))
         text += f"\n{within(whole, share)}\n"
         cited.append(entry)
     return text.strip(), cited
+
+
+def _from_best(body: str, question: str) -> str:
+    """From the section with the most of the question's words, so that a cut leaves the answer."""
+    parts, stems = _SECTION.split(body), [word[:5] for word in terms(question)[:32]]
+    scores = [sum(math.log1p(part.casefold().count(stem)) for stem in stems) for part in parts]
+    at = scores.index(max(scores))
+    return f"{_CUT.strip()}\n{''.join(parts[at:])}" if "".join(parts[:at]).strip() else body
 
 
 def _quoted(entry: Entry) -> str:

@@ -58,7 +58,8 @@ def test_a_pattern_meets_the_paths_that_could_hold_a_match(pattern, meets, misse
 def test_a_question_gets_the_index_and_then_the_best_entries_within_its_budget(desk):
     add(desk, "Deploying the café", "Run `scripts/ship_it.sh` to deploy. " * 500)
     add(desk, "Style", "We deploy seldom. " + "Names are plain. " * 50)
-    add(desk, "Holidays", "None.")
+    add(desk, "Holidays", "None. " * 5_000 + "\n## Easter\nFour days.")
+    assert "Four days." in desk.do(queries.ask, Query(query="When is Easter?")).section
     assert cited(desk, "How is the cafe deployed?") == ["Deploying the café", "Style"]
     assert cited(desk, "ship_it.sh") == ["Deploying the café"]
     for odd in ("what is the", '" OR * NEAR( -x:y', "'; DROP TABLE entries; --", "\0"):
