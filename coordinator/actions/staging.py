@@ -138,7 +138,8 @@ def _stage(
         "action": row.suggestion.kind,
         "target": initiative.name,
         "preview": row.preview,
-        "reason": row.suggestion.reason,
+        # The inbox is not for members alone, and a consult's reasoning is.
+        "reason": row.suggestion.reason if row.position is None else None,
         "from": row.source,
         "staged_by": row.staged_by,
         "action_id": row.id,

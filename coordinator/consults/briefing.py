@@ -18,8 +18,9 @@ from coordinator.paging import Window
 from coordinator.runs import board, history
 from coordinator.runs.states import OPEN_RUN
 from coordinator.store.database import clock
-from coordinator.store.tables import Consult, Initiative
+from coordinator.store.tables import Consult, Initiative, Run
 from wavelease import wording
+from wavelease.decisions import ListedDecision
 from wavelease.levels import Level, highest
 from wavelease.report import RunStatus, RunSummary
 from wavelease.text import cut, headline, listed
@@ -81,16 +82,9 @@ def prepare(backend: Backend, asker: Principal, name: str, question: str) -> Bri
         backend, asker, history.Search(_ENDED, initiative=name, consults=False), Window(limit=10)
     )
     briefing.add("The latest runs that have ended", [_run(run, []) for run in ended.items])
-    asked = [one for one in summary.decisions if not one.masked]
-    briefing.add(
-        "Decisions that wait for a person",
-        [
-            (f"decision:{d.decision_id}", d.question, f"{d.class_}, blocks {d.blocks} tasks")
-            for d in asked
-        ],
-    )
     with backend.database.read() as session:
         initiative = members.find(session, asker.tenant, name)
+        _add_decisions(session, initiative, summary.decisions, briefing)
         _add_backlog(session, initiative, briefing)
         _add_conversation(session, asker, initiative, briefing)
         # Other members will read the answer, so the asker's private preferences stay out.
@@ -99,7 +93,8 @@ def prepare(backend: Backend, asker: Principal, name: str, question: str) -> Bri
         section, cited, level = queries.answer(session, reader, words, _KNOWLEDGE_TOKENS)
         today = clock(session).date()
     briefing.level = highest(briefing.level, level)
-    queries.log(backend, reader, question, cited, section, briefing.level)
+    # The knowledge base's usage is not for members alone, so it does not get the question.
+    queries.log(backend, reader, "(a consult)", cited, section, briefing.level)
     briefing.sources |= {f"kb:{entry.entry_id}": entry.title for entry in cited}
     briefing.parts.append(f"## From the knowledge base; cite entry N as kb:N\n\n{_quoted(section)}")
     briefing.parts.append(f"## The question, on {today}\n\n{question}")
@@ -111,6 +106,22 @@ def _run(run: RunSummary, stuck: list[str]) -> tuple[str, str, str]:
     facts = [wording.state(run), wording.tally(run), delivery, run.pull_request, *stuck[:10]]
     facts.append(f"spent {wording.spending(run.spend)}")
     return f"run:{run.run_id}", run.goal or run.run_id, "; ".join(filter(None, facts))
+
+
+def _add_decisions(
+    session: Session, initiative: Initiative, waiting: list[ListedDecision], briefing: Briefing
+) -> None:
+    """None of another consult, whose level may be higher than this one's."""
+    theirs = select(Run.run_id).filter_by(initiative_key=initiative.key, is_consult=True)
+    consults = set(session.scalars(theirs))
+    briefing.add(
+        "Decisions that wait for a person",
+        [
+            (f"decision:{d.decision_id}", d.question, f"{d.class_}, blocks {d.blocks} tasks")
+            for d in waiting
+            if not d.masked and d.run_id not in consults
+        ],
+    )
 
 
 def _add_backlog(session: Session, initiative: Initiative, briefing: Briefing) -> None:

@@ -53,6 +53,8 @@ def add(
         user = source.user if source and principal.kind == ATTEMPT else holder(principal)
         stated = principal.kind == TokenKind.HUMAN and not (inferred or request.candidate)
         run = session.get(Run, source.run_key) if source and source.run_key else None
+        if run and run.is_consult:
+            raise wrong_state("A consult only reads, so it adds nothing to the knowledge base.")
         entry = store(session, principal, user, request.model_copy(update=changes), run, stated)
         entry.session_id = entry.session_id or (source.id if source else None)
         if request.supersedes is not None:

@@ -33,6 +33,8 @@ def extend(backend: Backend, principal: Principal, run_id: str, request: ExtendR
     with changing_run(backend, principal, run_id) as (change, run):
         session = change.session
         members.require_lead(principal, run.initiative, change.now)
+        if run.is_consult:  # No pause, charter or capacity would hold the new tasks.
+            raise wrong_state(f"Run {run_id} is a consult, which takes no more tasks.")
         if run.hosted:
             require_driver(principal, run)
             note_activity(change, run)

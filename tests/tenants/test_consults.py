@@ -9,8 +9,12 @@ from coordinator.access import tokens
 from coordinator.access.principal import Principal
 from coordinator.actions import editing, staging
 from coordinator.consults import asking, log
+from coordinator.decisions import asking as deciding
+from coordinator.decisions import inbox
 from coordinator.initiatives import control, summaries
+from coordinator.knowledge import usage as knowledge_usage
 from coordinator.paging import Window
+from coordinator.policy import extensions
 from coordinator.runs import reports
 from coordinator.watching import audit
 from tests.board.test_browser import markup
@@ -22,8 +26,10 @@ from tests.support.visitor import Visitor
 from wavelease import WaveleaseError
 from wavelease.actions import StageRequest, Suggestion, TaskChange, TaskFields
 from wavelease.consults import ConsultRequest
+from wavelease.decisions import DecisionRequest
 from wavelease.initiatives import InitiativeChange
 from wavelease.levels import Level
+from wavelease.wire import ExtendRequest
 
 URGENT = {"kind": "set_priority", "task": 1, "priority": "urgent"}
 
@@ -200,6 +206,22 @@ def test_a_consult_is_as_high_as_what_it_was_told_and_every_secret_read_is_audit
     reads = [e.message for e in events if (e.kind, e.actor) == ("secret.read", "human:member")]
     assert reads == [f"run {consult}, masked"] * 2 + [f"run {consult}"]
     assert any("entry 1 of the knowledge base" in event.message for event in events)
+
+
+def test_a_consult_stays_among_members_and_adds_nothing(desk):
+    add(desk, "The merger", level="SECRET")
+    high = desk.do(asking.ask, "i", ConsultRequest(question="The merger?")).consult_id
+    planner = tokens.authenticate(desk.backend, desk.claim("consult", run_id=high).token)
+    desk.do(deciding.ask, DecisionRequest(question="Which merger?"), who=planner)
+    with pytest.raises(WaveleaseError, match="only reads"):
+        add(desk, "Asked about", who=planner, kind="insight")
+    with pytest.raises(WaveleaseError, match="takes no more tasks"):
+        desk.do(extensions.extend, high, ExtendRequest(tasks=[task("more")]))
+
+    low, told = consulted(desk, URGENT | {"reason": "Ada is slow"}, question="Is Ada slow?")
+    assert (desk.do(log.get, low).level, "merger" in told) == ("UNCLASSIFIED", False)
+    approval = desk.do(inbox.get, stage(desk, low).decision_id, who=OUTSIDER)
+    assert "slow" not in f"{approval} {desk.do(knowledge_usage.usage, 7, who=OUTSIDER)}"
 
 
 def test_an_agent_reads_only_unclassified_knowledge_and_writes_at_its_runs_level(desk, repo):
