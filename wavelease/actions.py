@@ -17,6 +17,7 @@ Priority = Literal["urgent", "high", "normal", "low"]
 Progress = Literal["todo", "in_progress", "done", "deferred", "cancelled"]
 TaskNumber = Annotated[int, Field(ge=1, le=10**9)]
 UNFINISHED = ("todo", "in_progress")
+ALIAS_PREFIX = "backlog-"
 
 ActionKind = Literal[
     "create_task",
@@ -33,7 +34,7 @@ ActionKind = Literal[
 
 def alias_of(number: int) -> str:
     """A task of this name, in one of the initiative's runs, takes that backlog task up."""
-    return f"backlog-{number}"
+    return f"{ALIAS_PREFIX}{number}"
 
 
 class TaskChange(Request):

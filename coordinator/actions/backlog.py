@@ -11,12 +11,13 @@ from coordinator.runs.change import Change
 from coordinator.runs.queries import wrong_state
 from coordinator.store.tables import BacklogTask, Initiative, Run
 from wavelease import actions as view
-from wavelease.actions import UNFINISHED, Priority, TaskChange, TaskFields, alias_of
+from wavelease.actions import ALIAS_PREFIX, UNFINISHED, Priority, TaskChange, TaskFields, alias_of
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan import model as plan
 from wavelease.text import headline
 
 MOST_TASKS = 5_000
+_ALIAS = re.compile(ALIAS_PREFIX + "([1-9][0-9]{0,8})")
 
 
 def add(change: Change, initiative: Initiative, fields: TaskFields) -> BacklogTask:
@@ -59,11 +60,11 @@ def tasks(session: Session, initiative: Initiative) -> list[BacklogTask]:
 
 def open_tasks(session: Session, initiative: Initiative) -> list[BacklogTask]:
     found = tasks(session, initiative)
-    return [task for task in found if task.run_id is None and task.fields.status in UNFINISHED]
+    return [task for task in found if not _run_of(task) and task.fields.status in UNFINISHED]
 
 
 def note_run(change: Change, run: Run, specs: Sequence[plan.Task]) -> None:
-    named = (re.fullmatch(r"backlog-(\d{1,9})", s.alias) for s in specs if run.initiative_key)
+    named = (_ALIAS.fullmatch(s.alias) for s in specs if run.initiative_key)
     if numbers := [int(found[1]) for found in named if found]:
         theirs = update(BacklogTask).filter_by(initiative_key=run.initiative_key)
         taken = theirs.where(BacklogTask.number.in_(numbers)).values(run_id=run.run_id)
@@ -73,8 +74,12 @@ def note_run(change: Change, run: Run, specs: Sequence[plan.Task]) -> None:
 
 
 def shown(task: BacklogTask) -> view.BacklogTask:
-    own = {name: getattr(task, name) for name in ("number", "links", "run_id", "created_at")}
-    return view.BacklogTask(**dict(task.fields), **own)
+    own = {name: getattr(task, name) for name in ("number", "links", "created_at")}
+    return view.BacklogTask(**dict(task.fields), **own, run_id=_run_of(task))
+
+
+def _run_of(task: BacklogTask) -> str | None:
+    return None if task.given_back else task.run_id
 
 
 def _said(value: object) -> str:

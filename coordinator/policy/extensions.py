@@ -3,6 +3,7 @@
 from sqlalchemy import select
 
 from coordinator.access.principal import Capability, Principal
+from coordinator.actions import backlog
 from coordinator.backend import Backend
 from coordinator.delivery.endings import before_more_work
 from coordinator.hosted.driver import note_activity, require_driver
@@ -64,6 +65,7 @@ def extend(backend: Backend, principal: Principal, run_id: str, request: ExtendR
         before_more_work(change, run)
         with revival.reopened(change, run, "by an extension"):
             new.store(change)
+        backlog.note_run(change, run, specs)
         progress.apply_holds(change, run)
         if run.hosted:
             _stand_in_for_failures(

@@ -15,6 +15,7 @@ from coordinator.initiatives import control, summaries
 from coordinator.knowledge import usage as knowledge_usage
 from coordinator.paging import Window
 from coordinator.policy import extensions
+from coordinator.runs import control as steering
 from coordinator.runs import reports
 from coordinator.watching import audit
 from tests.board.test_browser import markup
@@ -187,7 +188,13 @@ def test_a_backlog_task_holds_up_completion_until_a_run_takes_it_up(desk):
     with pytest.raises(WaveleaseError, match="task 1 is in the backlog"):
         desk.do(control.complete, "i")
     run = desk.submit(task("backlog-1"), initiative="i")
+    desk.do(steering.cancel, run)
+    assert [one.run_id for one in desk.do(editing.list_tasks, "i", False, Window()).items] == [None]
+    desk.do(steering.retry, run, None)
+    desk.do(editing.add, "i", TaskFields(title="Document it"))
+    desk.do(extensions.extend, run, ExtendRequest(tasks=[task("backlog-2")]))
     desk.complete("backlog-1")
+    desk.finish(desk.claim("backlog-2", run_id=run))
     assert (backlog(desk)[0].run_id, desk.do(control.complete, "i").status) == (run, "completed")
 
 

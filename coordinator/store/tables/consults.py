@@ -3,13 +3,14 @@
 from datetime import datetime
 
 from pydantic import JsonValue
-from sqlalchemy import Index, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import Index, Text, UniqueConstraint, cast, exists
+from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from coordinator.store.tables.base import TenantRow, part_of, unique_where
 from coordinator.store.tables.initiatives import Initiative
-from coordinator.store.tables.runs import Run
-from wavelease.actions import ActionStatus, Confirmation, Suggestion, TaskFields
+from coordinator.store.tables.runs import Run, Task
+from wavelease.actions import ALIAS_PREFIX, ActionStatus, Confirmation, Suggestion, TaskFields
+from wavelease.report import TaskStatus
 
 
 class Consult(TenantRow):
@@ -36,9 +37,17 @@ class BacklogTask(TenantRow):
     number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     fields: Mapped[TaskFields]
     links: Mapped[list[str]]
-    run_id: Mapped[str | None]
+    run_id: Mapped[str | None] = mapped_column()
     """The latest run that has taken it up."""
     created_at: Mapped[datetime]
+
+    given_back: Mapped[bool] = column_property(
+        exists()
+        .where(Run.initiative_key == initiative_key, Run.run_id == run_id, Task.run_key == Run.key)
+        .where(Task.alias == ALIAS_PREFIX + cast(number, Text), Task.status == TaskStatus.CANCELLED)
+        .correlate_except(Run, Task)
+    )
+    """Its task in that run is cancelled. Not stored, so that a retry takes it up again."""
 
 
 class StagedAction(TenantRow):
