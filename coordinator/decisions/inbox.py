@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
 from coordinator.access import clearance
-from coordinator.access.principal import Capability, Principal
+from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.actions import confirming
 from coordinator.backend import Backend
 from coordinator.decisions import records
@@ -122,6 +122,7 @@ def acknowledge(backend: Backend, principal: Principal, decision_id: str) -> dec
         one,
     ):
         principal.require_kind(one.answerers, f"acknowledge this {one.kind} decision")
+        _require_cleared(change.session, principal, one)
         _require_unanswered(one, change.now)
         if one.acknowledged_by != principal.actor:
             one.status, one.acknowledged_by = DecisionStatus.ACKNOWLEDGED, principal.actor
@@ -141,6 +142,8 @@ def withdraw(backend: Backend, principal: Principal, decision_id: str) -> decisi
             message = "Only who raised a decision, or submitted its run, may withdraw it."
             detail = {"scope": "capability", "required": "raiser or submitter"}
             raise WaveleaseError(Code.FORBIDDEN, message, detail)
+        if principal.kind != ATTEMPT:  # An agent has no clearance, but that of its own run.
+            _require_cleared(change.session, principal, one)
         _require_unanswered(one, change.now)
         records.close(change, one, DecisionStatus.WITHDRAWN, "was withdrawn")
         change.add_job(JobKind.APPLY, one.id, one.run, records.about(one))
@@ -162,9 +165,13 @@ def require_answerable(
     principal.require_kind(decision.answerers, f"answer this {decision.kind} decision")
     if decision.kind == DecisionClass.APPROVAL:
         members.require_member(principal, decision.initiative)
+    _require_cleared(session, principal, decision)
+    _require_unanswered(decision, now)
+
+
+def _require_cleared(session: Session, principal: Principal, decision: Decision) -> None:
     if about := decision.run or decision.initiative:
         clearance.require(session, principal, about)
-    _require_unanswered(decision, now)
 
 
 def _require_unanswered(decision: Decision, now: datetime) -> None:

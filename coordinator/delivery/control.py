@@ -1,5 +1,6 @@
 """What people do to a delivery: have it looked at, change its commands, merge in their clone."""
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.delivery import (
@@ -39,7 +40,9 @@ def refresh(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
 def list_steps(backend: Backend, principal: Principal, run_id: str) -> list[Step]:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        return views.steps_of(session, find_to_mask(session, principal, run_id))
+        run = find_to_mask(session, principal, run_id)
+        clearance.sees(session, principal, run)  # For the audit: steps hold nothing to mask.
+        return views.steps_of(session, run)
 
 
 def amend(backend: Backend, principal: Principal, run_id: str, request: AmendRequest) -> RunSummary:

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, and_, select
 
+from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
 from coordinator.hosted import driver
@@ -81,7 +82,12 @@ def cleanup(
             Run.tenant == principal.tenant, here, _quiet_for(age, clock(session))
         )
         found = session.scalars(quiet.order_by(Run.active_at))
-        ours = [run.run_id for run in found if workspace in (None, run.options.workspace)]
+        ours = [
+            run.run_id
+            for run in found
+            if workspace in (None, run.options.workspace)
+            and clearance.sees(session, principal, run)
+        ]
     chosen = [request.run_id] if request.run_id else ours
     archived = []
     for run_id in chosen:

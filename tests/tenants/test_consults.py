@@ -11,6 +11,7 @@ from coordinator.actions import editing, staging
 from coordinator.consults import asking, log
 from coordinator.decisions import asking as deciding
 from coordinator.decisions import inbox
+from coordinator.hosted import interruptions
 from coordinator.initiatives import control, summaries
 from coordinator.knowledge import usage as knowledge_usage
 from coordinator.paging import Window
@@ -30,7 +31,7 @@ from wavelease.consults import ConsultRequest
 from wavelease.decisions import DecisionRequest
 from wavelease.initiatives import InitiativeChange
 from wavelease.levels import Level
-from wavelease.wire import ExtendRequest
+from wavelease.wire import CleanupRequest, ExtendRequest
 
 URGENT = {"kind": "set_priority", "task": 1, "priority": "urgent"}
 
@@ -213,6 +214,17 @@ def test_a_consult_is_as_high_as_what_it_was_told_and_every_secret_read_is_audit
     reads = [e.message for e in events if (e.kind, e.actor) == ("secret.read", "human:member")]
     assert reads == [f"run {consult}, masked"] * 2 + [f"run {consult}"]
     assert any("entry 1 of the knowledge base" in event.message for event in events)
+
+
+def test_a_reader_without_the_clearance_touches_nothing_and_cleans_up_around_it(desk):
+    consult, _ = consulted(desk, URGENT)
+    approval = stage(desk, consult, who=MEMBER).decision_id
+    desk.submit(task("a"), initiative="i", dispatch="host")
+    desk.do(control.amend, "i", InitiativeChange(level="SECRET"))
+    for refused in (inbox.acknowledge, inbox.withdraw):
+        with pytest.raises(WaveleaseError, match="is SECRET"):
+            desk.do(refused, approval, who=MEMBER)
+    assert desk.do(interruptions.cleanup, CleanupRequest(max_age_seconds=0), who=MEMBER).runs == []
 
 
 def test_a_consult_stays_among_members_and_adds_nothing(desk):
