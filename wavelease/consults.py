@@ -49,6 +49,8 @@ class Suggested(View):
     words: str
     action_id: str | None
     """Set while it is staged, and once it is executed."""
+    failure: str | None
+    """Why its latest action failed, if it did."""
 
 
 class Consult(LoggedConsult):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC
 from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, contains_eager
 
@@ -37,6 +37,14 @@ _ORDERS: dict[view.Order, list[Any]] = {
     "cost": [Run.spent_usd.desc(), Run.spent_tokens.desc()],
     "asker": [Consult.asker],
 }
+
+
+class _Reply(BaseModel):
+    """A worker checks the form too, but one bad result must not break the chat for good."""
+
+    answer: str | None
+    citations: list[str] = []
+    suggested_actions: list[object] = []
 
 
 def get(backend: Backend, principal: Principal, consult_id: str) -> view.Consult:
@@ -90,38 +98,46 @@ def spend(backend: Backend, principal: Principal, name: str) -> view.ConsultSpen
 
 def whole(session: Session, row: Consult) -> view.Consult:
     task = find_task(session, row.run, ALIAS)
-    reply: dict[str, Any] = {}
+    reply = _Reply(answer=_why_none(session, task))
     with suppress(ValueError):  # A result of over a megabyte is cut.
-        reply = json.loads(task.result or "{}") if task.status == TaskStatus.DONE else {}
-    cited = dict.fromkeys(str(ref).strip("[] ") for ref in reply.get("citations", ()))
+        if task.status == TaskStatus.DONE:
+            reply = _Reply.model_validate(json.loads(task.result or ""))
+    cited = dict.fromkeys(ref.strip("[] ") for ref in reply.citations)
     return view.Consult(
         **dict(_entry(row, True)),
         initiative_id=row.run.options.initiative or "",
         question=row.question,
-        answer=storable(reply["answer"]) if reply else _why_none(session, task),
+        answer=reply.answer and storable(reply.answer),
         # A model may make a reference up.
         citations=[
             view.Source(ref=r, title=str(row.sources[r])) for r in cited if r in row.sources
         ],
-        suggested_actions=list(_suggested(session, row, reply.get("suggested_actions", []))),
+        suggested_actions=list(_suggested(session, row, reply.suggested_actions)),
     )
 
 
 def _suggested(session: Session, row: Consult, given: list[object]) -> Iterator[view.Suggested]:
     query = select(StagedAction).filter_by(initiative_key=row.initiative_key, source=row.run.run_id)
-    live = query.where(StagedAction.status.in_((*PENDING, ActionStatus.EXECUTED)))
-    staged = {one.position: one.id for one in session.scalars(live)}
+    latest = {one.position: one for one in session.scalars(query.order_by(StagedAction.at))}
+    live = (*PENDING, ActionStatus.EXECUTED)
+    staged = {index: one.id for index, one in latest.items() if one.status in live}
+    failed = {i: one.outcome for i, one in latest.items() if one.status == ActionStatus.FAILED}
     for index, one in enumerate(given):
         try:
             action = Suggestion.model_validate(one)
         except ValidationError as error:
             why = str(invalid_request(error.errors())).removeprefix(": ")
             words = f"This suggestion makes no action: {why}"
-            yield view.Suggested(index=index, action=None, words=words, action_id=None)
-        else:
-            words = previews.in_brief(action)
             yield view.Suggested(
-                index=index, action=action, words=words, action_id=staged.get(index)
+                index=index, action=None, words=words, action_id=None, failure=None
+            )
+        else:
+            yield view.Suggested(
+                index=index,
+                action=action,
+                words=previews.in_brief(action),
+                action_id=staged.get(index),
+                failure=failed.get(index),
             )
 
 

@@ -183,6 +183,7 @@ def test_an_action_that_is_cancelled_expired_or_outdated_changes_nothing(desk):
     desk.do(editing.amend, "i", 1, TaskChange(priority="low"))
     assert "has changed since the preview" in execute(desk, outdated).outcome
     assert backlog(desk)[0].priority == "low"
+    assert "has changed" in desk.do(log.get, consult).suggested_actions[0].failure
 
 
 def test_a_backlog_task_holds_up_completion_until_a_run_takes_it_up(desk):
@@ -261,6 +262,8 @@ def test_the_chat_asks_previews_and_executes_and_keeps_words_as_text(desk):
     desk.do(control.amend, "i", InitiativeChange(add_members=["human"]))
     visitor, chat = Visitor(desk), "/initiatives/i/consults"
     assert visitor.send(chat, question=markup("question")).status_code == 303
+    broken = desk.do(asking.ask, "i", ConsultRequest(question="And?")).consult_id
+    desk.finish(desk.claim("consult", run_id=broken), result="[1]")
     consult, _ = consulted(
         desk, {"kind": "create_task", "title": markup("title")}, citations=["task:1"]
     )

@@ -157,8 +157,8 @@ def _show_consult(one: "Consult") -> None:
     for source in one.citations:
         show(f"  [{source.ref}] {source.title}", "dim")
     for suggested in one.suggested_actions:
-        staged = f" ({suggested.action_id})" if suggested.action_id else ""
-        show(f"  {suggested.index}. {suggested.words}{staged}")
+        state = suggested.action_id or (suggested.failure and f"failed: {suggested.failure}")
+        show(f"  {suggested.index}. {suggested.words}" + (f" ({state})" if state else ""))
     remark(f"{one.consult_id}: {counted(one.tokens, 'token')}, {format_dollars(one.usd)}.")
     if one.suggested_actions:
         remark(f"To preview one:  {command('wavelease', 'action', 'stage', one.consult_id)} NUMBER")
