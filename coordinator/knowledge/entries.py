@@ -91,7 +91,7 @@ def store(
     shared = ("tenant", "kind", "title", "repository", "product", "private_to", "level")
     alike = select(Entry).filter_by(**{name: getattr(entry, name) for name in shared})
     namesakes = session.scalars(alike.where(Entry.standing != Standing.SUPERSEDED)).all()
-    said = ("body", "file_patterns", "error_patterns", "category")
+    said = ("body", "file_patterns", "error_patterns", "category", "evidence", "insight_type")
     for other in namesakes:
         if all(getattr(other, name) == getattr(entry, name) for name in said):
             other.standing = other.standing if is_inferred else Standing.ACTIVE

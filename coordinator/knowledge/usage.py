@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from sqlalchemy import ColumnElement, exists, func, or_, select
 from sqlalchemy.orm import Session
 
+from coordinator.access import clearance
 from coordinator.access.principal import ATTEMPT, Principal
 from coordinator.access.tokens import holder
 from coordinator.backend import Backend
@@ -31,6 +32,9 @@ def usage(backend: Backend, principal: Principal, days: int) -> view.Usage:
         asked = select(Read.query, func.count(), missed).where(reads).group_by(Read.query)
         top = session.execute(asked.order_by(func.count().desc(), Read.query).limit(_TOP))
         most_asked = [view.Asked(query=q, times=n, found_nothing=none) for q, n, none in top]
+        shown = reads & Read.query.in_(one.query for one in most_asked)
+        for level in session.scalars(select(Read.level).where(shown).distinct()):
+            clearance.note(session, principal, level, "queries of the knowledge base", masked=False)
         by_day = list(_by_day(session, principal, reads, since, days))
         most_cited, never_cited = _citations(session, reader, reads)
         named = [one.entry_id for one in (*most_cited, *never_cited)]

@@ -47,7 +47,11 @@ def imported(tmp_path):
 
 def test_spec_kit_gives_order_by_phase_scopes_by_path_and_says_what_is_amiss(imported):
     parallel = ["T003", "T004", "T005"]
-    assert imported(SPEC_KIT) == {"T001": [], **dict.fromkeys(parallel, ["T001"]), "T006": parallel}
+    assert imported(SPEC_KIT) == {
+        "T001": [],
+        **{one: ["T001"] for one in parallel},
+        "T006": parallel,
+    }
     scopes = [["src/shop"], ["src/shop/cart.py"], ["src/shop/cart.py"], ["tests/test_cart.py"], []]
     assert [task.writes for task in imported.tasks] == scopes
     assert (
@@ -85,7 +89,8 @@ def test_a_file_as_people_save_it_gives_the_same_plan(imported, saved):
 
 
 def test_a_plain_list_goes_in_order_and_tiny_neighbours_can_be_grouped(imported):
-    text = "- [ ] Log in\n  - [ ] The form\n  - [x] The route\n  - [ ] The form\n- A thought\n- [-] Log out\n"
+    text = "- [ ] Log in\n  - [ ] The form\n  - [x] The route\n  - [ ] The form\n"
+    text += "- A thought\n- [-] Log out\n"
     assert imported(text) == {"the-form": [], "the-form-2": ["the-form"], "log-out": ["the-form-2"]}
     assert all(words in imported.said for words in ("no checkbox: line 5", "line 6: [-] is taken"))
     openspec = (

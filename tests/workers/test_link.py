@@ -38,12 +38,12 @@ class Handler(BaseHTTPRequestHandler):
         self.rfile.read(int(self.headers["content-length"]))
         self.server.seen.append((self.client_address, self.path, self.headers["authorization"]))
         self.server.before_reply()
+        self.close_connection = self.server.hang_up
         status, body = self.server.reply
         self.send_response(status)
         self.send_header("content-length", len(body))
         self.end_headers()
         self.wfile.write(body)
-        self.close_connection = self.server.hang_up
 
 
 @pytest.fixture

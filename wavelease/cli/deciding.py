@@ -42,7 +42,7 @@ def describe(decision: Decision, say: Say = show, how_to_answer: bool = True) ->
         return
     for option in decision.options:
         say(f"  {option.key}" + (f": {option.label}" if option.label != option.key else ""), None)
-    if how_to_answer:
+    if how_to_answer and not decision.masked:
         say(f"  Answer:   {decision.command}", None)
 
 

@@ -20,7 +20,7 @@ def path_of(noun: str, id_: str) -> str:
     return f"{noun}s/{quote(id_, safe='', errors='replace')}"
 
 
-def body_of(model: type[M], **fields: object) -> M:
+def body_of(model: type[M], /, **fields: object) -> M:
     try:
         return model.model_validate(fields)
     except ValidationError as error:
