@@ -14,7 +14,7 @@ from coordinator.runs.change import Change
 from coordinator.runs.queries import wrong_state
 from coordinator.runs.transaction import changing, ensure_scope
 from coordinator.store.columns import new_id
-from coordinator.store.tables import Entry, Initiative, Scope
+from coordinator.store.tables import Attempt, Entry, Initiative, Read, Run, Scope, Task
 from wavelease import initiatives as view
 from wavelease.actions import Confirmation
 from wavelease.durations import parse_duration
@@ -162,12 +162,15 @@ def _move(
 
 
 def _classify(change: Change, principal: Principal, initiative: Initiative, level: Level) -> None:
-    """What its runs have taught rises with it, and does not fall."""
+    """What its runs have taught and asked rises with it, and does not fall."""
     principal.require_kind([TokenKind.HUMAN], "change a level")
     clearance.require_level(principal, level)
     initiative.level = level
     taught = update(Entry).filter_by(initiative_key=initiative.key)
     change.session.execute(taught.where(Entry.level.in_(level.and_below)).values(level=level))
+    agents = select(Attempt.id).join(Task).join(Run).where(Run.initiative_key == initiative.key)
+    asked = update(Read).where(Read.reader.in_(agents))
+    change.session.execute(asked.where(Read.level.in_(level.and_below)).values(level=level))
     change.record(initiative, "initiative.level", f"is {level}")
 
 

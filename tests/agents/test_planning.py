@@ -29,12 +29,13 @@ def test_a_draft_goes_back_until_it_is_sound_and_an_imported_plan_runs(agents, m
     shell("plan", "Two files", "--repo", "repo", "-o", "drafted.yaml", **remote)
     assert "hello" in agents.told("draft-1")
     assert all(
-        words in agents.told("draft-2") for words in ("unknown dependency", "may not have env")
+        words in agents.told("draft-2")
+        for words in ("unknown dependency", "may not have env", "alias: a")
     )
     assert all(words in agents.told("draft-3") for words in ("both write src", "nothing checks"))
     plan = Plan.from_file(shell.folder / "drafted.yaml")
     assert (plan.goal, plan.repo, len(plan.tasks)) == ("Two files", str(repo), 3)
-    assert (len(client.runs().items), repo.refs("refs/heads")) == (1, ["refs/heads/main"])
+    assert (len(client.runs().items), repo.refs("refs/heads")) == (3, ["refs/heads/main"])
 
     (shell.folder / "tasks.md").write_text(
         "- [ ] T1 Write `one.txt`\n- [x] T2 Rest\n- [ ] T3 More\n"

@@ -251,10 +251,12 @@ def test_an_agent_reads_only_unclassified_knowledge_and_writes_at_its_runs_level
     attempt = desk.claim("a")
     agent = tokens.authenticate(desk.backend, attempt.token)
     add(desk, "Rule before", who=agent, kind="insight")
+    cited(desk, "who is merging", agent)
     desk.do(control.amend, "i", InitiativeChange(level="CONFIDENTIAL"))
     add(desk, "Rule after", who=agent, kind="insight")
     seen = [note.title for note in attempt.context.notes], cited(desk, "rule", agent)
     assert seen == (["Rule UNCLASSIFIED"],) * 2
+    assert desk.do(knowledge_usage.usage, 1, who=MEMBER).most_asked == []
     assert (cited(desk, "rule", MEMBER), len(cited(desk, "rule"))) == (["Rule UNCLASSIFIED"], 4)
 
 

@@ -1,7 +1,7 @@
 """Commands that write a plan for the user to look over: import and plan. Neither starts it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,15 +9,10 @@ from wavelease.cli.terminal import remark, warn
 from wavelease.errors import Code, PlanError, Problem, WaveleaseError
 from wavelease.text import counted
 
-if TYPE_CHECKING:
-    from wavelease.cli.session import Session
-
 commands = typer.Typer()
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write the plan here.")]
 Repo = Annotated[Path, typer.Option(exists=True, file_okay=False, help="The repository.")]
-
-_DRAFTS = 3
 
 
 @commands.command("import")
@@ -70,13 +65,8 @@ def plan(
     model: Annotated[str | None, typer.Option(help="The planner's model.")] = None,
 ) -> None:
     """Have a planner read the repository, and draft a plan."""
+    from wavelease.cli import drafting
     from wavelease.cli.plan_output import put_out, repo_for, require_free
-    from wavelease.cli.session import Session
-    from wavelease.cli.submitting import send
-    from wavelease.client.requests import body_of
-    from wavelease.plan import drafting, roster_file
-    from wavelease.plan.loader import load_roster
-    from wavelease.plan.model import Plan
     from wavelease.repository import files_in
 
     require_free(output)
@@ -84,49 +74,11 @@ def plan(
         raise WaveleaseError(Code.INVALID_REQUEST, "Say what the plan is for.")
     if files_in(here := str(repo.resolve())) is None:
         raise WaveleaseError(Code.INVALID_REPOSITORY, f"{here} is no git repository with a commit.")
-    roster = load_roster(roster_file.read(here, "HEAD"))
-    task = {"agent": "explore", "schema": drafting.SCHEMA, "model": model, "timeout": "30m"}
-    with Session() as session:
-        options: dict[str, object] = {
-            "goal": goal,
-            "repo": session.locate(here),
-            "harness": harness,
-            "max_extensions": _DRAFTS,
-        }
-        options |= {"budget": {"usd": budget}, "on_budget": "stop", "on_attempt_cap": "fail"}
-        first = {**task, "alias": "draft-1", "description": drafting.BRIEF}
-        run_id = send(session, body_of(Plan, **options, tasks=[first]), [], None)
-        for number in range(1, _DRAFTS + 1):
-            judged = drafting.judge(_result(session, run_id), goal, repo_for(output, repo), roster)
-            if number == _DRAFTS or not (judged.errors or judged.flaws):
-                break
-            problems = counted(len(judged.errors + judged.flaws), "problem")
-            remark(f"Draft {number} goes back, with {problems}.")
-            again = {
-                **task,
-                "alias": f"draft-{number + 1}",
-                "description": drafting.correction(judged),
-            }
-            session.extend(run_id, [again], after=[f"draft-{number}"])
-    for problem in judged.errors + judged.flaws:
+    planner = drafting.Planner(goal, here, harness, model)
+    judged = drafting.best_draft(planner, budget, repo_for(output, repo))
+    for problem in judged.problems:
         warn(problem)
     put_out(judged.text, output)
     if judged.errors:
-        remark(f"error: after {_DRAFTS} drafts it is still not valid; mend it by hand.", "red")
+        remark("error: the last draft is not valid; mend it by hand.", "red")
         raise typer.Exit(1)
-
-
-def _result(session: "Session", run_id: str) -> str:
-    from wavelease.cli import deciding, following, views
-    from wavelease.report import RunStatus
-
-    ask = deciding.ask if deciding.at_a_terminal() else None
-    try:
-        (report,) = following.watch(session, [run_id], None, None, ask)
-    except KeyboardInterrupt:
-        session.cancel(run_id)  # Nobody would take its draft.
-        raise
-    if report.status != RunStatus.COMPLETED:
-        views.conclude(report, remark)
-        raise typer.Exit(1 if report.ended_at else following.NEEDS_A_PERSON)
-    return report.tasks[-1].result or ""

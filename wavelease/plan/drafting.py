@@ -54,6 +54,10 @@ class Judged:
     flaws: list[str] = field(default_factory=list)
     """It would run, but badly."""
 
+    @property
+    def problems(self) -> list[str]:
+        return self.errors + self.flaws
+
 
 def judge(result: str, goal: str, repo: str, roster: Roster) -> Judged:
     """`result` fits the schema."""
@@ -77,11 +81,11 @@ def judge(result: str, goal: str, repo: str, roster: Roster) -> Judged:
 
 
 def correction(judged: Judged) -> str:
-    problems = "\n".join(f"- {one}" for one in (judged.errors + judged.flaws)[:50])
+    problems = "\n".join(f"- {one}" for one in judged.problems[:50])
     again = (
         "Your last draft, which is below, has these problems. Give it again, whole, without them:"
     )
-    return f"{BRIEF}\n\n{again}\n\n{problems}"
+    return f"{BRIEF}\n\n{again}\n\n{problems}\n\n{judged.text}"
 
 
 def _flaws(plan: Plan) -> list[str]:
