@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, ConfigDict, Field
 
 from wavelease.decisions import Decision
 from wavelease.delivery import DeliveryReport, Step
@@ -61,9 +61,11 @@ class TokenKind(StrEnum):
 
 
 class Page(View, Generic[T]):
+    # Pydantic would search the stack for each Page[X]'s source: a third of a server's start.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
     items: list[T]
-    next: str | None = None
-    """Pass this as `after` to get the next page. Null on the last one."""
+    next: str | None = Field(None, description="`after` for the next page. Null on the last one.")
 
 
 class Spend(View):
