@@ -14,6 +14,7 @@ from tests.support.desk import Desk
 from tests.support.fleet import NO_HARNESSES, Fleet, kill
 from tests.support.guarantees import check_guarantees
 from tests.support.repos import ENV, Repo
+from tests.support.served import Served
 from tests.support.servers import CACHE, PostgresServer, RedisServer, or_skip
 from tests.support.shell import Shell
 from tests.support.waiting import Gates, until
@@ -107,6 +108,13 @@ def desk(request, redis, tmp_path):
         check_guarantees(backend.database)
     finally:
         backend.close()
+
+
+@pytest.fixture
+def served(desk, tmp_path):
+    served = Served(desk, tmp_path)
+    yield served
+    served.close()
 
 
 @pytest.fixture

@@ -127,6 +127,6 @@ def _keys(task: Task) -> dict[str, str]:
     }
     if task.run.initiative_key and not task.run.is_consult:
         names["initiative"] = task.run.initiative_key
-    if task.purpose == Purpose.DEPLOY:
+    if task.purpose in (Purpose.DEPLOY, Purpose.VERIFY):
         names["deployment"] = task.run.repository
     return {kind: f"{task.tenant} {kind} {name}" for kind, name in names.items()}

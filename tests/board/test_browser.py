@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from coordinator import links
 from tests.board.conftest import PHONE
 from tests.fleet.test_spending import NICKEL
-from tests.knowledge.conftest import picture
 from tests.support.desk import task
+from tests.support.pictures import picture
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow

@@ -72,3 +72,16 @@ def test_an_approval_does_not_cover_rolling_back_a_later_deployment(shop, desk, 
     desk.do(runs.resume, "a")
     assert desk.claim("deploy", run_id="a") is None
     assert "would roll it back" in desk.decisions()[0].question
+
+
+def test_nothing_is_deployed_while_the_last_deployment_is_verified(shop, desk, merged):
+    desk.answer("approve")
+    desk.complete("deploy")
+    verifying = desk.claim("verify")
+    shop.worked("b", deploy={"run": "./ship"})
+    shop.approve("b")
+    desk.answer("approve")
+    assert desk.claim("deploy") is None
+    desk.finish(verifying, verdict="PASS")
+    desk.age(60)
+    assert desk.claim("deploy").run_id == "b"

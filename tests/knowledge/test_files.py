@@ -13,8 +13,8 @@ from coordinator.files import contents, records
 from coordinator.files.storage import Storage
 from coordinator.store.tables import LoggedSession
 from coordinator.telemetry import sessions
-from tests.knowledge.conftest import picture
 from tests.support.fleet import kill
+from tests.support.pictures import picture
 from tests.support.servers import tool
 from tests.support.waiting import until
 from wavelease import WaveleaseError, comparing, images, uploads

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.knowledge.conftest import picture
 from tests.support.desk import task, usage
 from tests.support.mcp import Refused
+from tests.support.pictures import picture
 from tests.support.visitor import Visitor
 from wavelease import uploads
 from wavelease.report import Finding

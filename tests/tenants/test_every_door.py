@@ -24,10 +24,10 @@ from coordinator.store.tables import Row
 from coordinator.telemetry import bodies, records, sessions, walkthroughs
 from tests.board.test_access import GUARDED
 from tests.coordinator.test_access import ROUTES
-from tests.knowledge.conftest import picture
 from tests.knowledge.test_knowledge import add
 from tests.support.desk import HUMAN, task
 from tests.support.mcp import Refused
+from tests.support.pictures import picture
 from tests.support.visitor import Visitor
 from tests.tenants.test_consults import stage
 from wavelease import Plan, WaveleaseError, uploads, wire

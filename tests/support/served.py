@@ -1,9 +1,8 @@
-import io
+"""A desk behind a real HTTP server."""
+
 import threading
 
-import pytest
 import uvicorn
-from PIL import Image, ImageDraw
 
 from coordinator.access import tokens
 from coordinator.api.app import create_app
@@ -14,18 +13,7 @@ from wavelease.local.ports import listen
 from wavelease.wire import TokenRequest
 
 
-def picture(box=None, size=(600, 400)):
-    """A white PNG, with a black box on it."""
-    image, file = Image.new("RGB", size, "white"), io.BytesIO()
-    if box:
-        ImageDraw.Draw(image).rectangle(box, "black")
-    image.save(file, "PNG")
-    return file.getvalue()
-
-
 class Served:
-    """A desk behind a real HTTP server."""
-
     def __init__(self, desk, folder):
         self.desk, self._folder, self._tokens, self._open = desk, folder, {}, []
         socket = listen("127.0.0.1", 0)
@@ -63,10 +51,3 @@ class Served:
             one.close()
         self._server.should_exit = True
         self._thread.join()
-
-
-@pytest.fixture
-def served(desk, tmp_path):
-    served = Served(desk, tmp_path)
-    yield served
-    served.close()

@@ -1,3 +1,0 @@
-from tests.knowledge.conftest import served
-
-__all__ = ["served"]
