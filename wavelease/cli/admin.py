@@ -25,7 +25,9 @@ def create(
     name: Name,
     kind: Annotated[str, typer.Option(help="human, service, director or worker.")],
     tenant: Tenant = None,
-    admin: Annotated[bool, typer.Option("--admin", help="Let a human manage tokens.")] = False,
+    admin: Annotated[
+        bool, typer.Option("--admin", help="Let a human manage tokens, limits and the like.")
+    ] = False,
     clearance: Annotated[str, typer.Option(help=_LEVELS)] = "UNCLASSIFIED",
     expires_in: Annotated[str | None, typer.Option(help="Such as 12h or 90d.")] = None,
 ) -> None:

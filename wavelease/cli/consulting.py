@@ -26,8 +26,8 @@ def consult(
     initiative: Initiative,
     question: str,
     budget: Annotated[float, typer.Option(help="The most that it may cost, in dollars.")] = 2,
-    harness: str | None = None,
-    model: str | None = None,
+    harness: Annotated[str | None, typer.Option(help="What runs the planner.")] = None,
+    model: Annotated[str | None, typer.Option(help="The planner's model.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Ask a planner about an initiative. It changes nothing."""

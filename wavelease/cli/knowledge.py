@@ -47,9 +47,11 @@ def add(
     body: Annotated[str, typer.Argument(help="Markdown. For a file, use `kb import`.")] = "",
     kind: Annotated[Kind, typer.Option(help="A preference is private to you.")] = "page",
     files: Annotated[
-        list[str] | None, typer.Option("--file", help="A pattern; repeatable.")
+        list[str] | None, typer.Option("--file", help="Paths that an insight is about; repeatable.")
     ] = None,
-    errors: Annotated[list[str] | None, typer.Option("--error", help="Likewise.")] = None,
+    errors: Annotated[
+        list[str] | None, typer.Option("--error", help="An error that it is about; repeatable.")
+    ] = None,
     category: str | None = None,
     level: Annotated[str, typer.Option(help="Who is cleared to read it.")] = "UNCLASSIFIED",
     supersedes: Annotated[int | None, typer.Option(help="The entry that it replaces.")] = None,
