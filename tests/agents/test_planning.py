@@ -11,6 +11,11 @@ from wavelease import Plan
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
+def test_with_no_harness_on_the_local_stack_drafting_gives_up(repo, shell):
+    done = shell("plan", "Two files", "--repo", "repo", status=1)
+    assert ("has a harness" in done.err, done.out.count("tasks:")) == (True, 0)
+
+
 def test_a_draft_goes_back_until_it_is_sound_and_an_imported_plan_runs(agents, model, repo, shell):
     client = agents.fleet.client
     remote = {"WAVELEASE_URL": agents.fleet.url, "WAVELEASE_TOKEN": agents.fleet.token}

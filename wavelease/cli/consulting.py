@@ -38,7 +38,7 @@ def consult(
         asked = session.consult(
             initiative, question, budget_usd=budget, harness=harness, model=model
         )
-        watch(session, [asked.consult_id], None, None)
+        watch(session, [asked.consult_id], None, None, now_or_never=True)
         answered = session.consultation(asked.consult_id)
     show_json(answered) if as_json else _show_consult(answered)
     raise typer.Exit({"answered": 0, "failed": 1, "thinking": 3}[answered.status])

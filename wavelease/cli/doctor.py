@@ -48,6 +48,8 @@ def _harnesses() -> list[Finding]:
         found = [HarnessReport(**one) for one in json.loads(_ask("workers.agent.harnesses"))]
     except WaveleaseError as error:
         return [Finding(check="agents", ok=False, detail=str(error))]
+    if not found:
+        return [Finding(check="agents", ok=True, detail="none: WAVELEASE_HARNESSES turns all off")]
     return [Finding(check=f"harness {one.name}", ok=True, detail=_state(one)) for one in found]
 
 

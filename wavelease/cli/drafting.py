@@ -40,7 +40,7 @@ class Planner:
         run_id = send(session, plan, [], None)
         ask = deciding.ask if deciding.at_a_terminal() else None
         try:
-            (report,) = following.watch(session, [run_id], None, None, ask)
+            (report,) = following.watch(session, [run_id], None, None, ask, now_or_never=True)
         except KeyboardInterrupt:
             session.cancel(run_id)  # Nobody would take its draft.
             raise

@@ -73,9 +73,14 @@ def watch(
     slots: int | None,
     timeout: float | None,
     decide: Callable[[Session, Decision], bool] | None = None,
+    now_or_never: bool = False,
 ) -> list[Report]:
-    """When nothing can move, `decide` is given each decision, and says whether it answered."""
-    runs = [_Progress(session, session.summary(run_id), named=len(ids) > 1) for run_id in ids]
+    """When nothing can move, `decide` is given each decision, and says whether it answered.
+
+    A run that is wanted `now_or_never` is cancelled if the local stack lacks its harness.
+    """
+    gives_up = now_or_never and session.stack is not None
+    runs = [_Progress(session, session.summary(one), len(ids) > 1, gives_up) for one in ids]
     if not all(run.summary.settled for run in runs):
         _mention_other_runs(session, ids)
     waiting = Waiting(listed(ids), timeout, slowest=0.25)
@@ -107,9 +112,10 @@ def _until_settled(
 
 
 class _Progress:
-    def __init__(self, session: Session, summary: RunSummary, named: bool) -> None:
+    def __init__(self, session: Session, summary: RunSummary, named: bool, gives_up: bool) -> None:
         self.summary = summary
         self._session = session
+        self._gives_up = gives_up
         self._prefix = f"{summary.run_id} " if named else ""
         self._after: str | None = None
         self._quiet_since = time.monotonic()
@@ -124,13 +130,7 @@ class _Progress:
             self._say(event)
         if time.monotonic() - self._quiet_since > _WORKER_START:
             self._quiet_since = time.monotonic()
-            for task in self._tasks(TaskStatus.QUEUED):
-                reason = task.waiting_on or ""
-                if reason.startswith("no worker") and reason not in self._said:
-                    self._said.add(reason)
-                    hint = "start one with `wavelease worker --queues`"
-                    hint = "see `wavelease doctor`" if " harness" in reason else hint
-                    warn(f"{task.alias}: {reason}; {hint}")
+            self._mention_unserved()
 
     def picture(self) -> RenderableType:
         tasks = self._tasks(TaskStatus.RUNNING, TaskStatus.LANDING)
@@ -140,6 +140,18 @@ class _Progress:
         spent = f"; spent {spending(spend)}" if has_spend(spend) else ""
         heading = printable(f"\n{self._prefix}{tally(self.summary)}{spent}")
         return Group(Text(heading, "bold"), table(["", "", ""], rows))
+
+    def _mention_unserved(self) -> None:
+        for task in self._tasks(TaskStatus.QUEUED):
+            reason = task.waiting_on or ""
+            if reason.startswith("no worker") and reason not in self._said:
+                self._said.add(reason)
+                lacks_harness = " harness" in reason
+                hint = "start one with `wavelease worker --queues`"
+                hint = "see `wavelease doctor`" if lacks_harness else hint
+                warn(f"{task.alias}: {reason}; {hint}")
+                if lacks_harness and self._gives_up:
+                    self._session.cancel(self.summary.run_id)
 
     def _tasks(self, *statuses: TaskStatus) -> list[TaskReport]:
         return self._session.tasks(self.summary.run_id, status=statuses, limit=_ROWS).items
