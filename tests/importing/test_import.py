@@ -187,3 +187,12 @@ def test_any_checklist_gives_a_plan_that_loads(lines):
     listing = checklists.read("- [ ] First\n" + "\n".join(map("".join, lines)))
     tasks = planning.as_tasks(planning.grouped(planning.drafts(listing, Finder([]), False)))
     assert len(loader.load(as_yaml({}, tasks).encode()).tasks) == len(tasks)
+
+
+def test_a_code_block_hides_only_what_is_in_it(imported):
+    text = "```\nmake\n```\n- [ ] A\n  ```\nflush left\n  ```\n- [ ] B\n\n```\nend\n```\n"
+    assert imported(text) == {"a": [], "b": ["a"]}
+    assert imported.tasks[0].description == "A\n\n```\nflush left\n```"
+    for opener in ("```", "<!--"):
+        with pytest.raises(PlanError, match="tasks:2: this hides the boxes below it"):
+            imported(f"- [ ] A\n{opener}\n- [ ] B\n")

@@ -45,6 +45,9 @@ def _unfenced(text: str) -> str:
     lines = text.split("\n")
     written = [number for number, line in enumerate(lines) if line.strip()]
     fences = [number for number in written if lines[number].lstrip().startswith("```")]
-    if len(fences) > 1 and (fences[0], fences[-1]) == (written[0], written[-1]):
-        lines[written[0]] = lines[written[-1]] = ""
+    if len(fences) < 2 or (fences[0], fences[-1]) != (written[0], written[-1]):
+        return text
+    is_markdown = lines[fences[0]].strip("` ") in ("markdown", "md")
+    if len(fences) == 2 or is_markdown or lines[fences[1]].rstrip() != "```":
+        lines[fences[0]] = lines[fences[-1]] = ""
     return "\n".join(lines)

@@ -98,13 +98,16 @@ def _scan(text: str) -> tuple[list[_Box], list[int], list[int], list[int]]:
 
 def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
     """Each with its number, and whether it is in a code block or a comment."""
-    closer = None
+    closer, opened_at, margin, hides_box = None, 0, "", False
     for number, raw in enumerate(storable(text).split("\n"), 1):
         line = re.sub("[\xa0\u2007\u202f]", " ", raw).replace("\u200b", "")
         indent = line[: len(line) - len(line.lstrip())]
         line = (indent.expandtabs(4) + line.lstrip().replace("\t", " ")).rstrip()
-        is_quoted = closer is not None
+        if not (is_quoted := closer is not None):
+            opened_at, margin, hides_box = number, indent.expandtabs(4), False
         if closer:
+            line = line if not line or line.startswith(margin) else margin + line.lstrip()
+            hides_box = hides_box or bool(_BOX.fullmatch(line))
             closes = closer in line if closer == "-->" else line.lstrip().startswith(closer)
             closer = None if closes else closer
         elif (fence := _FENCE.match(line)) and fence[1] not in line[fence.end() :]:
@@ -112,6 +115,8 @@ def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
         elif line.lstrip().startswith("<!--"):
             closer, is_quoted = None if "-->" in line else "-->", True
         yield number, line, is_quoted
+    if closer and hides_box:
+        raise Unreadable(f"this hides the boxes below it; close it with {closer}", opened_at)
 
 
 def _item(listing: Listing, box: _Box, shared: int) -> Item:
