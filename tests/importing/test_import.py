@@ -196,3 +196,16 @@ def test_a_code_block_hides_only_what_is_in_it(imported):
     for opener in ("```", "<!--"):
         with pytest.raises(PlanError, match="tasks:2: this hides the boxes below it"):
             imported(f"- [ ] A\n{opener}\n- [ ] B\n")
+
+
+def test_what_is_indented_goes_with_the_box_that_it_is_below(imported):
+    text = "- [ ] T1 [P] Model in src/m.py\n  - [x] Fields\n  - [ ] Checks\n- [ ] T2 [P] More\n"
+    assert imported(text) == {"T1": [], "T2": []}
+    assert imported.tasks[0].writes == ["src/m.py"]
+    assert imported.tasks[0].description.endswith("- [x] Fields\n- [ ] Checks")
+    imported("- [ ] Whole\n  - [ ] Part\n  A note\n- [ ]\n  Only below\n")
+    assert [task.description for task in imported.tasks] == [
+        "Whole\n\nA note",
+        "Part\n\nPart of: Whole",
+        "Only below",
+    ]

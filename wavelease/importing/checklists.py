@@ -71,9 +71,12 @@ def _scan(text: str) -> tuple[list[_Box], list[int], list[int], list[int]]:
         indent, box = len(line) - len(line.lstrip()), _BOX.fullmatch(line)
         if line.startswith(("<<<<<<< ", ">>>>>>> ")) and not is_quoted:
             raise Unreadable("this is a merge conflict marker; resolve the conflict first", number)
-        if box and not is_quoted and (box[2] or " ") in f" {_TICKS}-~/>?!":
-            while above and above[-1].indent + 1 >= indent:
-                above.pop()
+        is_box = box and not is_quoted and (box[2] or " ") in f" {_TICKS}-~/>?!"
+        while is_box and above and above[-1].indent + 1 >= indent:
+            above.pop()
+        while line and len(above) > 1 and above[0].indent < indent <= above[-1].indent:
+            above.pop()
+        if box and is_box and not (above and _is_step(box[4], above[-1])):
             path = tuple(headings[level] for level in sorted(headings))
             mark, parent = box[2] or box[3] or " ", above[-1] if above else None
             boxes.append(_Box(number, indent, mark, box[4], path, parent))
@@ -94,6 +97,11 @@ def _scan(text: str) -> tuple[list[_Box], list[int], list[int], list[int]]:
                 above = []
         follows_box = bool(line and above)
     return boxes, bullets, prose, quoted
+
+
+def _is_step(words: str, parent: _Box) -> bool:
+    """Below an open task with an id, a box with none shares that task's paths and its `[P]`."""
+    return parent.mark not in _TICKS and bool(_ID.match(parent.words)) and not _ID.match(words)
 
 
 def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
@@ -132,7 +140,7 @@ def _item(listing: Listing, box: _Box, shared: int) -> Item:
     item.context = " > ".join([*box.headings[shared:], *parents])
     if box.mark in _TICKS:
         item.left_out = FINISHED
-    elif not words.strip():
+    elif not (words.strip() or item.body):
         item.left_out = "empty"
     elif box.mark not in " \u2610":
         listing.remarks.append(f"{place}: [{box.mark}] is taken to be open; tick it if it is done")
