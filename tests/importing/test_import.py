@@ -209,3 +209,13 @@ def test_what_is_indented_goes_with_the_box_that_it_is_below(imported):
         "Part\n\nPart of: Whole",
         "Only below",
     ]
+
+
+def test_a_bold_line_or_a_plain_bullet_tells_the_boxes_below_it_apart(imported):
+    imported("- API\n  - [ ] Test\n- Web\n  - [ ] Test\n- [ ] Ship\n**Docs:**\n- [ ] Write\n")
+    assert [task.description for task in imported.tasks] == [
+        "Test\n\nPart of: API",
+        "Test\n\nPart of: Web",
+        "Ship",
+        "Write\n\nPart of: Docs",
+    ]

@@ -18,11 +18,14 @@ _BRACKETS = r"\\?\[ {0,2}([^\]\\]?) {0,2}\\?\](?!\()"
 _BOX = re.compile(rf"( *)(?:{_BULLET} *)?(?:{_BRACKETS}|([\u2610-\u2612])) *(.*)")
 _LISTED = re.compile(rf" *{_BULLET} +\S")
 _HEADING = re.compile(r" *(#{1,6}) +(.*)")
+_LABEL = re.compile(r"\*\*([^*]+)\*\*:?")
 _FENCE = re.compile(r" *(`{3,}|~{3,})")
 _ID = re.compile(r"\**(T\d+[a-z]?|\d+(?:\.\d+)+[a-z]?)[.:]?\**:? +")
 _PARALLEL = re.compile(r"^((?:\[\w+\] *){0,3}?)\[P\] *")
 _DEPENDS = re.compile(r"\(depends on:? ([^()]{1,500})\)", re.IGNORECASE)
 _RANGE = re.compile(r"T(\d{1,4}) *(?:-|\u2013|to|through) *T?(\d{1,4})")
+# Below Markdown's six levels of heading.
+_BOLD_LEVEL, _LIST_LEVEL = 7, 9
 _TICKS = "xX\u2713\u2714\u2611\u2612"
 
 
@@ -77,26 +80,39 @@ def _scan(text: str) -> tuple[list[_Box], list[int], list[int], list[int]]:
         while line and len(above) > 1 and above[0].indent < indent <= above[-1].indent:
             above.pop()
         if box and is_box and not (above and _is_step(box[4], above[-1])):
-            path = tuple(headings[level] for level in sorted(headings))
+            headings = _outside(headings, _LIST_LEVEL + indent - 1)
+            path = tuple(headings.values())
             mark, parent = box[2] or box[3] or " ", above[-1] if above else None
             boxes.append(_Box(number, indent, mark, box[4], path, parent))
             above.append(boxes[-1])
         elif above and (not line or indent > above[-1].indent):
             above[-1].below.append(line)
         elif (heading := _HEADING.fullmatch(line)) and not is_quoted:
-            headings = {
-                level: words for level, words in headings.items() if level < len(heading[1])
-            }
+            headings = _outside(headings, len(heading[1]))
             headings[len(heading[1])], above = heading[2].rstrip("# "), []
         elif any(character.isalnum() for character in line):
-            if above and follows_box and not (is_quoted or _LISTED.match(line)):
+            label = None if is_quoted else _label(line, indent)
+            if above and follows_box and not (is_quoted or label):
                 above[-1].below.append(line)  # A long line that was wrapped with no indent.
             else:
                 unboxed = bullets if _LISTED.match(line) else prose
                 (quoted if box and is_quoted else unboxed).append(number)
                 above = []
+            if label:
+                headings = _outside(headings, label[0]) | dict([label])
         follows_box = bool(line and above)
     return boxes, bullets, prose, quoted
+
+
+def _label(line: str, indent: int) -> tuple[int, str] | None:
+    """A bold line, or a list item with no box, heads the boxes below it. With its level."""
+    if bold := _LABEL.fullmatch(line):
+        return _BOLD_LEVEL, bold[1].rstrip(":")
+    return (_LIST_LEVEL + indent, line.split(None, 1)[1]) if _LISTED.match(line) else None
+
+
+def _outside(headings: dict[int, str], level: int) -> dict[int, str]:
+    return {own: words for own, words in headings.items() if own < level}
 
 
 def _is_step(words: str, parent: _Box) -> bool:
