@@ -219,3 +219,11 @@ def test_a_bold_line_or_a_plain_bullet_tells_the_boxes_below_it_apart(imported):
         "Ship",
         "Write\n\nPart of: Docs",
     ]
+
+
+def test_a_box_in_a_heading_a_quote_or_a_table_is_reported(imported):
+    odd = "### [ ] A\n> - [ ] B\n| [ ] | C |\n- [o] D\n"
+    assert imported(odd + "- [ ] E\n") == {"e": []}
+    assert "not written as `- [ ]` or `- [x]`: lines 1-4" in imported.said
+    with pytest.raises(PlanError, match="write it so on lines 1-4"):
+        imported(odd)

@@ -16,6 +16,7 @@ from wavelease.text import listed, storable
 _BULLET = r"(?:[-*+\u2022\u2013]|\d{1,9}[.)])"
 _BRACKETS = r"\\?\[ {0,2}([^\]\\]?) {0,2}\\?\](?!\()"
 _BOX = re.compile(rf"( *)(?:{_BULLET} *)?(?:{_BRACKETS}|([\u2610-\u2612])) *(.*)")
+_ODD_BOX = re.compile(r"[\W\d]{0,20}\[.?\][*\s]")
 _LISTED = re.compile(rf" *{_BULLET} +\S")
 _HEADING = re.compile(r" *(#{1,6}) +(.*)")
 _LABEL = re.compile(r"\*\*([^*]+)\*\*:?")
@@ -43,8 +44,12 @@ class _Box:
 
 def read(text: str) -> Listing:
     boxes, bullets, prose, quoted = _scan(text)
+    lines = text.split("\n")
+    unread = {*bullets, *prose, *(n for n, line in enumerate(lines, 1) if line.startswith("#"))}
+    odd = {number for number in unread if _ODD_BOX.match(lines[number - 1])}
     if not boxes:
         hint = "; those in code blocks and comments do not count" * bool(quoted)
+        hint += f"; write it so on {_spans(sorted(odd))}" if odd else ""
         raise Unreadable(
             "this is no task list: it has no checkbox such as `- [ ] Do this`, and is neither "
             f"Task Master's JSON nor beads' JSON Lines{hint}"
@@ -58,9 +63,10 @@ def read(text: str) -> Listing:
     for item in items:
         listing.link(item, _named_dependencies(listing, item))
     skipped = {
-        "list items with no checkbox": bullets,
+        "checkboxes that are not written as `- [ ]` or `- [x]`": sorted(odd),
+        "list items with no checkbox": [number for number in bullets if number not in odd],
         "checkboxes in code blocks or comments": quoted,
-        "prose": prose,
+        "prose": [number for number in prose if number not in odd],
     }
     listing.remarks += [f"left out, as {what}: {_spans(at)}" for what, at in skipped.items() if at]
     return listing
