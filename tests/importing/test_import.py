@@ -227,3 +227,10 @@ def test_a_box_in_a_heading_a_quote_or_a_table_is_reported(imported):
     assert "not written as `- [ ]` or `- [x]`: lines 1-4" in imported.said
     with pytest.raises(PlanError, match="write it so on lines 1-4"):
         imported(odd)
+
+
+def test_ids_are_read_through_their_marks_and_a_number_stays_in_the_words(imported):
+    assert imported("- [ ] [T1] **[P]** A\n- [ ] **T2** `[P]` B\n") == {"T1": [], "T2": []}
+    imported("- [ ] 1.5 GB is the limit\n- [ ] Say so (depends on the limit)\n")
+    assert imported.tasks[0].description == "1.5 GB is the limit"
+    assert "line 2: 'depends on the limit' names no id" in imported.said

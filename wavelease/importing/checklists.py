@@ -21,12 +21,13 @@ _LISTED = re.compile(rf" *{_BULLET} +\S")
 _HEADING = re.compile(r" *(#{1,6}) +(.*)")
 _LABEL = re.compile(r"\*\*([^*]+)\*\*:?")
 _FENCE = re.compile(r" *(`{3,}|~{3,})")
-_ID = re.compile(r"\**(T\d+[a-z]?|\d+(?:\.\d+)+[a-z]?)[.:]?\**:? +")
-_PARALLEL = re.compile(r"^((?:\[\w+\] *){0,3}?)\[P\] *")
+_ID = re.compile(r"[*\[]{0,3}(T\d+[a-z]?|\d+(?:\.\d+)+[a-z]?)[.:]?[*\]]{0,3}:? +")
+_PARALLEL = re.compile(r"^((?:\[\w+\] *){0,3}?)([*`]{0,2})\[P\]\2 *")
 _DEPENDS = re.compile(r"\(depends on:? ([^()]{1,500})\)", re.IGNORECASE)
 _RANGE = re.compile(r"T(\d{1,4}) *(?:-|\u2013|to|through) *T?(\d{1,4})")
 # Below Markdown's six levels of heading.
 _BOLD_LEVEL, _LIST_LEVEL = 7, 9
+_PLAIN = "a Markdown checklist"
 _TICKS = "xX\u2713\u2714\u2611\u2612"
 
 
@@ -151,7 +152,9 @@ def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
 
 def _item(listing: Listing, box: _Box, shared: int) -> Item:
     found = _ID.match(box.words)
-    words, marked = _PARALLEL.subn(r"\1", box.words[found.end() :] if found else box.words)
+    # In a plain list, a number may belong to the words, as in "1.5 GB is the limit".
+    start = found.end() if found and (listing.kind != _PLAIN or "T" in found[1]) else 0
+    words, marked = _PARALLEL.subn(r"\1", box.words[start:])
     slug = "-".join(re.findall(r"[^\W_]+", words.lower())[:4])[:40] or "task"
     place = f"line {box.line}" + (f", {found[1]}" if found else "")
     parents, parent = list[str](), box.parent
@@ -186,7 +189,9 @@ def _order(boxes: list[_Box], items: list[Item]) -> None:
 def _named_dependencies(listing: Listing, item: Item) -> list[str]:
     ids = list[str]()
     for said in _DEPENDS.findall(item.title):
-        ids += re.findall(r"T\d+[a-z]?|\d+(?:\.\d+)+", said)
+        ids += (named := re.findall(r"T\d+[a-z]?|\d+(?:\.\d+)+", said))
+        if not named:
+            listing.remarks.append(f"{item.place}: 'depends on {said}' names no id to wait for")
         for first, last in _RANGE.findall(said):
             between = (f"T{n:0{len(first)}}" for n in range(int(first) + 1, int(last) + 1))
             ids += filter(listing.named, between)
@@ -196,7 +201,7 @@ def _named_dependencies(listing: Listing, item: Item) -> list[str]:
 def _kind(boxes: list[_Box]) -> str:
     ids = [found[1] for box in boxes if (found := _ID.match(box.words))]
     if 2 * len(ids) <= len(boxes):
-        return "a Markdown checklist"
+        return _PLAIN
     return "a spec-kit task list" if ids[0].startswith("T") else "an OpenSpec task list"
 
 
