@@ -163,6 +163,14 @@ def test_beads_orders_only_by_what_blocks_and_leaves_out_what_is_not_work(import
     ("content", "words"),
     [
         ("Just some prose", "no checkbox"),
+        (" \n", "it is empty"),
+        ('// Mine\n{"tasks": []}', "cannot have a comment"),
+        ('{"tasks": [], "tasks": []}', "the key 'tasks' twice"),
+        ([{"id": "a", "title": "x", "issue_type": "epic"}], "a list of beads issues"),
+        ([{"id": "\x1b[0m", "title": "x"}], "needs an `id`"),
+        pytest.param(
+            '[{"id": 1, "title": ' + "[" * 900 + "]" * 900 + "}]", "nested too deeply", id="deep"
+        ),
         ("- [ ] a\n<<<<<<< HEAD\n", "tasks:2: this is a merge conflict marker"),
         ('{"tasks": [\n{"id": 1,}]}', "tasks:2: this is not valid JSON"),
         (
@@ -234,3 +242,11 @@ def test_ids_are_read_through_their_marks_and_a_number_stays_in_the_words(import
     imported("- [ ] 1.5 GB is the limit\n- [ ] Say so (depends on the limit)\n")
     assert imported.tasks[0].description == "1.5 GB is the limit"
     assert "line 2: 'depends on the limit' names no id" in imported.said
+
+
+def test_task_master_ids_are_read_as_they_are_written(imported):
+    text = """[ {"id": 1.0, "title": "A", "subtasks": [{"id": 10, "title": "B"}]},
+        {"id": 2, "title": "C", "dependencies": [1.10]},
+        {"id": 3, "title": "D", "dependencies": "1, 2", "details": {"why": "speed"}} ]"""
+    assert imported(text) == {"1.10": [], "1": ["1.10"], "2": ["1.10"], "3": ["1", "2"]}
+    assert imported.tasks[-1].description == "D\n\nwhy: speed"

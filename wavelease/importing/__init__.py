@@ -1,6 +1,8 @@
 """Turns the task lists of other tools into plans. Each format has its own reader."""
 
 import json
+import re
+from collections import Counter
 from pathlib import Path
 
 from wavelease.errors import PlanError, Problem
@@ -20,24 +22,45 @@ def read(file: Path, tag: str | None) -> Listing:
             raise Unreadable(f"--tag is for Task Master's files, and this is {listing.kind}")
     except Unreadable as error:
         raise PlanError([Problem(error.message, str(file), error.line)]) from None
+    except RecursionError:
+        raise PlanError([Problem("this JSON is nested too deeply", str(file))]) from None
     return listing
 
 
 def _parse(text: str, tag: str | None) -> Listing:
-    if not text.lstrip().startswith(("{", "[{", "[\n")):
+    if not text.strip():
+        raise Unreadable("it is empty")
+    if re.match(r"\s*(//|#).*\n\s*\{\s*\"", text):
+        raise Unreadable("JSON cannot have a comment; remove the one above it")
+    if not re.match(r"\s*(\{|\[\s*\{)", text):
         return checklists.read(text)
+    decoder = json.JSONDecoder(parse_float=_as_id, object_pairs_hook=_without_repeats)
     try:
-        data, end = json.JSONDecoder().raw_decode(text, len(text) - len(text.lstrip()))
+        data, end = decoder.raw_decode(text, len(text) - len(text.lstrip()))
     except json.JSONDecodeError as error:
         raise Unreadable(f"this is not valid JSON: {error.msg}", error.lineno) from None
     except (RecursionError, ValueError):
         raise Unreadable("this JSON is nested too deeply, or has too long a number") from None
     if isinstance(data, dict) and "title" in data and "tasks" not in data:
         return beads.read(text)
+    if isinstance(data, list) and "issue_type" in data[0]:
+        raise Unreadable("this is a list of beads issues; import what `bd export` writes instead")
     if rest := text[end:].strip():
         line = text.count("\n", 0, text.index(rest, end)) + 1
         raise Unreadable("more follows the JSON here, and its first record has no `title`", line)
     return task_master.read(data, tag)
+
+
+def _as_id(number: str) -> str:
+    """The subtask 1.10 is not 1.1, but 3.0 is the task 3."""
+    return number.removesuffix(".0")
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(record := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise Unreadable(f"an object in it has the key {key!r} twice; keep one")
+    return record
 
 
 def _unfenced(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from wavelease.text import storable
+from wavelease.text import printable
 
 FINISHED = "finished"
 
@@ -64,7 +64,9 @@ def text_of(value: object) -> str:
     """Of a JSON field that should be text."""
     if isinstance(value, list):
         return "\n".join(f"- {text_of(one)}" for one in value)
-    return storable("" if value is None else str(value)).replace("\r\n", "\n").strip()
+    if isinstance(value, dict):
+        return "\n".join(f"{text_of(key)}: {text_of(one)}" for key, one in value.items())
+    return printable("" if value is None else str(value)).strip()
 
 
 def paragraphs(record: dict[str, object], **headings: str) -> str:

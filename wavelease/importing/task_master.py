@@ -22,7 +22,8 @@ def read(data: object, tag: str | None) -> Listing:
         found.append((listing.add(parent), record, None))
     for item, record, above in found:
         given = record.get("dependencies") or []
-        ids = [text_of(one) for one in (given if isinstance(given, list) else [given])]
+        said = given if isinstance(given, list) else text_of(given).split(",")
+        ids = [text_of(one) or "null" for one in said]
         # In a subtask, a plain number is a sibling if there is one, and otherwise a task.
         siblings = {id_: f"{above.id}.{id_}" for id_ in ids if above}
         listing.link(
