@@ -250,3 +250,15 @@ def test_task_master_ids_are_read_as_they_are_written(imported):
         {"id": 3, "title": "D", "dependencies": "1, 2", "details": {"why": "speed"}} ]"""
     assert imported(text) == {"1.10": [], "1": ["1.10"], "2": ["1.10"], "3": ["1", "2"]}
     assert imported.tasks[-1].description == "D\n\nwhy: speed"
+
+
+def test_a_task_keeps_its_criteria_its_comments_and_what_its_parent_is_for(imported):
+    part = {"id": 1, "title": "Part", "acceptanceCriteria": "fast", "subtasks": [{}]}
+    imported([{"id": 1, "title": "All", "description": "Why", "status": "wip", "subtasks": [part]}])
+    assert imported.tasks[0].description == "Part\n\nIt is done when: fast\n\nPart of: All\nWhy"
+    assert all(words in imported.said for words in ("1.1: its own subtasks", "1: the status 'wip'"))
+    epic = {"id": "e", "title": "Epic", "issue_type": "epic", "description": "Why"}
+    link = {"depends_on_id": "e", "type": "parent-child"}
+    child = {"id": "c", "title": "Do", "comments": [{"text": "Use X"}], "dependencies": [link]}
+    imported(f"{json.dumps(epic)}\n{json.dumps(child)}")
+    assert imported.tasks[0].description == "Do\n\nComments:\n- Use X\n\nPart of: Epic\nWhy"

@@ -50,7 +50,7 @@ def _nest(listing: Listing, pairs: list[tuple[Item, str]]) -> None:
         parents.setdefault(child, []).extend(found)
     blockers = {item: list(item.needs) for item in listing.items}
     for child, own in parents.items():
-        child.context, above = child.context or (own[0].title if own else ""), list(own)
+        child.context, above = child.context or (own[0].as_context() if own else ""), list(own)
         for parent in above:
             above += [one for one in parents.get(parent, ()) if one not in above]
             child.needs += [one for one in blockers[parent] if one is not child]
@@ -76,7 +76,11 @@ def _records(text: str) -> Iterator[tuple[int, Record]]:
 def _item(id_: str, record: Record) -> Item:
     item, kind = Item(id_, text_of(record["title"]) or id_, id_), text_of(record.get("issue_type"))
     parts = {"design": "Design: ", "acceptance_criteria": "It is done when: ", "notes": "Notes: "}
-    item.body = paragraphs(record, description="", **parts)
+    given = record.get("comments")
+    comments = given if isinstance(given, list) else []
+    said = [one.get("text") if isinstance(one, dict) else one for one in comments]
+    item.body = paragraphs(record | {"said": said}, description="", **parts, said="Comments:\n")
+    item.summary = item.body
     item.left_out = _LEFT_OUT.get(text_of(record.get("status")).lower())
     item.is_gate = kind == "gate" and not item.left_out
     if item.left_out in (None, FINISHED) and (kind in _NOT_WORK or record.get("is_template")):

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from wavelease.text import printable
+from wavelease.text import cut, printable
 
 FINISHED = "finished"
+# In characters. Each of its parts repeats it.
+_LONGEST_SUMMARY = 4_000
 
 
 class Unreadable(Exception):
@@ -21,6 +23,8 @@ class Item:
     place: str
     """How a remark names it: by its id, its line, or both."""
     body: str = ""
+    summary: str = ""
+    """What its parts are told of it, below its title."""
     context: str = ""
     """What it is part of."""
     left_out: str | None = None
@@ -30,6 +34,9 @@ class Item:
     """It is open, and a person or an outside event closes it."""
     parallel: bool = False
     """Its author has marked it so."""
+
+    def as_context(self) -> str:
+        return f"{self.title}\n{cut(self.summary, _LONGEST_SUMMARY)}".strip()
 
 
 @dataclass

@@ -9,6 +9,7 @@ _LEFT_OUT = {
     **dict.fromkeys(("cancelled", "canceled"), "cancelled"),
     "deferred": "deferred",
 }
+_OPEN = ("", "pending", "in-progress", "review", "blocked")
 
 Record = dict[str, object]
 
@@ -67,11 +68,17 @@ def _item(listing: Listing, record: Record, parent: Item | None) -> Item:
     id_ = text_of(record["id"])
     id_ = f"{parent.id}.{id_}" if parent and not id_.startswith(f"{parent.id}.") else id_
     item = Item(id_, text_of(record["title"]), id_)
-    item.body = paragraphs(record, description="", details="", testStrategy="To test it: ")
-    item.left_out = _LEFT_OUT.get(text_of(record.get("status")).lower())
+    parts = {"acceptanceCriteria": "It is done when: ", "testStrategy": "To test it: "}
+    item.body = paragraphs(record, description="", details="", **parts)
+    item.summary = text_of(record.get("description"))
+    item.left_out = _LEFT_OUT.get(status := text_of(record.get("status")).lower())
+    if not item.left_out and status not in _OPEN:
+        listing.remarks.append(f"{id_}: the status {status!r} is taken to be open")
     if parent is None:
         return item
-    item.context = parent.title
+    item.context = parent.as_context()
+    if record.get("subtasks"):
+        listing.remarks.append(f"{id_}: its own subtasks are left out, as only a task has any")
     if parent.left_out and not item.left_out:
         listing.remarks.append(
             f"{id_}: it is open, but goes with its task, which is {parent.left_out}"
