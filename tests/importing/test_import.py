@@ -262,3 +262,20 @@ def test_a_task_keeps_its_criteria_its_comments_and_what_its_parent_is_for(impor
     child = {"id": "c", "title": "Do", "comments": [{"text": "Use X"}], "dependencies": [link]}
     imported(f"{json.dumps(epic)}\n{json.dumps(child)}")
     assert imported.tasks[0].description == "Do\n\nComments:\n- Use X\n\nPart of: Epic\nWhy"
+
+
+def test_beads_takes_the_newer_record_and_an_epic_does_not_mislead_its_children(imported):
+    def issue(id_, *links, **more):
+        found = [{"depends_on_id": to, "type": how} for how, to in links]
+        return json.dumps({"id": id_, "title": id_, "dependencies": found, **more})
+
+    lines = [
+        issue("twice", status="closed", updated_at="2025-01-01T09:00:00.123456789-08:00"),
+        issue("twice", updated_at="2025-01-01T12:00:00Z"),
+        issue("epic", ("blocks", "a"), ("blocks", "b"), issue_type="epic"),
+        *(issue(id_, ("parent-child", "epic")) for id_ in "ab"),
+        issue("someday", issue_type="epic", status="deferred"),
+        issue("c", ("parent-child", "someday")),
+    ]
+    assert imported("\n".join(lines)) == {"a": [], "b": []}
+    assert "as part of someday, which is deferred: c" in imported.said

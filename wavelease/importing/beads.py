@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 
 from wavelease.importing.items import FINISHED, Item, Listing, Unreadable, paragraphs, text_of
 
@@ -21,7 +22,7 @@ def read(text: str) -> Listing:
                 f"line {line}, {id_}: this id is repeated; the newer record counts"
             )
         both = (record, latest.get(id_, record))
-        latest[id_] = max(both, key=lambda one: text_of(one.get("updated_at")))
+        latest[id_] = max(both, key=_updated)
     items = {id_: listing.add(_item(id_, record)) for id_, record in latest.items()}
     links = [(items[id_], *link) for id_, record in latest.items() for link in _links(id_, record)]
     for item, kind, other in links:
@@ -41,6 +42,14 @@ def read(text: str) -> Listing:
     return listing
 
 
+def _updated(record: Record) -> float:
+    """Each clone writes the time in its own zone."""
+    try:
+        return datetime.fromisoformat(text_of(record.get("updated_at"))).timestamp()
+    except (ValueError, OverflowError):
+        return 0
+
+
 def _nest(listing: Listing, pairs: list[tuple[Item, str]]) -> None:
     """A child waits for what blocks any parent above it, and a parent for its children."""
     parents = dict[Item, list[Item]]()
@@ -53,7 +62,10 @@ def _nest(listing: Listing, pairs: list[tuple[Item, str]]) -> None:
         child.context, above = child.context or (own[0].as_context() if own else ""), list(own)
         for parent in above:
             above += [one for one in parents.get(parent, ()) if one not in above]
-            child.needs += [one for one in blockers[parent] if one is not child]
+            outside = (one for one in blockers[parent] if parent not in parents.get(one, ()))
+            child.needs += [one for one in outside if one is not child]
+            if parent.left_out == "deferred" and not child.left_out:
+                child.left_out = f"part of {parent.id}, which is deferred"
     for child, own in parents.items():
         for parent in own:
             parent.needs += [child] if parent not in child.needs else []
