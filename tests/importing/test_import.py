@@ -279,3 +279,11 @@ def test_beads_takes_the_newer_record_and_an_epic_does_not_mislead_its_children(
     ]
     assert imported("\n".join(lines)) == {"a": [], "b": []}
     assert "as part of someday, which is deferred: c" in imported.said
+
+
+def test_a_shared_file_is_reported_between_any_tasks_that_are_not_ordered(imported):
+    needs = {1: [], 2: [], 3: [1], 4: [2, 3]}
+    titles = {1: "Begin", 2: "src/a.py", 3: "src/a.py", 4: "src/a.py"}
+    imported([{"id": n, "title": titles[n], "dependencies": needs[n]} for n in needs])
+    assert imported.said.startswith("3: it could run in parallel, but shares src/a.py with 2;")
+    assert imported.said.count("shares") == 1

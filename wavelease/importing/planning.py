@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from graphlib import CycleError, TopologicalSorter
-from itertools import count
+from itertools import count, islice
+from operator import or_
 
 from wavelease import paths
 from wavelease.importing.items import FINISHED, Item, Listing, Unreadable
@@ -16,6 +18,7 @@ from wavelease.text import listed, printable
 _TINY = 300
 _LARGEST_GROUP = 5
 _MOST_NAMED = 500
+_MOST_RIVALS = 200
 
 
 @dataclass(eq=False)
@@ -44,8 +47,7 @@ def drafts(listing: Listing, finder: Finder, finished_too: bool) -> list[Draft]:
         listing.remarks.append(f"{len(places):,} left out, as {why}: {listed(places, _MOST_NAMED)}")
     for item, draft in made.items():
         _connect(listing, item, draft, made)
-    _require_no_cycle(list(made.values()))
-    listing.remarks += _shared_files(list(made.values()))
+    listing.remarks += _shared_files(_in_order(list(made.values())))
     return list(made.values())
 
 
@@ -111,9 +113,9 @@ def _connect(listing: Listing, item: Item, draft: Draft, made: dict[Item, Draft]
         seen.update(fresh)
 
 
-def _require_no_cycle(found: list[Draft]) -> None:
+def _in_order(found: list[Draft]) -> list[Draft]:
     try:
-        TopologicalSorter({draft: draft.needs for draft in found}).prepare()
+        return list(TopologicalSorter({draft: draft.needs for draft in found}).static_order())
     except CycleError as error:
         cycle = " -> ".join(draft.items[0].id for draft in reversed(error.args[1]))
         raise Unreadable(
@@ -121,16 +123,20 @@ def _require_no_cycle(found: list[Draft]) -> None:
         ) from None
 
 
-def _shared_files(found: list[Draft]) -> Iterator[str]:
-    """Among those that wait for the very same tasks."""
-    side_by_side = defaultdict[frozenset[Draft], paths.PathIndex[Item]](paths.PathIndex)
-    for draft in found:
-        (item,), index = draft.items, side_by_side[frozenset(draft.needs)]
-        if clash := next(index.overlapping(draft.writes), None):
-            how = "is marked parallel" if item.parallel else "could run in parallel"
-            shared = f"{how}, but shares {clash[0]} with {clash[1].id}"
-            yield f"{item.place}: it {shared}; their leases make them take turns"
-        index.add(draft.writes, item)
+def _shared_files(in_order: list[Draft]) -> Iterator[str]:
+    """Among those of which neither follows the other."""
+    earlier = paths.PathIndex[tuple[Item, int]]()
+    upstream = dict[Draft, int]()  # One bit for the draft itself, and for each above it.
+    for number, draft in enumerate(in_order):
+        upstream[draft] = reduce(or_, (upstream[need] for need in draft.needs), 1 << number)
+        (item,) = draft.items
+        for path, (rival, its_number) in islice(earlier.overlapping(draft.writes), _MOST_RIVALS):
+            if not upstream[draft] & (1 << its_number):
+                how = "is marked parallel" if item.parallel else "could run in parallel"
+                shared = f"{how}, but shares {path} with {rival.id}"
+                yield f"{item.place}: it {shared}; their leases make them take turns"
+                break
+        earlier.add(draft.writes, (item, number))
 
 
 def _may_join(group: Draft, draft: Draft) -> bool:
