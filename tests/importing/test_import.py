@@ -287,3 +287,12 @@ def test_a_shared_file_is_reported_between_any_tasks_that_are_not_ordered(import
     imported([{"id": n, "title": titles[n], "dependencies": needs[n]} for n in needs])
     assert imported.said.startswith("3: it could run in parallel, but shares src/a.py with 2;")
     assert imported.said.count("shares") == 1
+
+
+def test_a_checklist_past_a_limit_is_refused_before_it_is_planned(imported, monkeypatch):
+    section = "## {}\n" + "- [ ] [P] Do\n" * 501
+    with pytest.raises(PlanError, match=r"line 504: .* limit of 250,000 dependencies"):
+        imported(section.format("A") + section.format("B"))
+    monkeypatch.setattr(checklists, "MAX_TASKS", 2)
+    with pytest.raises(PlanError, match="tasks:3: this box is past the limit of 2"):
+        imported("- [ ] Do\n" * 9)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from wavelease.importing.items import FINISHED, Item, Listing, Unreadable
+from wavelease.plan.model import MAX_TASKS
 from wavelease.text import listed, storable
 
 _BULLET = r"(?:[-*+\u2022\u2013]|\d{1,9}[.)])"
@@ -27,6 +28,7 @@ _DEPENDS = re.compile(r"\(depends on:? ([^()]{1,500})\)", re.IGNORECASE)
 _RANGE = re.compile(r"T(\d{1,4}) *(?:-|\u2013|to|through) *T?(\d{1,4})")
 # Below Markdown's six levels of heading.
 _BOLD_LEVEL, _LIST_LEVEL = 7, 9
+_MOST_LINKS = 250_000
 _PLAIN = "a Markdown checklist"
 _TICKS = "xX\u2713\u2714\u2611\u2612"
 
@@ -92,6 +94,8 @@ def _scan(text: str) -> tuple[list[_Box], list[int], list[int], list[int]]:
             mark, parent = box[2] or box[3] or " ", above[-1] if above else None
             boxes.append(_Box(number, indent, mark, box[4], path, parent))
             above.append(boxes[-1])
+            if len(boxes) > MAX_TASKS:
+                raise Unreadable(f"this box is past the limit of {MAX_TASKS:,}", number)
         elif above and (not line or indent > above[-1].indent):
             above[-1].below.append(line)
         elif (heading := _HEADING.fullmatch(line)) and not is_quoted:
@@ -174,13 +178,18 @@ def _item(listing: Listing, box: _Box, shared: int) -> Item:
 
 def _order(boxes: list[_Box], items: list[Item]) -> None:
     """A box with open boxes below it only heads them, unless it has words of its own."""
-    before = list[Item]()
+    before, links = list[Item](), 0
     for box, item in zip(boxes, items, strict=True):
         if box.has_open_part and not (item.body or item.left_out):
             item.left_out = "only a heading for the boxes below it"
     pairs = zip(boxes, items, strict=True)
     for _, group in groupby(pairs, lambda p: p[0].headings if p[1].parallel else p[0].line):
         together = [item for _, item in group]
+        if (links := links + len(together) * len(before)) > _MOST_LINKS:
+            raise Unreadable(
+                f"{together[0].place}: the parallel tasks up to here need more than the limit of "
+                f"{_MOST_LINKS:,} dependencies; put a task with no [P] between their sections"
+            )
         for item in together:
             item.needs += before
         before = together

@@ -32,12 +32,12 @@ class Draft:
 def drafts(listing: Listing, finder: Finder, finished_too: bool) -> list[Draft]:
     """Adds to the listing's remarks."""
     left_out = defaultdict[str, list[str]](list)
-    made = dict[Item, Draft]()
+    made, kept = dict[Item, Draft](), (None, FINISHED) if finished_too else (None,)
+    if sum(item.left_out in kept for item in listing.items) > MAX_TASKS:
+        raise Unreadable(f"it has more than the limit of {MAX_TASKS:,} open tasks")
     for item in listing.items:
-        if item.left_out and not (finished_too and item.left_out == FINISHED):
+        if item.left_out and item.left_out not in kept:
             left_out[item.left_out].append(item.place.rpartition(", ")[2])
-        elif len(made) == MAX_TASKS:
-            raise Unreadable(f"it has more than the limit of {MAX_TASKS:,} open tasks")
         else:
             writes, reads = finder.find(item.title, item.body)
             made[item] = Draft([item], writes)
