@@ -16,9 +16,6 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
-    """YAML writes a block only if no line ends in a space or has a tab."""
-    if "\n" in text:
-        text = "\n".join(line.rstrip().expandtabs(4) for line in text.split("\n"))
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
 
 
@@ -43,7 +40,18 @@ def as_yaml(
 
 
 def _given(fields: Mapping[str, object]) -> dict[str, object]:
-    return {name: value for name, value in fields.items() if value is not None}
+    return {
+        name: _as_block(value) if name in ("goal", "description") else value
+        for name, value in fields.items()
+        if value is not None
+    }
+
+
+def _as_block(prose: object) -> object:
+    """YAML writes a block only if no line ends in a space or has a tab."""
+    if isinstance(prose, str) and "\n" in prose:
+        return "\n".join(line.rstrip().expandtabs(4) for line in prose.split("\n"))
+    return prose
 
 
 def _dump(value: object, indent: str = "") -> str:
