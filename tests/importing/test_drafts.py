@@ -1,9 +1,13 @@
 """What becomes of a planner's drafts."""
 
 import json
+from contextlib import nullcontext
+from types import SimpleNamespace
 
+from wavelease.cli import drafting as cli
 from wavelease.plan import drafting, loader
 from wavelease.plan.model import Roster
+from wavelease.report import RunStatus
 
 
 def test_a_drafted_command_is_written_as_it_was_given():
@@ -11,3 +15,19 @@ def test_a_drafted_command_is_written_as_it_was_given():
     tasks = [{"alias": "a", "run": command, "writes": ["Makefile"]}]
     judged = drafting.judge(json.dumps({"tasks": tasks}), "Build", ".", Roster())
     assert loader.load(judged.text.encode()).tasks[0].run == command
+
+
+def test_a_valid_draft_is_not_given_up_for_a_later_one_that_is_not(monkeypatch):
+    def draft(_planner, _session, alias, _brief, _usd):
+        task = {"alias": alias, "description": "Do", "depends_on": ["gone"] * (alias != "draft-1")}
+        return SimpleNamespace(
+            status=RunStatus.COMPLETED,
+            tasks=[SimpleNamespace(result=json.dumps({"tasks": [task]}))],
+            spend=SimpleNamespace(charged_usd=1),
+        )
+
+    monkeypatch.setattr(cli, "Session", nullcontext)
+    monkeypatch.setattr(cli.roster_file, "read", lambda *_: None)
+    monkeypatch.setattr(cli.Planner, "draft", draft)
+    judged = cli.best_draft(cli.Planner("Build", ".", None, None), 5, ".")
+    assert ("alias: draft-1" in judged.text, judged.errors) == (True, [])

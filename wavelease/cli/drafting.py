@@ -50,9 +50,9 @@ class Planner:
 
 
 def best_draft(planner: Planner, usd: float, repo: str) -> drafting.Judged:
-    """The drafts share `usd`. If a later one fails, the one before it is not lost."""
+    """The drafts share `usd`. If a later one fails or is not valid, a valid one is not lost."""
     roster = load_roster(roster_file.read(planner.repository, "HEAD"))
-    judged, brief = None, drafting.BRIEF
+    judged, valid, brief = None, None, drafting.BRIEF
     with Session() as session:
         for number in range(1, _MOST_DRAFTS + 1):
             if judged:
@@ -63,9 +63,10 @@ def best_draft(planner: Planner, usd: float, repo: str) -> drafting.Judged:
             if report.status != RunStatus.COMPLETED:
                 break
             judged = drafting.judge(report.tasks[0].result or "", planner.goal, repo, roster)
+            valid = valid if judged.errors else judged
             usd -= report.spend.charged_usd
             if usd <= 0 or not judged.problems:
                 break
     if judged is None:
         raise typer.Exit(1 if report.ended_at else following.NEEDS_A_PERSON)
-    return judged
+    return valid or judged
