@@ -4,7 +4,11 @@ import json
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import pytest
+
 from wavelease.cli import drafting as cli
+from wavelease.cli.plan_output import put_out, require_free
+from wavelease.errors import WaveleaseError
 from wavelease.plan import drafting, loader
 from wavelease.plan.model import Roster
 from wavelease.report import RunStatus
@@ -31,3 +35,12 @@ def test_a_valid_draft_is_not_given_up_for_a_later_one_that_is_not(monkeypatch):
     monkeypatch.setattr(cli.Planner, "draft", draft)
     judged = cli.best_draft(cli.Planner("Build", ".", None, None), 5, ".")
     assert ("alias: draft-1" in judged.text, judged.errors) == (True, [])
+
+
+def test_a_plan_that_cannot_be_saved_is_printed(tmp_path, capsys):
+    with pytest.raises(WaveleaseError, match="is a folder"):
+        require_free(tmp_path)
+    (tmp_path / "file").touch()
+    with pytest.raises(WaveleaseError, match="Cannot write"):
+        put_out("tasks: []\n", tmp_path / "file" / "plan.yaml")
+    assert capsys.readouterr().out == "tasks: []\n"

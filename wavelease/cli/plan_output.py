@@ -9,6 +9,8 @@ from wavelease.git import Git
 
 
 def require_free(output: Path | None) -> None:
+    if output and output.is_dir():
+        raise WaveleaseError(Code.INVALID_REQUEST, f"{output} is a folder. Name a file.")
     if output and output.is_file() and output.stat().st_size:
         raise WaveleaseError(Code.ALREADY_EXISTS, f"{output} exists. Remove it, or name another.")
 
@@ -20,10 +22,14 @@ def repo_for(output: Path | None, repo: str | Path = ".") -> str:
 
 
 def put_out(plan: str, output: Path | None) -> None:
-    require_free(output)
     if output is None:
         return write(plan)
-    save(output, plan.encode())
+    try:
+        require_free(output)
+        save(output, plan.encode())
+    except WaveleaseError:
+        write(plan)  # It may have been paid for.
+        raise
     return remark(
         f"Wrote {output}. Look it over, then:  {command('wavelease', 'check', str(output))}"
     )
