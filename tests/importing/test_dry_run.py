@@ -60,3 +60,8 @@ def test_mermaid_keeps_an_alias_as_text(shell):
         "  t1 --> t2",
         '  t1 -.->|"f"| t0',
     ]
+
+
+def test_a_file_with_no_suffix_is_not_taken_for_a_folder():
+    plan = Plan(tasks=[task(name, ["Makefile"]) for name in "ab"])
+    assert "`shared`" in analyse(plan, [], ["Makefile"], 25).bottlenecks[0].advice

@@ -125,7 +125,7 @@ def _advice(path: str, holders: list[str], files: Sequence[str] | None) -> str:
     parts = [prefix + name for name, _ in Counter(f.partition("/")[0] for f in below).most_common()]
     if path == paths.ROOT:
         return f"Give {who} the `writes` that they need, or `writes: []` to lease as they go."
-    if parts or "." not in path.rpartition("/")[2]:
+    if parts or not ("." in path.rpartition("/")[2] or path in (files or ())):
         such_as = f", such as {listed(parts, 3)}" if parts else ""
         return f"Have {who} name only the files or folders in it that they change{such_as}."
     return f"Make {who} one task; or list the file under `shared`, if their edits would merge."
