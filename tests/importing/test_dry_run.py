@@ -5,6 +5,7 @@ import pytest
 from tests.support.desk import task
 from wavelease import Plan
 from wavelease.plan.analysis import analyse
+from wavelease.plan.mermaid import flowchart
 
 FILES = ["src/api/a.py", "src/web/b.py", "CHANGELOG.md"]
 MODEL = {"run": None, "description": "Do it"}
@@ -65,3 +66,8 @@ def test_mermaid_keeps_an_alias_as_text(shell):
 def test_a_file_with_no_suffix_is_not_taken_for_a_folder():
     plan = Plan(tasks=[task(name, ["Makefile"]) for name in "ab"])
     assert "`shared`" in analyse(plan, [], ["Makefile"], 25).bottlenecks[0].advice
+
+
+def test_a_label_is_not_markdown():
+    drawn = flowchart(Plan(tasks=[task("1. my_pkg/__init__.py", ["a"])]), [])
+    assert '"1#46; my_pkg/#95;#95;init#95;#95;.py"' in drawn

@@ -7,6 +7,9 @@ from wavelease.plan.analysis import Contention
 from wavelease.plan.model import Plan
 from wavelease.plan.roster import Role
 
+# An underscore at a word's edge is emphasis, and a leading "- " or "1. " starts a list.
+_MARKUP = re.compile(r"[^\w ./-]|(?<![^\W_])_|_(?![^\W_])|^-|\.(?= )")
+
 
 def flowchart(plan: Plan, contention: Sequence[Contention]) -> str:
     """Checkers are hexagons, and a dotted arrow is a wait for a lease."""
@@ -21,4 +24,4 @@ def flowchart(plan: Plan, contention: Sequence[Contention]) -> str:
 
 def _label(text: str) -> str:
     """Whatever could be Mermaid, Markdown or HTML becomes an entity code."""
-    return '"' + re.sub(r"[^\w ./-]", lambda found: f"#{ord(found[0])};", text) + '"'
+    return '"' + _MARKUP.sub(lambda found: f"#{ord(found[0])};", text) + '"'
