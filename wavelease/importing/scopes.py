@@ -19,10 +19,17 @@ _SUFFIXES = frozenset(
 _BARE_NAMES = ("Dockerfile", "Makefile", "Gemfile", "Justfile", ".gitignore", ".env")
 _USUAL_FOLDERS = ("src", "lib", "app", "apps", "test", "tests", "docs", "packages", "cmd", "pkg")
 _PRODUCT = re.compile(r"[A-Z]\w*\.js|(node|next|vue|express|three|chart)\.js")
-_TOKEN = re.compile(r"`([^`\s]{1,400})`|([^\s`\"'\u2018-\u201d,;|]{1,400})")
+_CODE = re.compile(r"(process|meta)\.env|(res|req|resp|response|request)\.json|spark\.sql")
+# Dashes, arrows and the punctuation of Chinese and Japanese end a word too.
+_BREAKS = r"\s`\"'\u2013-\u201d\u2026\u2192\u3001-\u3011\uff01-\uff0c\uff1a-\uff1f,;|"
+# A path with spaces, which is no command with its arguments.
+_SPACED = r"(?!bin/|scripts/)\w[\w-]{0,99}/[\w/-]{1,199}(?: \w[\w-]{0,50}){1,5}\.\w{1,9}"
+_TOKEN = re.compile(rf"`([^`\s]{{1,400}}|{_SPACED})`|([^{_BREAKS}]{{1,400}})")
+_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\(([^()\s]{1,400})\)")
 _ONLY_READ = re.compile(
     r"\b(following|per|see|read|like|using|against|(based|modell?ed) on|(according|refer) to|"
-    r"(described|defined|specified|documented) in)( the)? $",
+    r"(described|defined|specified|documented) in|"
+    r"(not|never|don.t|without) (touch|chang|edit|modify)\w*)( the)? $|\bfrom ['\"]$",
     re.IGNORECASE,
 )
 
@@ -53,6 +60,7 @@ class Finder:
         return scope, paths.uncovered(dict.fromkeys(read), scope)
 
     def _candidates(self, text: str) -> Iterator[tuple[str, bool, bool]]:
+        text = _LINK.sub(_named_by_link, text).replace("->", " ")
         for token in _TOKEN.finditer(text):
             word = _trimmed(token[1] or token[2])
             is_read = bool(_ONLY_READ.search(text[max(token.start() - 30, 0) : token.start()]))
@@ -77,7 +85,8 @@ class Finder:
     def _is_path(self, word: str) -> bool:
         first, last = word.removeprefix("./").partition("/")[0], word.rpartition("/")[2]
         is_address = re.search(r"[:=]|^[@$]|^[\w.-]+\.(com|org|io|net|dev)/", word)
-        if is_address or _has_suffix(first):
+        is_code = word.count("(") != word.count(")")
+        if is_address or is_code or _has_suffix(first):
             return False
         is_plausible = first in self._known or first in _USUAL_FOLDERS
         return is_plausible or not last or _has_suffix(last) or last in _BARE_NAMES
@@ -86,7 +95,7 @@ class Finder:
         if word in _BARE_NAMES or ("." in word and word in self._by_name):
             return True
         is_name = re.fullmatch(r"\.?\w[\w.-]*\.\w+", word) and _has_suffix(word)
-        return bool(is_name) and not _PRODUCT.fullmatch(word)
+        return bool(is_name) and not (_PRODUCT.fullmatch(word) or _CODE.fullmatch(word))
 
 
 def _has_suffix(name: str) -> bool:
@@ -94,9 +103,14 @@ def _has_suffix(name: str) -> bool:
     return bool(stem) and suffix in _SUFFIXES
 
 
+def _named_by_link(link: re.Match[str]) -> str:
+    """Its words, if they are a path: its target may be spelled from another folder."""
+    return link[1] if re.search(r"\w[./]\w", link[1]) else link[2]
+
+
 def _trimmed(word: str) -> str:
-    """Without the marks around it, a link's target, or a line number."""
-    word = re.sub(r"^\[([^\]]+)\]\(.*", r"\1", word).replace("\\_", "_").replace("\\", "/")
+    """Without the marks around it, or a line number."""
+    word = word.replace("\\_", "_").replace("\\", "/")
     word = word.lstrip("(*").rstrip(".:!?)")
     word = word if word.endswith(("/*", "/**")) else word.rstrip("*").rstrip(".:")
     return re.sub(r"(:\d+)+(-\d+)?$|#.*|::.*", "", word)
