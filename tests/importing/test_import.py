@@ -301,3 +301,10 @@ def test_a_checklist_past_a_limit_is_refused_before_it_is_planned(imported, monk
     monkeypatch.setattr(checklists, "MAX_TASKS", 2)
     with pytest.raises(PlanError, match="tasks:3: this box is past the limit of 2"):
         imported("- [ ] Do\n" * 9)
+
+
+def test_a_struck_box_is_left_out_and_the_parallel_mark_may_come_before_the_id(imported):
+    text = "- [ ] T1 One\n- [ ] T2 ~~Two~~ (no need)\n"
+    text += "- [ ] [P] T3 ~~A~~ or ~~B~~\n- [ ] [P] T4 Four\n"
+    assert imported(text) == {"T1": [], "T3": ["T1"], "T4": ["T1"]}
+    assert "struck out" in imported.said

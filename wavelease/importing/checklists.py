@@ -24,6 +24,8 @@ _LABEL = re.compile(r"\*\*([^*]+)\*\*:?")
 _FENCE = re.compile(r" *(`{3,}|~{3,})")
 _ID = re.compile(r"[*\[]{0,3}(T\d+[a-z]?|\d+(?:\.\d+)+[a-z]?)[.:]?[*\]]{0,3}:? +")
 _PARALLEL = re.compile(r"^((?:\[\w+\] *){0,3}?)([*`]{0,2})\[P\]\2 *")
+_MARK_FIRST = re.compile(r"^(\[P\] +)(T\d+[a-z]?:? +)")
+_STRUCK = re.compile(r"~~[^~]+~~(?: *\([^()]*\))?")
 _DEPENDS = re.compile(r"\(depends on:? ([^()]{1,500})\)", re.IGNORECASE)
 _RANGE = re.compile(r"T(\d{1,4}) *(?:-|\u2013|to|through) *T?(\d{1,4})")
 # Below Markdown's six levels of heading.
@@ -88,11 +90,12 @@ def _scan(text: str) -> tuple[list[_Box], list[int], list[int], list[int]]:
             above.pop()
         while line and len(above) > 1 and above[0].indent < indent <= above[-1].indent:
             above.pop()
-        if box and is_box and not (above and _is_step(box[4], above[-1])):
+        words = _MARK_FIRST.sub(r"\2\1", box[4]) if box else ""
+        if box and is_box and not (above and _is_step(words, above[-1])):
             headings = _outside(headings, _LIST_LEVEL + indent - 1)
             path = tuple(headings.values())
             mark, parent = box[2] or box[3] or " ", above[-1] if above else None
-            boxes.append(_Box(number, indent, mark, box[4], path, parent))
+            boxes.append(_Box(number, indent, mark, words, path, parent))
             above.append(boxes[-1])
             if len(boxes) > MAX_TASKS:
                 raise Unreadable(f"this box is past the limit of {MAX_TASKS:,}", number)
@@ -169,6 +172,8 @@ def _item(listing: Listing, box: _Box, shared: int) -> Item:
     item.context = " > ".join([*box.headings[shared:], *parents])
     if box.mark in _TICKS:
         item.left_out = FINISHED
+    elif _STRUCK.fullmatch(words):
+        item.left_out = "struck out"
     elif not (words.strip() or item.body):
         item.left_out = "empty"
     elif box.mark not in " \u2610":
