@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection, MetaData, Table, func, insert, inspect, select, text
 from sqlalchemy.exc import DatabaseError
 
-from coordinator.store import schema
+from coordinator.store import row_security, schema
 from coordinator.store.database import Database
 from coordinator.store.tables import SEARCH_INDEX, Tick
 from wavelease.errors import Code, WaveleaseError
@@ -59,6 +59,8 @@ def restore(database: Database, file: Path, folder: Path) -> Path | None:
         with database.write() as session, backup.read() as source:
             _prepare(session.connection())
             schema.migrate(session, "head")
+            if not database.is_sqlite:
+                row_security.establish(session.connection())
             _copy_rows(source.connection(), session.connection(), ours=source.connection())
     return before
 

@@ -203,6 +203,8 @@ def test_analysis_shows_waves_the_critical_path_and_who_waits():
           - {alias: e, run: x, writes: src/a, depends_on: c}
         """),
         [],
+        None,
+        25,
     )
     assert analysis.waves == [["a", "b", "c", "d"], ["e"]]
     assert analysis.critical_path == ["c", "e"]
