@@ -1,5 +1,5 @@
+import gc
 import os
-import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -8,8 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from coordinator.backend import Backend
-from coordinator.store import schema
-from coordinator.store.database import Database
+from tests.support.databases import PostgresCopy, SqliteCopy
 from tests.support.desk import Desk
 from tests.support.fleet import NO_HARNESSES, Fleet, kill
 from tests.support.guarantees import check_guarantees
@@ -36,6 +35,10 @@ for name in [name for name in os.environ if name.startswith("WAVELEASE_")]:
     if name != "WAVELEASE_CACHE":
         del os.environ[name]
 os.environ["WAVELEASE_HARNESSES"] = NO_HARNESSES
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would go through all that the tests import.
 
 
 @pytest.hookimpl(wrapper=True)
@@ -73,36 +76,22 @@ def database_url(request, tmp_path):
     return request.getfixturevalue("postgres").new_database()
 
 
-def _migrated(url):
-    database = Database(url)
-    schema.upgrade(database)
-    database.close()
-    return url
+@pytest.fixture(scope="session")
+def _sqlite(tmp_path_factory):
+    return SqliteCopy(tmp_path_factory.mktemp("sqlite"))
 
 
 @pytest.fixture(scope="session")
-def _sqlite_template(tmp_path_factory):
-    file = tmp_path_factory.mktemp("template") / "wavelease.db"
-    _migrated(f"sqlite:///{file}")
-    return file
-
-
-@pytest.fixture(scope="session")
-def _postgres_template(postgres):
-    return _migrated(postgres.new_database())
+def _postgresql(postgres):
+    return PostgresCopy(postgres)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def desk(request, redis, tmp_path):
-    """Its database is a copy of one that is migrated already."""
-    fixture = request.getfixturevalue
-    if request.param == "sqlite":
-        url = f"sqlite:///{shutil.copy(fixture('_sqlite_template'), tmp_path)}"
-    else:
-        url = fixture("postgres").new_database(like=fixture("_postgres_template"))
-    backend = Backend(
-        Settings(database_url=url, redis_url=redis.url, local_repos=True, home=tmp_path / "home")
-    )
+    copy = request.getfixturevalue(f"_{request.param}")
+    settings = {"redis_url": redis.url, "local_repos": True, "home": tmp_path / "home"}
+    backend = Backend(Settings(database_url=copy.url, **settings))
+    backend.database = copy.afresh()
     yield Desk(backend, redis)
     try:
         check_guarantees(backend.database)
