@@ -37,6 +37,11 @@ for name in [name for name in os.environ if name.startswith("WAVELEASE_")]:
 os.environ["WAVELEASE_HARNESSES"] = NO_HARNESSES
 
 
+def pytest_collection_modifyitems(items):
+    """Even idle, the shared fleet takes a tenth of a core, so it is started as late as can be."""
+    items.sort(key=lambda item: "_shared_fleet" in item.fixturenames)
+
+
 def pytest_collection_finish():
     gc.freeze()  # Or each full collection would go through all that the tests import.
 
@@ -122,7 +127,7 @@ def new_fleet(tmp_path, request):
     fleets = []
 
     def make(database_url=None, **options):
-        database_url = database_url or request.getfixturevalue("postgres").new_database()
+        database_url = database_url or request.getfixturevalue("_postgresql").another()
         fleets.append(Fleet(tmp_path, database_url, **options))
         return fleets[-1]
 

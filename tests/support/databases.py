@@ -29,12 +29,15 @@ class PostgresCopy:
     def __init__(self, server):
         self._server, self._template = server, server.new_database()
         _migrate(self._template)
-        self.url = server.new_database()
+        self.url = self.another()
         self._database = Database(self.url)
+
+    def another(self):
+        return self._server.new_database(like=self._template)
 
     def afresh(self):
         self._database.close()
-        self._server.replace(self.url, like=self._template)
+        self._server.new_database(like=self._template, replacing=self.url)
         return self._database
 
 

@@ -65,15 +65,14 @@ class PostgresServer:
         self._url = server.url
         self._admin = psycopg.connect(server.url(), autocommit=True)
 
-    def new_database(self):
-        name = f"test_{uuid.uuid4().hex}"
-        self._admin.execute(f"CREATE DATABASE {name} STRATEGY file_copy")
-        return self._url(name)
-
-    def replace(self, url, like):
-        name, template = (urlsplit(one).path.lstrip("/") for one in (url, like))
-        self._admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    def new_database(self, like="/template1", replacing=None):
+        """Empty, or a copy of the one at the URL `like`."""
+        template = urlsplit(like).path.lstrip("/")
+        name = urlsplit(replacing).path.lstrip("/") if replacing else f"test_{uuid.uuid4().hex}"
+        if replacing:
+            self._admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
         self._admin.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
+        return self._url(name)
 
     def close(self):
         self._admin.close()

@@ -78,10 +78,9 @@ def serve(
 ) -> None:
     """Run a coordinator."""
     from wavelease.local.programs import python
-    from wavelease.settings import Settings
 
     flags = f"--host={host}", f"--port={port}", f"--metrics-port={metrics_port}"
-    _become(python("coordinator", *flags), _redis(Settings.load()))
+    _become(python("coordinator", *flags), _redis())
 
 
 @commands.command()
@@ -104,7 +103,7 @@ def worker(
     if settings.url and not settings.redis_url and not home.running:
         raise WaveleaseError(Code.INVALID_SETTINGS, "A worker needs WAVELEASE_REDIS_URL too.")
     if settings.url:
-        env = _redis(settings)
+        env = _redis()
     else:
         state = _join(settings, Need(parts={Part.COORDINATOR}, stays=True))
         token = settings.token or home.worker_token.read_text()
@@ -118,9 +117,8 @@ def worker(
 def policy() -> None:
     """Run the policy worker, which lands changes."""
     from wavelease.local.programs import python
-    from wavelease.settings import Settings
 
-    _become(python("workers.policy"), _redis(Settings.load()))
+    _become(python("workers.policy"), _redis())
 
 
 @commands.command()
@@ -133,7 +131,7 @@ def flower(host: Host = "127.0.0.1", port: Port = _FLOWER_PORT) -> None:
     settings = Settings.load()
     listen(host, port).close()  # For a clear error if the port is taken.
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    env = _redis(settings)
+    env = _redis()
     # Flower's own ways of signing in, where the operator has chosen one, replace ours.
     if not os.environ.keys() & {"FLOWER_BASIC_AUTH", "FLOWER_AUTH", "FLOWER_UNAUTHENTICATED_API"}:
         env["FLOWER_BASIC_AUTH"] = login = flower_login(settings)
@@ -142,10 +140,14 @@ def flower(host: Host = "127.0.0.1", port: Port = _FLOWER_PORT) -> None:
     _become(flower_command(settings.home, host, port), env)
 
 
-def _redis(settings: "Settings") -> dict[str, str]:
-    """The variable that leads a part to Redis: the one that was named, or the local stack's."""
+def _redis() -> dict[str, str]:
+    """The variable that leads a part to the local stack's Redis, unless another was named."""
+    if os.environ.get("WAVELEASE_REDIS_URL"):
+        return {}
     from wavelease.local.home import Need
+    from wavelease.settings import Settings
 
+    settings = Settings.load()
     return {"WAVELEASE_REDIS_URL": settings.redis_url or _join(settings, Need()).redis_url}
 
 
