@@ -32,7 +32,9 @@ def _locking(scope: ColumnElement[bool]) -> Select[Any, Any, Any]:
 
 
 _ID = bindparam("id", type_=Text)
-_ITS_TASK = func.coalesce(select(Attempt.task_id).filter_by(id=_ID).scalar_subquery(), _ID)
+_ATTEMPTS_TASK = select(Attempt.task_id).filter_by(id=_ID).scalar_subquery()
+# Under row-level security, PostgreSQL uses no index for a comparison with a bare `coalesce`.
+_ITS_TASK = select(func.coalesce(_ATTEMPTS_TASK, _ID)).scalar_subquery()
 _ITS_SCOPE = (
     select(Run.scope_id).join(Task).where(Task.id == _ITS_TASK, Task.tenant == bindparam("tenant"))
 )

@@ -11,7 +11,7 @@ from sqlalchemy.exc import ProgrammingError
 from coordinator import tenancy
 from coordinator.access import tenants, tokens
 from coordinator.access.principal import Principal
-from coordinator.runs import history, submit
+from coordinator.runs import history, submit, transaction
 from coordinator.store import schema
 from coordinator.store.database import Database
 from coordinator.store.tables import Row
@@ -82,3 +82,14 @@ def test_a_tenant_is_kept_to_its_repositories_and_cannot_change_that(desk, repo)
             desk.do(submit.submit, Plan(repo=place, tasks=[task("a")]), who=admin)
     hosted = Plan(repo="https://127.0.0.1:1/team/x.git", dispatch="host", tasks=[task("a")])
     assert desk.do(submit.submit, hosted, who=admin).status == "running"
+
+
+@pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
+def test_the_policy_leaves_a_claim_its_index(desk):
+    desk.submit(*(task(f"t{number}", []) for number in range(200)))
+    task_id = desk.task("t199").task_id
+    desk.backend.database.close()  # A new connection has counted nothing yet.
+    rows_read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = "
+    with desk.backend.database.write("default") as session:
+        assert session.execute(transaction._LOCK_AROUND, {"tenant": "default", "id": task_id}).all()
+        assert session.connection().exec_driver_sql(f"{rows_read}'tasks'").scalar() < 5
