@@ -73,6 +73,19 @@ def test_a_double_click_does_not_answer_the_decision_that_moves_up(page, fleet):
     assert until(lambda: fleet.client.decision(second).answer).option == "no"
 
 
+def test_a_refused_answer_can_be_corrected_while_the_page_is_slow_to_refresh(page, fleet):
+    asked = fleet.client.ask("Which colour?").decision_id
+    card = page.locator(f"#{asked}")
+    expect(card).to_be_visible()
+    page.route("/", lambda never_answered: None)
+    card.get_by_role("button", name="Send answer").click()
+    expect(page.get_by_role("alert")).not_to_be_empty()
+    card.get_by_label("Your answer").fill("green")
+    card.get_by_role("button", name="Send answer").click()
+    expect(page.get_by_role("alert")).to_be_empty()
+    assert until(lambda: fleet.client.decision(asked).answer).text == "green"
+
+
 def test_a_log_grows_while_its_task_runs(page, fleet, gates):
     run = fleet.submit(task("a", run=f"echo $((6*7)); {gates.hold('go')}; echo $((7*8))"))
     page.goto(links.to_task(run, "a"))

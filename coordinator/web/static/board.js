@@ -124,11 +124,13 @@ document.addEventListener("submit", async (event) => {
     const body = new URLSearchParams(new FormData(form, button));
     const { response, page } = await load(url, { method: "POST", body });
     if (!response.ok) throw new Error(problemOn(page));
+    await refresh();
+    sending.delete(form);
   } catch (error) {
     refusal.textContent = error.message;
+    sending.delete(form); // A corrected answer must not wait for the refresh.
+    await refresh();
   }
-  await refresh();
-  sending.delete(form);
   if (!form.isConnected && document.activeElement === document.body) main.focus({ preventScroll: true });
 });
 
