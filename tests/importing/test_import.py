@@ -1,6 +1,7 @@
 """Other tools' task lists, as plans."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -79,6 +80,9 @@ def test_spec_kit_gives_order_by_phase_scopes_by_path_and_says_what_is_amiss(imp
         lambda text: f"# My tasks\n\nWritten on Monday.\n<!-- - [ ] T000 Not this -->\n\n{text}",
         lambda text: text.replace("\n", "  \n\n"),
         lambda text: f"```markdown\n{text}```\n",
+        lambda text: "Tasks\n=====\n\n" + re.sub("## (.*)", r"\1\n-----", text),
+        lambda text: f"---\ntitle: Tasks\n---\n{text}---\n",
+        lambda text: "{% raw %}\n" + text,
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_plan(imported, saved):
@@ -247,6 +251,15 @@ def test_ids_are_read_through_their_marks_and_a_number_stays_in_the_words(import
     imported("- [ ] 1.5 GB is the limit\n- [ ] Say so (depends on the limit)\n")
     assert imported.tasks[0].description == "1.5 GB is the limit"
     assert "line 2: 'depends on the limit' names no id" in imported.said
+
+
+def test_parallel_tasks_wait_for_an_underlined_section_and_for_the_ids_that_they_name(imported):
+    text = "1. Models\n---\n- [ ] T1 [P] A\n- [ ] T2 [P] B\n\n2. Views\n---\n- [ ] T3 [P] C\n"
+    assert imported(text) == {"T1": [], "T2": [], "T3": ["T1", "T2"]}
+    text = "- [ ] T1 [P] A\n- [ ] T2 [P] B. Depends on T1, and blocks T3\n"
+    text += "- [ ] T3 [P] Its size depends on the screen\n"
+    assert imported(text) == {"T1": [], "T2": ["T1"], "T3": []}
+    assert not imported.said
 
 
 def test_task_master_ids_are_read_as_they_are_written(imported):

@@ -32,7 +32,7 @@ def _parse(text: str, tag: str | None) -> Listing:
         raise Unreadable("it is empty")
     if re.match(r"\s*(//|#).*\n\s*\{\s*\"", text):
         raise Unreadable("JSON cannot have a comment; remove the one above it")
-    if not re.match(r"\s*(\{|\[\s*\{)", text):
+    if not re.match(r"\s*(\{(?![{%:#])|\[\s*\{)", text):  # A site's page may open with `{% raw %}`.
         return checklists.read(text)
     decoder = json.JSONDecoder(parse_float=_as_id, object_pairs_hook=_without_repeats)
     try:

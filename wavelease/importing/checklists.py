@@ -20,13 +20,15 @@ _BOX = re.compile(rf"( *)(?:{_BULLET} *)?(?:{_BRACKETS}|([\u2610-\u2612])) *(.*)
 _ODD_BOX = re.compile(r"[\W\d]{0,20}\[.?\][*\s]")
 _LISTED = re.compile(rf" *{_BULLET} +\S")
 _HEADING = re.compile(r" *(#{1,6}) +(.*)")
+_UNDERLINE = re.compile(r"={3,}|-{3,}")
 _LABEL = re.compile(r"\*\*([^*]+)\*\*:?")
 _FENCE = re.compile(r" *(`{3,}|~{3,})")
 _ID = re.compile(r"[*\[]{0,3}(T\d+[a-z]?|\d+(?:\.\d+)+[a-z]?)[.:]?[*\]]{0,3}:? +")
 _PARALLEL = re.compile(r"^((?:\[\w+\] *){0,3}?)([*`]{0,2})\[P\]\2 *")
 _MARK_FIRST = re.compile(r"^(\[P\] +)(T\d+[a-z]?:? +)")
 _STRUCK = re.compile(r"~~[^~]+~~(?: *\([^()]*\))?")
-_DEPENDS = re.compile(r"\(depends on:? ([^()]{1,500})\)", re.IGNORECASE)
+_IDS = r"(?:T\d+[a-z]?\b(?:[-\u2013, ]|and|to|through)*)+"
+_DEPENDS = re.compile(rf"\(depends on:? ([^()]{{1,500}})\)|\bdepends on:? ({_IDS})", re.IGNORECASE)
 _RANGE = re.compile(r"T(\d{1,4}) *(?:-|\u2013|to|through) *T?(\d{1,4})")
 # Below Markdown's six levels of heading.
 _BOLD_LEVEL, _LIST_LEVEL = 7, 9
@@ -81,7 +83,7 @@ def _scan(text: str) -> tuple[list[_Box], list[int], list[int], list[int]]:
     """The boxes; and the numbers of lines with other list items, prose, and quoted boxes."""
     boxes, bullets, prose, quoted = list[_Box](), list[int](), list[int](), list[int]()
     headings, above, follows_box = dict[int, str](), list[_Box](), False
-    for number, line, is_quoted in _lines(text):
+    for number, line, is_quoted in _with_hashes(list(_lines(text))):
         indent, box = len(line) - len(line.lstrip()), _BOX.fullmatch(line)
         if line.startswith(("<<<<<<< ", ">>>>>>> ")) and not is_quoted:
             raise Unreadable("this is a merge conflict marker; resolve the conflict first", number)
@@ -157,6 +159,17 @@ def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
         raise Unreadable(f"this hides the boxes below it; close it with {closer}", opened_at)
 
 
+def _with_hashes(lines: list[tuple[int, str, bool]]) -> Iterator[tuple[int, str, bool]]:
+    """An underlined heading becomes one with `#`. Below a paragraph or a box, `---` is a rule."""
+    texts = ["", *(line for _, line, _ in lines), ""]
+    for (number, line, is_quoted), above, below in zip(lines, texts, texts[2:], strict=False):
+        is_words = line[:1].isalnum() and not (is_quoted or _BOX.fullmatch(line))
+        if is_words and _UNDERLINE.fullmatch(below) and (below[0] == "=" or not above):
+            yield number, f"{'#' if below[0] == '=' else '##'} {line}", False
+        else:
+            yield number, line, is_quoted
+
+
 def _item(listing: Listing, box: _Box, shared: int) -> Item:
     found = _ID.match(box.words)
     # In a plain list, a number may belong to the words, as in "1.5 GB is the limit".
@@ -202,7 +215,7 @@ def _order(boxes: list[_Box], items: list[Item]) -> None:
 
 def _named_dependencies(listing: Listing, item: Item) -> list[str]:
     ids = list[str]()
-    for said in _DEPENDS.findall(item.title):
+    for said in map("".join, _DEPENDS.findall(item.title)):
         ids += (named := re.findall(r"T\d+[a-z]?|\d+(?:\.\d+)+", said))
         if not named:
             listing.remarks.append(f"{item.place}: 'depends on {said}' names no id to wait for")
