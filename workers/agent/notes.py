@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from wavelease import globs
 from wavelease.git import GitError
 from wavelease.wire import Note
-from workers.git.mirror import Mirror, names
+from workers.git.mirror import Mirror, RemoteError, names
 
 
 def check(notes: Sequence[Note], mirror: Mirror, start: str) -> list[int]:
@@ -21,6 +21,7 @@ def _has_changed(note: Note, mirror: Mirror, start: str) -> bool:
     try:
         mirror.fetch(note.commit)
         changed = names(mirror.changed(note.commit, start))
-    except GitError:
-        return True  # Its commit has gone with its branch.
+    except GitError as error:
+        # Its commit may have gone with its branch. An outage says nothing about it.
+        return note.possibly_stale or (isinstance(error, RemoteError) and error.missing)
     return any(globs.matches(pattern, file) for pattern in note.file_patterns for file in changed)

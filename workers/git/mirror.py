@@ -48,6 +48,11 @@ class RemoteError(GitError):
         answers = r"\[remote rejected\]|error: 403|Authentication failed|[Pp]ermission.* denied"
         return re.search(answers, str(self)) is not None
 
+    @property
+    def missing(self) -> bool:
+        """The repository has answered, and does not have what was asked for."""
+        return re.search(r"not our ref|unadvertised object", str(self)) is not None
+
 
 class Mirror:
     def __init__(self, folder: Path, location: str, git: Git) -> None:
