@@ -150,11 +150,11 @@ def test_markup_in_every_field_stays_text_and_every_page_fits_a_phone(page, flee
 def test_a_tasks_artifacts_are_kept_and_an_uploaded_page_or_svg_cannot_run(page, fleet, repo):
     script = "<script>document.title = localStorage.ran = 'ran'</script>"
     svg = f'<svg xmlns="http://www.w3.org/2000/svg">{script}</svg>'
-    repo.commit({"out/page.html": script, "out/deep/drawing.svg": svg})
+    repo.commit({"out/page.html": script, "out/deep/drawing.svg": svg, " ": "blank"})
     (repo.path / "out/shot.png").write_bytes(picture())
     repo.commit({})
     work = f"echo $API_KEY > a.log; ln -s {repo}/README out/link; ln -s {repo} outside; false"
-    kept = ["out", "*.log", "outside/README"]
+    kept = ["out", "*.log", "?", "outside/README"]
     failing = task("a", agent="explore", run=work, artifacts=kept, max_attempts=1)
     run = fleet.run(failing, repo=repo, secrets=["API_KEY"], on_attempt_cap="fail").run_id
     files = {file.name: file.file_id for file in fleet.client.artifacts(run).items}

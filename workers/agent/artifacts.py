@@ -36,6 +36,8 @@ def send(
             content = os.fsencode(mask(os.fsdecode(read_plain(file, most=MAX_FILE + 1))))
             if max(len(content), file.stat().st_size) > MAX_FILE:
                 say(f"the artifact {name} {TOO_LARGE}, and is not kept")
+            elif not name.strip():
+                say(f"the artifact {name!r} has a blank name, and is not kept")
             else:
                 room -= len(content)
                 upload = Upload(name=mask(name), content=uploads.encoded(content))
