@@ -11,6 +11,7 @@ from coordinator.actions import editing, staging
 from coordinator.consults import asking, log
 from coordinator.decisions import asking as deciding
 from coordinator.decisions import inbox
+from coordinator.delivery import control as delivering
 from coordinator.hosted import interruptions
 from coordinator.initiatives import control, summaries
 from coordinator.knowledge import usage as knowledge_usage
@@ -215,6 +216,15 @@ def test_a_consult_is_as_high_as_what_it_was_told_and_every_secret_read_is_audit
     reads = [e.message for e in events if (e.kind, e.actor) == ("secret.read", "human:member")]
     assert reads == [f"run {consult}, masked"] * 2 + [f"run {consult}"]
     assert any("entry 1 of the knowledge base" in event.message for event in events)
+
+
+def test_a_look_at_a_secret_runs_delivery_steps_is_audited(desk):
+    run = desk.submit(task("a"), initiative="i")
+    desk.do(control.amend, "i", InitiativeChange(level="SECRET"))
+    desk.do(delivering.list_steps, run, who=MEMBER)
+    events = desk.do(audit.list_events, None, None, Window(limit=1000)).items
+    reads = [e.message for e in events if (e.kind, e.actor) == ("secret.read", "human:member")]
+    assert reads == [f"run {run}, masked"]
 
 
 def test_a_reader_without_the_clearance_touches_nothing_and_cleans_up_around_it(desk):
