@@ -35,9 +35,9 @@ def text_of(entry: Entry) -> str:
     return f"---\n{yaml.safe_dump(facts, allow_unicode=True, sort_keys=False)}---\n\n{body}\n"
 
 
-def read_all(places: Sequence[Path], warn: Callable[[str], None]) -> list[EntryRequest]:
+def read_all(places: Sequence[Path], warn: Callable[[str], None]) -> dict[Path, EntryRequest]:
     """Of a folder, its Markdown files. Every problem is listed at once."""
-    found, problems, titles = list[EntryRequest](), list[Problem](), dict[object, Path]()
+    found, problems, titles = dict[Path, EntryRequest](), list[Problem](), dict[object, Path]()
     for place in places:
         below = (one for one in place.rglob("*") if one.suffix.lower() in (".md", ".markdown"))
         files = sorted(filter(Path.is_file, below)) if place.is_dir() else [place]
@@ -51,7 +51,7 @@ def read_all(places: Sequence[Path], warn: Callable[[str], None]) -> list[EntryR
             if one is None:
                 warn(f"{file} is empty, and is left out")
                 continue
-            found.append(one)
+            found[file] = one
             first = titles.setdefault((one.title, one.repository, one.product), file)
             if one.kind == Kind.PAGE and first != file:
                 message = f"has the title of {first}, and would supersede it; change one"

@@ -209,3 +209,7 @@ def test_markdown_is_imported_and_survives_an_export_whole(served, desk, shell, 
         desk.do(entries.remove, number)
     kb("import", "out")
     assert stored() == before
+
+    (shell.folder / "out/z.md").write_text("---\nproduct: unknown\n---\nWords")
+    refusal = " ".join(kb("import", "out", status=2).err.split())
+    assert all(words in refusal for words in ("z.md: There is no", "Imported 5 files before it"))

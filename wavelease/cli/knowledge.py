@@ -207,7 +207,7 @@ def import_entries(
     requests = read_all(places, warn)
     with Session() as session:
         here = {"repo": _repo(session, repo, everywhere or bool(product)), "product": product}
-        for request in requests:
+        for done, (file, request) in enumerate(requests.items()):
             fields = request.model_dump(exclude_unset=True)
             # An exported file says where it holds, even if that is everywhere.
             says_where = request.model_fields_set & {"repository", "product"}
@@ -215,7 +215,11 @@ def import_entries(
                 fields |= {"repository": None, **here}
             elif request.repository and is_url(request.repository):
                 fields |= {"repository": None, "repo": request.repository}
-            session.add_entry(**fields)
+            try:
+                session.add_entry(**fields)
+            except WaveleaseError as error:
+                message = f"{file}: {error} Imported {counted(done, 'file')} before it."
+                raise WaveleaseError(error.code, message, error.detail) from None
     remark(f"Imported {counted(len(requests), 'file')}.")
 
 
