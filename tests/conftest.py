@@ -168,7 +168,8 @@ def git_daemon():
     def serve(repo):
         port = free_port()
         repo.git("config", "uploadpack.allowFilter", "true")
-        options = ["--listen=127.0.0.1", f"--port={port}", "--export-all", f"--base-path={repo}"]
+        options = ["--reuseaddr", "--listen=127.0.0.1", f"--port={port}"]
+        options += ["--export-all", f"--base-path={repo}"]
         program = Path(repo.git("--exec-path"), "git-daemon")
         daemons.append(subprocess.Popen([program, *options], env=ENV, stderr=subprocess.DEVNULL))
         until(lambda: listening(port))

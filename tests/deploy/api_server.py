@@ -20,6 +20,7 @@ def kubectl(folder, *args, stdin=None):
 class ApiServer:
     def __init__(self, folder):
         self._folder = folder
+        etcd, apiserver = tool("etcd") / "etcd", tool("kubernetes-server") / "kube-apiserver"
         clients, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         port, token, key = free_port(), secrets.token_hex(), folder / "key.pem"
         (folder / "tokens.csv").write_text(f"{token},test,1,system:masters\n")
@@ -45,10 +46,7 @@ class ApiServer:
             "service-account-signing-key-file": key,
             "service-cluster-ip-range": "10.96.0.0/24",
         }
-        self._processes = [
-            self._start(tool("etcd") / "etcd", store),
-            self._start(tool("kubernetes-server") / "kube-apiserver", server),
-        ]
+        self._processes = [self._start(etcd, store), self._start(apiserver, server)]
 
     def wait(self):
         until(lambda: self.kubectl("get", "--raw=/readyz").returncode == 0, pause=0.5)

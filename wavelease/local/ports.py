@@ -19,7 +19,13 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def free_port() -> int:
-    with listen("127.0.0.1", 0) as listener:
+    """A port for a server that is yet to start, and that binds with SO_REUSEADDR.
+
+    The port's side of a connection is closed first, which leaves it in TIME_WAIT. For that minute
+    Linux gives it to nobody who asks for just any port.
+    """
+    with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return int(listener.getsockname()[1])
 
 
