@@ -7,9 +7,10 @@ from pathlib import Path
 import yaml
 from pydantic import ValidationError
 
+from wavelease.decoding import decode, with_unix_line_ends
 from wavelease.errors import PlanError, Problem, invalid_request
 from wavelease.knowledge import Content, Entry, EntryRequest, Kind, Standing
-from wavelease.plan.document import Document, decode
+from wavelease.plan.document import Document
 from wavelease.plan.loader import read as read_bytes
 from wavelease.text import listed
 
@@ -63,7 +64,7 @@ def read_all(places: Sequence[Path], warn: Callable[[str], None]) -> dict[Path, 
 
 def _read(file: Path, warn: Callable[[str], None]) -> EntryRequest | None:
     """Plain Markdown is a page, named by its first heading or else by its file."""
-    text, facts = decode(read_bytes(file), str(file)), dict[str, object]()
+    text, facts = with_unix_line_ends(decode(read_bytes(file), str(file))), dict[str, object]()
     if not text.strip():
         return None
     if front := _FRONT_MATTER.match(text):

@@ -145,7 +145,7 @@ def test_delivery_keys_that_do_not_go_together_are_refused(lines, words):
         (b"tasks: [a]", "expected a mapping"),
         (b"tasks:\n\t- alias: a", "spaces, not tabs"),
         (b"goal: Fix: it\ntasks: []", "quote a value"),
-        (b"goal: caf\xe9", "save the file as UTF-8"),
+        (b"goal: caf\x81", "save the file as UTF-8"),
         (b"goal: a\x01b", "control character"),
         (b"goal: a\n---\ngoal: b", "second document"),
         (b"goal: !!python/object:os.system x", "tags are not read"),

@@ -14,7 +14,8 @@ from typing import Any
 
 import tomlkit
 
-from wavelease.errors import Code, WaveleaseError
+from wavelease.decoding import decode
+from wavelease.errors import Code, PlanError, WaveleaseError
 
 SERVERS = {"wavelease": "coordinator", "wavelease-director": "director"}
 # Codex gives a server only the variables that are named. Their values stay out of the file.
@@ -126,12 +127,13 @@ def _missing(file: Path, document: object, key: str, entry: Entry) -> dict[str, 
 
 def _read(file: Path) -> str:
     try:
-        content = file.read_bytes()
-        return content.decode(json.detect_encoding(content))
+        return decode(file.read_bytes(), str(file))
     except FileNotFoundError:
         return ""
-    except (OSError, UnicodeError) as error:
+    except OSError as error:
         raise _unreadable(file, str(error)) from None
+    except PlanError as error:
+        raise _unreadable(file, error.problems[0].message) from None
 
 
 def _with_line_ends_of(old: str, new: str) -> bytes:

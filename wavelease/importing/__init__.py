@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from wavelease.decoding import decode, unfenced, with_unix_line_ends
 from wavelease.errors import PlanError, Problem
 from wavelease.importing import beads, checklists, task_master
 from wavelease.importing.items import Listing, Unreadable
 from wavelease.plan import loader
-from wavelease.plan.document import MAX_BYTES, decode
+from wavelease.plan.document import MAX_BYTES
 
 
 def read(file: Path, tag: str | None) -> Listing:
@@ -17,7 +18,7 @@ def read(file: Path, tag: str | None) -> Listing:
     try:
         if len(content := loader.read(file)) > MAX_BYTES:
             raise Unreadable("it is larger than the limit of 32 MB")
-        listing = _parse(_unfenced(decode(content, str(file))), tag)
+        listing = _parse(unfenced(with_unix_line_ends(decode(content, str(file)))), tag)
         if tag is not None and listing.kind != task_master.KIND:
             raise Unreadable(f"--tag is for Task Master's files, and this is {listing.kind}")
     except Unreadable as error:
@@ -61,16 +62,3 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise Unreadable(f"an object in it has the key {key!r} twice; keep one")
     return record
-
-
-def _unfenced(text: str) -> str:
-    """A list that was copied from a chat is often all one code block. Lines keep their numbers."""
-    lines = text.split("\n")
-    written = [number for number, line in enumerate(lines) if line.strip()]
-    fences = [number for number in written if lines[number].lstrip().startswith("```")]
-    if len(fences) < 2 or (fences[0], fences[-1]) != (written[0], written[-1]):
-        return text
-    is_markdown = lines[fences[0]].strip("` ") in ("markdown", "md")
-    if len(fences) == 2 or is_markdown or lines[fences[1]].rstrip() != "```":
-        lines[fences[0]] = lines[fences[-1]] = ""
-    return "\n".join(lines)

@@ -3,7 +3,6 @@
 Scalars stay text, because only the model knows whether `no` or `1.10` is meant as a name.
 """
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -12,7 +11,9 @@ from typing import NoReturn
 
 import yaml
 
+from wavelease.decoding import decode, unfenced, with_unix_line_ends
 from wavelease.errors import PlanError, Problem
+from wavelease.plan.spaces import with_plain_layout
 
 MAX_BYTES = 32 * 1024 * 1024
 TOO_BIG = "the plan is larger than the limit of 32 MB"
@@ -21,28 +22,8 @@ _MAX_ITEMS = 50_000
 _NULLS = ("", "~", "null", "Null", "NULL")
 _LITERAL = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?([eE][-+]?\d{1,2})?|true|false|True|False")
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 Location = tuple[str | int, ...]
-
-
-def decode(content: bytes, file: str | None) -> str:
-    """With one kind of line ending."""
-    encoding = next((name for bom, name in _BOMS.items() if content.startswith(bom)), None)
-    if encoding is None and b"\0" in content[:2]:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    try:
-        text = content.decode(encoding or "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        message = "this is not UTF-8 or UTF-16 text; save the file as UTF-8"
-        raise PlanError([Problem(message, file, line)]) from None
-    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 class Unquoted(str):
@@ -77,7 +58,8 @@ class Document:
         self._size = 0
         if len(content) > MAX_BYTES:
             self._refuse(TOO_BIG)
-        text = _json_as_yaml(decode(content, file))
+        text = unfenced(with_unix_line_ends(decode(content, file)))
+        text = _json_as_yaml(with_plain_layout(text))
         try:
             self.data = self._read(yaml.parse(text, _PARSER))
         except yaml.MarkedYAMLError as error:
@@ -176,7 +158,9 @@ class Document:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         message = f"not valid YAML or JSON: {error.problem}"
         source = "".join(text.split("\n")[line - 1 : line])
-        if re.match(r" *\t", source):
+        if re.search("^(```|~~~)", text, re.MULTILINE):
+            message += "; keep only what is inside the Markdown code block"
+        elif re.match(r" *\t", source):
             message += "; indent with spaces, not tabs"
         elif "mapping values" in message:
             message += "; quote a value that has ': ' in it"
