@@ -321,3 +321,122 @@ def test_a_struck_box_is_left_out_and_the_parallel_mark_may_come_before_the_id(i
     text += "- [ ] [P] T3 ~~A~~ or ~~B~~\n- [ ] [P] T4 Four\n"
     assert imported(text) == {"T1": [], "T3": ["T1"], "T4": ["T1"]}
     assert "struck out" in imported.said
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "```js\nconst rules = [/^models/, 'lib/x.js'];\n```",
+        "1. Like so:\n   ~~~\n   lib/x.js\n\n   lib/y.js\n   ~~~",
+        "````md\n```\nlib/x.js\n```\nlib/y.js\n````",
+        "Write ```load lib/x.js``` there.",
+        "So:\n\n    load lib/x.js\n\n    - lib/y.js",
+        "- So:\n\n\t\tload lib/x.js",
+        "Match [/^models/, /init/] and `^lib/.*\\.py$` and lib/[a-z]+/ and s/old/new/",
+        r'Match r"lib/\d+/x.js" or (src|lib)/.+',
+        "Add import 'lib/x.css', require(\"./lib/x.js\"), jest.mock('lib/y.js')",
+        "Add #include <lib/x.h>",
+        "<pre>\nload lib/x.js\n</pre>",
+        "Match `lib/(x|y)/z.js`",
+        "1. Run: node lib/x.js\n- uv run pytest -q tests/x.py tests/y.py",
+        "Add `export * from 'lib/x.js'` and `const at = lib/x.js`, and run `pytest tests/x.py`.",
+    ],
+)
+def test_code_in_a_task_is_not_leased_and_hides_nothing_after_it(code):
+    found = Finder([]).find("Add src/a.js", f"{code}\n\nThen edit src/b.js")
+    assert found == (["src/a.js", "src/b.js"], [])
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "~/.config/x/keys.json",
+        "~sam/x/keys.json",
+        "$HOME/x/keys.json or ${XDG_CONFIG_HOME}/x/ or $(HOME)/x/",
+        "%APPDATA%/Editor/keys.json or %APPDATA%\\Editor\\keys.json",
+        "/etc/x/keys.json",
+        "~/Library/Application Support/Editor/keys.json",
+        "/Library/Application\\ support/Editor/keys.json",
+        "C:\\Program Files (x86)\\Editor\\keys.json",
+        '`~/my things/x/keys.json` or "/opt/my things/keys.json"',
+        "`keys.json` in ~/.config",
+    ],
+)
+def test_a_home_or_system_folder_is_not_leased(place):
+    assert Finder([]).find("Save", f"Write {place} from Sources/a.swift") == (
+        ["Sources/a.swift"],
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        "Reference: lib/x.js lines 10-20, and the loop in lib/y.js",
+        "- **References:** `lib/x.js`, [lib/y.js](../lib/y.js)",
+        "References:\n- lib/x.js\n- The loop in lib/y.js",
+        "## See also\n\nlib/x.js\nlib/y.js",
+        "- Read first:\n  - lib/x.js\n  - lib/y.js\n- Edit src/b.js",
+        "- _Requirements: 1.1, lib/x.js_\n- _Leverage: lib/y.js_",
+        "Be quick (ref: lib/x.js) in src/b.js. Spec: lib/y.js. Edit src/b.js",
+        "See lib/x.js (lines 1-9) and `lib/y.js`, and edit src/b.js",
+        "For details see: lib/x.js\n**Validates: Requirements 1.2, lib/y.js**",
+        "Requirements: 1.1, lib/x.js\nThe reference implementation in lib/y.js helps",
+        "Reference - lib/x.js\nImport `lib/y.js`",
+        "See the loop in lib/x.js. Keep it similar to lib/y.js",
+        "Import { x } from `lib/x.js`. Use lib/y.js as a reference.",
+    ],
+)
+def test_a_reference_is_only_read(reference):
+    found = Finder([]).find("Add src/a.js", f"{reference}\n\nThen edit src/b.js")
+    assert found == (["src/a.js", "src/b.js"], ["lib/x.js", "lib/y.js"])
+
+
+@pytest.mark.parametrize(
+    ("body", "path"),
+    [
+        ("Requirements:\n- Create src/a.js", "src/a.js"),
+        ("Write the API reference: docs/api.md", "docs/api.md"),
+        ("Files:\n\n    - src/a.js", "src/a.js"),
+        ("1. First\n\n    Edit src/a.js", "src/a.js"),
+        ("Edit the file\n      src/a.js", "src/a.js"),
+        ("Serve GET /health in src/a.js", "src/a.js"),
+        ("Remove the import of x from src/a.js", "src/a.js"),
+        ("Run `mkdir -p src/new`", "src/new"),
+        ("Add a button to see the cart in src/a.js", "src/a.js"),
+        ("Write it in bash src/a.sh", "src/a.sh"),
+        ("Edit src\\new\\data.js", "src/new/data.js"),
+        ("Edit **app/(shop)/[id]/+page.svelte**", "app/(shop)/[id]/+page.svelte"),
+        ("Edit app/routes/$id/page.tsx", "app/routes/$id/page.tsx"),
+        ("Write a test\\n\\nPut it in src/a.js\\n", "src/a.js"),
+    ],
+)
+def test_what_only_resembles_code_or_a_reference_is_leased(body, path):
+    assert Finder([]).find("Build it", body) == ([path], [])
+
+
+def test_indented_code_right_below_a_box_stays_code(imported):
+    imported("- [ ] Add src/a.js\n\n      load lib/x.js\n- [ ] Add\n      src/b.js\n")
+    assert [task.writes for task in imported.tasks] == [["src/a.js"], ["src/b.js"]]
+    assert imported.tasks[0].description == "Add src/a.js\n\n    load lib/x.js"
+
+
+@pytest.mark.parametrize("finished_too", [False, True])
+def test_an_optional_box_is_named_and_left_out_and_the_order_around_it_is_kept(
+    imported, finished_too
+):
+    text = "- [ ] 1.1 *Add*\n- [ ]* 1.2 Test\n- [x]* 1.3 Done\n"
+    text += "- [ ]\\* 2.1 All\n  - [ ] 2.2 Part\n- [ ] 3.1 Ship\n"
+    assert imported(text, finished_too=finished_too) == {"1.1": [], "3.1": ["1.1"]}
+    assert re.fullmatch(r"4 left out, as optional .*`\*`.*: 1.2, 1.3, 2.1.* 2.2", imported.said)
+
+
+@pytest.mark.parametrize("part", ["1.2 Test", "Test"])
+def test_a_box_with_only_optional_parts_is_still_a_task_without_their_paths(imported, part):
+    assert imported(f"- [ ] 1.1 Add src/a.py\n  - [ ]* {part} in tests/a.py\n") == {"1.1": []}
+    assert imported.tasks[0].writes == ["src/a.py"]
+    assert "optional" in imported.said
+
+
+def test_a_box_that_opens_with_emphasis_is_not_optional(imported):
+    assert len(imported("- [ ] *Add* it\n- [ ]**Test** it\n- [ ]*Ship* it\n")) == 3

@@ -16,7 +16,8 @@ from wavelease.text import listed, storable
 
 _BULLET = r"(?:[-*+\u2022\u2013]|\d{1,9}[.)])"
 _BRACKETS = r"\\?\[ {0,2}([^\]\\]?) {0,2}\\?\](?!\()"
-_BOX = re.compile(rf"( *)(?:{_BULLET} *)?(?:{_BRACKETS}|([\u2610-\u2612])) *(.*)")
+_OPTIONAL = r"\\?\*(?= |\d+\.|$)"  # As Kiro marks it: `- [ ]* 1.2 Test it`.
+_BOX = re.compile(rf"( *)(?:{_BULLET} *)?(?:{_BRACKETS}|([\u2610-\u2612]))({_OPTIONAL})? *(.*)")
 _ODD_BOX = re.compile(r"[\W\d]{0,20}\[.?\][*\s]")
 _LISTED = re.compile(rf" *{_BULLET} +\S")
 _HEADING = re.compile(r" *(#{1,6}) +(.*)")
@@ -45,6 +46,7 @@ class _Box:
     words: str
     headings: tuple[str, ...]
     parent: "_Box | None"
+    is_optional: bool
     below: list[str] = field(default_factory=list)
     has_open_part: bool = False
 
@@ -63,7 +65,7 @@ def read(text: str) -> Listing:
         )
     listing, shared = Listing(_kind(boxes)), _shared_headings(boxes)
     for box in reversed(boxes):
-        if box.parent and (box.has_open_part or box.mark not in _TICKS):
+        if box.parent and not box.is_optional and (box.has_open_part or box.mark not in _TICKS):
             box.parent.has_open_part = True
     items = [_item(listing, box, shared) for box in boxes]
     _order(boxes, items)
@@ -92,12 +94,13 @@ def _scan(text: str) -> tuple[list[_Box], list[int], list[int], list[int]]:
             above.pop()
         while line and len(above) > 1 and above[0].indent < indent <= above[-1].indent:
             above.pop()
-        words = _MARK_FIRST.sub(r"\2\1", box[4]) if box else ""
-        if box and is_box and not (above and _is_step(words, above[-1])):
+        words = _MARK_FIRST.sub(r"\2\1", box[5]) if box else ""
+        if box and is_box and (box[4] or not (above and _is_step(words, above[-1]))):
             headings = _outside(headings, _LIST_LEVEL + indent - 1)
             path = tuple(headings.values())
             mark, parent = box[2] or box[3] or " ", above[-1] if above else None
-            boxes.append(_Box(number, indent, mark, words, path, parent))
+            is_optional = bool(box[4] or (parent and parent.is_optional))
+            boxes.append(_Box(number, indent, mark, words, path, parent, is_optional))
             above.append(boxes[-1])
             if len(boxes) > MAX_TASKS:
                 raise Unreadable(f"this box is past the limit of {MAX_TASKS:,}", number)
@@ -181,9 +184,11 @@ def _item(listing: Listing, box: _Box, shared: int) -> Item:
     while parent:
         parents, parent = [parent.words, *parents], parent.parent
     item = Item(found[1] if found else slug, words, place, parallel=bool(marked))
-    item.body = textwrap.dedent("\n".join(box.below)).strip("\n")
+    item.body = _body(box)
     item.context = " > ".join([*box.headings[shared:], *parents])
-    if box.mark in _TICKS:
+    if box.is_optional:  # A run needs every task of its plan.
+        item.left_out = "optional (to include a box, remove the `*` after it)"
+    elif box.mark in _TICKS:
         item.left_out = FINISHED
     elif _STRUCK.fullmatch(words):
         item.left_out = "struck out"
@@ -192,6 +197,14 @@ def _item(listing: Listing, box: _Box, shared: int) -> Item:
     elif box.mark not in " \u2610":
         listing.remarks.append(f"{place}: [{box.mark}] is taken to be open; tick it if it is done")
     return listing.add(item, has_own_id=bool(found))
+
+
+def _body(box: _Box) -> str:
+    """Without its margin. A code block at its start keeps the four spaces that make it one."""
+    body = textwrap.dedent("\n".join(box.below)).strip("\n")
+    is_deep = all(line.startswith(" " * (box.indent + 6)) for line in box.below if line)
+    is_code = body and is_deep and not (box.below[0] or _LISTED.match(body) or _FENCE.match(body))
+    return textwrap.indent(body, "    ") if is_code and box.words else body
 
 
 def _order(boxes: list[_Box], items: list[Item]) -> None:

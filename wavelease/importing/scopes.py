@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from wavelease import paths
+from wavelease.importing.prose import SPACED_PATH, passages
 
 _SUFFIXES = frozenset(
     re.findall(
@@ -22,16 +23,21 @@ _PRODUCT = re.compile(r"[A-Z]\w*\.js|(node|next|vue|express|three|chart)\.js")
 _CODE = re.compile(r"(process|meta)\.env|(res|req|resp|response|request)\.json|spark\.sql")
 # Dashes, arrows and the punctuation of Chinese and Japanese end a word too.
 _BREAKS = r"\s`\"'\u2013-\u201d\u2026\u2192\u3001-\u3011\uff01-\uff0c\uff1a-\uff1f,;|"
-# A path with spaces, which is no command with its arguments.
-_SPACED = r"(?!bin/|scripts/)\w[\w-]{0,99}/[\w/-]{1,199}(?: \w[\w-]{0,50}){1,5}\.\w{1,9}"
-_TOKEN = re.compile(rf"`([^`\s]{{1,400}}|{_SPACED})`|([^{_BREAKS}]{{1,400}})")
+_TOKEN = re.compile(rf"`([^`\s]{{1,400}}|{SPACED_PATH})`|([^{_BREAKS}]{{1,400}})")
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\(([^()\s]{1,400})\)")
 _ONLY_READ = re.compile(
-    r"\b(following|per|see|read|like|using|against|(based|modell?ed) on|(according|refer) to|"
-    r"(described|defined|specified|documented) in|"
-    r"(not|never|don.t|without) (touch|chang|edit|modify)\w*)( the)? $|\bfrom ['\"]$",
+    r"\b(following|per|see( also)?:?|cf\.?|read|consult|like|using|against|mirroring|as in|same as|"
+    r"(based|modell?ed) on|(according|refer|similar) to|inspired by|look at|"
+    r"(described|defined|specified|documented|shown|explained) in|"
+    r"(?<!to )(?<!can )(?<!should )see( [\w.]+){1,4} (in|at)|reference implementation (in|at)|"
+    r"(the|existing|same) (pattern|example|approach|convention)s? (in|from|of)|"
+    r"(copied|ported|adapted|import( \w+| \{[^{}]*\})?) from|^(import|references? -)|"
+    r"(not|never|don.t|without) (touch|chang|edit|modify)\w*)( the)? ['\"]?$|\bfrom ['\"]$",
     re.IGNORECASE,
 )
+_READ_AFTER = re.compile(r" \(?(for reference|as an? (reference|example|model|guide))\b")
+# Between the paths of one list, of which all are read if the first is.
+_AND = re.compile(r"""['"]?(?: \(?lines? [\d-]+\)?)?(?:,|,? and|,? or) ['"]?""")
 
 
 class Finder:
@@ -60,17 +66,23 @@ class Finder:
         return scope, paths.uncovered(dict.fromkeys(read), scope)
 
     def _candidates(self, text: str) -> Iterator[tuple[str, bool, bool]]:
-        text = _LINK.sub(_named_by_link, text).replace("->", " ")
-        for token in _TOKEN.finditer(text):
-            word = _trimmed(token[1] or token[2])
-            is_read = bool(_ONLY_READ.search(text[max(token.start() - 30, 0) : token.start()]))
+        """Each path, with whether it is sure to be one, and whether it is only read."""
+        for passage, is_reference in passages(text):
+            words = _LINK.sub(_named_by_link, passage).replace("->", " ")
+            last_read: re.Match[str] | None = None
+            for token in _TOKEN.finditer(words):
+                word = _trimmed(token[1] or token[2])
+                if path := self._path(word):
+                    is_read = is_reference or _is_only_read(token, last_read)
+                    last_read = token if is_read else None
+                    yield path, "/" in word or bool(token[1]) or word in self._known, is_read
+
+    def _path(self, word: str) -> str | None:
+        if self._is_path(word) if "/" in word else self._is_file_name(word):
             with suppress(ValueError):  # It is absolute, or leads out of the repository.
-                if "/" in word and self._is_path(word):
-                    if (path := paths.normalise(re.sub(r"[<{].*", "*", word))) != paths.ROOT:
-                        yield self._in_full(path), True, is_read
-                elif "/" not in word and self._is_file_name(word):
-                    is_sure = bool(token[1]) or word in self._known
-                    yield self._in_full(paths.normalise(word)), is_sure, is_read
+                if (path := paths.normalise(re.sub(r"[<{].*", "*", word))) != paths.ROOT:
+                    return self._in_full(path)
+        return None
 
     def _in_full(self, path: str) -> str:
         """People leave leading folders out. They are put back where only one way fits."""
@@ -85,7 +97,7 @@ class Finder:
     def _is_path(self, word: str) -> bool:
         first, last = word.removeprefix("./").partition("/")[0], word.rpartition("/")[2]
         is_address = re.search(r"[:=]|^[@$]|^[\w.-]+\.(com|org|io|net|dev)/", word)
-        is_code = word.count("(") != word.count(")")
+        is_code = word.count("(") != word.count(")") or word.count("[") != word.count("]")
         if is_address or is_code or _has_suffix(first):
             return False
         is_plausible = first in self._known or first in _USUAL_FOLDERS
@@ -96,6 +108,19 @@ class Finder:
             return True
         is_name = re.fullmatch(r"\.?\w[\w.-]*\.\w+", word) and _has_suffix(word)
         return bool(is_name) and not (_PRODUCT.fullmatch(word) or _CODE.fullmatch(word))
+
+
+def _is_only_read(token: re.Match[str], last_read: re.Match[str] | None) -> bool:
+    words, start = token.string, token.start()
+    return bool(
+        _ONLY_READ.search(words, max(start - 60, 0), start)
+        or _READ_AFTER.match(words, token.end())
+        or (
+            last_read
+            and last_read[0][-1] not in ".)"
+            and _AND.fullmatch(words, last_read.end(), start)
+        )
+    )
 
 
 def _has_suffix(name: str) -> bool:
