@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.repos import Repo
 from wavelease import Plan
-from wavelease.editors import registration
+from wavelease.editors import commented_json, registration
 
 FILES = {".mcp.json", ".cursor/mcp.json", ".codex/config.toml", "plan.yaml"}
 THEIRS = {"mcpServers": {"db": {"command": "db-mcp"}}, "note": "é"}
@@ -32,12 +32,13 @@ def test_init_writes_a_plan_and_registers_both_servers_with_no_token(shell, proj
         assert "director" in servers["wavelease-director"]["args"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_init_merges_into_what_is_there_and_can_be_repeated(shell, project, encoding):
     (project / ".codex").mkdir()
+    theirs = json.dumps(THEIRS, indent=4, ensure_ascii=False)
     settings = '# Mine.\r\nmodel = "x"\r\n\r\n[mcp_servers.wavelease]\r\ncommand = "own"\r\n'
     (project / ".codex/config.toml").write_bytes(settings.encode(encoding))
-    (project / ".mcp.json").write_bytes(json.dumps(THEIRS, indent=4).encode(encoding))
+    (project / ".mcp.json").write_bytes(theirs.encode(encoding))
     (project / "plan.yaml").write_text("mine")
     shell("init")
     merged = json.loads((project / ".mcp.json").read_text())
@@ -51,9 +52,9 @@ def test_init_merges_into_what_is_there_and_can_be_repeated(shell, project, enco
 
 def test_one_file_that_cannot_be_read_leaves_all_as_they_were(shell, project):
     (project / ".cursor").mkdir()
-    (project / ".cursor/mcp.json").write_text('{"mcpServers": {}  // Mine.\n}')
+    (project / ".cursor/mcp.json").write_text('{"mcpServers": {}  // Mine.\n"a": 1}')
     refusal = shell("init", status=2).err
-    assert all(words in refusal for words in (".cursor/mcp.json", "line 1", "comments"))
+    assert all(words in refusal for words in (".cursor/mcp.json", "line 2", "not valid JSON"))
     assert Repo(project).git("ls-files", "--others").split() == [".cursor/mcp.json"]
 
 
@@ -89,3 +90,42 @@ def test_a_file_that_two_editors_share_gets_what_both_understand(shell, project)
     assert (project / ".cursor/mcp.json").is_symlink()
     servers = json.loads((project / ".mcp.json").read_text())["mcpServers"]
     assert servers["wavelease"]["args"][-2:] == ["mcp", "coordinator"]
+
+
+def test_init_keeps_the_comments_and_layout_of_a_json_file(shell, project):
+    head = '// Ours.\r\n{\r\n\t"mcpServers": {\r\n\t\t"db": {"url": "http://a/*b*/"}'
+    tail = "\r\n\t}\r\n\t/* The end, } */\r\n}\r\n"
+    (project / ".mcp.json").write_bytes(f"{head} // Café.{tail}".encode())
+    shell("init")
+    written = (project / ".mcp.json").read_bytes().decode()
+    assert written.startswith(f'{head}, // Café.\r\n\t\t"wavelease": {{\r\n\t\t\t"command"')
+    assert written.endswith(tail)
+    servers = commented_json.load(written)["mcpServers"]
+    assert list(servers) == ["db", "wavelease", "wavelease-director"]
+    assert servers["db"] == {"url": "http://a/*b*/"}
+    assert "Wrote" not in shell("init").err
+
+
+@pytest.mark.parametrize("gap", ["", "\xa0", ' /* "a\xa0}, */ ', ' // "servers": {,\n'])
+@pytest.mark.parametrize(
+    ("form", "others", "known"),
+    [
+        ("_", {}, {}),
+        ("_{_}_", {}, {}),
+        ('{_"servers"_:_null_}', {}, {}),
+        ('{"servers":_{_}_,_}', {}, {}),
+        ('{"servers": {"a": 1}, "servers": {"b": [1_,_]_,_}}', {}, {"b": [1]}),
+        ('{"a":_{"servers": {}}_}', {"a": {"servers": {}}}, {}),
+        ('{"a": "\\",}\xa0//\\\\"_,_"servers": {"b": 1_}}', {"a": '",}\xa0//\\'}, {"b": 1}),
+    ],
+)
+def test_json_keeps_its_meaning_wherever_its_comments_stand(form, others, known, gap):
+    written = commented_json.with_members(form.replace("_", gap), "servers", {"new": {}})
+    assert commented_json.load(written) == others | {"servers": known | {"new": {}}}
+    assert written.count(gap.strip() or "_") == form.count("_") * bool(gap.strip())
+
+
+@pytest.mark.parametrize("text", ["{,}", '{"a": [1,,]}', "{} /* Open", "{'a': 1}"])
+def test_other_mistakes_in_json_are_still_refused(text):
+    with pytest.raises(ValueError, match="line 1"):
+        commented_json.load(text)

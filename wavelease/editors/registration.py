@@ -1,8 +1,6 @@
 """Writes a starter plan, and registers the MCP servers in each editor's project file."""
 
-import json
 import os
-import re
 import shutil
 import sys
 import tomllib
@@ -14,7 +12,8 @@ from typing import Any
 
 import tomlkit
 
-from wavelease.decoding import decode
+from wavelease.decoding import decode, with_unix_line_ends
+from wavelease.editors import commented_json
 from wavelease.errors import Code, PlanError, WaveleaseError
 
 SERVERS = {"wavelease": "coordinator", "wavelease-director": "director"}
@@ -70,16 +69,14 @@ def edits(root: Path) -> list[Edit]:
 
 def _json(file: Path, editor: str, entry: Entry) -> Edit:
     text = _read(file)
+    old = with_unix_line_ends(text)
     try:
-        document = json.loads((text.strip() and text) or "{}")
+        document = commented_json.load(old)
     except ValueError as error:
-        why = f"{error}. It must be plain JSON, without comments or trailing commas"
-        raise _unreadable(file, why) from None
+        raise _unreadable(file, f"it is not valid JSON: {error}") from None
     if not (new := _missing(file, document, "mcpServers", entry)):
         return Edit(file, None, editor)
-    document["mcpServers"] = (document.get("mcpServers") or {}) | new
-    indent = re.search(r"^[ \t]+", text, re.MULTILINE)
-    written = json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+    written = commented_json.with_members(old, "mcpServers", new)
     return Edit(file, _with_line_ends_of(text, written), editor)
 
 
@@ -92,7 +89,7 @@ def _toml(file: Path) -> Edit:
         }
 
     text = _read(file)
-    old = text.replace("\r\n", "\n")
+    old = with_unix_line_ends(text)
     try:
         new = _missing(file, tomllib.loads(old), "mcp_servers", entry)
     except tomllib.TOMLDecodeError as error:
