@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from tests.support.repos import Repo
-from wavelease import Plan
+from wavelease import Plan, WaveleaseError
 from wavelease.editors import commented_json, registration
 
 FILES = {".mcp.json", ".cursor/mcp.json", ".codex/config.toml", "plan.yaml"}
@@ -129,3 +129,20 @@ def test_json_keeps_its_meaning_wherever_its_comments_stand(form, others, known,
 def test_other_mistakes_in_json_are_still_refused(text):
     with pytest.raises(ValueError, match="line 1"):
         commented_json.load(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        (".mcp.json", "```json\n{}\n```\n", "Markdown code block"),
+        (".codex/config.toml", "```toml\na = 1\n```\n", "Markdown code block"),
+        (".codex/config.toml", "a =\xa01\n", "no-break space"),
+    ],
+)
+def test_settings_that_were_broken_by_pasting_are_refused_with_the_cause(
+    tmp_path, name, text, cause
+):
+    (tmp_path / ".codex").mkdir()
+    (tmp_path / name).write_bytes(text.encode())
+    with pytest.raises(WaveleaseError, match=cause):
+        registration.edits(tmp_path)

@@ -440,3 +440,15 @@ def test_a_box_with_only_optional_parts_is_still_a_task_without_their_paths(impo
 
 def test_a_box_that_opens_with_emphasis_is_not_optional(imported):
     assert len(imported("- [ ] *Add* it\n- [ ]**Test** it\n- [ ]*Ship* it\n")) == 3
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("form", ["{}", "```markdown\n{}```\n"])
+def test_a_list_reads_the_same_in_each_encoding_and_in_a_fence(imported, encoding, form):
+    imported(form.format("- [ ] 1.1 Add the café\u2019s menu\n").encode(encoding))
+    assert [task.description for task in imported.tasks] == ["Add the café\u2019s menu"]
+
+
+def test_a_box_that_was_copied_with_a_terminals_colours_is_still_a_task(imported):
+    text = "- [x] 1.1 Add the café\n\x1b[32m- [ ] 1.2 Test it\x1b[0m\n\f- [ ] 1.3 Ship it\n"
+    assert imported(text) == {"1.2": [], "1.3": ["1.2"]}

@@ -86,6 +86,11 @@ def test_a_fence_that_is_not_the_whole_file_is_named_as_the_cause(form):
         load(form.format(PLAN).encode())
 
 
+def test_a_comment_above_a_json_plan_is_named_as_the_cause():
+    with pytest.raises(PlanError, match="a comment starts with #, not //"):
+        load(b'// Exported.\n{\n  "tasks": []\n}')
+
+
 def test_two_code_blocks_are_not_taken_for_one():
     text = "```sh\nmake\n```\nWords\n```\nend\n```\n"
     assert unfenced(text) == text

@@ -73,7 +73,7 @@ def _json(file: Path, editor: str, entry: Entry) -> Edit:
     try:
         document = commented_json.load(old)
     except ValueError as error:
-        raise _unreadable(file, f"it is not valid JSON: {error}") from None
+        raise _unreadable(file, f"it is not valid JSON: {error}{_pasting_hint(old)}") from None
     if not (new := _missing(file, document, "mcpServers", entry)):
         return Edit(file, None, editor)
     written = commented_json.with_members(old, "mcpServers", new)
@@ -93,7 +93,7 @@ def _toml(file: Path) -> Edit:
     try:
         new = _missing(file, tomllib.loads(old), "mcp_servers", entry)
     except tomllib.TOMLDecodeError as error:
-        raise _unreadable(file, str(error)) from None
+        raise _unreadable(file, f"{error}{_pasting_hint(old)}") from None
     return Edit(file, _with_line_ends_of(text, _with_servers(old, new)) if new else None, "Codex")
 
 
@@ -131,6 +131,12 @@ def _read(file: Path) -> str:
         raise _unreadable(file, str(error)) from None
     except PlanError as error:
         raise _unreadable(file, error.problems[0].message) from None
+
+
+def _pasting_hint(text: str) -> str:
+    if text.lstrip().startswith(("```", "~~~")):
+        return "; keep only what is inside the Markdown code block"
+    return "; if a no-break space stands there, retype it as a plain space" * ("\xa0" in text)
 
 
 def _with_line_ends_of(old: str, new: str) -> bytes:

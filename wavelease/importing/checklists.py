@@ -12,7 +12,7 @@ from itertools import groupby
 
 from wavelease.importing.items import FINISHED, Item, Listing, Unreadable
 from wavelease.plan.model import MAX_TASKS
-from wavelease.text import listed, storable
+from wavelease.text import listed, printable
 
 _BULLET = r"(?:[-*+\u2022\u2013]|\d{1,9}[.)])"
 _BRACKETS = r"\\?\[ {0,2}([^\]\\]?) {0,2}\\?\](?!\()"
@@ -142,7 +142,7 @@ def _is_step(words: str, parent: _Box) -> bool:
 def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
     """Each with its number, and whether it is in a code block or a comment."""
     closer, opened_at, margin, hides_box = None, 0, "", False
-    for number, raw in enumerate(storable(text).split("\n"), 1):
+    for number, raw in enumerate(printable(text.replace("\f", "")).split("\n"), 1):
         line = re.sub("[\xa0\u2007\u202f]", " ", raw).replace("\u200b", "")
         indent = line[: len(line) - len(line.lstrip())]
         line = (indent.expandtabs(4) + line.lstrip().replace("\t", " ")).rstrip()

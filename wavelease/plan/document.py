@@ -21,6 +21,7 @@ _MAX_DEPTH = 64
 _MAX_ITEMS = 50_000
 _NULLS = ("", "~", "null", "Null", "NULL")
 _LITERAL = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?([eE][-+]?\d{1,2})?|true|false|True|False")
+_C_COMMENT = re.compile(r"\s*(//|/\*)")
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 Location = tuple[str | int, ...]
@@ -160,6 +161,8 @@ class Document:
         source = "".join(text.split("\n")[line - 1 : line])
         if re.search("^(```|~~~)", text, re.MULTILINE):
             message += "; keep only what is inside the Markdown code block"
+        elif comment := _C_COMMENT.match(text) or _C_COMMENT.match(source):
+            message += f"; a comment starts with #, not {comment[1]}"
         elif re.match(r" *\t", source):
             message += "; indent with spaces, not tabs"
         elif "mapping values" in message:
