@@ -31,6 +31,12 @@ _NOTHING = re.compile(
     r"(?: (?:were |was )?(?:found|identified|new|left|remain\w*|to report))?\W*",
     re.IGNORECASE,
 )
+_NO_CHANGE = re.compile(
+    r"^[ \t>#*_`-]*NO[ _]CHANGES?(?: NEEDED)?[*_`]*:[\s*_`]*(\S.*)"
+    r"|\bno (?:\w+ )?changes? (?:is |are |was |were )?(?:needed|required|necessary)"
+    r"(?:,? (?:because|since|as) |: )(\S.*)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _FENCED = re.compile(r"^```\w*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _GRAVITY = [Verdict.PASS, Verdict.CONCERN, Verdict.FAIL]
 
@@ -64,6 +70,12 @@ def read(text: str, is_checker: bool, schema: Schema | None) -> Answer:
         if answer.verdict == Verdict.FAIL and not answer.findings:
             answer.findings = [_finding("P1", body.strip() or "It failed, and gave no reason.")]
     return answer
+
+
+def why_no_change(text: str) -> str | None:
+    """The reason that an implementer gives for having changed nothing."""
+    found = _NO_CHANGE.search(text)
+    return cut((found[1] or found[2]).strip(), 1_000) if found else None
 
 
 def require_fit(text: str, schema: Schema) -> None:

@@ -24,6 +24,8 @@ class DecisionClass(StrEnum):
     RUN_BUDGET = "run-budget"
     ATTEMPT_CAP = "attempt-cap"
     EXTENSION_CAP = "extension-cap"
+    BRANCH = "branch"
+    RESTORED = "restored"
     QUESTION = "question"
     DEVIATION = "deviation"
     APPROVAL = "approval"

@@ -141,6 +141,8 @@ class TaskReport(View):
     """The commit to which its verdict belongs."""
     findings: list[Finding]
     commit: str | None
+    changed: bool | None
+    """Whether it has landed anything. Null unless it is an implementer, with a repository."""
     stalled: bool
     harness: str | None
     """Null for a command, and until a worker has chosen one."""
@@ -215,10 +217,21 @@ class Submitted(RunSummary):
     warnings: list[str]
 
 
+class Caveat(View):
+    """Something to know before trusting a run's result."""
+
+    kind: Literal["concern", "overruled", "unchanged", "set_aside", "lost"]
+    task: str | None
+    text: str
+    details: list[str]
+    """Findings, reasons or files. Empty for a reader who may not see agents' work."""
+
+
 class Report(RunSummary):
     """Everything about a run."""
 
     tasks: list[TaskReport]
+    caveats: list[Caveat]
     decisions: list[Decision]
     extensions: Extensions
     loose_tasks: list[Subtask]

@@ -1,6 +1,7 @@
 """The request bodies of the API, and what agent workers and the coordinator say to each other."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,6 +18,7 @@ MAX_RESULT = 1_000_000
 MAX_LOG = 50_000_000
 MAX_FINDINGS = 100
 MAX_FINDING = 8_000
+MAX_SET_ASIDE = 50
 MAX_CONVERSATION = 30_000_000
 MOST_USAGE = 10**15
 PRESENCE_INTERVAL = 3.0
@@ -299,13 +301,20 @@ class Assignment(BaseModel):
     """The commit to start from, in place of the branch's head."""
     merging: str | None
     """A commit to merge with that one first. The task is to resolve their conflicts."""
+    landed: list[str]
+    """Commits that the branch must hold."""
+    pristine: bool
+    """Its checkout has nothing that another attempt left, not even a cache."""
+    path: list[str]
     copy_files: list[str]
     setup: str | None
     command: str | None
     harness: str | None
     brief: Brief
     saved_work: str | None
-    """The ref of the earlier work from which a model goes on."""
+    """The ref of the earlier work from which it goes on."""
+    verify_only: bool
+    """That work is finished. If it fits the branch, no agent runs."""
     protected: list[str]
     verify: str | None
     artifacts: list[str]
@@ -361,6 +370,16 @@ Reported = Literal[
 ]
 
 
+class Trouble(StrEnum):
+    """A cause for an attempt's end that calls for something other than a plain retry."""
+
+    CANNOT_START = "cannot_start"
+    """The plan's `setup` or `verify`."""
+    BRANCH_LACKS_WORK = "branch_lacks_work"
+    NOT_VERIFIED = "not_verified"
+    """The work is finished, and has yet to be verified as it would land."""
+
+
 class Finish(Heartbeat):
     outcome: Reported
     error: Output | None = None
@@ -375,6 +394,12 @@ class Finish(Heartbeat):
     retry_after: float | None = Field(None, ge=0, le=86_400)
     """Set when the agent itself was told to try later: for how long, or 0 if it was not told."""
     work: Work | None = None
+    set_aside: list[Output] = Field([], max_length=MAX_SET_ASIDE)
+    """Files that the agent wrote, and that are no part of its change."""
+    unchanged_because: Output | None = Field(None, max_length=2_000)
+    verified_only: bool = False
+    """No agent ran, so the result of the attempt before stands."""
+    trouble: Trouble | None = None
     terminated: bool = False
     """An operator ended it, so it must not come back by itself."""
 

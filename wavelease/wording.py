@@ -1,6 +1,9 @@
 """A run's state and spend in words, the same in the terminal, the board and notifications."""
 
+from datetime import datetime
+
 from wavelease.delivery import DeliveryReport, Stage
+from wavelease.durations import format_duration
 from wavelease.initiatives import Initiative, InitiativeStatus
 from wavelease.knowledge import Entry, Kind, Standing
 from wavelease.money import format_dollars
@@ -42,6 +45,10 @@ def spending(spend: Spend) -> str:
         limit = f" of {spend.budget_tokens:,}" if spend.budget_tokens else ""
         words += f", {spend.tokens:,}{limit} tokens"
     return words
+
+
+def took(start: datetime, end: datetime) -> str:
+    return format_duration((end - start).total_seconds())
 
 
 def current_pass(task: TaskReport) -> str:

@@ -48,6 +48,14 @@ def read_plain(file: Path, offset: int = 0, most: int = -1) -> bytes:
         return stream.read(most)
 
 
+def read_if_plain(file: Path, most: int = 10_000_000) -> bytes:
+    """Nothing, if an agent has removed the file or put something else in its place."""
+    try:
+        return read_plain(file, most=most) or b""
+    except OSError:
+        return b""
+
+
 def emptied(path: Path) -> Path:
     remove(path)
     path.mkdir(parents=True)

@@ -8,7 +8,13 @@ from wavelease.settings import Settings
 from wavelease.text import listed
 
 # Raised by the policy worker alone. They cannot be withdrawn, and `resume` does not lift them.
-POLICY_CLASSES = (DecisionClass.RUN_BUDGET, DecisionClass.ATTEMPT_CAP, DecisionClass.EXTENSION_CAP)
+POLICY_CLASSES = (
+    DecisionClass.RUN_BUDGET,
+    DecisionClass.ATTEMPT_CAP,
+    DecisionClass.EXTENSION_CAP,
+    DecisionClass.BRANCH,
+    DecisionClass.RESTORED,
+)
 APPROVAL_LASTS = timedelta(hours=24)
 
 
@@ -32,6 +38,15 @@ _BUILT_IN: dict[str, ClassRules] = {
         options=_options(
             force="Force one more fix cycle", accept="Accept the work as it is", stop=_STOP
         )
+    ),
+    DecisionClass.BRANCH: ClassRules(
+        severity=Severity.HIGH,
+        options=_options(
+            land_again="Land the work again", accept="Accept the branch as it is", stop=_STOP
+        ),
+    ),
+    DecisionClass.RESTORED: ClassRules(
+        severity=Severity.HIGH, options=_options(go_on="Go on with the run", stop=_STOP)
     ),
     DecisionClass.QUESTION: ClassRules(answerers=["service", "director", "human"]),
     DecisionClass.DEVIATION: ClassRules(due_in="4h"),

@@ -12,7 +12,7 @@ from coordinator.policy import budget_decisions, fixes
 from coordinator.runs import jobs, progress, steering
 from coordinator.runs.change import Change
 from coordinator.runs.jobs import POLICY_WORKER
-from coordinator.store.tables import Decision, Task, Wait
+from coordinator.store.tables import Decision, JobKind, Task, Wait
 from wavelease.decisions import UNANSWERED, Answer, DecisionClass
 
 
@@ -61,6 +61,11 @@ def _take_effect(change: Change, decision: Decision, answer: Answer) -> None:
         steering.cancel(change, run, f"{by} answered stop")
     elif decision.kind == DecisionClass.RUN_BUDGET:
         budget_decisions.extend(change, decision, answer.amount or 0)
+    elif decision.kind == DecisionClass.BRANCH:
+        again = decision.id if answer.option == "land_again" else None
+        change.add_job(JobKind.SETTLE_BRANCH, run.key, run, payload=again)
+    elif decision.kind == DecisionClass.RESTORED:
+        change.moved_runs[run] = change.actor
     elif task is None:
         if answer.option == "force" and (delivery := deliveries.of(change.session, run)):
             delivery.forced_because = answer.rationale

@@ -34,6 +34,7 @@ def advance(change: Change, delivery: Delivery, seen: Seen) -> Order | Waits:
     course = _Course(change, delivery, seen)
     course.take_note()
     for rule in (
+        course.lacking_work,
         course.ended_elsewhere,
         course.held,
         course.out_of_date,
@@ -75,6 +76,18 @@ class _Course:
                 delivery.commits = delivery.commits[-1:]
                 records.leave_queue(change, delivery, f"{seen.onto} was rewritten")
             approvals.void_if_outdated(change, delivery)
+
+    def lacking_work(self) -> Next:
+        change, run, pull = self._change, self._run, self._seen.pull
+        is_ours = (
+            run.status in OPEN_RUN and not run.cancelling and not (pull and pull.state != "open")
+        )
+        if not (is_ours and self._seen.lacks_work):
+            return None
+        reason = "its branch no longer holds all that it has landed"
+        records.leave_queue(change, self._delivery, reason)
+        change.check_branch(run)
+        return Waits(reason, for_a_person=True)
 
     def ended_elsewhere(self) -> Next:
         change, delivery, pull = self._change, self._delivery, self._seen.pull

@@ -4,19 +4,22 @@ import hashlib
 import re
 from collections.abc import Iterator
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from coordinator import links
 from coordinator.delivery.sight import Publish
+from coordinator.runs import caveats
 from coordinator.runs.change import Change
 from coordinator.runs.summaries import spend_of
-from coordinator.store.tables import Delivery, Task
+from coordinator.store.tables import Attempt, Delivery, Task
+from wavelease.caveats import within
 from wavelease.report import TaskStatus
 from wavelease.text import cut, headline, printable
-from wavelease.wording import spending
+from wavelease.wording import spending, took
 
 # With the limits on each part, the body stays under GitHub's 65,536 characters.
 _MOST_ROWS = 40
+_ROOM_FOR_CAVEATS = 8_000
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$!=+-]")
 # These would mention a person, or refer to an issue and so perhaps close it.
 _CALLS = re.compile(r"[@#]|(?<=:)/|(?<=GH)(?=\\?-)", re.IGNORECASE)
@@ -44,6 +47,13 @@ def _lines(change: Change, delivery: Delivery) -> Iterator[str]:
     if delivery.parent:
         yield f"Stacked on run {_text(delivery.parent.run_id)}.\n"
 
+    if known := caveats.of_run(change.session, run):
+        yield "**Before you merge**\n"
+        for caveat in within(known, _ROOM_FOR_CAVEATS):
+            yield f"- {_line(caveat.text)}"
+            yield from (f"  - {_line(detail)}" for detail in caveat.details)
+        yield ""
+
     query = select(Task).filter_by(run_key=run.key).order_by(Task.position)
     tasks = change.session.scalars(query.limit(_MOST_ROWS + 1)).all()
     yield "| Task | Agent | What | Outcome |\n|---|---|---|---|"
@@ -64,7 +74,15 @@ def _lines(change: Change, delivery: Delivery) -> Iterator[str]:
 
     spent = spending(spend_of(run, unknown=run.metered is False))
     evidence = "" if board else " `wavelease status` and `wavelease logs` show its evidence."
-    yield f"\nSpent: {_text(spent)}. Run {linked(run.run_id, links.to_run(run.run_id))}.{evidence}"
+    # Not until now, or the text would change with every look.
+    last = select(func.max(Attempt.ended_at)).join(Task).where(Task.run_key == run.key)
+    time = took(run.created_at, change.session.scalar(last) or run.created_at)
+    name = linked(run.run_id, links.to_run(run.run_id))
+    yield f"\nSpent: {_text(spent)}. Took {time}. Run {name}.{evidence}"
+
+
+def _line(words: str) -> str:
+    return _text(" ".join(words.split()))
 
 
 def _text(words: str) -> str:

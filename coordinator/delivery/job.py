@@ -125,6 +125,7 @@ def _look(change: Change, delivery: Delivery) -> Look:
         latest_merge=change.session.scalar(latest.limit(1)),
         head=delivery.head,
         base_commit=delivery.base_commit,
+        landed=run.tips,
     )
 
 

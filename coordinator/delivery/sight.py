@@ -24,6 +24,8 @@ class Look:
     head: str | None
     base_commit: str | None
     """Where its branch, and the one that it goes onto, stood at the last look."""
+    landed: list[str]
+    """Commits that its branch must hold."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Seen:
     """The latest commit that the two share."""
     changed: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
+    lacks_work: bool = False
+    """Something that the run has landed is neither on its branch nor in `onto`."""
     lacks_latest_merge: bool = False
     base_was_rewritten: bool = False
     """`onto` lacks commits that it had at the last look."""

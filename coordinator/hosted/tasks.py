@@ -19,6 +19,7 @@ from coordinator.hosted.views import (
     Submission,
 )
 from coordinator.knowledge import lessons
+from coordinator.leases import locks
 from coordinator.leases.overview import Overview
 from coordinator.runs import claim as claiming
 from coordinator.runs import context, endings, line, own_attempt, predecessors, progress, subtasks
@@ -64,7 +65,8 @@ def get_context(backend: Backend, principal: Principal, run_id: str, name: str) 
 def claim(backend: Backend, principal: Principal, run_id: str, name: str) -> Claimed | Blocked:
     with driver.driving(backend, principal, run_id) as (change, run):
         task = driver.task_in(change.session, run, name)
-        if blocked := _gate(change, task) or _lease(change, task):
+        if blocked := _gate(change, task) or _lock(change, task) or _lease(change, task):
+            locks.release(change, task)  # A driver may never come back.
             return blocked
         unused_token = tokens.digest(secrets.token_hex())
         attempt = claiming.start(change, task, principal.actor, unused_token)
@@ -131,6 +133,12 @@ def _gate(change: Change, task: Task) -> Blocked | None:
     running = select(func.count()).where(Task.run_key == run.key, Task.status == TaskStatus.RUNNING)
     if (most := run.options.max_parallel) and (session.scalar(running) or 0) >= most:
         return Blocked(task_id=task.id, reason=f"the run may run {most} at once")
+    return None
+
+
+def _lock(change: Change, task: Task) -> Blocked | None:
+    if obstacle := locks.ask(change, task):
+        return Blocked(task_id=task.id, reason=f"waits for {obstacle}; claim it again later")
     return None
 
 

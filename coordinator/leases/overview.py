@@ -5,7 +5,9 @@ from sqlalchemy.orm import Session, joinedload
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
+from coordinator.leases import locks
 from coordinator.paging import Window
+from coordinator.store.database import clock
 from coordinator.store.tables import Lease, LeaseState, Scope
 from wavelease.paths import PathIndex
 from wavelease.report import LeaseReport, Page
@@ -66,7 +68,8 @@ def in_words(other: Lease, path: str, asking_run: str) -> str:
 def list_leases(backend: Backend, principal: Principal, window: Window) -> Page[LeaseReport]:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        return window.slice(leases_where(session, Lease.tenant == principal.tenant))
+        on_paths = leases_where(session, Lease.tenant == principal.tenant)
+        return window.slice(on_paths + locks.of_tenant(session, principal.tenant, clock(session)))
 
 
 def leases_where(session: Session, condition: ColumnElement[bool]) -> list[LeaseReport]:

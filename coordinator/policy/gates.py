@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from coordinator.delivery import deployments
+from coordinator.leases import locks
 from coordinator.policy import accounts, ceilings, cool_downs, limits
 from coordinator.runs import line, progress
 from coordinator.runs.change import Change
@@ -38,6 +39,8 @@ def refusal(change: Change, task: Task) -> str | None:
     if ceiling := ceilings.in_the_way(change, task):
         task.bottleneck, task.waiting_since = ceiling.key, task.waiting_since or change.now
         return _wait(change, task, Wait.ROOM, f"waits for room: {ceiling.words}")
+    if obstacle := locks.ask(change, task):
+        return _wait(change, task, Wait.LOCK, f"waits for {obstacle}")
     return None
 
 

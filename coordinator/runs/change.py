@@ -48,6 +48,10 @@ class Change:
         """Runs that may have ended, each with the actor that last ended a task of it."""
         self.freed: set[str] = set()
         """Ceilings and budgets that may have room again."""
+        self.unlocked: set[str] = set()
+        """Named locks that may be free."""
+        self.seen_whole: set[str] = set()
+        """Keys of runs whose branch has just been seen to hold all that they have landed."""
         self.dependents: dict[str, list[tuple[Dependency, Task]]] = {}
         """By task id, where they were read ahead: the unmet dependencies on that task."""
         self.actor = actor
@@ -107,6 +111,11 @@ class Change:
         if run.key not in self._reviews:
             self._reviews.add(run.key)
             self.add_job(JobKind.REVIEW, run.key, run)
+
+    def check_branch(self, run: Run) -> None:
+        """Have the policy worker see whether the run's branch holds all that it has landed."""
+        if not any((job.kind, job.subject) == (JobKind.CHECK_BRANCH, run.key) for job in self.jobs):
+            self.add_job(JobKind.CHECK_BRANCH, run.key, run)
 
     def record(
         self,

@@ -9,10 +9,12 @@ from coordinator.access import tokens
 from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.delivery import deployments
+from coordinator.leases import locks
 from coordinator.policy import budgets, ceilings, gates
 from coordinator.runs import line, progress, steps
 from coordinator.runs.change import Change
 from coordinator.runs.context import assignment
+from coordinator.runs.queries import last_with_work
 from coordinator.store.columns import new_id_in
 from coordinator.store.tables import Attempt, Purpose, Task, Wait
 from wavelease import lanes
@@ -60,8 +62,11 @@ def _obstacle(change: Change, task: Task, request: Claim) -> str | None:
 
 
 def start(change: Change, task: Task, worker: str, token_hash: str) -> Attempt:
+    if not ((saved := last_with_work(change.session, task)) and saved.finished):
+        task.result = None
     task.attempts += 1
-    task.verdict, task.result, task.findings = None, None, []
+    task.verdict, task.findings = None, []
+    locks.take(change, task)
     task.approved_until = progress.APPROVAL_USED if task.spec.approval else None
     if task.purpose == Purpose.DEPLOY:
         deployments.begin(change, task)

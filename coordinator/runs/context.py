@@ -8,6 +8,7 @@ from coordinator.knowledge import notes
 from coordinator.policy.checked_work import Graph
 from coordinator.runs import predecessors
 from coordinator.runs.change import Change
+from coordinator.runs.queries import last_with_work
 from coordinator.runs.reports import saved_ref
 from coordinator.store.tables import Attempt, Decision, Given, Patch, Purpose, Task
 from wavelease import refs
@@ -34,6 +35,9 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
     task = attempt.task
     run, spec, given = task.run, task.spec, task.given or _NOTHING
     deploys = task.purpose in (Purpose.DEPLOY, Purpose.VERIFY)
+    saved = last_with_work(change.session, task) if attempt.number > 1 else None
+    if saved and spec.run and not saved.finished:
+        saved = None  # A model goes on from its latest work. A command starts clean.
     return Assignment(
         attempt_id=attempt.id,
         number=attempt.number,
@@ -44,12 +48,16 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         source=run.source,
         commit=given.commit,
         merging=given.merging,
+        landed=run.tips,
+        pristine=deploys or task.purpose == Purpose.GATE,
+        path=run.options.path,
         copy_files=run.options.copy_files,
         setup=run.options.setup,
         command=spec.run,
         harness=task.harness,
         brief=brief(run.options, spec),
-        saved_work=_saved_work(change.session, attempt),
+        saved_work=refs.attempt(saved.id) if saved else None,
+        verify_only=bool(saved and saved.finished),
         protected=run.options.protected,
         trace=run.trace,
         verify=spec.verify,
@@ -90,15 +98,6 @@ def context(session: Session, attempt: Attempt) -> Context:
         checked_work=_checked_work(session, task) if blind else [],
         notes=notes.for_task(session, task, last.error if last else None),
     )
-
-
-def _saved_work(session: Session, attempt: Attempt) -> str | None:
-    """A model goes on from its latest. A command always starts clean."""
-    if attempt.task.spec.run or attempt.number == 1:
-        return None
-    saved = select(Attempt).where(Attempt.task_id == attempt.task.id, Attempt.commit.is_not(None))
-    last = session.scalar(saved.order_by(Attempt.number.desc()).limit(1))
-    return refs.attempt(last.id) if last else None
 
 
 def _checked_work(session: Session, checker: Task) -> list[CheckedWork]:

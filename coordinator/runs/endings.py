@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from coordinator.decisions import records
 from coordinator.delivery import deployments
 from coordinator.delivery import endings as deliveries
+from coordinator.leases import locks
 from coordinator.notifications import outbox
 from coordinator.policy import budgets, ceilings, cool_downs
 from coordinator.runs import progress, states
@@ -21,6 +22,7 @@ from wavelease.durations import format_duration
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, RunStatus, TaskStatus, Verdict
 from wavelease.text import counted, cut
+from wavelease.wire import Trouble
 
 _MAX_ERROR = 8_000
 # A lander that froze before its push is fenced off for this long.
@@ -46,6 +48,7 @@ def end_attempt(
     *,
     terminated: bool = False,
     retry_after: float | None = None,
+    trouble: Trouble | None = None,
 ) -> None:
     """The one way out of an attempt, so that each frees its lease."""
     task = attempt.task
@@ -56,6 +59,9 @@ def end_attempt(
         # The next attempt goes on from this work, so it needs what this one came to lease.
         task.writes = paths.coarsened(task.writes + change.ledger.held(task))
     change.ledger.release(task.id)
+    locks.release(change, task)
+    if trouble == Trouble.BRANCH_LACKS_WORK:
+        change.check_branch(task.run)
     if task.purpose == Purpose.DEPLOY:
         deployments.end(change, task, outcome)
     if outcome == Outcome.LOST:
@@ -82,6 +88,9 @@ def end_attempt(
         progress.hold_for_a_person(change, task)  # Its approval is used up.
     elif terminated:
         _at_cap(change, task, "an operator terminated it", alone=True)
+    elif trouble == Trouble.CANNOT_START:
+        cause = "its `setup` or `verify` cannot be started"
+        _at_cap(change, task, cause, alone=task.run.options.on_attempt_cap == "park")
     elif reason := states.cap_reached(history, task.max_attempts):
         if task.forgiven:
             reason += f", after {counted(task.forgiven, 'earlier attempt')}"
@@ -107,6 +116,11 @@ def end_finished_runs(change: Change) -> None:
             if undone and run.hosted and not run.cancelling:
                 continue  # It stays open, to be extended.
             status = unfinished if undone else RunStatus.COMPLETED
+            if status == RunStatus.COMPLETED and _is_unchecked(change, run):
+                if not run.cancelling:
+                    change.check_branch(run)
+                    continue
+                status = RunStatus.CANCELLED
             if ending := deliveries.after_its_tasks(change, run, status):
                 end_run(change, run, ending)
         elif _may_fix(run) and has_task(session, run, [TaskStatus.BLOCKED], AWAITS_A_FIX):
@@ -122,6 +136,11 @@ def end_run(change: Change, run: Run, status: RunStatus) -> None:
     deliveries.after_its_run(change, run)
     if run.source:
         change.add_job(JobKind.DROP_REFS, run.key, run, due=change.now + LANDED_REFS_KEPT)
+
+
+def _is_unchecked(change: Change, run: Run) -> bool:
+    """Whether its branch may have lost work. A delivery looks at the branch for itself."""
+    return bool(run.tips) and not run.options.has_delivery and run.key not in change.seen_whole
 
 
 def _may_fix(run: Run) -> bool:

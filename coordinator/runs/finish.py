@@ -7,17 +7,17 @@ from coordinator.backend import Backend
 from coordinator.decisions import asking
 from coordinator.knowledge import lessons
 from coordinator.policy import budgets
-from coordinator.runs import endings, line, logs, steps
+from coordinator.runs import caveats, endings, line, logs, shared_files, steps
 from coordinator.runs.change import Change
 from coordinator.runs.write_scope import WriteScope
-from coordinator.store.tables import Attempt
+from coordinator.store.tables import Attempt, Task
 from wavelease import paths
 from wavelease.decisions import DecisionRequest
 from wavelease.errors import WaveleaseError
 from wavelease.plan.roster import Role
-from wavelease.report import Outcome, TaskStatus
-from wavelease.text import cut
-from wavelease.wire import MAX_RESULT, Finish, FinishReply, Usage
+from wavelease.report import Outcome, TaskStatus, Verdict
+from wavelease.text import cut, listed
+from wavelease.wire import MAX_RESULT, Finish, FinishReply, Trouble, Usage
 
 # Room for the mark that a worker puts in a result that it has cut.
 _CUT_MARK = 100
@@ -48,7 +48,10 @@ def _accept(change: Change, attempt: Attempt, report: Finish) -> None:
     work = report.work if task.role == Role.IMPLEMENTER and task.run.source else None
     attempt.commit = work.commit if work else report.saved
     attempt.passes_done = max(attempt.passes_done, report.passes_done)
-    task.result = cut(report.result, MAX_RESULT + _CUT_MARK) if report.result is not None else None
+    attempt.finished = work is not None and report.trouble == Trouble.NOT_VERIFIED
+    if report.result is not None and not report.verified_only:
+        task.result = cut(report.result, MAX_RESULT + _CUT_MARK)
+        task.set_aside, task.unchanged_because = report.set_aside or None, report.unchanged_because
     _learn(change, attempt, report)
     if task.run.cancelling and report.outcome in (Outcome.SUCCEEDED, Outcome.ASKED):
         endings.end_attempt(change, attempt, Outcome.STOPPED, "the run was cancelled")
@@ -62,14 +65,23 @@ def _accept(change: Change, attempt: Attempt, report: Finish) -> None:
             report.error,
             terminated=report.terminated,
             retry_after=report.retry_after,
+            trouble=report.trouble,
         )
     elif work is None:
-        if task.role == Role.CHECKER:
-            task.verdict, task.checked_commit = report.verdict, report.start
-            task.findings = [f.model_copy(update={"checker": task.alias}) for f in report.findings]
-        endings.end_attempt(change, attempt, Outcome.SUCCEEDED, report.error)
+        error = _take_verdict(change, task, report) if task.role == Role.CHECKER else report.error
+        endings.end_attempt(change, attempt, Outcome.SUCCEEDED, error)
     else:
         _send_to_landing(change, attempt, work.changed)
+
+
+def _take_verdict(change: Change, task: Task, report: Finish) -> str | None:
+    """Returns the attempt's error."""
+    findings, error = report.findings, report.error
+    if report.verdict == Verdict.FAIL and (hint := caveats.set_aside_before(change.session, task)):
+        findings, error = [*findings, hint], f"{error or ''}\n{hint.text}".strip()
+    task.verdict, task.checked_commit = report.verdict, report.start
+    task.findings = [finding.model_copy(update={"checker": task.alias}) for finding in findings]
+    return error
 
 
 def _learn(change: Change, attempt: Attempt, report: Finish) -> None:
@@ -105,6 +117,12 @@ def _send_to_landing(change: Change, attempt: Attempt, changed: list[str]) -> No
         scope = WriteScope(paths.coarsened(needed), options.shared, options.protected)
     if violation := scope.violation(changed):
         endings.end_attempt(change, attempt, Outcome.FAILED, violation)
+        return
+    if taken := shared_files.being_redone(change, task, changed):
+        shared_files.take_turns(attempt, taken)
+        attempt.finished = not task.spec.run
+        error = f"another task has its turn at {listed(taken)}, so this one comes after it"
+        endings.end_attempt(change, attempt, Outcome.DEFERRED, error)
         return
 
     endings.stop_running(change, attempt)

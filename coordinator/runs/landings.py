@@ -7,15 +7,14 @@ from sqlalchemy import select
 from coordinator.backend import Backend
 from coordinator.delivery import records as deliveries
 from coordinator.knowledge import lessons
-from coordinator.runs import endings, jobs
+from coordinator.runs import endings, jobs, shared_files
 from coordinator.runs.jobs import POLICY_WORKER
 from coordinator.runs.transaction import changing_attempt
 from coordinator.runs.write_scope import WriteScope
 from coordinator.store.tables import Attempt, Lease, Patch
-from wavelease import paths
 from wavelease.report import Outcome
 from wavelease.text import headline, storable
-from wavelease.wire import Source
+from wavelease.wire import Source, Trouble
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,10 @@ class Landing:
     commit: str
     merging: str | None
     """The commit whose conflicts with the branch this work resolves."""
+    landed: list[str]
+    """Commits that the branch must hold."""
+    is_command: bool
+    has_verify: bool
     scope: WriteScope
     message: str
     cancelling: bool
@@ -42,6 +45,14 @@ class Ending:
     patch: str = ""
     error: str | None = None
     conflicts: tuple[str, ...] = ()
+    """Files that others have changed meanwhile."""
+    finished: bool = False
+    """The work can land later, with nothing more from its agent."""
+    trouble: Trouble | None = None
+    contains: tuple[str, ...] = ()
+    """Those of the commits that the run had landed before that `commit` builds on."""
+    is_head: bool = False
+    """The branch has just been seen at `commit`."""
 
 
 def describe(backend: Backend, job: jobs.Taken) -> Landing | None:
@@ -59,6 +70,9 @@ def describe(backend: Backend, job: jobs.Taken) -> Landing | None:
             source=run.source,
             commit=attempt.commit,
             merging=task.given.merging if task.given else None,
+            landed=run.tips,
+            is_command=bool(task.spec.run),
+            has_verify=bool(task.spec.verify),
             scope=WriteScope(leased, run.options.shared, run.options.protected),
             message=_commit_message(attempt),
             cancelling=run.cancelling,
@@ -70,24 +84,24 @@ def describe(backend: Backend, job: jobs.Taken) -> Landing | None:
 
 def record(backend: Backend, job: jobs.Taken, ending: Ending) -> None:
     with changing_attempt(backend, POLICY_WORKER, job.tenant, job.subject) as (change, attempt):
-        if not jobs.done(change.session, job):
+        if not jobs.done(change.session, job) or attempt.outcome is not None:
             return
-        task = attempt.task
+        task, run = attempt.task, attempt.task.run
         if ending.commit:
-            task.commit = task.run.head = ending.commit
+            task.commit = run.head = ending.commit
+            run.tips = [*(tip for tip in run.tips if tip not in ending.contains), ending.commit]
+            if ending.is_head and len(run.tips) == 1:
+                change.seen_whole.add(run.key)
             change.session.add(Patch(tenant=task.tenant, task_id=task.id, text=ending.patch))
             lessons.pin(change.session, attempt, ending.commit)
             if delivery := deliveries.of(change.session, task.run):
                 deliveries.note_commit(change, delivery, ending.commit)
         if ending.conflicts:
-            attempt.conflicted = True
-            if task.spec.writes == []:
-                # With a lease from the start, the next attempt cannot meet the same conflict.
-                again = paths.uncovered(ending.conflicts, task.run.options.shared)
-                task.writes = paths.coarsened(task.writes + again)
+            shared_files.take_turns(attempt, list(ending.conflicts))
+        attempt.finished = ending.finished
         if ending.outcome == Outcome.FAILED and attempt.message_id:
             change.failures.append((attempt.message_id, ending.error or ""))
-        endings.end_attempt(change, attempt, ending.outcome, ending.error)
+        endings.end_attempt(change, attempt, ending.outcome, ending.error, trouble=ending.trouble)
 
 
 def explain_delay(backend: Backend, job: jobs.Taken, reason: str) -> None:

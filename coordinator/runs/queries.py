@@ -86,3 +86,9 @@ def queues_of(session: Session, run: Run) -> Sequence[str]:
 
 def wrong_state(message: str) -> WaveleaseError:
     return WaveleaseError(Code.INVALID_RUN_STATE, message)
+
+
+def last_with_work(session: Session, task: Task) -> Attempt | None:
+    """The latest of its attempts that saved any."""
+    saved = select(Attempt).where(Attempt.task_id == task.id, Attempt.commit.is_not(None))
+    return session.scalar(saved.order_by(Attempt.number.desc()).limit(1)) if task.attempts else None

@@ -12,6 +12,7 @@ from broker.connection import BrokerError
 from broker.queues import agent_queue
 from coordinator.backend import Backend
 from coordinator.hosted.interruptions import interrupt_idle_runs
+from coordinator.leases import locks
 from coordinator.policy import ceilings
 from coordinator.policy.review import newly_stalled
 from coordinator.runs import dispatch, endings, fleet, jobs, line, retention
@@ -79,12 +80,12 @@ class Reconciler:
             tick = session.get_one(Tick, 1, with_for_update=True)
             now = clock(session)
             if tick.at and now - tick.at > _GAP:
-                gap = now - tick.at
+                # In full: after a thaw, each worker's call must first time out and be made again.
                 latest = now + timedelta(seconds=self._backend.settings.lost_after)
                 live = select(Attempt).where(Attempt.deadline.is_not(None)).with_for_update()
                 for attempt in session.scalars(live.order_by(Attempt.id)):
                     assert attempt.deadline is not None
-                    attempt.deadline = max(attempt.deadline, min(attempt.deadline + gap, latest))
+                    attempt.deadline = max(attempt.deadline, latest)
             tick.at = now
             session.execute(delete(Worker).where(Worker.seen_at < now - _FORGET_WORKERS))
             return now
@@ -138,10 +139,13 @@ class Reconciler:
     def _wake_where_there_is_room(self, now: datetime) -> None:
         """An attempt that ends wakes waiters in its own scope. Those in others are woken here."""
         with self._database.read() as session:
-            found = ceilings.with_room(session, now)
+            found, unlocked = ceilings.with_room(session, now), locks.with_a_turn(session, now)
         for scope_id, key in found:
             with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
                 change.freed.add(key)
+        for scope_id, name in unlocked:
+            with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
+                change.unlocked.add(name)
 
     def _notice_stalls(self, now: datetime) -> None:
         under_review = exists().where(

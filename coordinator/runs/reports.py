@@ -13,7 +13,7 @@ from coordinator.backend import Backend
 from coordinator.decisions import records
 from coordinator.delivery.views import steps_of
 from coordinator.paging import MAX_PAGE, Window
-from coordinator.runs import subtasks
+from coordinator.runs import caveats, subtasks
 from coordinator.runs.queries import find_run, find_task, find_to_mask, tasks_of
 from coordinator.runs.states import IDLE
 from coordinator.runs.summaries import (
@@ -31,6 +31,7 @@ from wavelease import refs
 from wavelease import report as view
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.briefs import brief
+from wavelease.plan.roster import Role
 from wavelease.report import Outcome, Page, RunSummary, TaskStatus
 
 
@@ -57,6 +58,7 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
         return view.Report(
             **dict(summarise(session, run, backend.settings, principal)),
             tasks=tasks,
+            caveats=caveats.of_run(session, run, _sees_content(session, principal, run)),
             decisions=[
                 records.view(session, one, principal, now) for one in session.scalars(raised)
             ],
@@ -64,6 +66,13 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
             loose_tasks=subtasks.of_run(session, principal, run),
             steps=steps_of(session, run),
         )
+
+
+def list_caveats(backend: Backend, principal: Principal, run_id: str) -> list[view.Caveat]:
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        run = find_to_mask(session, principal, run_id)
+        return caveats.of_run(session, run, _sees_content(session, principal, run))
 
 
 def list_tasks(
@@ -175,6 +184,10 @@ def saved_ref(attempt: Attempt) -> str | None:
     return refs.attempt(attempt.id) if saved else None
 
 
+def _sees_content(session: Session, principal: Principal, run: Run) -> bool:
+    return clearance.sees(session, principal, run) and principal.can(Capability.READ_CONTENT)
+
+
 def _task_page(
     backend: Backend,
     session: Session,
@@ -185,7 +198,7 @@ def _task_page(
     window: Window,
     *where: ColumnElement[bool],
 ) -> Page[view.TaskReport]:
-    content = clearance.sees(session, principal, run) and principal.can(Capability.READ_CONTENT)
+    content = _sees_content(session, principal, run)
     query = select(Task).where(Task.run_key == run.key, Task.position > window.after_number, *where)
     if run.hosted and TaskStatus.PENDING in statuses:
         statuses = [*statuses, TaskStatus.QUEUED]
@@ -228,6 +241,7 @@ def _task(
         checked_commit=task.checked_commit if task.verdict else None,
         findings=task.findings if content else [],
         commit=task.commit,
+        changed=bool(task.commit) if task.role == Role.IMPLEMENTER and task.run.source else None,
         stalled=any(attempt.stalled or (driver_quiet and attempt.deadline) for attempt in attempts),
         harness=task.harness,
         passes_done=attempts[-1].passes_done if attempts else 0,

@@ -15,6 +15,7 @@ from coordinator.runs.transaction import changing
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Decision, Delivery, JobKind, Run, Scope, Step, Task
 from wavelease import refs
+from wavelease.decisions import DecisionClass
 from wavelease.durations import parse_duration
 from wavelease.report import Collected, Outcome, RunStatus
 from wavelease.wire import GcRequest
@@ -75,6 +76,8 @@ def leftovers(backend: Backend, job: jobs.Taken) -> Leftovers | None:
             names = [name(a.id) for a in attempts for name in (refs.landed, refs.attempt)]
             steps = session.scalars(select(Step.id).filter_by(run_key=run.key))
             names += [name(step) for step in steps for name in (refs.landed, refs.recovery)]
+            asked = select(Decision.id).filter_by(run_key=run.key, kind=DecisionClass.BRANCH)
+            names += map(refs.landed, session.scalars(asked))
             names += [refs.base(run.key), refs.replaced(run.key)]
         else:
             cutoff = clock(session) - LANDED_REFS_KEPT

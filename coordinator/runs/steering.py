@@ -8,10 +8,15 @@ from coordinator.runs import endings, line
 from coordinator.runs.change import Change
 from coordinator.runs.queries import leases_of, live_attempt, tasks_of
 from coordinator.runs.states import IDLE, OPEN_RUN
-from coordinator.store.tables import Decision, Job, LeaseState, Run
+from coordinator.store.tables import Decision, Job, JobKind, LeaseState, Run
+from wavelease.decisions import DecisionClass
 from wavelease.report import Outcome, RunStatus, TaskStatus
 
 MANUAL = "manual"
+_PAUSING_JOBS = {
+    JobKind.SETTLE_BRANCH: DecisionClass.BRANCH,
+    JobKind.MATCH_BRANCH: DecisionClass.RESTORED,
+}
 
 
 def pausing_decision(change: Change, run: Run) -> Decision | None:
@@ -19,14 +24,22 @@ def pausing_decision(change: Change, run: Run) -> Decision | None:
     return change.session.scalars(query.order_by(Decision.created_at).limit(1)).first()
 
 
+def unsettled(change: Change, run: Run) -> str | None:
+    """While its record is being brought in step with its branch, the class of that decision."""
+    query = select(Job.kind).where(Job.run_key == run.key, Job.kind.in_(_PAUSING_JOBS))
+    kind = change.session.scalar(query.limit(1))
+    return _PAUSING_JOBS[kind] if kind else None
+
+
 def update_pause(change: Change, run: Run) -> None:
     """A run is paused for as long as a person, or any decision, wants it so."""
     if run.status not in OPEN_RUN or run.cancelling:
         return
     decision = pausing_decision(change, run)
-    reason = decision.kind if decision else MANUAL if run.paused_by_hand else None
+    cause = decision.kind if decision else unsettled(change, run)
+    reason = cause or (MANUAL if run.paused_by_hand else None)
     if reason and run.status == RunStatus.RUNNING:
-        change.move_run(run, RunStatus.PAUSED, f"paused: {reason}" if decision else "paused")
+        change.move_run(run, RunStatus.PAUSED, f"paused: {reason}" if cause else "paused")
         line.step_all_aside(change, run)
         wake(change, run)
     elif not reason and run.status == RunStatus.PAUSED:

@@ -25,6 +25,14 @@ NO_SPEND = Spend(
     estimated=False,
     notional=False,
 )
+_MOVING_JOBS = (
+    JobKind.REVIEW,
+    JobKind.APPLY,
+    JobKind.DELIVER,
+    JobKind.CHECK_BRANCH,
+    JobKind.SETTLE_BRANCH,
+    JobKind.MATCH_BRANCH,
+)
 
 
 def summarise(session: Session, run: Run, settings: Settings, reader: Principal) -> RunSummary:
@@ -141,8 +149,7 @@ def _is_still(session: Session, run: Run, counts: dict[TaskStatus, int]) -> bool
     startable = (TaskStatus.QUEUED, TaskStatus.WAITING) if run.status == RunStatus.RUNNING else ()
     if any(counts[status] for status in (*LIVE, *startable)):
         return False
-    moving = Job.kind.in_((JobKind.REVIEW, JobKind.APPLY, JobKind.DELIVER))
-    return not _has_job(session, run, moving, jobs.under_way(clock(session)))
+    return not _has_job(session, run, Job.kind.in_(_MOVING_JOBS), jobs.under_way(clock(session)))
 
 
 def _has_job(session: Session, run: Run, *where: ColumnElement[bool]) -> bool:

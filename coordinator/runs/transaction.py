@@ -15,6 +15,7 @@ from sqlalchemy.orm.attributes import set_committed_value
 
 from coordinator.access.principal import Principal
 from coordinator.backend import Backend
+from coordinator.leases import locks
 from coordinator.policy import ceilings, limits
 from coordinator.runs import dispatch, endings, jobs, line
 from coordinator.runs.change import Change
@@ -84,6 +85,8 @@ def _changing(
             endings.end_finished_runs(change)
         for key in change.freed:
             ceilings.wake(change, key)
+        for name in change.unlocked:
+            locks.wake(change, name)
         change.write_events()
         messages = [jobs.message(job) for job in change.jobs if job.due_at <= change.now]
         messages += dispatch.fill(session, scope.tenant, change.queues, change.now)

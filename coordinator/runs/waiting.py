@@ -6,6 +6,7 @@ from functools import cached_property
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from coordinator.leases import locks
 from coordinator.leases.overview import Overview
 from coordinator.runs import fleet
 from coordinator.store.database import clock
@@ -35,6 +36,9 @@ class Reasons:
                 return self._queued(task)
             case TaskStatus.WAITING if task.wait == Wait.LEASE:
                 return f"waits for {self._leases.obstacle(task.id)}"
+            case TaskStatus.WAITING if task.wait == Wait.LOCK:
+                obstacle = locks.obstacle(self._session, task, self._now)
+                return f"waits for {obstacle or 'its turn in line'}"
             case TaskStatus.WAITING if task.not_before and not task.note:
                 delay = max((task.not_before - self._now).total_seconds(), 0)
                 return f"was deferred, and tries again in {format_duration(delay)}"

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection, MetaData, Table, func, insert, inspect, select, text
 from sqlalchemy.exc import DatabaseError
 
-from coordinator.store import row_security, schema
+from coordinator.store import after_restore, row_security, schema
 from coordinator.store.database import Database
 from coordinator.store.tables import SEARCH_INDEX, Tick
 from wavelease.errors import Code, WaveleaseError
@@ -56,12 +56,16 @@ def restore(database: Database, file: Path, folder: Path) -> Path | None:
     """All or nothing. Returns where what the database held has gone, if it held anything."""
     with _scratch(folder) as scratch, closing(_migrated_copy(file, scratch)) as backup:
         before = _set_aside(database, folder, spare=file)
+        others = [*listed(folder), *listed(file.parent), *filter(None, [before])]
+        revocations = after_restore.revocations_in(others)
         with database.write() as session, backup.read() as source:
             _prepare(session.connection())
             schema.migrate(session, "head")
             if not database.is_sqlite:
                 row_security.establish(session.connection())
             _copy_rows(source.connection(), session.connection(), ours=source.connection())
+            after_restore.revoke_again(session, revocations)
+            after_restore.pause_open_runs(session)
     return before
 
 

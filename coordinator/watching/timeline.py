@@ -37,6 +37,7 @@ _OF_STATUS: dict[str, Phase | None] = {f"task.{status}": None for status in Task
 }
 _OF_WAIT = dict.fromkeys(Wait, Phase.PERSON) | {
     Wait.LEASE: Phase.LEASE,
+    Wait.LOCK: Phase.LEASE,
     Wait.ROOM: Phase.SLOT,
     Wait.BACKOFF: Phase.RETRY,
     Wait.FIX: Phase.FIX,

@@ -17,12 +17,14 @@ from coordinator.web import charts, graph
 from coordinator.web.folding import Zoom
 from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, Visitor
+from wavelease.caveats import within
 from wavelease.report import TaskStatus
 
 router = APIRouter(prefix="/runs/{run_id}")
 
 Number = Annotated[int, Query(ge=0, le=10**6)]
 _ROWS = 100
+_ROOM_FOR_CAVEATS = 4_000
 
 
 def _zoom(first: Number = 0, last: Number = 10**6, page: Number = 0) -> Zoom:
@@ -44,6 +46,8 @@ class _Frame:
     def render(self, tab: str, **values: object) -> Response:
         about = (self.backend, self.visitor, self.run_id)
         run, open_ = board.rollup(*about), inbox.list_decisions(*about, (), Window())
+        caveats = reports.list_caveats(*about) if run.settled else []
+        values["caveats"] = list(within(caveats, _ROOM_FOR_CAVEATS))
         return render(self.request, f"run_{tab}", tab=tab, run=run, decisions=open_.items, **values)
 
 

@@ -43,6 +43,7 @@ def restore(
     """Replace all that the database holds, after a backup of that. Stop all parts first."""
     found = _ask(as_json, "restore", str(file))
     remark(f"Restored {found['database']} from {file}.")
+    remark("Runs that were open are paused. Each asks whether to go on, once the parts are up.")
     if found["backup"]:
         remark(f"What it held is in {found['backup']}.")
 

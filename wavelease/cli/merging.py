@@ -1,5 +1,7 @@
 """Merges a run's branch in the user's own clone, with the user's own git."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -8,6 +10,7 @@ from wavelease.cli.session import Session
 from wavelease.cli.terminal import command
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import Git, GitError, checked_out_in, is_url
+from wavelease.paths import lineage
 from wavelease.report import RunStatus, RunSummary
 from wavelease.text import listed
 
@@ -27,15 +30,23 @@ def merge_run(run: RunSummary) -> str:
         _refuse(f"The run's base, {run.base}, is not a branch that is checked out. Use: {by_hand}")
 
     git, branch = Git(Path(tree)), refs.branch(run.branch)
-    if git.maybe("merge-base", "--is-ancestor", branch, "HEAD") is not None:
+    if _contains(git, "HEAD", run.head) and not git("for-each-ref", "--no-merged=HEAD", branch):
         return f"{run.base} already has {run.branch}."
+    if not _contains(git, branch, run.head):
+        _refuse(
+            f"{run.branch} no longer holds all that the run landed, up to {run.head[:10]}. "
+            f"To take it as it is: {by_hand}. Or all of the work: git merge {run.head}"
+        )
     try:
-        git("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", "HEAD", branch)
+        merged = git(
+            "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", "HEAD", branch
+        )
     except GitError as error:
         if not error.output:
             raise
         files = listed(error.output.decode(errors="replace").split("\0")[1:-1])
         _refuse(f"{run.branch} conflicts with {run.base} in {files}. To resolve it: {by_hand}")
+    _require_room(git, Path(tree), merged.rstrip("\0"))
     git("merge", "--no-edit", "--no-autostash", "-m", f"Merge branch '{run.branch}'", branch)
     return f"Merged {run.branch} into {run.base}, in {tree}."
 
@@ -56,12 +67,44 @@ def finish_queued_merge(session: Session, run: RunSummary) -> str:
             _refuse(
                 f"{step.target} has moved. Try again: {command('wavelease', 'wait', run.run_id)}"
             )
+        _require_room(git, Path(delivery.clone or ""), step.commit)
         git("merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", step.commit)
     except GitError as error:
         _refuse(f"Nothing was merged, and your edits are as they were. Git says: {error}")
     finally:
         session.look_at_delivery(run.run_id)  # That records how it went.
     return f"Merged {run.branch} into {step.target}, in {delivery.clone}."
+
+
+def _contains(git: Git, commit: str, ancestor: str) -> bool:
+    return git.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+
+def _require_room(git: Git, folder: Path, tree: str) -> None:
+    """Git would overwrite an ignored file without a word, or delete a folder of them."""
+    added = git.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=AT", "HEAD", tree)
+    tracked = {
+        os.fsdecode(name) for name in git.fields("ls-tree", "-r", "-z", "--name-only", "HEAD")
+    }
+    found = (one for name in added for one in _in_the_way(folder, os.fsdecode(name)))
+    if mine := sorted(set(found) - tracked):
+        _refuse(
+            f"Nothing was merged: it would overwrite {listed(mine)} in {folder}, which git does "
+            "not track. Move that away first."
+        )
+
+
+def _in_the_way(folder: Path, name: str) -> Iterator[str]:
+    """The files that must go if `name` is to be a file."""
+    for part in reversed(list(lineage(name))[:-1]):
+        path = folder / part
+        if path.is_symlink() or (path.exists() and not path.is_dir()):
+            yield part
+            return
+    inside = (folder / name).rglob("*")
+    yield from (
+        str(one.relative_to(folder)) for one in inside if one.is_symlink() or not one.is_dir()
+    )
 
 
 def _refuse(message: str) -> NoReturn:

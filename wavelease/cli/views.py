@@ -2,6 +2,7 @@
 
 import textwrap
 
+from wavelease.caveats import as_text
 from wavelease.cli.deciding import describe
 from wavelease.cli.terminal import STYLES, Say, command, show, show_table
 from wavelease.decisions import UNANSWERED
@@ -9,9 +10,10 @@ from wavelease.delivery import Step
 from wavelease.git import is_url
 from wavelease.report import Report, RunStatus, RunSummary, TaskReport, TaskStatus
 from wavelease.text import headline
-from wavelease.wording import current_pass, evidence, has_spend, spending, stage, state, tally
+from wavelease.wording import current_pass, evidence, has_spend, spending, stage, state, tally, took
 
 _MOST_FAILURES = 10
+_ROOM_FOR_CAVEATS = 20_000
 
 
 def show_status(report: Report) -> None:
@@ -34,6 +36,7 @@ def show_status(report: Report) -> None:
         show_table(
             ["STEP", "TARGET", "FROM", "TO", "OUTCOME", "ON"], list(map(_step, report.steps))
         )
+    _caveats(report, show)
     _failures(report, show)
     _decisions(report, show)
 
@@ -59,8 +62,10 @@ def conclude(report: Report, say: Say | None = None) -> None:
     need = "a decision" if waits else "a person"
     how = f"waits for {need}" if report.status == RunStatus.RUNNING else state(report)
     say(f"\nRun {run_id} {how}: {tally(report)}.", STYLES.get(report.status))
-    if has_spend(report.spend):
-        say(f"Spent: {spending(report.spend)}.", None)
+    time = [f"Took {took(report.created_at, report.ended_at)}."] if report.ended_at else []
+    if cost := time + [f"Spent: {spending(report.spend)}."] * has_spend(report.spend):
+        say(" ".join(cost), None)
+    _caveats(report, say)
     steps: dict[str, str] = {}
     if report.delivery and report.delivery.deliver != "branch":
         describe_delivery(report, say)
@@ -95,6 +100,8 @@ def conclude(report: Report, say: Say | None = None) -> None:
 def _detail(task: TaskReport) -> str:
     last = task.attempts[-1] if task.attempts else None
     if task.status == TaskStatus.DONE:
+        if task.changed is False:
+            return "changed nothing"
         return task.verdict or (task.commit or "")[:10] or headline(task.result or "", 60)
     if task.status == TaskStatus.RUNNING and last:
         return f"on {last.worker}{current_pass(task)}{', stalled' * task.stalled}"
@@ -107,6 +114,12 @@ def _step(step: Step) -> tuple[str | None, ...]:
     commits = (step.before or "")[:10], step.commit[:10]
     outcome = step.outcome or "under way"
     return step.action, step.target, *commits, outcome, step.approval or step.reason
+
+
+def _caveats(report: Report, say: Say) -> None:
+    if report.caveats:
+        say("\nWorth knowing:", "yellow")
+        say("\n".join([*as_text(report.caveats, _ROOM_FOR_CAVEATS), ""]), None)
 
 
 def _decisions(report: Report, say: Say) -> bool:

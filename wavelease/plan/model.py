@@ -180,6 +180,8 @@ class Task(Section):
     """A JSON Schema that the result must fit."""
     writes: LeasePaths | None = None
     """The paths to lease. Omitted: the whole repository. Empty: whatever it turns out to change."""
+    locks: OneOrMore[Name] = Field([], max_length=50)
+    """Names of things outside the repository, such as a test database, to have to itself."""
     depends_on: Names = []
     verify: Command | None = None
     """A command that must pass before the change lands."""
@@ -224,7 +226,9 @@ class RunOptions(Section):
     branch_mode: Literal["continue", "reset"] = "continue"
     """What to do with a branch that exists."""
     setup: Command | None = None
-    """A command to run in the checkout before each agent."""
+    """A command to run in the checkout before each agent, and again before `verify`."""
+    path: ExactPaths = []
+    """Folders of the checkout to put first on PATH, such as .venv/bin."""
     max_attempts: Count | None = None
     on_attempt_cap: Literal["pause", "park", "fail"] = "pause"
     """Pause the run for a decision, hold only that task for one, or fail the task."""

@@ -14,8 +14,8 @@ from pathlib import Path
 from wavelease.report import Outcome
 from workers.agent.ending import Ending, Stop
 from workers.agent.guard import Guard, GuardGone
+from workers.agent.isolation.sandbox import Mounts, Sandbox
 from workers.agent.output import Lines, Stream
-from workers.agent.sandbox import Mounts, Sandbox
 from workers.agent.vitals import Vitals
 
 _REASSURE_EVERY = 1.0
@@ -48,6 +48,7 @@ class Commands:
         self._watch = vitals.watch
         self._env = {**env, **(sandbox.env if sandbox else {})}
         self._sandbox = sandbox
+        self._closed = False
         self._selector = selectors.DefaultSelector()
         self._selector.register(guard, selectors.EVENT_READ)
         # A pipe stays open for the whole attempt: what `setup` left running may still write to it.
@@ -60,9 +61,11 @@ class Commands:
         stdin: Path = Path(os.devnull),
         result: Callable[[str], None] | None = None,
         keep: bool = False,
+        logged: bool = True,
     ) -> int:
         """The exit status. Raises `Ending` if the attempt was stopped, or ran out of time."""
-        output = Stream(self._masker, self._log.write, result) if result else None
+        readers = [self._log.write] if logged else []
+        output = Stream(self._masker, *readers, result) if result else None
         program = Program(["/bin/sh", "-c", "--", command], stdin=stdin)
         return self._run(program, output, keep, [signal.SIGTERM], lambda: False)
 
@@ -103,6 +106,9 @@ class Commands:
             self._watch.ended()
 
     def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
         self._guard.end()
         self._drain()
         for fd in list(self._pipes):

@@ -9,7 +9,8 @@ from wavelease import refs
 from wavelease.git import GitError
 from wavelease.wire import Assignment
 from workers.agent import saving
-from workers.agent.checkout import Checkout, Snapshot
+from workers.agent.checkout.checkout import Checkout
+from workers.agent.checkout.reading import Snapshot
 from workers.agent.vitals import Vitals
 from workers.git.mirror import RemoteError, abandon
 
@@ -22,7 +23,7 @@ class Drafts:
         self._every = every
         self._ref = refs.attempt(task.attempt_id)
         self._due = time.monotonic() + every
-        self._tree = checkout.start_tree
+        self._saved = Snapshot(checkout.start_tree)
         self._trouble = ""
 
     @contextmanager
@@ -49,15 +50,15 @@ class Drafts:
         abandon.set(over.is_set)
         while not over.wait(self._due - time.monotonic()):
             try:
-                self._save(snapshot.tree if snapshot else self._checkout.draft())
+                self._save(snapshot or self._checkout.draft())
             except (GitError, OSError) as error:
                 if not over.is_set() and str(error) != self._trouble:
                     self._trouble = str(error)
                     self._vitals.log.remark(self._vitals.mask(f"cannot save the work yet: {error}"))
             self._due = time.monotonic() + self._every
 
-    def _save(self, tree: str) -> None:
-        if tree != self._tree:
-            commit = saving.commit(self._checkout, self._task, tree)
+    def _save(self, draft: Snapshot) -> None:
+        if draft.tree != self._saved.tree or draft.strays or self._saved.strays:
+            commit = saving.commit(self._checkout, self._task, draft)
             self._checkout.mirror.push({self._ref: commit})
-            self._tree, self._vitals.saved = tree, commit
+            self._saved, self._vitals.saved = draft, commit

@@ -2,7 +2,7 @@
 
 import time
 
-from wavelease.wire import Reported
+from wavelease.wire import Reported, Trouble
 
 
 class Ending(Exception):
@@ -14,11 +14,13 @@ class Ending(Exception):
         error: str,
         terminated: bool = False,
         retry_after: float | None = None,
+        trouble: Trouble | None = None,
     ) -> None:
         super().__init__(error)
         self.outcome = outcome
         self.terminated = terminated
         self.retry_after = retry_after
+        self.trouble = trouble
 
 
 class Stop:

@@ -37,6 +37,10 @@ class Guard:
     def alive(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def fileno(self) -> int:
         """Readable when `status` has something to say."""
         return self._channel.fileno()

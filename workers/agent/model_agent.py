@@ -11,7 +11,7 @@ from wavelease.errors import WaveleaseError
 from wavelease.harness import HarnessError
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome
-from wavelease.text import storable
+from wavelease.text import headline, storable
 from wavelease.wire import Assignment, Reported
 from workers.agent import edit_hook, model_prompt
 from workers.agent.commands import Commands
@@ -39,12 +39,13 @@ class ModelAgent:
         self._conversation = Conversation(assignment.harness)
         self._turns = count(1)
         self._spoke = False
+        self._opening = ""
 
     def work(self, commands: Commands, saved_work: str) -> Answer:
         """`saved_work` tells the agent what has become of its earlier attempts' edits."""
         task, total = self._assignment, self._assignment.brief.passes
         self._recall()
-        opening = model_prompt.opening(task, saved_work)
+        opening = self._opening = model_prompt.opening(task, saved_work)
         news = model_prompt.news(task, saved_work)
         passes = self._conversation.passes
         del passes[total - 1 :]  # If all were done, something has gone wrong since.
@@ -56,7 +57,18 @@ class ModelAgent:
             passes.append(self._one_pass(commands, opening + request, news + request))
             news = ""
         self._vitals.passes_done = total
-        return answers.merged(list(map(self._read, passes)), task.brief.result_schema is not None)
+        return self._answer()
+
+    def put_right(self, commands: Commands, request: str) -> Answer:
+        """Its last pass goes on, as what it left cannot be accepted."""
+        self._vitals.log.remark(f"telling the agent: {headline(request, 500)}")
+        again = self._one_pass(commands, f"{self._opening}\n\n{request}", request)
+        self._conversation.passes[-1] = again
+        return self._answer()
+
+    def why_no_change(self) -> str | None:
+        reasons = map(answers.why_no_change, reversed(self._conversation.passes))
+        return next(filter(None, reasons), None)
 
     def save(self) -> None:
         """Even after a success: the landing may yet fail."""
@@ -67,6 +79,10 @@ class ModelAgent:
             self._host.link.save_conversation(self._assignment.attempt_id, packed)
         except (WaveleaseError, ValueError, OSError) as error:
             self._vitals.log.remark(f"the conversation could not be saved: {error}")
+
+    def _answer(self) -> Answer:
+        has_schema = self._assignment.brief.result_schema is not None
+        return answers.merged(list(map(self._read, self._conversation.passes)), has_schema)
 
     def _recall(self) -> None:
         emptied(self._memory)

@@ -2,6 +2,7 @@
 
 import json
 
+from wavelease.caveats import set_aside_in_words
 from wavelease.plan.roster import Role
 from wavelease.wire import Assignment
 from workers.agent import prompt
@@ -16,7 +17,8 @@ tool and end your turn; you will be resumed with the answer."""
 _LANDS = """\
 Leave your change in the working tree. It is committed and merged for you, so do not push or \
 switch branches. Other agents work on other paths meanwhile, and a change outside your lease is \
-refused whole. To lease another path, call `manage_paths`."""
+refused whole. To lease another path, call `manage_paths`. If the task needs no change, say why \
+on a line that begins `NO CHANGE:`."""
 _DOES_NOT_LAND = "Any change that you make to files is thrown away."
 
 _VERDICT = """\
@@ -68,6 +70,23 @@ def next_pass(task: Assignment, number: int) -> str:
 
 def reminder(task: Assignment, problem: str) -> str:
     return f"Your last message could not be used, as {problem}. Give it again.\n\n{_form(task)}"
+
+
+def cannot_land(task: Assignment, problems: list[str]) -> str:
+    return (
+        f"Your work cannot land as you left it: {'; '.join(problems)}.\n\n"
+        "Only the files in your checkout land. Bring into them all that belongs to the task, "
+        "finish or abort any merge or rebase, and drop the branches, stashes and worktrees that "
+        f"you do not need. Then give your whole last message again.\n\n{_form(task)}"
+    )
+
+
+def nothing_changed(task: Assignment, set_aside: list[str]) -> str:
+    return (
+        f"You have changed no file, so the task is not done. {set_aside_in_words(set_aside)}\n\n"
+        "Do the task now. If it truly needs no change, say why on a line of its own that begins "
+        f"`NO CHANGE:`.\n\n{_form(task)}"
+    )
 
 
 def _form(task: Assignment) -> str:

@@ -11,16 +11,21 @@ from pathlib import Path
 from wavelease import refs
 from wavelease.report import Outcome
 from wavelease.wire import Assignment
-from workers.agent.checkout import Checkout
+from workers.agent.checkout.checkout import Checkout
+from workers.agent.checkout.reading import Snapshot
+from workers.agent.checkout.restoring import saved_commit
 from workers.agent.ending import Ending
 from workers.git.mirror import Mirror, RemoteError
 
 _being_saved: set[str] = set()
 
 
-def commit(checkout: Checkout, task: Assignment, tree: str) -> str:
-    title = f"{task.context.task.alias}: attempt {task.number} in run {task.run_id}"
-    return checkout.mirror.commit(tree, checkout.start, title)
+def title(task: Assignment) -> str:
+    return f"{task.context.task.alias}: attempt {task.number} in run {task.run_id}"
+
+
+def commit(checkout: Checkout, task: Assignment, snapshot: Snapshot) -> str:
+    return saved_commit(checkout.mirror, checkout.start, snapshot, title(task))
 
 
 def save(mirror: Mirror, attempt_id: str, commit: str, try_again: Callable[[str], bool]) -> None:

@@ -1,40 +1,68 @@
 """Finds the commit that an attempt starts from, cutting the run's branch if it is the first."""
 
 import threading
+from functools import lru_cache
 
 from wavelease import refs
+from wavelease.git import parse_refs
 from wavelease.report import Outcome
 from wavelease.repository import is_commit_id, ref_spellings
-from wavelease.wire import Assignment, Source
+from wavelease.wire import Assignment, Source, Trouble
+from workers.agent.checkout.dot_git import Surroundings, global_ignores
 from workers.agent.ending import Ending
 from workers.git.mirror import Mirror, RemoteError
 
 _TRIES = 5
+_HEADS = "refs/heads/"
 _cutting = threading.Lock()
 
 
-def start_commit(mirror: Mirror, task: Assignment) -> str:
-    assert task.source is not None
-    if task.source.spares_default_branch and mirror.default_branch() == task.source.branch:
-        message = (
-            f"{task.source.branch} is what the run is to be merged into; name another `branch`"
-        )
+def starting_point(mirror: Mirror, task: Assignment) -> tuple[str, Surroundings]:
+    source = task.source
+    assert source is not None
+    default = _default_branch(mirror, task.run_key)
+    if source.spares_default_branch and default == source.branch:
+        message = f"{source.branch} is what the run is to be merged into; name another `branch`"
         raise Ending(Outcome.FAILED, message)
-    if task.commit:
-        mirror.fetch(task.commit, tip="branch")
-        return task.commit
-    head = _head(mirror, task.source, task.run_key)
-    if task.merging is None:
-        return head
-    mirror.fetch(task.merging)
-    tree, _ = mirror.merge(head, task.merging)
-    return mirror.commit(tree, task.merging, "A merge whose conflicts are unresolved", head)
+    bases = {source.base.removeprefix(_HEADS), default or ""} - {""}
+    found = _look_up(mirror, source, task.run_key, [refs.branch(name) for name in sorted(bases)])
+    start = task.commit or _head(mirror, task, found)
+    mirror.fetch(start, tip="branch")
+    if task.merging and not task.commit:
+        mirror.fetch(task.merging)
+        tree, _ = mirror.merge(start, task.merging)
+        start = mirror.commit(tree, task.merging, "A merge whose conflicts are unresolved", start)
+
+    branch, known = source.branch or "wavelease", dict(_tags(mirror, task.run_key))
+    for name in bases:
+        # A run that lands on its own base is compared with where it began.
+        if commit := found.get(refs.base(task.run_key) if name == branch else refs.branch(name)):
+            mirror.fetch(commit, tip=f"base {name}")
+            known[f"refs/remotes/origin/{name}"] = commit
+            if not f"{branch}/".startswith(f"{name}/") and not name.startswith(f"{branch}/"):
+                known[refs.branch(name)] = commit
+    default = default if f"refs/remotes/origin/{default}" in known else None
+    return start, Surroundings(branch, known, default, global_ignores())
 
 
-def _head(mirror: Mirror, source: Source, run_key: str) -> str:
-    """Read after the claim, so it holds all that the lease's earlier holders landed."""
+@lru_cache(maxsize=64)
+def _default_branch(mirror: Mirror, run_key: str) -> str | None:
+    return mirror.default_branch()
+
+
+@lru_cache(maxsize=64)
+def _tags(mirror: Mirror, run_key: str) -> dict[str, str]:
+    """Fetched once per run, for `git describe` and the build tools that take a version from it."""
+    mirror.fetch_tags()
+    return parse_refs(
+        mirror.git("for-each-ref", "--format=%(objectname)%09%(refname)", "refs/tags")
+    )
+
+
+def _look_up(mirror: Mirror, source: Source, run_key: str, others: list[str]) -> dict[str, str]:
+    """Read after the claim, so the branch holds all that the lease's earlier holders landed."""
     base, branch = refs.base(run_key), refs.branch(source.branch) if source.branch else None
-    wanted = [base, branch] if branch else [base]
+    wanted = [base, *filter(None, [branch]), *others]
     found = mirror.look_up(*wanted)
     if base not in found:
         # Slots of one worker take turns. Between workers, the push decides.
@@ -47,12 +75,22 @@ def _head(mirror: Mirror, source: Source, run_key: str) -> str:
                 except RemoteError:
                     if not tries_left:
                         raise
-    if source.creates_branch and branch not in found:
+    return found
+
+
+def _head(mirror: Mirror, task: Assignment, found: dict[str, str]) -> str:
+    source = task.source
+    assert source is not None
+    head = found.get(refs.branch(source.branch)) if source.branch else None
+    if head:
+        mirror.fetch(head, tip="branch")
+    if task.landed and not (head and mirror.holds(head, task.landed)):
+        error = f"the branch {source.branch} no longer holds all that the run has landed"
+        raise Ending(Outcome.DEFERRED, error, trouble=Trouble.BRANCH_LACKS_WORK)
+    if source.creates_branch and head is None:
         error = f"the branch {source.branch} was deleted; create it again, or cancel the run"
         raise Ending(Outcome.DEFERRED, error)
-    commit = found.get(branch or "") or found[base]
-    mirror.fetch(commit, tip="branch")
-    return commit
+    return head or found[refs.base(task.run_key)]
 
 
 def _cut(mirror: Mirror, source: Source, run_key: str, existing: str) -> None:

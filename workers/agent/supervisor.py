@@ -1,38 +1,38 @@
 """Sees one attempt through: check out, set up, run the agent, verify, save, and report."""
 
 import time
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 
 import structlog
 
-from wavelease import answers
+from wavelease import answers, paths
+from wavelease.caveats import set_aside_in_words
 from wavelease.errors import WaveleaseError
 from wavelease.git import GitError
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, Verdict
 from wavelease.tracing import span
-from wavelease.wire import Assignment, Finish, FinishReply, Work
-from workers.agent import artifacts, notes, saving
-from workers.agent.checkout import Checkout, Snapshot
+from wavelease.wire import MAX_SET_ASIDE, Assignment, Finish, FinishReply, Trouble, Work
+from workers.agent import artifacts, model_prompt, notes, saving
+from workers.agent.checkout.reading import Snapshot
 from workers.agent.commands import Commands
 from workers.agent.drafts import Drafts
 from workers.agent.ending import Ending, Stop
-from workers.agent.environment import credentials, environment, offered_secrets
+from workers.agent.environment import credentials, offered_secrets
 from workers.agent.heartbeat import LOG_CHUNK, Heart
 from workers.agent.host import Host
+from workers.agent.isolation.neighbours import Clash
 from workers.agent.meter import Meter
 from workers.agent.model_agent import ModelAgent
 from workers.agent.output import Log, Masker, Result
 from workers.agent.prompt import prompt
 from workers.agent.report_file import ReportFile
-from workers.agent.restoring import Restored
-from workers.agent.sandbox import Sandbox
 from workers.agent.slot import Slot
 from workers.agent.verdict import TRY_LATER, judge_check, require_success
 from workers.agent.vitals import Vitals
 from workers.agent.watch import Watch
-from workers.folders import emptied, remove
+from workers.agent.workplace import Workplace
 from workers.git.mirror import RemoteError, abandon
 
 log = structlog.get_logger()
@@ -60,16 +60,12 @@ class Supervisor:
             *credentials(found.env if found else {}),
         ]
         self._mask = Masker([assignment.token, *secrets])
-        self._files = slot.folder / "attempt"
-        self._folder: Path | None = None
-        self._checkout: Checkout | None = None
+        self._place: Workplace | None = None
         self._snapshot: Snapshot | None = None
-        self._restored = Restored()
         self._result: Result | None = None
         self._report = Finish(outcome=Outcome.SUCCEEDED)
         self._meter = Meter(assignment.allowance, assignment.unpriced_rate)
-        report_file = self._files / "report.jsonl"
-        self._told = ReportFile(report_file, self._mask, self._meter.add, self._log.remark)
+        self._told = ReportFile(slot.report_file, self._mask, self._meter.add, self._log.remark)
         self._watch = Watch(assignment, stop, self._meter, self._told)
         self._vitals = Vitals(self._log, self._mask, self._meter, self._watch, self._unchanged)
         self._heart = Heart(host.link, assignment, self._vitals, stop, host.settings.cut_off_after)
@@ -79,123 +75,128 @@ class Supervisor:
 
     def run(self) -> tuple[Finish, FinishReply]:
         self._heart.start()
-        with self._borrowed:
-            self._borrowed.callback(self._heart.end)
-            for step in (
-                self._work,
-                self._save_conversation,
-                self._save,
-                self._send_artifacts,
-                self._tidy,
-            ):
-                try:
-                    step()
-                except Exception as error:  # noqa: BLE001  # However it ends, it is reported.
-                    self._end(error)
-        return self._report, self._deliver()
+        try:
+            with self._borrowed:
+                for step in (
+                    self._work,
+                    self._save_conversation,
+                    self._save,
+                    self._send_artifacts,
+                    self._tidy,
+                ):
+                    try:
+                        step()
+                    except Exception as error:  # noqa: BLE001  # However it ends, it is reported.
+                        self._end(error)
+            # The heart beats on meanwhile: a report may take longer than an attempt may be silent.
+            return self._report, self._deliver()
+        finally:
+            self._heart.end()
 
     def _work(self) -> None:
         task = self._assignment
-        try:
-            commands = self._set_up()
-        except Ending as ending:
-            if self._restored.tree is None or ending.outcome != Outcome.FAILED or self._stop.ending:
-                raise
-            # Otherwise every later attempt would end here, before its agent could mend the work.
-            self._log.remark("setup fails with the saved work, so it is run again without")
-            commands = self._set_up(str(ending))
+        place = self._place = Workplace(
+            self._host, self._slot, task, self._stop, self._vitals, self._logins, self._borrowed
+        )
+        commands = self._set_up(place)
         try:
             self._result = Result()
-            if self._checkout and task.role == Role.IMPLEMENTER:
+            if place.checkout and task.role == Role.IMPLEMENTER:
                 every = self._host.settings.save_every
-                self._drafts = Drafts(self._checkout, task, self._vitals, every)
-            with span("agent"), self._saving_drafts():
-                if task.command:
-                    self._run_command(commands, task.command, self._result)
-                else:
-                    self._run_model(commands, self._result)
-            if (snapshot := self._take_snapshot()) and snapshot.problem:
+                self._drafts = Drafts(place.checkout, task, self._vitals, every)
+            if task.verify_only and place.restored.tree:
+                self._log.remark("the saved work is verified on the branch as it is now")
+                self._report.verified_only = True
+            else:
+                with span("agent"), self._saving_drafts():
+                    self._run_agent(place, commands, self._result)
+            if (snapshot := self._take_snapshot(commands)) and snapshot.problem:
                 raise Ending(Outcome.FAILED, snapshot.problem)
             if task.verify and self._report.verdict != Verdict.FAIL:
                 with span("verify"), self._saving_drafts():
-                    self._require("verify", commands.run(task.verify))
+                    self._verify(place, task.verify, commands)
         finally:
             commands.close()
 
-    def _set_up(self, earlier_error: str | None = None) -> Commands:
-        task = self._assignment
-        env = environment(self._host.settings, task, self._make_files())
-        with span("checkout"):
-            folder = self._folder = self._prepare_folder(earlier_error)
-        (self._files / "context.json").write_bytes(task.context.model_dump_json(indent=2).encode())
-        commands = Commands(
-            self._slot.guard(), self._stop, self._vitals, folder, env, self._sandbox(folder)
-        )
+    def _set_up(self, place: Workplace) -> Commands:
         try:
-            if task.setup:
-                with span("setup"):
-                    self._require("setup", commands.run(task.setup, keep=True))
-                if self._checkout:
-                    self._checkout.mark_baseline()
-        except Exception:
-            commands.close()
-            raise
+            commands = place.set_up()
+        except Ending as ending:
+            if place.restored.tree is None or ending.outcome != Outcome.FAILED or self._stop.ending:
+                raise
+            # Otherwise every later attempt would end here, before its agent could mend the work.
+            self._log.remark("setup fails with the saved work, so it is run again without")
+            commands = place.set_up(str(ending))
+        if checkout := place.checkout:
+            self._report.start, told = checkout.start, self._assignment.context.notes
+            self._report.stale_notes = notes.check(told, checkout.mirror, checkout.start)
         return commands
 
-    def _make_files(self) -> dict[str, str]:
-        emptied(self._files)
-        self._told.path.touch()
-        return {
-            "WAVELEASE_CONTEXT": str(self._files / "context.json"),
-            "WAVELEASE_REPORT": str(self._told.path),
-        }
+    def _run_agent(self, place: Workplace, commands: Commands, result: Result) -> None:
+        task = self._assignment
+        with place.neighbours.watching() if task.role == Role.CHECKER else nullcontext():
+            if task.command:
+                self._run_command(place, commands, task.command, result)
+            else:
+                self._run_model(place, commands, result)
 
-    def _prepare_folder(self, setup_error: str | None) -> Path:
-        task, source = self._assignment, self._assignment.source
-        if source is None:
-            return emptied(self._files / "scratch")
-        borrowing = self._host.mirrors.borrow(self._host.tenant, source.location)
-        mirror = self._borrowed.enter_context(borrowing)
-        abandon.set(lambda: self._stop.older_than(0))
-        self._checkout, self._restored = self._slot.check_out(
-            mirror, task, self._files, setup_error
-        )
-        self._report.start = self._checkout.start
-        self._report.stale_notes = notes.check(task.context.notes, mirror, self._checkout.start)
-        saving.send_leftovers(mirror)
-        if task.copy_files and source.working_tree:
-            self._checkout.copy_in(Path(source.working_tree), task.copy_files)
-        return self._checkout.folder
+    def _verify(self, place: Workplace, command: str, commands: Commands) -> None:
+        try:
+            place.verify(command, self._snapshot, commands)
+        except Ending as ending:
+            if isinstance(ending, Clash) and self._snapshot:
+                ending.trouble = Trouble.NOT_VERIFIED
+            elif ending.outcome == Outcome.FAILED and (files := self._report.set_aside):
+                ending.args = (f"{ending}\n{set_aside_in_words(files)}",)
+            raise
 
-    def _sandbox(self, folder: Path) -> Sandbox | None:
-        host = self._host
-        if host.bubblewrap is None:
-            return None
-        history = [self._checkout.objects] if self._checkout else []
-        writable = [folder, self._told.path]
-        return Sandbox(host.bubblewrap, host.settings, self._files, history, writable, self._logins)
-
-    def _run_model(self, commands: Commands, result: Result) -> None:
-        self._model = ModelAgent(
-            self._host, self._assignment, self._files, self._vitals, self._heart
-        )
-        answer = self._model.work(commands, self._restored.words)
+    def _run_model(self, place: Workplace, commands: Commands, result: Result) -> None:
+        task = self._assignment
+        model = self._model = ModelAgent(self._host, task, place.files, self._vitals, self._heart)
+        answer = model.work(commands, place.restored.words)
+        if place.checkout and (request := self._objection(commands, model)):
+            self._snapshot = None
+            place.checkout.reopen()
+            answer = model.put_right(commands, request)
         result.write(answer.result)
         self._report.verdict, self._report.findings = answer.verdict, answer.findings
+        if (snapshot := self._take_snapshot(commands)) and self._is_empty(snapshot):
+            self._report.unchanged_because = model.why_no_change()
+            if not self._report.unchanged_because:
+                words = "it changed nothing, and did not say why no change is needed"
+                aside = set_aside_in_words(snapshot.set_aside)
+                raise Ending(Outcome.FAILED, f"{words}\n{aside}".strip())
 
-    def _run_command(self, commands: Commands, command: str, result: Result) -> None:
+    def _objection(self, commands: Commands, model: ModelAgent) -> str | None:
+        """What a model is told once, in the same conversation, before its attempt fails."""
+        snapshot = self._take_snapshot(commands)
+        if snapshot and snapshot.problems:
+            return model_prompt.cannot_land(self._assignment, snapshot.problems)
+        if snapshot and self._is_empty(snapshot) and not model.why_no_change():
+            return model_prompt.nothing_changed(self._assignment, snapshot.set_aside)
+        return None
+
+    def _is_empty(self, snapshot: Snapshot) -> bool:
+        # Leaving a conflict's files be may resolve it.
+        return not (snapshot.changed or snapshot.problems or self._assignment.merging)
+
+    def _run_command(
+        self, place: Workplace, commands: Commands, command: str, result: Result
+    ) -> None:
         task, told = self._assignment, self._told
-        (stdin := self._files / "prompt.md").write_bytes(prompt(task.context).encode())
+        (stdin := place.files / "prompt.md").write_bytes(prompt(task.context).encode())
         status = commands.run(command, stdin=stdin, result=result.write)
         if told.question:
             raise Ending(Outcome.ASKED, "")
         if told.bad_question:
             raise Ending(Outcome.FAILED, f"its question could not be read: {told.bad_question}")
         self._report.retry_after = told.retry_after if status == TRY_LATER else None
+        if status:
+            place.neighbours.explain(self._log.tail)
         if task.role == Role.CHECKER:
             judge_check(self._report, status, self._log.tail, told.findings)
         else:
-            self._require("the command", status)
+            require_success("the command", status, self._log.tail)
         if task.brief.result_schema is not None and status == 0:
             answers.require_fit(str(result), task.brief.result_schema)
         self._vitals.passes_done = 1
@@ -207,25 +208,25 @@ class Supervisor:
         if self._model:
             self._model.save()
 
-    def _require(self, what: str, status: int) -> None:
-        require_success(what, status, self._log.tail)
-
-    def _take_snapshot(self) -> Snapshot | None:
-        """Taken once, after the agent and before `verify`. Other roles' changes are thrown away."""
-        agent_ran = self._result is not None
-        if self._checkout and agent_ran and self._assignment.role == Role.IMPLEMENTER:
-            self._snapshot = self._snapshot or self._checkout.snapshot()
+    def _take_snapshot(self, commands: Commands | None = None) -> Snapshot | None:
+        """Taken after the agent and before `verify`. Other roles' changes are thrown away."""
+        place = self._place
+        if self._drafts and place and place.checkout and not self._snapshot:
+            run = partial(place.run_unseen, commands) if commands else None
+            self._snapshot = place.checkout.snapshot(run)
+            self._report.set_aside = paths.coarsened(self._snapshot.set_aside, MAX_SET_ASIDE)
         return self._snapshot
 
     def _save(self) -> None:
         snapshot, task = self._take_snapshot(), self._assignment
-        if not (snapshot and self._checkout and self._drafts):
+        checkout = self._place.checkout if self._place else None
+        if not (snapshot and checkout and self._drafts):
             return
         abandon.set(lambda: self._stop.older_than(_TIME_TO_SAVE))
-        if not (snapshot.changed or task.merging):  # Leaving a conflict's files be may resolve it.
+        if not (snapshot.changed or snapshot.strays or task.merging):
             self._drafts.withdraw()
             return
-        commit = saving.commit(self._checkout, task, snapshot.tree)
+        commit = saving.commit(checkout, task, snapshot)
         give_up = time.monotonic() + self._host.settings.cut_off_after
         troubles: set[str] = set()
 
@@ -237,18 +238,17 @@ class Supervisor:
             return self._stop.ending is None and time.monotonic() < give_up
 
         with span("save"):
-            saving.save(self._checkout.mirror, task.attempt_id, commit, try_again)
+            saving.save(checkout.mirror, task.attempt_id, commit, try_again)
         self._report.work = Work(commit=commit, changed=snapshot.changed)
 
     def _send_artifacts(self) -> None:
-        if self._folder and not self._host.leaving.is_set():
+        if self._place and self._place.folder.exists() and not self._host.leaving.is_set():
             link, task = self._host.link, self._assignment
-            artifacts.send(link, task, self._folder, self._mask, self._log.remark)
+            artifacts.send(link, task, self._place.folder, self._mask, self._log.remark)
 
     def _tidy(self) -> None:
-        remove(self._files)
-        if self._checkout:
-            self._checkout.remove_copies()
+        if self._place:
+            self._place.tidy()
 
     def _end(self, error: Exception) -> None:
         """The first thing to go wrong decides the outcome; any later one is added to its words."""
@@ -265,7 +265,7 @@ class Supervisor:
         report, words = self._report, self._mask(str(ending))
         if report.outcome == Outcome.SUCCEEDED:
             report.outcome, report.error, report.verdict = ending.outcome, words or None, None
-            report.terminated = ending.terminated
+            report.terminated, report.trouble = ending.terminated, ending.trouble
             if ending.retry_after is not None:
                 report.retry_after = ending.retry_after
         elif words != report.error:
@@ -290,10 +290,7 @@ class Supervisor:
                 if not error.transient or (last_chance and time.monotonic() > last_chance):
                     raise
                 time.sleep(_RETRY_PAUSE)
-                # A finish needs Redis and a heartbeat does not, so the attempt is not lost.
-                if not last_chance:
-                    with suppress(WaveleaseError):
-                        self._heart.beat()
 
     def _unchanged(self, leased: list[str]) -> dict[str, bool]:
-        return self._checkout.unchanged(leased) if self._checkout else dict.fromkeys(leased, True)
+        checkout = self._place.checkout if self._place else None
+        return checkout.unchanged(leased) if checkout else dict.fromkeys(leased, True)

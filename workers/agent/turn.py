@@ -9,9 +9,9 @@ from pathlib import Path
 from wavelease.harness import HarnessError, Installation
 from wavelease.money import Price
 from workers.agent.commands import Commands, Program
+from workers.agent.isolation.sandbox import Mounts
 from workers.agent.output import Lines
 from workers.agent.prices import ModelCall, usage_of
-from workers.agent.sandbox import Mounts
 from workers.agent.vitals import Vitals
 
 # How long a CLI that has given its answer may take to exit.

@@ -3,17 +3,19 @@
 import signal
 
 from wavelease.report import Finding, Outcome, Verdict
-from wavelease.wire import Finish, Reported
+from wavelease.wire import Finish, Reported, Trouble
 from workers.agent.ending import Ending
 
 TRY_LATER = 75
 _CANNOT_START = (126, 127)
 
 
-def require_success(what: str, status: int, tail: str) -> None:
+def require_success(what: str, status: int, tail: str, plans_own: bool = False) -> None:
+    """No agent can mend a command of the `plans_own` that cannot be started."""
     if status:
         outcome: Reported = Outcome.DEFERRED if status == TRY_LATER else Outcome.FAILED
-        raise Ending(outcome, _in_words(what, status, tail))
+        trouble = Trouble.CANNOT_START if plans_own and status in _CANNOT_START else None
+        raise Ending(outcome, _in_words(what, status, tail), trouble=trouble)
 
 
 def judge_check(report: Finish, status: int, tail: str, findings: list[Finding]) -> None:

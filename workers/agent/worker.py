@@ -25,9 +25,9 @@ from wavelease.wire import Assignment, Claim, ClaimReply, Finish, FinishReply, P
 from workers.agent.ending import Ending, Stop
 from workers.agent.harnesses.service import Harnesses
 from workers.agent.host import Host
+from workers.agent.isolation.sandbox import find_bubblewrap
 from workers.agent.link import Link
 from workers.agent.presence import Announcer
-from workers.agent.sandbox import find_bubblewrap
 from workers.agent.slot import Slot
 from workers.agent.supervisor import Supervisor
 from workers.folders import own_folder

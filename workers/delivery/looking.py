@@ -26,6 +26,10 @@ def look_at(mirror: Mirror, forge: Forge | None, look: Look) -> Seen:
         mirror.fetch(seen.base_commit, tip="base")
     if look.base_commit not in (None, seen.base_commit):
         seen.base_was_rewritten = not _contains(mirror, seen.base_commit, look.base_commit)
+    seen.lacks_work = not all(
+        _contains(mirror, seen.head, tip) or _has_all_of(mirror, seen.base_commit, tip)
+        for tip in look.landed
+    )
     # Read after the branches, so that one that went with its merge is not taken for lost.
     seen.pull = forge.pull(look.pull_number) if forge and look.pull_number else None
     if forge and seen.head and seen.pull and seen.pull.state == "open":

@@ -12,22 +12,8 @@ from wavelease.git import Git, GitError, parse_refs
 from wavelease.paths import from_git
 from wavelease.repository import local_folder
 from workers.folders import remove
+from workers.git.objects import Objects
 
-# Left out of every change, even where the repository forgot to ignore them.
-CACHES = """\
-__pycache__/
-*.py[co]
-.pytest_cache/
-.mypy_cache/
-.ruff_cache/
-.hypothesis/
-.tox/
-.nox/
-.venv/
-node_modules/
-.eslintcache
-.DS_Store
-"""
 _REMEMBERED_COMMITS = 10_000
 
 # Set by a thread whose calls to a remote may have to be given up before their timeout.
@@ -54,18 +40,18 @@ class RemoteError(GitError):
         return re.search(r"not our ref|unadvertised object", str(self)) is not None
 
 
-class Mirror:
+class Mirror(Objects):
     def __init__(self, folder: Path, location: str, git: Git) -> None:
-        self.folder = folder
+        super().__init__(folder, git)
         self.location = location
-        self.git = replace(git, folder=folder).using(GIT_DIR=folder)
         self._fetching = threading.Lock()
         self._complete: set[str] = set()
         if not (folder / "info" / "exclude").exists():
             remove(folder)
             git("init", "--quiet", "--bare", "--template=", folder)
             (folder / "info").mkdir()
-        (folder / "info" / "exclude").write_text(CACHES)
+        # Written last, so that a mirror that was only half made is made again.
+        (folder / "info" / "exclude").write_text("")
         # The folder is ours alone, so any lock in it was left by a process that was killed.
         for stale in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):
             stale.unlink()
@@ -105,12 +91,8 @@ class Mirror:
         found = re.match(r"ref: refs/heads/(.+)\tHEAD", listing)
         return found[1] if found else None
 
-    def contains(self, commit: str, ancestor: str) -> bool:
-        return self.git.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
-
-    def commit(self, tree: str, parent: str | None, message: str, merged: str | None = None) -> str:
-        parents = (part for one in (parent, merged) if one for part in ("-p", one))
-        commit = self.git("commit-tree", *parents, tree, stdin=message.encode())
+    def commit(self, tree: str, parent: str | None, message: str, *merged: str | None) -> str:
+        commit = super().commit(tree, parent, message, *merged)
         self._remember(commit)
         return commit
 
@@ -119,32 +101,6 @@ class Mirror:
         if len(self._complete) > _REMEMBERED_COMMITS:
             self._complete = set()
         self._complete.update(commits)
-
-    def changed(self, before: str, after: str) -> list[bytes]:
-        """Both names of a renamed file count."""
-        return self.git.fields(
-            "diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after
-        )
-
-    def apply(self, change: str, parent: str, onto: str) -> tuple[str, list[bytes]]:
-        """Merge into the tree of `onto` only what `change` did to its `parent`.
-
-        The other side is made up, with the same parent, so that this holds whatever has happened
-        to the history of `onto`. Returns the tree, and the files that conflict.
-        """
-        other = self.git("commit-tree", "-p", parent, "-m", "merge", f"{onto}^{{tree}}")
-        return self.merge(other, change)
-
-    def merge(self, ours: str, theirs: str) -> tuple[str, list[bytes]]:
-        """The tree, with markers in it where they conflict, and those files."""
-        arguments = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
-        try:
-            return self.git.fields(*arguments, ours, theirs)[0].decode(), []
-        except GitError as error:
-            if error.status != 1 or not error.output:
-                raise
-            tree, *conflicts = filter(None, error.output.split(b"\0"))
-            return tree.decode(), conflicts or [b"."]
 
     def _fetch(self, *specs: str) -> None:
         quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")

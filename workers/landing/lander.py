@@ -15,11 +15,13 @@ from wavelease import refs
 from wavelease.git import checked_out_in
 from wavelease.report import Outcome
 from wavelease.repository import local_folder
-from wavelease.text import listed, storable
+from wavelease.text import listed
+from wavelease.wire import Trouble
 from workers.git.mirror import Mirror, RemoteError, names
+from workers.git.objects import EMPTY_TREE
+from workers.landing.overlap import objection
+from workers.landing.patches import patch_of
 
-_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
-_MAX_PATCH = 5_000_000
 _ENDING = TypeAdapter(Ending)
 
 # Landers of one process take turns on a branch, instead of losing races to each other.
@@ -57,7 +59,7 @@ class _Lander:
                 if not self._landing.cancelling:
                     raise HeldUp(str(error)) from None
                 return self._without_commit(Ending(Outcome.STOPPED, error="the run was cancelled"))
-        return self._read_fence(found[self._fence])
+        return self._read_fence(found[self._fence], found.get(self._branch))
 
     def _look(self) -> dict[str, str]:
         return self._mirror.look_up(self._branch, self._fence, self._saved)
@@ -67,14 +69,21 @@ class _Lander:
         if found.get(self._saved) != work:
             error = f"nothing landed: its work is no longer at {self._saved}"
             return self._without_commit(Ending(Outcome.FAILED, error=error))
-        if (head := found.get(self._branch)) is None:
+        if head := found.get(self._branch):
+            mirror.fetch(head, work, tip="branch")
+        if (landed := self._landing.landed) and not (head and mirror.holds(head, landed)):
+            error = f"the branch {self._name} no longer holds all that the run has landed"
+            trouble = Trouble.BRANCH_LACKS_WORK
+            return self._without_commit(
+                Ending(Outcome.DEFERRED, error=error, finished=True, trouble=trouble)
+            )
+        if head is None:
             raise HeldUp(f"the branch {self._name} was deleted; create it again, or cancel the run")
         if (folder := local_folder(mirror.location)) and (
             tree := checked_out_in(folder, self._name)
         ):
             raise HeldUp(f"the branch {self._name} is checked out in {tree}; switch away from it")
 
-        mirror.fetch(head, work, tip="branch")
         start, tree = mirror.git("rev-parse", f"{work}^", f"{work}^{{tree}}").split()
         onto, unresolved, merging = head, list[bytes](), self._landing.merging
         if merging:
@@ -85,6 +94,8 @@ class _Lander:
             if files := tuple(names(conflicts)):
                 error = f"a merge conflict with the branch in {listed(files)}"
                 return self._without_commit(Ending(Outcome.DEFERRED, error=error, conflicts=files))
+            if ending := objection(mirror, self._landing, start, onto, tree):
+                return self._without_commit(ending)
         changed = names(mirror.changed(onto, tree))
         if violation := self._landing.scope.violation(changed):
             return self._without_commit(Ending(Outcome.FAILED, error=violation))
@@ -100,7 +111,7 @@ class _Lander:
             {self._branch: commit, self._fence: commit, self._saved: ""},
             expected={self._branch: head, self._fence: ""},
         )
-        return self._landed(commit)
+        return self._landed(commit, landed, is_head=True)
 
     def _has_markers(self, tree: str, name: bytes) -> bool:
         search = ("grep", "--quiet", "-E", "^(<{7}|>{7}) [0-9a-f]{40}", tree)
@@ -108,23 +119,20 @@ class _Lander:
 
     def _without_commit(self, ending: Ending) -> Ending:
         """Put up the fence alone, as a parentless commit whose message says why."""
-        marker = self._mirror.commit(_EMPTY_TREE, None, _ENDING.dump_json(ending).decode())
+        marker = self._mirror.commit(EMPTY_TREE, None, _ENDING.dump_json(ending).decode())
         spent = {self._saved: ""} if ending.outcome == Outcome.SUCCEEDED else {}
         self._mirror.push({self._fence: marker, **spent}, expected={self._fence: ""})
         return ending
 
-    def _read_fence(self, commit: str) -> Ending:
-        self._mirror.fetch(commit)
-        parents, _, message = self._mirror.git("log", "-1", "--format=%P%n%B", commit).partition(
-            "\n"
-        )
-        return self._landed(commit) if parents else _ENDING.validate_json(message)
+    def _read_fence(self, commit: str, head: str | None) -> Ending:
+        mirror = self._mirror
+        mirror.fetch(commit)
+        parents, _, message = mirror.git("log", "-1", "--format=%P%n%B", commit).partition("\n")
+        if not parents:
+            return _ENDING.validate_json(message)
+        below = [tip for tip in self._landing.landed if mirror.contains(commit, tip)]
+        return self._landed(commit, below, is_head=commit == head)
 
-    def _landed(self, commit: str) -> Ending:
-        # Of a merge, only how its conflicts were resolved.
-        options = ("--format=", "--remerge-diff", "-M", "--binary")
-        patch = self._mirror.git.raw("show", *options, commit)
-        text = storable(patch[:_MAX_PATCH].decode(errors="replace"))
-        if len(patch) > _MAX_PATCH:
-            text += f"\n[diff cut at 5 MB; `git show {commit}` has all of it]\n"
-        return Ending(Outcome.SUCCEEDED, commit=commit, patch=text)
+    def _landed(self, commit: str, contains: list[str], is_head: bool) -> Ending:
+        patch = patch_of(self._mirror, commit)
+        return Ending(Outcome.SUCCEEDED, commit, patch, contains=tuple(contains), is_head=is_head)

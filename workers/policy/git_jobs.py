@@ -1,14 +1,18 @@
 """The policy worker's jobs that touch a repository."""
 
+from collections.abc import Callable
+
 import structlog
 
 from coordinator.backend import Backend
-from coordinator.runs import jobs, landings, retention
+from coordinator.runs import branch, jobs, landings, retention
+from coordinator.runs.branch import Found, Record
 from wavelease import tracing
 from wavelease.git import GitError
 from wavelease.report import Outcome
 from wavelease.repository import local_folder
 from workers.git.mirrors import Mirrors
+from workers.landing.branch import Branch
 from workers.landing.lander import HeldUp, land
 from workers.policy.results import JobFailed, Later
 
@@ -46,6 +50,37 @@ class GitJobs:
         if ending.outcome == Outcome.FAILED:
             raise JobFailed(ending.error)
         return f"landed {ending.commit}" if ending.commit else ending.error or "nothing to land"
+
+    def check_branch(self, job: jobs.Taken) -> str:
+        return self._on_branch(job, Branch.compare, branch.check)
+
+    def settle_branch(self, job: jobs.Taken) -> str:
+        return self._on_branch(
+            job, Branch.land_again if job.payload else Branch.read, branch.settle
+        )
+
+    def match_branch(self, job: jobs.Taken) -> str:
+        return self._on_branch(job, Branch.read, branch.match)
+
+    def _on_branch(
+        self,
+        job: jobs.Taken,
+        act: Callable[[Branch], Found],
+        record_it: Callable[[Backend, jobs.Taken, Record, Found], None],
+    ) -> str:
+        if (record := branch.describe(self._backend, job)) is None:
+            jobs.finish(self._backend, job)
+            return "the run has ended"
+        found = Found()
+        if record.source and record.source.branch:
+            try:
+                with self._mirrors.borrow(job.tenant, record.source.location) as mirror:
+                    found = act(Branch(mirror, record))
+            except GitError as error:
+                branch.explain_delay(self._backend, job, str(error))
+                raise Later(str(error)) from None
+        record_it(self._backend, job, record, found)
+        return "the branch holds the run's work" if found.holds_all else "the branch lacks work"
 
     def drop_refs(self, job: jobs.Taken) -> str:
         dropped = self._drop_leftovers(job)

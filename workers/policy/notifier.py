@@ -13,16 +13,18 @@ from coordinator.decisions import inbox
 from coordinator.notifications import outbox
 from coordinator.runs import jobs, reports
 from coordinator.store.tables import Target
+from wavelease.caveats import as_text
 from wavelease.decisions import UNANSWERED, Decision
 from wavelease.money import format_dollars
 from wavelease.report import Report, TokenKind
 from wavelease.text import headline, printable
-from wavelease.wording import tally
+from wavelease.wording import tally, took
 from workers.policy.results import JobFailed, Later
 
 # With the doubling backoff, that is about six hours of trying.
 _MOST_TRIES = 18
 _TIMEOUT = 10
+_ROOM_FOR_CAVEATS = 6_000
 
 
 class WaitsForAPerson(JobFailed):
@@ -116,6 +118,8 @@ def _in_words(
     lines = [
         report.goal,
         tally(report),
+        *as_text(report.caveats, _ROOM_FOR_CAVEATS),
+        f"Took: {took(report.created_at, report.ended_at or notice.at)}",
         f"Spent: {format_dollars(report.spend.usd)}",
         f"Branch: {report.branch}" if report.head else "",
         report.pull_request,

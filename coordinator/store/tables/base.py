@@ -37,6 +37,7 @@ class Wait(StrEnum):
     """Why a task is `waiting`, which ends by itself, or `blocked`, for an answer or a fix."""
 
     LEASE = "lease"
+    LOCK = "lock"
     BACKOFF = "backoff"
     ROOM = "room"
     """A ceiling is reached, or other attempts hold what is left of a budget."""
@@ -81,6 +82,9 @@ class LeaseState(StrEnum):
 
 class JobKind(StrEnum):
     LAND = "land"
+    CHECK_BRANCH = "check_branch"
+    SETTLE_BRANCH = "settle_branch"
+    MATCH_BRANCH = "match_branch"
     DROP_REFS = "drop_refs"
     REMOVE_RUN = "remove_run"
     REVIEW = "review"

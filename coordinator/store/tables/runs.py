@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from coordinator.store.columns import Serial
@@ -98,6 +98,8 @@ class Run(Spender):
     deferred: Mapped[str | None]
     """Why a person has put off what it left undone, so that its initiative can be completed."""
     head: Mapped[str | None]
+    tips: Mapped[list[str]] = mapped_column(default=list)
+    """Commits that its branch must hold. Between them, they contain all that it has landed."""
     created_at: Mapped[datetime]
     last_claim_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None] = mapped_column(index=True)
@@ -179,6 +181,9 @@ class Task(Spender):
     checked_commit: Mapped[str | None]
     findings: Mapped[list[Finding]] = mapped_column(default=list, deferred=True)
     commit: Mapped[str | None]
+    set_aside: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
+    """Files that its agent wrote, and that are no part of its change."""
+    unchanged_because: Mapped[str | None]
 
     run: Mapped[Run] = relationship()
 
@@ -226,6 +231,8 @@ class Attempt(TenantRow):
     passes_done: Mapped[int] = mapped_column(default=0)
     commit: Mapped[str | None]
     """Its saved work."""
+    finished: Mapped[bool] = mapped_column(default=False)
+    """That work needs nothing more of an agent, only to be verified and landed."""
     outcome: Mapped[Outcome | None]
     conflicted: Mapped[bool] = mapped_column(default=False)
     error: Mapped[str | None]
@@ -293,3 +300,20 @@ class Lease(TenantRow):
 
     run: Mapped[Run] = relationship()
     task: Mapped[Task | None] = relationship()
+
+
+class Lock(TenantRow):
+    """A named lock that a task holds, or has asked for."""
+
+    __tablename__ = "locks"
+    __table_args__ = (
+        Index(None, "tenant", "name", "since"),
+        unique_where("uq_locks_one_holder", "held", "tenant", "name"),
+    )
+
+    task_id: Mapped[str] = mapped_column(part_of("tasks.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    held: Mapped[bool]
+    since: Mapped[datetime]
+
+    task: Mapped[Task] = relationship()

@@ -5,7 +5,7 @@ import json
 from wavelease.server import run_server
 from wavelease.settings import Settings
 from workers.agent.harnesses.service import Harnesses
-from workers.agent.sandbox import find_bubblewrap
+from workers.agent.isolation.sandbox import find_bubblewrap
 
 
 def main(settings: Settings) -> None:

@@ -6,6 +6,8 @@ from wavelease.git import Git
 
 ABSENT = b"000000"
 GITLINK = b"160000"
+SYMLINK = b"120000"
+FILE_MODES = (b"100644", b"100755")
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,14 @@ class Change:
     new_mode: bytes
     old_id: bytes
     new_id: bytes
+
+    @property
+    def old_entry(self) -> bytes:
+        return index_entry(self.old_mode, self.old_id, self.path)
+
+    @property
+    def new_entry(self) -> bytes:
+        return index_entry(self.new_mode, self.new_id, self.path)
 
 
 def changes(git: Git, before: str, after: str) -> list[Change]:

@@ -2,42 +2,47 @@
 
 import os
 import stat
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from uuid import uuid4
 
-from wavelease.git import GitError
-from wavelease.text import listed
-from workers.git.mirror import Mirror
+from wavelease.git import Git, GitError
+from workers.folders import read_if_plain
+from workers.git.objects import joined
 
 _ANY_FILE = b"100644 e69de29bb2d1d6434b8b29ae775ad8c2e48c5391 0\t"
 
 
 class Worktree:
-    def __init__(self, mirror: Mirror, folder: Path, index: Path) -> None:
+    def __init__(self, git: Git, folder: Path, index: Path) -> None:
         self.folder = folder
         self.index = index
-        self.git = replace(mirror.git, folder=folder).using(
-            GIT_WORK_TREE=folder, GIT_INDEX_FILE=index
-        )
+        self.git = replace(git, folder=folder).using(GIT_WORK_TREE=folder, GIT_INDEX_FILE=index)
 
-    def stage_all(self, submodules: Sequence[bytes] = ()) -> str | None:
-        """Make the index match the files. Returns what git could not read, if anything."""
-        self._open_nested_repositories()
+    def with_empty_index(self, folder: Path | None = None) -> "Worktree":
+        return Worktree(self.git, folder or self.folder, self.index.with_name(uuid4().hex))
+
+    def stage_all(self, submodules: Sequence[bytes] = ()) -> list[str]:
+        """Make the index match the files. Returns what git could not read."""
+        skipped = [*submodules, *self._open_nested_repositories()]
         try:
-            return self._add_all(but=submodules)
+            return self._add_all(but=skipped)
         except GitError as error:
             # Despite `--ignore-errors`, one file that git cannot convert stops it staging any.
             if error.status is None or not (refused := self._refused()):
                 raise
-        unreadable = self._add_all(but=[*submodules, *refused])
-        reasons = [reason for name, reason in refused.items() if self._stage_raw(name)]
-        return listed(filter(None, [*reasons, unreadable])) or None
+        unreadable = self._add_all(but=[*skipped, *refused])
+        return [reason for name, reason in refused.items() if self._stage_raw(name)] + unreadable
 
     def set_entries(self, entries: Sequence[bytes]) -> None:
-        listing = b"".join(entry + b"\0" for entry in entries)
-        self.git("update-index", "-z", "--index-info", stdin=listing)
+        if entries:
+            self.git("update-index", "-z", "--index-info", stdin=joined(entries))
+
+    def overlook(self, files: Iterable[bytes]) -> None:
+        """Their entries stand, whatever is in the folder."""
+        if listing := joined(files):
+            self.git("update-index", "--skip-worktree", "-z", "--stdin", stdin=listing)
 
     def path(self, name: bytes) -> Path:
         return self.folder / os.fsdecode(name)
@@ -45,24 +50,7 @@ class Worktree:
     def is_plain_file(self, name: bytes) -> bool:
         return self.path(name).is_file() and not self.path(name).is_symlink()
 
-    def follow(self, other_index: Path) -> None:
-        """Track and untrack ignored files as another index has: `git add -f`, `git rm --cached`."""
-        listing = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-        if not other_index.is_file():
-            return
-        # The agent's index is only data, but it may be broken data.
-        with suppress(GitError):
-            theirs = set(self.git.using(GIT_INDEX_FILE=other_index).fields(*listing))
-            ours = set(self.git.fields(*listing))
-            self._update(["--add", "--remove"], theirs - ours)
-            self._update(["--force-remove"], ours - theirs)
-
-    def unstage(self, paths: Sequence[str]) -> None:
-        if paths:
-            literal = self.git.using(GIT_LITERAL_PATHSPECS="1")
-            self._update(["--force-remove"], set(literal.fields("ls-files", "-z", "--", *paths)))
-
-    def _add_all(self, but: Sequence[bytes]) -> str | None:
+    def _add_all(self, but: Sequence[bytes]) -> list[str]:
         pathspecs = [b".", *(b":(exclude,literal)" + path for path in but)]
         options = ("--all", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul")
         try:
@@ -70,8 +58,8 @@ class Worktree:
         except GitError as error:
             if error.status != 1:
                 raise
-            return str(error)
-        return None
+            return [str(error)]
+        return []
 
     def _refused(self) -> dict[bytes, str]:
         """The new or touched files that git will not store, each with its reason."""
@@ -81,7 +69,8 @@ class Worktree:
         refused = {}
         while waiting:
             try:
-                self.git("hash-object", "-w", "--stdin-paths", stdin=b"".join(map(_line, waiting)))
+                lines = b"".join(map(quoted_line, waiting))
+                self.git("hash-object", "-w", "--stdin-paths", stdin=lines)
                 break
             except GitError as error:
                 # Git prints an id for each file, up to the one that it dies on.
@@ -93,7 +82,7 @@ class Worktree:
         return refused
 
     def _stage_raw(self, name: bytes) -> bool:
-        """Stage a file's bytes unconverted. False if the index had them, as after `setup`."""
+        """Stage a file's bytes unconverted. False if the index had them."""
         path = self.path(name)
         blob = self.git.maybe("hash-object", "-w", "--no-filters", "--", path)
         if blob is None:
@@ -106,20 +95,19 @@ class Worktree:
         self.set_entries([entry])
         return True
 
-    def _update(self, options: list[str], files: set[bytes]) -> None:
-        if files:
-            listing = b"".join(name + b"\0" for name in files)
-            self.git("update-index", *options, "-z", "--stdin", stdin=listing)
-
-    def _open_nested_repositories(self) -> None:
+    def _open_nested_repositories(self) -> set[bytes]:
         """Git would record a folder that has its own `.git` as a link, and lose its files.
 
         It looks inside one below which the index has an entry, and then drops that entry.
+        Returns the clones and linked worktrees, which are copies of other work and stay closed.
         """
-        opened: set[bytes] = set()
-        while nested := self._nested_repositories() - opened:
-            self.set_entries([_ANY_FILE + folder + b".wavelease-none" for folder in nested])
-            opened |= nested
+        seen: set[bytes] = set()
+        copies: set[bytes] = set()
+        while nested := self._nested_repositories() - seen:
+            copies |= {folder for folder in nested if _is_working_copy(self.path(folder))}
+            self.set_entries([_ANY_FILE + one + b".wavelease-none" for one in nested - copies])
+            seen |= nested
+        return copies
 
     def _nested_repositories(self) -> set[bytes]:
         # Only `--killed` lists a repository that stands where the index has a file.
@@ -127,6 +115,11 @@ class Worktree:
         return {name for name in found if name.endswith(b"/")}
 
 
-def _line(name: bytes) -> bytes:
+def _is_working_copy(folder: Path) -> bool:
+    dot_git = folder / ".git"
+    return not dot_git.is_dir() or b'[remote "' in read_if_plain(dot_git / "config")
+
+
+def quoted_line(name: bytes) -> bytes:
     """A name for `--stdin-paths`, which has no `-z` but reads C quoting."""
     return b'"' + name.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n") + b'"\n'

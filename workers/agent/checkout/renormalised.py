@@ -5,17 +5,15 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from workers.agent.changes import Change, index_entry
-from workers.agent.worktree import Worktree
-
-_FILE_MODES = {b"100644", b"100755"}
+from workers.agent.checkout.worktree import Worktree
+from workers.git.changes import FILE_MODES, Change, index_entry
 
 
 def restored_entries(files: Worktree, start: str, changes: list[Change]) -> list[bytes]:
     """Index entries that give each such file its blob back. A change of mode stands."""
     untouched, converted = [], []
     for change in changes:
-        if change.old_id != change.new_id and {change.old_mode, change.new_mode} <= _FILE_MODES:
+        if change.old_id != change.new_id and {change.old_mode, change.new_mode} <= {*FILE_MODES}:
             raw = _blob_id(files.path(change.path))
             if raw == change.old_id:
                 untouched.append(change)

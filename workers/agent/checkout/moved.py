@@ -2,20 +2,18 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
-from workers.agent.changes import ABSENT, Change, index_entry
-from workers.agent.worktree import Worktree
+from workers.agent.checkout.worktree import Worktree
+from workers.git.changes import ABSENT, Change, index_entry
 
 
-def moved_entries(
-    files: Worktree, scratch: Worktree, changes: list[Change], since: int, copied: Sequence[str]
-) -> list[bytes]:
+def moved_entries(files: Worktree, changes: list[Change], since: int) -> list[bytes]:
     """Index entries for the ignored files that have a deleted file's base name and blob.
 
-    `scratch` is the same folder with an empty index, and `since` is when the agent began.
+    `since` is when the agent began.
     """
+    scratch = files.with_empty_index()
     lost = _ignored(scratch, _unpaired_deletions(changes))
     if not lost:
         return []
@@ -29,7 +27,6 @@ def moved_entries(
         for name in ignored
         if _base_name(name) in base_names
         and name not in old_paths
-        and not any(files.path(name).is_relative_to(files.folder / copy) for copy in copied)
         and _arrived(files.folder, Path(os.fsdecode(name)), since)
     ]
     scratch.index.unlink(missing_ok=True)

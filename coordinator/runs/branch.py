@@ -1,0 +1,180 @@
+"""Keeps a run's record and its branch in step: the coordinator's side of the jobs on a branch.
+
+`check` finds out whether the branch still holds what the run has landed, and asks if it does not.
+`settle` carries out the answer. `match` takes over what has landed since a restored backup.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from sqlalchemy import ColumnElement, select
+
+from coordinator.backend import Backend
+from coordinator.decisions import records
+from coordinator.delivery import records as deliveries
+from coordinator.runs import endings, jobs, line, progress, steering
+from coordinator.runs.change import Change
+from coordinator.runs.queries import live_attempt, tasks_of
+from coordinator.runs.states import LIVE, OPEN_RUN
+from coordinator.runs.transaction import changing
+from coordinator.store.tables import Decision, Patch, Run, Scope, Task, Wait
+from wavelease.decisions import DecisionClass, DecisionRequest
+from wavelease.report import Outcome, TaskStatus
+from wavelease.text import listed, storable
+from wavelease.wire import Source
+
+
+@dataclass(frozen=True)
+class Record:
+    """What the database says of a run's branch."""
+
+    run_key: str
+    run_id: str
+    source: Source | None
+    tips: list[str]
+    landed: dict[str, str]
+    """By alias, each task's commit."""
+    land_again: str | None
+    """The id of the decision that asks for it."""
+
+
+@dataclass(frozen=True)
+class Found:
+    head: str | None = None
+    holds_all: bool = True
+    lacking: list[str] = field(default_factory=list)
+    """Aliases."""
+    landed: dict[str, str] = field(default_factory=dict)
+    """By alias, the commit on the branch that names that task. The oldest is first."""
+    patches: dict[str, str] = field(default_factory=dict)
+    """By alias, for those that the record does not have."""
+    trouble: str | None = None
+    """Why the work could not be landed again."""
+
+
+def describe(backend: Backend, job: jobs.Taken) -> Record | None:
+    """None if the run has ended."""
+    with backend.database.read() as session:
+        run = session.get(Run, job.subject)
+        if run is None or run.status not in OPEN_RUN:
+            return None
+        landed = select(Task.alias, Task.commit).filter_by(run_key=run.key).order_by(Task.position)
+        rows = session.execute(landed.where(Task.commit.is_not(None)))
+        commits = {alias: commit for alias, commit in rows if commit}
+        return Record(run.key, run.run_id, run.source, run.tips, commits, job.payload)
+
+
+def check(backend: Backend, job: jobs.Taken, record: Record, found: Found) -> None:
+    with _changing(backend, job) as (change, run):
+        if run is None:
+            return
+        if run.tips != record.tips:
+            change.check_branch(run)
+        elif found.holds_all:
+            for decision in _questions(change, run):
+                records.retire(change, decision, "the branch holds the work again")
+            _is_in_step(change, run)
+        elif not (_questions(change, run) or steering.unsettled(change, run)):
+            _ask(change, run, found)
+
+
+def settle(backend: Backend, job: jobs.Taken, record: Record, found: Found) -> None:
+    with _changing(backend, job) as (change, run):
+        if run is None:
+            return
+        if found.trouble:
+            _ask(change, run, found)
+            return
+        for task in tasks_of(change.session, run, [TaskStatus.DONE]):
+            task.commit = task.commit and found.landed.get(task.alias, task.commit)
+        since = [tip for tip in run.tips if tip not in record.tips]
+        run.tips = [*filter(None, [found.head]), *since]
+        if not since:
+            run.head = next(reversed(found.landed.values()), None)
+        how = "has its work again" if record.land_again else "is accepted as it is"
+        change.record(run, "run.branch", f"its branch {how}")
+        _is_in_step(change, run)
+
+
+def match(backend: Backend, job: jobs.Taken, record: Record, found: Found) -> None:
+    with _changing(backend, job) as (change, run):
+        if run is None:
+            return
+        line.step_all_aside(change, run)
+        undone = select(Task).where(Task.run_key == run.key, Task.status != TaskStatus.DONE)
+        tasks = {task.alias: task for task in change.session.scalars(undone)}
+        adopted = [alias for alias in found.landed if alias in tasks]
+        for alias in adopted:
+            _adopt(change, tasks[alias], found.landed[alias], found.patches.get(alias, ""))
+        if found.head and found.landed:
+            run.head = next(reversed(found.landed.values()))
+            run.tips = [run.head] if found.holds_all else [*run.tips, run.head]
+        since = f"{listed(adopted)} landed since, and will not run again" if adopted else None
+        gone = "its branch is gone" if record.source and run.head and not found.head else None
+        question = (
+            f"Run {run.run_id} was open in a backup that has been restored: "
+            f"{since or gone or 'nothing has landed since'}. Whatever else it did or spent since "
+            "is forgotten, and may be done again. Go on, or stop?"
+        )
+        request = DecisionRequest(class_=DecisionClass.RESTORED, question=question)
+        records.add(change, request, run, pauses=True)
+
+
+def explain_delay(backend: Backend, job: jobs.Taken, reason: str) -> None:
+    if job.tries == 1:
+        with changing(backend, jobs.POLICY_WORKER, _scope_of(job)) as change:
+            message = f"waits to look at its branch: {storable(reason)}"
+            change.record(change.session.get_one(Run, job.subject), "run.waiting", message)
+
+
+def _adopt(change: Change, task: Task, commit: str, patch: str) -> None:
+    for decision in records.pending(change, task.run):
+        if decision.task is task:
+            records.retire(change, decision, "its task has landed")
+    task.commit = commit
+    change.session.add(Patch(tenant=task.tenant, task_id=task.id, text=patch))
+    if task.status in LIVE:
+        endings.end_attempt(change, live_attempt(change.session, task), Outcome.SUCCEEDED)
+    else:
+        progress.block(change, task, Wait.HELD, "has landed since the backup")
+        progress.complete(change, task, f"landed {commit[:10]}")
+
+
+def _is_in_step(change: Change, run: Run) -> None:
+    change.seen_whole.add(run.key)
+    change.moved_runs[run] = change.actor
+    deliveries.wake(change, run)
+
+
+def _questions(change: Change, run: Run) -> list[Decision]:
+    return [one for one in records.pending(change, run) if one.kind == DecisionClass.BRANCH]
+
+
+def _ask(change: Change, run: Run, found: Found) -> None:
+    assert run.source is not None
+    what = f"the work of {listed(found.lacking)}" if found.lacking else "all that it held"
+    how = "no longer holds" if found.head else "has been deleted, with"
+    trouble = f" It could not be landed again: {storable(found.trouble)}." if found.trouble else ""
+    question = (
+        f"The branch {run.source.branch} of run {run.run_id} {how} {what}.{trouble} "
+        "Land it again, accept the branch as it is, or stop?"
+    )
+    request = DecisionRequest(
+        class_=DecisionClass.BRANCH, question=question, context={"head": found.head}
+    )
+    records.add(change, request, run, pauses=True)
+
+
+@contextmanager
+def _changing(backend: Backend, job: jobs.Taken) -> Iterator[tuple[Change, Run | None]]:
+    """There is no run if the job has been done, or the run is over."""
+    with changing(backend, jobs.POLICY_WORKER, _scope_of(job)) as change:
+        run = change.session.get_one(Run, job.subject)
+        is_wanted = jobs.done(change.session, job) and run.status in OPEN_RUN and not run.cancelling
+        yield change, run if is_wanted else None
+        steering.update_pause(change, run)
+
+
+def _scope_of(job: jobs.Taken) -> ColumnElement[bool]:
+    return Scope.id == select(Run.scope_id).filter_by(key=job.subject).scalar_subquery()

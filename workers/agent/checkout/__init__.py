@@ -1,0 +1,1 @@
+"""A slot's checkout: how an attempt gets it, and what is read back as its change."""

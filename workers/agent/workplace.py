@@ -1,0 +1,182 @@
+"""Where an attempt's commands run: its folder, its variables, its ports, and `setup`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from wavelease.tracing import span
+from wavelease.wire import Assignment
+from workers.agent import saving
+from workers.agent.checkout.checkout import Checkout
+from workers.agent.checkout.reading import Snapshot
+from workers.agent.checkout.restoring import Restored
+from workers.agent.commands import Commands
+from workers.agent.ending import Ending, Stop
+from workers.agent.environment import environment
+from workers.agent.host import Host
+from workers.agent.isolation import search_paths
+from workers.agent.isolation.neighbours import Clash, Neighbours
+from workers.agent.isolation.ports import claim_ports
+from workers.agent.isolation.sandbox import Sandbox
+from workers.agent.slot import Slot
+from workers.agent.verdict import require_success
+from workers.agent.vitals import Vitals
+from workers.folders import emptied, remove
+from workers.git.mirror import abandon
+
+_MOST_TURNS = 4
+
+
+class Workplace:
+    def __init__(
+        self,
+        host: Host,
+        slot: Slot,
+        task: Assignment,
+        stop: Stop,
+        vitals: Vitals,
+        logins: Sequence[Path],
+        borrowed: ExitStack,
+    ) -> None:
+        """What it takes from the host is given back when `borrowed` is closed."""
+        self.files = slot.attempt_files
+        self.folder = self.files / "scratch"
+        self.checkout: Checkout | None = None
+        self.restored = Restored()
+        self._host = host
+        self._slot = slot
+        self._task = task
+        self._stop = stop
+        self._vitals = vitals
+        self._logins = logins
+        self._borrowed = borrowed
+        self._ports = borrowed.enter_context(claim_ports())
+        self._sandbox: Sandbox | None = None
+        self._env: dict[str, str] = {}
+        repository = task.source.location if task.source else task.run_key
+        words = filter(None, [task.setup, task.command, task.verify, *task.env.values()])
+        self.neighbours = Neighbours(self._ports, repository, task.setup or "", "\n".join(words))
+        borrowed.callback(self.neighbours.close)
+
+    def set_up(self, setup_error: str | None = None) -> Commands:
+        """From nothing. `setup_error` says why earlier work is to be left out."""
+        turns_left = _MOST_TURNS
+        while True:
+            with span("checkout"):
+                self._prepare(setup_error)
+            try:
+                return self._start()
+            except Clash as clash:
+                turns_left = self._await_turn(clash, turns_left)
+
+    def verify(self, command: str, snapshot: Snapshot | None, agents: Commands) -> None:
+        """On the tree that lands, and what `setup` makes of it. It ends the `agents` processes."""
+        turns_left = _MOST_TURNS
+        while True:
+            try:
+                with self._as_it_lands(snapshot, agents) as commands:
+                    self._require("verify", self.check(commands, command))
+                return
+            except Clash as clash:
+                if snapshot is None:
+                    raise
+                turns_left = self._await_turn(clash, turns_left)
+
+    def check(self, commands: Commands, command: str) -> int:
+        with self.neighbours.watching():
+            return commands.run(command)
+
+    def run_unseen(self, commands: Commands, command: str, given: bytes) -> str | None:
+        """A command of the worker's own, inside the attempt. Its output, unless it failed."""
+        (stdin := self.files / "input").write_bytes(given)
+        output: list[str] = []
+        try:
+            status = commands.run(command, stdin=stdin, result=output.append, logged=False)
+        except Ending:
+            return None
+        return None if status else "".join(output)
+
+    def tidy(self) -> None:
+        remove(self.files)
+        if self.checkout:
+            self.checkout.remove_copies()
+
+    @contextmanager
+    def _as_it_lands(self, snapshot: Snapshot | None, agents: Commands) -> Iterator[Commands]:
+        if not (snapshot and self.checkout):
+            yield agents
+            return
+        agents.close()
+        with self.checkout.as_it_lands(snapshot, saving.title(self._task)):
+            self._copy_in()
+            commands = self._start("setup, run again on the change,")
+            try:
+                yield commands
+            finally:
+                commands.close()
+
+    def _await_turn(self, clash: Clash, turns_left: int) -> int:
+        if not turns_left:
+            raise clash
+        self._vitals.log.remark(str(clash))
+        self.neighbours.await_turn(clash, self._stop)
+        return turns_left - 1
+
+    def _prepare(self, setup_error: str | None) -> None:
+        host, task, files = self._host, self._task, emptied(self.files)
+        (report := self._slot.report_file).touch()
+        (context := files / "context.json").write_text(
+            task.context.model_dump_json(indent=2), encoding="utf-8"
+        )
+        own = {
+            "WAVELEASE_CONTEXT": str(context),
+            "WAVELEASE_REPORT": str(report),
+            "WAVELEASE_SLOT": str(self._ports.slot),
+            "WAVELEASE_PORT": str(self._ports.first),
+        }
+        env, history = environment(host.settings, task, own), []
+        if task.source:
+            borrowing = host.mirrors.borrow(host.tenant, task.source.location)
+            mirror = self._borrowed.enter_context(borrowing)
+            abandon.set(lambda: self._stop.older_than(0))
+            self.checkout, self.restored = self._slot.check_out(mirror, task, setup_error)
+            self.folder, history = self.checkout.folder, [self.checkout.objects]
+            saving.send_leftovers(mirror)
+            env = search_paths.toward_checkout(
+                env, task.source, self.folder, mirror.folder, files / "python"
+            )
+            self._copy_in()
+        else:
+            emptied(self.folder)
+        self._env = search_paths.with_path(env, self.folder, task.path)
+        if host.bubblewrap:
+            writable = [self.folder, report]
+            self._sandbox = Sandbox(
+                host.bubblewrap, host.settings, files, history, writable, self._logins
+            )
+
+    def _copy_in(self) -> None:
+        source, files = self._task.source, self._task.copy_files
+        if self.checkout and files and source and source.working_tree:
+            self.checkout.copy_in(Path(source.working_tree), files)
+
+    def _start(self, what: str = "setup") -> Commands:
+        guard = self._slot.guard()
+        self.neighbours.introduce(guard.pid)
+        commands = Commands(guard, self._stop, self._vitals, self.folder, self._env, self._sandbox)
+        try:
+            if self._task.setup:
+                with span("setup"):
+                    self._require(what, commands.run(self._task.setup, keep=True))
+                self.neighbours.after_setup()
+                if self.checkout:
+                    self.checkout.note_setup()
+        except Exception:
+            commands.close()
+            raise
+        return commands
+
+    def _require(self, what: str, status: int) -> None:
+        if status:
+            self.neighbours.explain(self._vitals.log.tail)
+        require_success(what, status, self._vitals.log.tail, plans_own=what in ("setup", "verify"))
