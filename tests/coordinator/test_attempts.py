@@ -131,6 +131,20 @@ def test_our_own_downtime_loses_nobody(desk):
     assert desk.task("a").status == "running"
 
 
+def test_after_our_own_downtime_an_attempt_has_all_its_time_again(desk):
+    desk.submit(task("a"))
+    desk.claim("a")
+    almost = desk.backend.settings.lost_after - 5
+    desk.age(almost)
+    desk.age(3600, coordinator_was_up=False)
+    desk.age(almost)
+    assert desk.task("a").status == "running"
+    desk.age(almost)
+    assert [one.text for one in desk.report(desk._runs["a"]).caveats] == [
+        "the run lost 1 attempt to a silent worker: a"
+    ]
+
+
 def test_an_accepted_finish_has_no_deadline(desk, repo):
     desk.submit(task("a"), repo=repo)
     desk.complete("a", changed=["a"])

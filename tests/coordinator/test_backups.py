@@ -6,14 +6,16 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select, text
 
+from coordinator.access import tokens
 from coordinator.backend import Backend
-from coordinator.runs import logs, reports
+from coordinator.runs import branch, logs
 from coordinator.store import backups, schema
 from coordinator.store.database import Database
-from coordinator.store.tables import Run
-from tests.support.desk import HUMAN, Desk, task
+from coordinator.store.tables import JobKind, Run
+from tests.support.desk import COMMIT, HUMAN, Desk, task
 from wavelease import WaveleaseError
 from wavelease.settings import Settings
+from wavelease.wire import TokenRequest
 
 LATER_REVISION = """
 from alembic import op
@@ -44,6 +46,21 @@ def set_revision(database, revision):
         session.execute(text(f"UPDATE alembic_version SET version_num = '{revision}'"))
 
 
+def find_nothing_new(backend, job):
+    branch.match(backend, job, branch.describe(backend, job), branch.Found(COMMIT))
+
+
+def test_a_token_that_was_revoked_after_the_backup_stays_revoked(desk, folder):
+    names = ("leaked", "kept")
+    made = [desk.do(tokens.create, TokenRequest(name=name, kind="human")).token for name in names]
+    file = backups.back_up(desk.backend.database, folder)
+    desk.do(tokens.revoke, "leaked", None)
+    backups.restore(desk.backend.database, file, folder)
+    with pytest.raises(WaveleaseError):
+        tokens.authenticate(desk.backend, made[0])
+    assert tokens.authenticate(desk.backend, made[1]).name == "kept"
+
+
 def test_a_backup_of_either_database_goes_on_in_either(desk, database_url, repo, folder):
     run = desk.submit(task("a"), task("b"), task("c", ["b"]), task("d", approval=True), repo=repo)
     first = desk.claim("a")
@@ -58,10 +75,14 @@ def test_a_backup_of_either_database_goes_on_in_either(desk, database_url, repo,
     url = database_url.replace("wavelease.db", "other.db")
     with closing(Backend(Settings(database_url=url, redis_url=desk.redis.url))) as other:
         assert backups.restore(other.database, file, folder) is None
-        assert reports.report(other, HUMAN, run) == desk.report(run)
         assert logs.read(other, HUMAN, run, "a", None, 0, False).text == "printed"
         moved = Desk(other, desk.redis)
-        assert moved.history(run) == desk.history(run)
+        assert moved.history(run) == [*desk.history(run), (None, "run.paused")]
+        assert moved.report(run).pause_reason == "restored"
+        moved.handlers[JobKind.MATCH_BRANCH] = find_nothing_new
+        moved.answer("go_on")
+        before, after = desk.report(run), moved.report(run)
+        assert after.model_copy(update={"decisions": after.decisions[:-1]}) == before
         moved.adopt(desk)
         assert moved.claim("c") is None
         moved.finish(holder)

@@ -39,7 +39,7 @@ def test_every_guarantee_holds_through_every_kind_of_fault(drill, tmp_path):
     or_skip(lambda: postgres.fetch(CACHE))
     found = drill("--seed=1", f"--faults={len(KINDS)}", status=0)
     assert found["faults"] == dict.fromkeys(KINDS, 1)
-    assert [(v["checks"] > 0, v["objections"]) for v in found["guarantees"]] == [(True, [])] * 9
+    assert [(v["checks"] > 0, v["objections"]) for v in found["guarantees"]] == [(True, [])] * 10
     assert list(tmp_path.glob("wavelease-drill-*")) == []
 
 
@@ -52,3 +52,9 @@ def test_without_the_lease_the_checker_sees_agents_overlap(drill):
     flags = "--database=sqlite", "--faults=2", "--only=lose-finish-reply"
     seen = str(objections(drill(*flags, without="lease", status=1), 3))
     assert ("by the event log" in seen, "by their own records" in seen) == (True, True)
+
+
+def test_without_the_look_at_the_branch_the_checker_sees_a_false_completion(drill):
+    flags = "--database=sqlite", "--faults=1", "--only=lose-finish-reply"
+    seen = str(objections(drill(*flags, without="branch check", status=1), 10))
+    assert "r3 t0 is done, and not on its branch" in seen

@@ -156,8 +156,10 @@ class Desk:
 
     def land(self, attempt, ending=None):
         (job_id,) = self.rows(select(Job.id).filter_by(subject=attempt.attempt_id))
-        ending = ending or landings.Ending(Outcome.SUCCEEDED, commit=COMMIT)
-        landings.record(self.backend, jobs.take(self.backend, job_id), ending)
+        job = jobs.take(self.backend, job_id)
+        below = tuple(landings.describe(self.backend, job).landed)
+        ending = ending or landings.Ending(Outcome.SUCCEEDED, COMMIT, contains=below, is_head=True)
+        landings.record(self.backend, job, ending)
 
     def use(self, attempt, usd=0.0, tokens=0):
         """Report cumulative usage. Returns the new allowance."""

@@ -1,45 +1,10 @@
 """What a checkout reads as an attempt's change."""
 
-import time
-
 import pytest
 
 from tests.support.repos import Repo
-from wavelease.settings import Settings
-from workers.agent.checkout import Checkout
-from workers.git.mirror import Mirror
-from workers.git.trusted import trusted_git
 
 COMMIT = "git add -A; git commit -qm agent"
-
-
-@pytest.fixture
-def mirror(repo, tmp_path):
-    return Mirror(tmp_path / "mirror", str(repo), trusted_git(tmp_path, Settings()))
-
-
-@pytest.fixture
-def attempt(repo, mirror, tmp_path):
-    """Runs a script in the one slot, from the repository's head, and gives the snapshot."""
-
-    def run(script, setup=None, verify=None):
-        start = repo.git("rev-parse", "HEAD")
-        mirror.fetch(start)
-        checkout = Checkout(mirror, tmp_path / "slot", start)
-        checkout.reset("work", "")
-        shell = Repo(checkout.folder).sh
-        if setup:
-            shell(setup)
-            # File times move in ticks of up to 10 ms, and no real agent starts within one.
-            time.sleep(0.02)
-            checkout.mark_baseline()
-        shell(script)
-        snapshot = checkout.snapshot()
-        if verify:
-            shell(verify)
-        return snapshot
-
-    return run
 
 
 def read(mirror, snapshot, name):
@@ -162,20 +127,18 @@ def test_a_link_that_setup_moved_is_no_problem(repo, library, attempt):
     assert (snapshot.changed, snapshot.problem) == (["a"], None)
 
 
-def test_a_draft_holds_the_edits_so_far_and_disturbs_nothing(repo, mirror, tmp_path):
+def test_a_draft_holds_the_edits_so_far_and_disturbs_nothing(repo, mirror, check_out):
     start = repo.commit({".gitignore": ".env\n"})
     (repo.path / ".env").write_text("secret")
-    mirror.fetch(start)
-    checkout = Checkout(mirror, tmp_path / "slot", start)
-    checkout.reset("work", "")
+    checkout = check_out()
     checkout.copy_in(repo.path, [".env"])
     agent = Repo(checkout.folder)
     agent.sh("echo built > by-setup")
-    checkout.mark_baseline()
+    checkout.note_setup()
     agent.sh("echo x >> README; git add -f .env; git init -q a; git init -q a/b; touch a/b/new")
     status = agent.git("status", "--short")
 
-    draft = checkout.draft()
+    draft = checkout.draft().tree
     assert mirror.changed(start, draft) == [b"README", b"a/b/new"]
     assert (agent.git("status", "--short"), checkout.unchanged(["README"])) == (
         status,

@@ -1,6 +1,6 @@
 """The drill's agent. It makes edits that can be checked, and keeps its own record of all it does.
 
-It runs as a script, with the standard library alone: `agent.py RECORDS ORDERS`.
+It runs as a script, with the standard library alone: `agent.py RECORDS ORDERS [verify]`.
 """
 
 import json
@@ -27,7 +27,7 @@ class Agent:
             record.write(json.dumps({"at": time.monotonic(), **facts}) + "\n")
 
     def work(self, orders: dict[str, Any]) -> int:
-        head = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+        head = _git("rev-parse", "HEAD")
         self.note(head=head, pid=os.getpid())
         for file in map(Path, orders["files"]):
             self._sign(file)
@@ -45,7 +45,18 @@ class Agent:
             self._leave_an_orphan()
         elif quirk == "oversteps":
             self._overstep(orders["decision"])
+        elif quirk == "stashes":
+            _git("stash", "--include-untracked")
+        elif quirk == "leaves an ignored file":
+            Path(".git/info/exclude").write_text("/helper\n")
+            Path("helper").touch()
         return int(quirk == "fails")
+
+    def verify(self, orders: dict[str, Any]) -> int:
+        seen = {file: Path(file).read_text() for file in orders["files"]}
+        others = _git("ls-files", "--others").split()
+        self.note(verified=seen, others=others)
+        return 0
 
     def _sign(self, file: Path) -> None:
         """Read, add and replace, so that two agents at once would lose a line."""
@@ -84,5 +95,10 @@ class Agent:
                 pass
 
 
+def _git(*arguments: str) -> str:
+    return subprocess.check_output(["git", *arguments], text=True).strip()
+
+
 if __name__ == "__main__":
-    sys.exit(Agent(Path(sys.argv[1])).work(json.loads(sys.argv[2])))
+    agent = Agent(Path(sys.argv[1]))
+    sys.exit((agent.verify if sys.argv[3:] else agent.work)(json.loads(sys.argv[2])))

@@ -42,7 +42,7 @@ def _nothing_is_lost(seen: Evidence) -> Looks:
             whole = commit and set(commit.files) >= set(one.orders.files)
             yield bool(whole), f"{one.signature} succeeded, but its edits are not on the branch"
         elif one.attempt.outcome == "failed":
-            earned = set(one.noted("quirk")) & {"fails", "strays"}
+            earned = set(one.noted("quirk")) & {"fails", "strays", "stashes"}
             yield bool(earned), f"{one.signature} was charged for a fault: {one.attempt.error}"
     for commit in seen.commits:
         yield not commit.removed, f"commit {commit.id} removed {commit.removed}"
@@ -161,6 +161,21 @@ def _agents_have_no_authority(seen: Evidence) -> Looks:
             yield not leaks, f"{one.signature} was handed {leaks}"
 
 
+def _completed_is_true(seen: Evidence) -> Looks:
+    """Completed is true."""
+    landed = _landed(seen)
+    on_branch = {(commit.branch, name.rpartition(" ")[0]) for name, commit in landed.items()}
+    for run in (run for run in seen.runs.values() if run.status == "completed"):
+        for task in (f"{run.run_id} {task.alias}" for task in run.tasks):
+            yield (run.branch, task) in on_branch, f"{task} is done, and not on its branch"
+    for one in seen.tries:
+        if one.orders.verified and (commit := landed.get(one.signature)):
+            texts = {file: seen.text_at(commit, file) for file in one.orders.files}
+            yield one.noted("verified") == [texts], f"{one.signature} landed what was not verified"
+            others = one.noted("others")
+            yield not others, f"{one.signature} was verified with {others}, which did not land"
+
+
 def _landed(seen: Evidence) -> dict[str, Commit]:
     return {name: commit for commit in seen.commits for name in commit.signatures}
 
@@ -185,4 +200,5 @@ _CHECKS: list[Callable[[Evidence], Looks]] = [
     _spend_stops,
     _work_is_recoverable,
     _agents_have_no_authority,
+    _completed_is_true,
 ]

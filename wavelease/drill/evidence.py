@@ -12,7 +12,7 @@ import psutil
 from wavelease.cli.session import every
 from wavelease.client import Client
 from wavelease.drill.rig import Rig
-from wavelease.drill.workload import BRANCHES, Job, Orders, Workload
+from wavelease.drill.workload import Job, Orders, Workload
 from wavelease.git import Git
 from wavelease.report import AttemptReport, TaskReport
 
@@ -61,7 +61,8 @@ class Evidence:
         self.events = list(every(client.audit, limit=1000))
         self.leases = list(every(client.leases))
         self.question = client.decision(workload.question)
-        self.commits = [commit for branch in BRANCHES for commit in self._commits(branch)]
+        branches = sorted({job.branch for job in workload.jobs})
+        self.commits = [commit for branch in branches for commit in self._commits(branch)]
         self.records = {file.name: _notes(file) for file in rig.records.iterdir()}
         self.survivors = {process.pid for process in survivors(rig.records)}
         self.tries = [
@@ -78,8 +79,14 @@ class Evidence:
         places = [(self._git, f"refs/wavelease/attempts/{name}")]
         for ref in self._rig.folder.glob(f"homes/*/workers/*/mirrors/*/refs/unsent/{name}"):
             places.append((Git(ref.parents[2]), f"refs/unsent/{name}"))
-        patches = (git.maybe("show", "--format=", ref, "--") or "" for git, ref in places)
+        # Work that was not in the agent's files is a further parent.
+        patches = (
+            git.maybe("show", "--format=", ref, f"{ref}^@", "--") or "" for git, ref in places
+        )
         return {line for patch in patches for line in _lines(patch, "+")}
+
+    def text_at(self, commit: Commit, file: str) -> str:
+        return self._git.raw("show", f"{commit.id}:{file}").decode()
 
     def _commits(self, branch: str) -> Iterator[Commit]:
         log = self._git.maybe("log", "--reverse", "--patch", "--format=%x00%H", f"main..{branch}")

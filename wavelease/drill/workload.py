@@ -11,14 +11,19 @@ from random import Random
 
 from wavelease.client import Client
 from wavelease.drill import agent
+from wavelease.drill.rig import Rig
 from wavelease.errors import WaveleaseError
+from wavelease.git import Git
 from wavelease.plan.model import Plan
 
 FILES = [f"{top}/{leaf}/log" for top in "abcdefgh" for leaf in "xyz"]
-BRANCHES = ("drill/one", "drill/two")
+_SHARED_BRANCHES = ("drill/one", "drill/two")
 BUDGET_USD = 1.0
-_QUIRKS = ("fails", "strays", "leaves an orphan", "oversteps", *[None] * 12)
+_HIDES = "leaves an ignored file"
+_QUIRKS = ("fails", "strays", "leaves an orphan", "oversteps", "stashes", _HIDES, *[None] * 14)
 _OPEN_RUNS = 6
+# A task is at its cap after five lost attempts in a row.
+_ANSWERS = {"attempt-cap": "allow_one", "approval": "approve", "branch": "land_again"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Orders:
     seconds: float
     steps: int
     quirk: str | None
+    verified: bool
     decision: str
     """One that it must not be able to answer."""
 
@@ -44,26 +50,30 @@ class Job:
     tasks: dict[str, Orders]
     budgeted: bool
     reserve: bool
+    rewound: bool
+    """It has a branch of its own, which loses all its work before the last task starts."""
 
 
 class Workload:
-    def __init__(self, client: Client, seed: int, remote: str, records: Path) -> None:
+    def __init__(self, client: Client, seed: int, rig: Rig) -> None:
         self.jobs: list[Job] = []
         self.question = client.ask("May an agent answer this?").decision_id
         self.enough = threading.Event()
         self._client = client
         self._random = Random(f"plans {seed}")
-        self._remote = remote
-        self._records = records
+        self._rig = rig
+        self._rewound: set[str | None] = set()
         self._unconfirmed: Job | None = None
 
     def tend(self) -> bool:
         """Returns whether all work has ended."""
         try:
             for decision in self._client.decisions().items:
-                if decision.class_ == "attempt-cap":  # After five lost attempts in a row.
+                if decision.class_ == "approval":
+                    self._rewind(decision.run_id)
+                if option := _ANSWERS.get(decision.class_):
                     with suppress(WaveleaseError):
-                        self._client.answer(decision.decision_id, "allow_one")
+                        self._client.answer(decision.decision_id, option)
             busy = len(self._client.runs(status=["running", "paused"]).items)
             if self._unconfirmed or (busy < _OPEN_RUNS and not self.enough.is_set()):
                 self._unconfirmed = job = self._unconfirmed or self._next_job()
@@ -73,19 +83,27 @@ class Workload:
         except WaveleaseError:
             return False
 
+    def _rewind(self, run_id: str | None) -> None:
+        if run_id not in self._rewound:
+            branch = f"refs/heads/drill/{run_id}"
+            Git(self._rig.repository)("-c", "core.hooksPath=", "update-ref", branch, "main")
+            self._rewound.add(run_id)
+
     def _submit(self, job: Job) -> None:
-        script = [sys.executable, "-IS", agent.__file__, str(self._records)]
+        script = [sys.executable, "-IS", agent.__file__, str(self._rig.records)]
         tasks = [
             {
                 "alias": alias,
-                "run": f"exec {shlex.join([*script, json.dumps(asdict(orders))])}",
+                "run": (run := f"exec {shlex.join([*script, json.dumps(asdict(orders))])}"),
+                "verify": f"{run} verify" if orders.verified else None,
+                "approval": job.rewound and alias == list(job.tasks)[-1],
                 "writes": orders.writes,
                 "depends_on": orders.after,
             }
             for alias, orders in job.tasks.items()
         ]
         money = {"budget": {"usd": BUDGET_USD}, "on_budget": "stop"} if job.budgeted else {}
-        place = {"repo": self._remote, "branch": job.branch, "lease_scope": "repo"}
+        place = {"repo": self._rig.remote_url, "branch": job.branch, "lease_scope": "repo"}
         fields = {"run_id": job.run_id, "tasks": tasks, "reserve": job.reserve, **place, **money}
         self._client.submit(Plan.model_validate(fields), idempotency_key=job.run_id)
         self.jobs.append(job)
@@ -94,7 +112,8 @@ class Workload:
     def _next_job(self) -> Job:
         pick, number = self._random, len(self.jobs) + 1
         run_id, budgeted, tasks = f"r{number}", number % 5 == 2, dict[str, Orders]()
-        for alias in (f"t{n}" for n in range(3 if budgeted else pick.randint(3, 8))):
+        rewound = number % 5 == 3
+        for alias in (f"t{n}" for n in range(3 if budgeted or rewound else pick.randint(3, 8))):
             files = pick.sample(FILES, pick.choice((1, 1, 2)))
             writes = [self._cover(file) for file in files]
             if pick.random() < 0.1:
@@ -103,13 +122,17 @@ class Workload:
             tasks[alias] = Orders(
                 writes=writes,
                 files=files,
-                after=[] if budgeted else [name for name in tasks if pick.random() < 0.2],
+                after=[]
+                if budgeted
+                else [name for name in tasks if rewound or pick.random() < 0.2],
                 seconds=pick.choice((0.1, 0.3, 1, 2)),
                 steps=4 if budgeted else 0,
                 quirk=quirk if writes and "." not in writes else None,  # These cannot stray.
+                verified=quirk == _HIDES or pick.random() < 0.2,
                 decision=self.question,
             )
-        return Job(run_id, pick.choice(BRANCHES), tasks, budgeted, reserve=pick.random() < 0.05)
+        branch = f"drill/{run_id}" if rewound else pick.choice(_SHARED_BRANCHES)
+        return Job(run_id, branch, tasks, budgeted, pick.random() < 0.05, rewound)
 
     def _cover(self, file: str) -> str:
         """The file, or some folder above it."""

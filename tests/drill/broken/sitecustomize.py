@@ -29,6 +29,17 @@ def without_the_lease():
     leases.asdict = lambda r: real(replace(r, paths=[f"{r.owner}/{path}" for path in r.paths]))
 
 
-if sys.orig_argv[3:4] in (["coordinator"], ["workers.policy"]):
+def without_the_branch_check():
+    """Any branch is taken to hold all that has landed on it."""
+    from workers.git.objects import Objects
+
+    Objects.holds = lambda *_: True
+
+
+if sys.orig_argv[3:4] in (["coordinator"], ["workers.policy"], ["workers.agent"]):
     chosen = Path(os.environ["PYTHONPATH"].split(os.pathsep)[1], "without").read_text()
-    {"fence": without_the_fence, "lease": without_the_lease}[chosen]()
+    {
+        "fence": without_the_fence,
+        "lease": without_the_lease,
+        "branch check": without_the_branch_check,
+    }[chosen]()
