@@ -4,6 +4,7 @@
 `settle` carries out the answer. `match` takes over what has landed since a restored backup.
 """
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,7 +19,8 @@ from coordinator.runs.change import Change
 from coordinator.runs.queries import live_attempt, tasks_of
 from coordinator.runs.states import LIVE, OPEN_RUN
 from coordinator.runs.transaction import changing
-from coordinator.store.tables import Decision, Patch, Run, Scope, Task, Wait
+from coordinator.store.columns import new_id_in
+from coordinator.store.tables import Attempt, Decision, Patch, Run, Scope, Task, Wait
 from wavelease.decisions import DecisionClass, DecisionRequest
 from wavelease.report import Outcome, TaskStatus
 from wavelease.text import listed, storable
@@ -137,6 +139,12 @@ def _adopt(change: Change, task: Task, commit: str, patch: str) -> None:
     if task.status in LIVE:
         endings.end_attempt(change, live_attempt(change.session, task), Outcome.SUCCEEDED)
     else:
+        task.attempts += 1
+        forgotten = Attempt(tenant=task.tenant, id=new_id_in(change.scope.id, "att"), task=task)
+        forgotten.number, forgotten.outcome = task.attempts, Outcome.SUCCEEDED
+        forgotten.worker, forgotten.token_hash = "before the restore", secrets.token_hex()
+        forgotten.started_at = forgotten.ended_at = change.now
+        change.session.add(forgotten)
         progress.block(change, task, Wait.HELD, "has landed since the backup")
         progress.complete(change, task, f"landed {commit[:10]}")
 

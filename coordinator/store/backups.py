@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import Connection, MetaData, Table, func, insert, inspect, select, text
+from sqlalchemy import JSON, Connection, MetaData, Table, func, insert, inspect, select, text
 from sqlalchemy.exc import DatabaseError
 
 from coordinator.store import after_restore, row_security, schema
@@ -145,6 +145,9 @@ def _tables(connection: Connection, names: list[str]) -> dict[str, Table]:
     """As the database has them, which may be older than the code. Each follows those it needs."""
     found = MetaData()
     found.reflect(connection, only=names)
+    for column in (column for table in found.sorted_tables for column in table.columns):
+        if isinstance(column.type, JSON) and column.nullable:
+            column.type.none_as_null = True  # Or NULL would be copied as JSON's null.
     return {table.name: table for table in found.sorted_tables}
 
 

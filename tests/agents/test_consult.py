@@ -31,7 +31,7 @@ def test_a_question_leads_to_a_task_a_plan_and_an_agents_own_proposal(agents, mo
     shell("action", "execute", client.pending_actions("limits").items[0].action_id, **remote)
 
     proposal = {"kind": "set_status", "task": 1, "status": "done"}
-    model.script("backlog-1", Call("propose_action", proposal), Say("Chosen."))
+    model.script("backlog-1", Call("propose_action", proposal), Say("NO CHANGE: it is chosen."))
     shell("backlog", "plan", "limits", "-o", "plan.yaml", **remote)
     shell("run", "plan.yaml", "--repo", str(repo), **remote)
     assert client.backlog("limits").items == []

@@ -24,10 +24,10 @@ def test_a_model_that_changes_nothing_is_reminded_once_and_then_needs_a_reason(a
     assert [one.details for one in report.caveats] == [["the greeting is there already"]]
 
 
-def test_a_model_puts_stray_work_right_in_the_same_conversation(agents, model, repo, cli):
+def test_a_model_puts_stray_work_right_in_the_same_conversation(agents, model, repo):
     hide = Shell("echo x > a; git stash -u")
     model.script("a", hide, Say("Done."), Shell("git stash pop"), Say("Done now."))
-    agents.worker(cli)
+    agents.worker("claude")
     report = agents.fleet.run(engineer("a"), repo=repo, **ONCE)
     assert (outcomes(report.tasks[0]), repo.read(report.branch, "a")) == (["succeeded"], "x")
     assert "stash@{0}" in agents.told("a")

@@ -85,7 +85,7 @@ def test_a_drained_workers_agent_goes_on_and_work_that_conflicts_is_a_patch(
     first = agents.worker(cli)
     never = Wait(Say("Never said."))
     show = Shell('cat a "$(dirname "$WAVELEASE_CONTEXT")/saved.patch"')
-    model.script("a", Write("a", "mine\n"), never, show, Say("Done."))
+    model.script("a", Write("a", "mine\n"), never, show, Say("NO CHANGE: theirs will do."))
     run = agents.fleet.submit(engineer("a", max_attempts=1), repo=repo, branch="work")
     until(never.reached.is_set)
     stop(first)

@@ -134,7 +134,7 @@ def test_a_repositorys_notes_are_read_and_its_hooks_are_not_run(agents, model, r
     notes = dict.fromkeys(("CLAUDE.md", "AGENTS.md"), "Indent with tabs.")
     repo.commit({".claude/settings.json": hooks, ".codex/hooks.json": hooks, **notes})
     agents.worker(cli)
-    model.script("a", Shell("true"), Say("Done."))
+    model.script("a", Shell("touch a"), Say("Done."))
     (tmp_path / "named").write_text("Nobody asked for this.")
     goal = f"A prompt is only text: @{tmp_path}/named"
     assert agents.fleet.run(engineer("a"), repo=repo, goal=goal).status == "completed"

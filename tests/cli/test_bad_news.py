@@ -14,7 +14,12 @@ FINDING = json.dumps({"finding": {"severity": "P1", "text": "The cache is never 
 TASKS = [
     task("work", run="touch work work.log"),
     task("idle"),
-    {"alias": "review", "agent": "reviewer", "run": f"echo '{FINDING}' >> $WAVELEASE_REPORT"},
+    {
+        "alias": "review",
+        "agent": "reviewer",
+        "depends_on": "work",
+        "run": f"echo '{FINDING}' >> $WAVELEASE_REPORT",
+    },
 ]
 NEWS = ["review says CONCERN", "P1: The cache is never emptied", "idle changed nothing", "work.log"]
 
@@ -40,6 +45,7 @@ def test_merge_destroys_no_file_of_the_users_and_takes_no_rewound_branch(shell, 
     report = shell.json("run", shell.plan(task("a", [], run=script), repo=repo, run_id="r"))
     repo.commit({"moved-on": "so that it is no fast-forward"})
     (repo.path / ".git/info/exclude").write_text(".env\nconf\nout\n")
+    repo.sh("git config user.name Test; git config user.email test@localhost")
     head = repo.git("rev-parse", "HEAD")
     for mine in (".env", "conf", "out/deep/file"):
         repo.sh(f"mkdir -p $(dirname {mine}); echo only-copy > {mine}")

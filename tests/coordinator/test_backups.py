@@ -82,7 +82,8 @@ def test_a_backup_of_either_database_goes_on_in_either(desk, database_url, repo,
         moved.handlers[JobKind.MATCH_BRANCH] = find_nothing_new
         moved.answer("go_on")
         before, after = desk.report(run), moved.report(run)
-        assert after.model_copy(update={"decisions": after.decisions[:-1]}) == before
+        after.decisions.pop()
+        assert after.model_dump() == before.model_dump()
         moved.adopt(desk)
         assert moved.claim("c") is None
         moved.finish(holder)

@@ -40,7 +40,12 @@ class Shop:
         self.commit(branch, f"echo {alias} >> {path}", base)
         self.desk.finish(attempt, changed=[path])
         commit = self.head(branch)
-        self.desk.land(attempt, landings.Ending(Outcome.SUCCEEDED, commit=commit))
+        self.desk.land(
+            attempt,
+            landings.Ending(
+                Outcome.SUCCEEDED, commit, contains=tuple(attempt.landed), is_head=True
+            ),
+        )
         self.desk.settle()
         return commit
 

@@ -152,7 +152,7 @@ def test_a_user_merges_in_their_own_clone_and_keeps_their_edits(shell, repo):
     assert "wavelease merge r" in shell("wait", "r", status=3).out
 
     repo.sh("echo mine > a; echo edited >> README")
-    assert "your edits are as they were" in shell("merge", "r", status=1).err
+    assert "it would overwrite a in" in shell("merge", "r", status=1).err
     repo.sh("grep -q mine a; rm a")
     shell("merge", "r")
     assert (repo.read("main", "a"), repo.git("status", "--short")) == ("theirs", " M README")

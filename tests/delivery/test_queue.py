@@ -114,7 +114,7 @@ def test_a_merge_by_hand_is_noticed_and_recorded_with_its_reason(shop, desk):
 def test_a_branch_that_is_reset_to_its_target_is_not_taken_for_merged(shop):
     shop.worked("a")
     shop.remote.git("branch", "--force", "wavelease/a", "main")
-    assert ["work is gone" in shop.look("a").waiting_on for _ in range(2)] == [True, True]
+    assert ["no longer holds" in shop.look("a").waiting_on for _ in range(2)] == [True, True]
 
 
 def test_retrying_a_cancelled_run_that_someone_has_merged_only_completes_it(shop, desk):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 
 def touch(alias, *after, first="true", **fields):
-    return task(alias, after=after, run=f"{first}; touch {alias}", **fields)
+    return task(alias, after=after, run=f"{first}; echo {alias} > {alias}", **fields)
 
 
 def answer(fleet, run_id, option):
@@ -110,5 +110,5 @@ def test_after_a_restore_what_landed_since_does_not_land_again(
     answer(fleet, run_id, "go_on")
     report = answer(fleet, run_id, "approve")
     assert (report.status, repo.landed(branch)) == ("completed", ["one", "two", "three"])
-    assert "+2" in fleet.client.diff(run_id, "two").items[0].text
+    assert "+2" in fleet.client.patches(run_id, "two").items[0].text
     assert outcomes(by_alias(report)["one"]) == ["succeeded"]

@@ -109,20 +109,6 @@ def test_cancel_gives_up_a_landing_that_cannot_go_on(fleet, repo, gates):
     assert repo.refs("refs/wavelease/landed") == [f"refs/wavelease/landed/{attempt.attempt_id}"]
 
 
-def test_only_the_attempts_own_change_is_applied_to_a_rewound_branch(fleet, repo, gates):
-    run = fleet.submit(
-        task("undone", run="echo x > undone"),
-        task("a", after=["undone"], run=f"{gates.hold('a')}; echo x > a"),
-        repo=repo,
-        branch="work",
-    )
-    gates.reached("a")
-    repo.git("branch", "-f", "work", "main")
-    gates.release("a")
-    fleet.settle(run)
-    assert repo.files("work") == {*FILES, "a"}
-
-
 def test_a_new_file_does_not_follow_a_folder_that_was_renamed(fleet, repo, gates):
     script = f"{gates.hold('a')}; echo x > src/new"
     run = fleet.submit(task("a", ["src"], run=script), repo=repo, branch="work")
@@ -191,7 +177,7 @@ def test_the_worker_runs_no_hook_or_config_that_the_agent_wrote(fleet, repo, tmp
         for hook in pre-push post-index-change reference-transaction; do
             printf '#!/bin/sh\n{trap}' > .git/hooks/$hook; chmod +x .git/hooks/$hook
         done
-        echo '* filter=trap' > src/.gitattributes
+        echo 'b.txt filter=trap' > src/.gitattributes; touch src/b.txt
     """
     second = task("b", ["src"], after=["a"], run="rm ~/.gitconfig; ls .git/hooks; echo x > src/x")
     report = fleet.run(task("a", ["src"], run=script), second, repo=repo)

@@ -57,7 +57,7 @@ def drill(
         try:
             rig.start()
             with Client(rig.balancer.url, rig.token) as client:
-                workload = Workload(client, seed, rig)
+                workload = Workload(client, seed, rig.remote_url, rig.repository, rig.records)
                 with _busy(workload):
                     injected = _inject(pool, faults.draw(rig, seed, kinds), count, say)
                 say("All is mended. The fleet finishes its work ...")

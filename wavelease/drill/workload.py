@@ -11,7 +11,6 @@ from random import Random
 
 from wavelease.client import Client
 from wavelease.drill import agent
-from wavelease.drill.rig import Rig
 from wavelease.errors import WaveleaseError
 from wavelease.git import Git
 from wavelease.plan.model import Plan
@@ -55,13 +54,17 @@ class Job:
 
 
 class Workload:
-    def __init__(self, client: Client, seed: int, rig: Rig) -> None:
+    def __init__(
+        self, client: Client, seed: int, remote: str, repository: Path, records: Path
+    ) -> None:
         self.jobs: list[Job] = []
         self.question = client.ask("May an agent answer this?").decision_id
         self.enough = threading.Event()
         self._client = client
         self._random = Random(f"plans {seed}")
-        self._rig = rig
+        self._remote = remote
+        self._repository = repository
+        self._records = records
         self._rewound: set[str | None] = set()
         self._unconfirmed: Job | None = None
 
@@ -86,11 +89,11 @@ class Workload:
     def _rewind(self, run_id: str | None) -> None:
         if run_id not in self._rewound:
             branch = f"refs/heads/drill/{run_id}"
-            Git(self._rig.repository)("-c", "core.hooksPath=", "update-ref", branch, "main")
+            Git(self._repository)("-c", "core.hooksPath=", "update-ref", branch, "main")
             self._rewound.add(run_id)
 
     def _submit(self, job: Job) -> None:
-        script = [sys.executable, "-IS", agent.__file__, str(self._rig.records)]
+        script = [sys.executable, "-IS", agent.__file__, str(self._records)]
         tasks = [
             {
                 "alias": alias,
@@ -103,7 +106,7 @@ class Workload:
             for alias, orders in job.tasks.items()
         ]
         money = {"budget": {"usd": BUDGET_USD}, "on_budget": "stop"} if job.budgeted else {}
-        place = {"repo": self._rig.remote_url, "branch": job.branch, "lease_scope": "repo"}
+        place = {"repo": self._remote, "branch": job.branch, "lease_scope": "repo"}
         fields = {"run_id": job.run_id, "tasks": tasks, "reserve": job.reserve, **place, **money}
         self._client.submit(Plan.model_validate(fields), idempotency_key=job.run_id)
         self.jobs.append(job)

@@ -94,11 +94,11 @@ class _Lander:
             if files := tuple(names(conflicts)):
                 error = f"a merge conflict with the branch in {listed(files)}"
                 return self._without_commit(Ending(Outcome.DEFERRED, error=error, conflicts=files))
-            if ending := objection(mirror, self._landing, start, onto, tree):
-                return self._without_commit(ending)
         changed = names(mirror.changed(onto, tree))
         if violation := self._landing.scope.violation(changed):
             return self._without_commit(Ending(Outcome.FAILED, error=violation))
+        if start != onto and (ending := objection(mirror, self._landing, start, onto, tree)):
+            return self._without_commit(ending)
         if marked := names([name for name in unresolved if self._has_markers(tree, name)]):
             error = f"nothing landed: there are still conflict markers in {listed(marked)}"
             return self._without_commit(Ending(Outcome.FAILED, error=error))

@@ -14,7 +14,7 @@ def objection(mirror: Mirror, landing: Landing, start: str, onto: str, tree: str
     meant, made = _sizes(mirror, start, landing.commit), _sizes(mirror, onto, tree)
     # Git takes two equal edits for one, so that a counter that both raised rises once.
     if absorbed := [name for name in both if made.get(name) != meant.get(name)]:
-        return _again(both, f"the branch has meanwhile got the same edit in {_listed(absorbed)}")
+        return _again(both, f"others have made the same edit to {_listed(absorbed)}, or moved it")
     why = f"others have changed {_listed(both)} meanwhile"
     if landing.is_command and set(both) - mirror.merged_by_union(onto, both):
         return _again(both, f"{why}, so it runs again")
