@@ -19,7 +19,7 @@ from coordinator.runs.change import Change
 from coordinator.runs.queries import live_attempt, tasks_of
 from coordinator.runs.states import LIVE, OPEN_RUN
 from coordinator.runs.transaction import changing
-from coordinator.store.columns import new_id_in
+from coordinator.store.columns import id_prefix, new_id_in
 from coordinator.store.tables import Attempt, Decision, Patch, Run, Scope, Task, Wait
 from wavelease.decisions import DecisionClass, DecisionRequest
 from wavelease.report import Outcome, TaskStatus
@@ -33,6 +33,8 @@ class Record:
 
     run_key: str
     run_id: str
+    attempt_prefix: str
+    """How the id of each of its attempts begins."""
     source: Source | None
     tips: list[str]
     landed: dict[str, str]
@@ -51,6 +53,8 @@ class Found:
     """By alias, the commit on the branch that names that task. The oldest is first."""
     patches: dict[str, str] = field(default_factory=dict)
     """By alias, for those that the record does not have."""
+    tips: list[str] = field(default_factory=list)
+    """Of those tasks' commits."""
     trouble: str | None = None
     """Why the work could not be landed again."""
 
@@ -64,7 +68,8 @@ def describe(backend: Backend, job: jobs.Taken) -> Record | None:
         landed = select(Task.alias, Task.commit).filter_by(run_key=run.key).order_by(Task.position)
         rows = session.execute(landed.where(Task.commit.is_not(None)))
         commits = {alias: commit for alias, commit in rows if commit}
-        return Record(run.key, run.run_id, run.source, run.tips, commits, job.payload)
+        prefix = id_prefix(run.scope_id, "att")
+        return Record(run.key, run.run_id, prefix, run.source, run.tips, commits, job.payload)
 
 
 def check(backend: Backend, job: jobs.Taken, record: Record, found: Found) -> None:
@@ -109,9 +114,8 @@ def match(backend: Backend, job: jobs.Taken, record: Record, found: Found) -> No
         adopted = [alias for alias in found.landed if alias in tasks]
         for alias in adopted:
             _adopt(change, tasks[alias], found.landed[alias], found.patches.get(alias, ""))
-        if found.head and found.landed:
-            run.head = next(reversed(found.landed.values()))
-            run.tips = [run.head] if found.holds_all else [*run.tips, run.head]
+        if adopted:
+            run.head, run.tips = found.landed[adopted[-1]], [*run.tips, *found.tips]
         since = f"{listed(adopted)} landed since, and will not run again" if adopted else None
         gone = "its branch is gone" if record.source and run.head and not found.head else None
         question = (

@@ -6,6 +6,7 @@ from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.decisions import asking
 from coordinator.knowledge import lessons
+from coordinator.leases import locks
 from coordinator.policy import budgets
 from coordinator.runs import caveats, endings, line, logs, shared_files, steps
 from coordinator.runs.change import Change
@@ -131,6 +132,7 @@ def _send_to_landing(change: Change, attempt: Attempt, changed: list[str]) -> No
         # Nothing waits in line while it holds a lease: two that did could wait for each other.
         ledger.release(task.id)
         if obstacle := ledger.ask(task.run, task, scope.leased):
+            locks.release(change, task)
             reason = f"waits to land, for {line.describe(change, task.run, obstacle)}"
             change.record(task.run, "task.waiting", reason, task)
             return

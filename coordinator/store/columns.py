@@ -22,7 +22,11 @@ def new_id(prefix: str, size: int = 10) -> str:
 
 def new_id_in(scope_id: str, prefix: str) -> str:
     """It begins as its scope's does, so that requests can be sorted by scope with no look-up."""
-    return f"{prefix}_{scope_id[:_SCOPE_MARK]}{secrets.token_hex(8)}"
+    return f"{id_prefix(scope_id, prefix)}{secrets.token_hex(8)}"
+
+
+def id_prefix(scope_id: str, prefix: str) -> str:
+    return f"{prefix}_{scope_id[:_SCOPE_MARK]}"
 
 
 def scope_mark(id_: str) -> str:

@@ -41,7 +41,7 @@ def test_the_notification_has_every_caveat_with_time_and_spend(fleet, repo):
 
 
 def test_merge_destroys_no_file_of_the_users_and_takes_no_rewound_branch(shell, repo):
-    script = "mkdir conf; touch .env conf/new out; git add -f .env conf out"
+    script = "echo x >> README; mkdir conf; touch .env conf/new out; git add -f .env conf out"
     report = shell.json("run", shell.plan(task("a", [], run=script), repo=repo, run_id="r"))
     repo.commit({"moved-on": "so that it is no fast-forward"})
     (repo.path / ".git/info/exclude").write_text(".env\nconf\nout\n")
@@ -52,6 +52,12 @@ def test_merge_destroys_no_file_of_the_users_and_takes_no_rewound_branch(shell, 
         assert f"would overwrite {mine}" in shell("merge", "r", status=1).err
         assert (repo.path / mine).read_text() == "only-copy\n"
         repo.sh(f"rm -r {mine.partition('/')[0]}")
+
+    repo.sh("git update-index --assume-unchanged README; echo only-copy >> README")
+    assert "your edits are as they were" in shell("merge", "r", status=1).err
+    repo.sh(
+        "grep -q only-copy README; git update-index --no-assume-unchanged README; git restore ."
+    )
 
     repo.git("branch", "-f", report["branch"], "main~")
     assert "no longer holds" in shell("merge", "r", status=1).err

@@ -66,3 +66,12 @@ def test_a_task_behind_a_reservation_does_not_keep_that_run_from_the_lock(desk):
     desk.submit(locking("outsider", "db", writes=["src"]))
     assert desk.claim("outsider") is None
     assert desk.claim("reserver")
+
+
+def test_a_task_that_waits_to_land_behind_a_reservation_gives_its_locks_up(desk, repo):
+    desk.submit(locking("dynamic", "db", writes=[]), repo=repo, branch="feature")
+    holder = desk.claim("dynamic")
+    desk.submit(locking("reserver", "db", writes=["f"]), repo=repo, branch="feature", reserve=True)
+    assert desk.claim("reserver") is None
+    desk.finish(holder, changed=["f"])
+    assert desk.claim("reserver")

@@ -67,6 +67,22 @@ def findings(shop, alias):
     return found
 
 
+def test_a_pull_request_tells_the_bad_news(shop, desk, forge):
+    shop.worked("a", task("idle"), task("test", after=["a"], agent="tester"), deliver="pr")
+    desk.claim("idle")
+    desk.age(60)
+    desk.complete("idle", result="", unchanged_because="It is there already", set_aside=["lib/x"])
+    shop.check("test", "CONCERN", "Ask @team about\n# the cache")
+    shop.look("a")
+    news = [
+        "test says CONCERN",
+        "P1: Ask @\u200bteam about #\u200b the cache",
+        "idle changed nothing",
+    ]
+    news += ["It is there already", "lib/x", "lost 1 attempt", "Took ", "Spent: "]
+    assert [words for words in news if words not in forge.pulls()[0]["body"]] == []
+
+
 def test_one_pull_request_is_kept_through_fix_cycles_until_a_person_merges_it(shop, desk, forge):
     shop.submit("nothing", deliver="pr")
     desk.complete("nothing")

@@ -79,6 +79,29 @@ def test_a_branch_that_is_accepted_as_it_is_is_a_caveat(fleet, repo, rewound, mo
     assert "the work of one" in report.caveats[0].details[0]
 
 
+def test_a_branch_that_was_merged_and_deleted_is_cut_again_once_that_is_accepted(
+    fleet, repo, rewound
+):
+    report = answer(
+        fleet, rewound("start", "git merge -q feature; git branch -d feature"), "accept"
+    )
+    assert (report.status, repo.landed("feature")) == ("completed", ["one", "two"])
+
+
+def test_an_equal_edit_is_not_lost_in_a_rewind(fleet, repo, gates):
+    repo.commit({"count": "0\n"})
+    raise_it = "echo $(($(cat count) + 1)) > count"
+    tasks = [task(alias, [], run=f"{gates.hold(alias)}; {raise_it}") for alias in "ab"]
+    run_id = fleet.submit(*tasks, repo=repo, branch="feature")
+    gates.reached("b")
+    gates.release("a")
+    fleet.reaches(run_id, "a", "done")
+    repo.git("branch", "-f", "feature", "main")
+    gates.release("b")
+    answer(fleet, run_id, "land_again")
+    assert repo.read("feature", "count") == "2"
+
+
 def test_stop_cancels_a_run_whose_tasks_are_all_done(fleet, rewound):
     assert answer(fleet, rewound("end"), "stop").status == "cancelled"
 
@@ -88,8 +111,9 @@ def test_a_delivery_does_not_offer_a_branch_that_lacks_work(fleet, repo, rewound
     assert (report.decisions[-1].class_, repo.landed("feature")) == ("approval", ["one"])
 
 
+@pytest.mark.parametrize("reset", [False, True])
 def test_after_a_restore_what_landed_since_does_not_land_again(
-    new_fleet, repo, gates, tmp_path, monkeypatch
+    new_fleet, repo, gates, tmp_path, monkeypatch, reset
 ):
     monkeypatch.setattr(backups, "_A_FEW_TICKS", 0)
     fleet = new_fleet().start()
@@ -100,6 +124,8 @@ def test_after_a_restore_what_landed_since_does_not_land_again(
     file = backups.back_up(fleet.database, tmp_path / "backups")
     gates.release("one")
     branch = fleet.settle(run_id).branch
+    if reset:
+        repo.git("branch", "-f", branch, "main")
     for part in (fleet.coordinator, fleet.policy, fleet.worker):
         kill(part)
 
@@ -109,6 +135,7 @@ def test_after_a_restore_what_landed_since_does_not_land_again(
     assert "one, two landed since" in report.decisions[0].question
     answer(fleet, run_id, "go_on")
     report = answer(fleet, run_id, "approve")
+    report = answer(fleet, run_id, "land_again") if reset else report
     assert (report.status, repo.landed(branch)) == ("completed", ["one", "two", "three"])
     assert "+2" in fleet.client.patches(run_id, "two").items[0].text
     assert outcomes(by_alias(report)["one"]) == ["succeeded"]

@@ -187,3 +187,15 @@ def test_a_command_of_the_plan_that_cannot_start_asks_at_once(fleet, repo, field
     report = fleet.run(one, **options)
     assert (report.pause_reason, outcomes(by_alias(report)["a"])) == ("attempt-cap", ["failed"])
     assert "pytets: not found" in report.decisions[0].context["errors"][0]["error"]
+
+
+def test_two_checkers_that_keep_seeing_each_others_server_take_turns(fleet, repo):
+    ports = {"a": free_port(), "b": free_port()}
+    serve = f"{sys.executable} -m http.server $PORT --bind 127.0.0.1 >/dev/null 2>&1 & sleep 2"
+    both = checker(f"{serve} # {ports}")
+    tasks = [both | {"alias": alias, "env": {"PORT": str(port)}} for alias, port in ports.items()]
+    report = fleet.run(*tasks, repo=repo)
+    assert (report.status, max(len(one.attempts) for one in report.tasks) <= 3) == (
+        "completed",
+        True,
+    )

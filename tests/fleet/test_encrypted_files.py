@@ -30,7 +30,9 @@ def repo(tmp_path):
 def run(fleet, repo, tmp_path):
     def run(script, unlocked=True, **fields):
         setup = f"git-crypt unlock {tmp_path}/key" if unlocked else None
-        (tmp_path / "script").write_text(script)  # Out of the commit's message.
+        (tmp_path / "script").write_text(
+            script.replace("KEY", f"{tmp_path}/key")
+        )  # Out of the commit's message.
         one = task("a", ["."], run=f"sh -e {tmp_path}/script", max_attempts=1, **fields)
         return fleet.run(one, repo=repo, setup=setup, **UNWATCHED)
 
@@ -58,10 +60,25 @@ def test_an_unlocked_file_that_nobody_edited_is_no_change(run, repo):
         (f"{ROTATE}; rm .gitattributes", True, "took away the git filter"),
         (f"{ROTATE}; git config filter.git-crypt.clean cat", True, "changed the git filters"),
         ("mv secrets/db db", True, "copied a filtered file"),
-        (f"{ROTATE}; git stash -q", True, "stash@{0}"),
+        (f"git mv secrets conf; {ROTATE.replace('secrets', 'conf')}", True, "copied a filtered"),
+        (f"{ROTATE}; cp secrets/db db.bak", True, "copied a filtered file"),
+        ("echo password-new > secrets/new; cat secrets/new >> README", True, "copied a filtered"),
+        ("git-crypt unlock KEY; mv secrets/db db", False, "copied a filtered file"),
+        (f"{ROTATE}; git stash -q", True, "not saved, as they might be in the clear"),
         (f"{ROTATE}; exit 1", True, "exit 1"),
     ],
 )
 def test_what_would_be_in_the_clear_is_refused_with_the_cause(run, script, unlocked, cause):
     report = run(script, unlocked)
     assert cause in report.tasks[0].attempts[0].error
+
+
+def test_saved_work_is_restored_although_unlocking_wants_a_clean_tree(fleet, repo, gates, tmp_path):
+    repo.sh(f"echo 'CHANGES merge=union' >> .gitattributes; echo old > CHANGES; {COMMIT}")
+    script = f"{gates.hold('all')}; echo $WAVELEASE_TASK >> CHANGES"
+    tasks = [task(alias, run=script, verify="true") for alias in "ab"]
+    setup = f"git-crypt unlock {tmp_path}/key"
+    run_id = fleet.submit(*tasks, repo=repo, shared=["CHANGES"], setup=setup)
+    gates.reached("all", 2)
+    gates.release("all")
+    assert (fleet.settle(run_id).status, len(gates.arrivals("all"))) == ("completed", 2)

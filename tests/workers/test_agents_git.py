@@ -5,10 +5,11 @@ from random import Random
 import pytest
 
 from tests.support.repos import Repo
-from workers.agent.checkout.restoring import restore, saved_commit
+from workers.agent.checkout.restoring import Saved, restore, saved_commit
 
 COMMIT = "git add -A; git commit -qm agent"
 EDIT = "echo precious >> src/a"
+SIDE = f"git switch -qc side; touch z; {COMMIT}; git switch -q -; touch y; {COMMIT}"
 CONFLICT = (
     f"git switch -qc side; echo 1 > src/a; {COMMIT}; git switch -q -; echo 2 > src/a; {COMMIT}"
 )
@@ -35,6 +36,13 @@ def saved_text(mirror, repo, snapshot):
         (f"git switch -q --detach; {EDIT}; {COMMIT}; git switch -q work", "made on no branch"),
         (f"{EDIT}; git stash -q", "stash@{0}"),
         (f"{EDIT}; git stash -q; echo other > docs/d; git stash -q", "stash@{1}"),
+        (f"{SIDE}; {EDIT}; git merge -q --autostash --no-commit side", "an autostash"),
+        (
+            f"git init -q --bare ../b; git remote add origin ../b; git switch -qc s; {EDIT}; "
+            f"{COMMIT}; git push -q origin s; git switch -q -",
+            "the branch s",
+        ),
+        (f"{EDIT}; git stash -q; echo rival >> src/a", "stash@{0}"),
         ("echo precious > src/new; git stash -qu", "stash@{0}"),
         (f"git worktree add -q ../wt; cd ../wt; {EDIT}", "the worktree"),
         (f"git worktree add -q .wt/x; cd .wt/x; {EDIT}; {COMMIT}", "the branch x"),
@@ -68,6 +76,8 @@ def test_work_left_elsewhere_in_git_is_saved_and_does_not_land(
         f'ln -s "$PWD/docs" src/docs; {EDIT}',
         f"echo notes >> .git/info/exclude; echo x > notes; {EDIT}",
         f"echo notes > ../mine; git config core.excludesFile $PWD/../mine; touch notes; {EDIT}",
+        f"git config core.autocrlf true; rm docs/d; git checkout -q docs/d; {EDIT}",
+        f"{EDIT}; {COMMIT}; git reset -q --soft HEAD~2; {COMMIT}",
         f"rm -rf .git; {EDIT}",
     ],
 )
@@ -91,6 +101,25 @@ def test_an_unfinished_conflict_never_lands(attempt, script):
     assert "conflict" in attempt(script).problem
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"{EDIT}; git stash -q; git stash apply -q; echo more >> src/a",
+        f"{EDIT}; git stash -q; echo o >> src/a; {COMMIT}; git stash pop -q || :; "
+        r"printf 'a\no\nprecious\n' > src/a; git add -A",
+        f"git stash -q; {EDIT}",
+    ],
+)
+def test_a_stash_whose_work_is_in_the_files_or_is_setups_stops_nothing(attempt, script):
+    snapshot = attempt(script, setup="echo local >> docs/d" if script.startswith("git") else None)
+    assert (snapshot.changed, snapshot.problem) == (["src/a"], None)
+
+
+def test_a_check_gets_no_output_that_setup_made_from_another_tree(attempt):
+    build = "mkdir -p lib; touch lib/$(cat src/a)"
+    assert attempt("echo b > src/a", setup=build, verify=f"{build}; test ! -e lib/a").changed
+
+
 def test_markers_that_are_the_agents_own_text_land(attempt):
     snapshot = attempt(rf"printf '<<<<<<< a\n=======\n>>>>>>> b\n' > docs/merging; {COMMIT}")
     assert (snapshot.changed, snapshot.problem) == (["docs/merging"], None)
@@ -100,7 +129,7 @@ def test_the_next_attempt_gets_stray_work_as_a_branch(mirror, repo, attempt, tmp
     start = repo.git("rev-parse", "HEAD")
     saved = saved_commit(mirror, start, attempt(f"{EDIT}; git stash -q"), "saved")
     mirror.push({"refs/wavelease/attempts/a": saved})
-    restored = restore(mirror, "refs/wavelease/attempts/a", start, tmp_path / "patch", None)
+    restored = restore(mirror, Saved("refs/wavelease/attempts/a"), start, tmp_path / "patch", None)
     assert "saved/1" in attempt("true", restored=restored).problem
     snapshot = attempt("git cherry-pick saved/1", restored=restored)
     assert (snapshot.changed, snapshot.problem) == (["src/a"], None)

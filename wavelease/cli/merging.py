@@ -46,8 +46,13 @@ def merge_run(run: RunSummary) -> str:
             raise
         files = listed(error.output.decode(errors="replace").split("\0")[1:-1])
         _refuse(f"{run.branch} conflicts with {run.base} in {files}. To resolve it: {by_hand}")
-    _require_room(git, Path(tree), merged.rstrip("\0"))
-    git("merge", "--no-edit", "--no-autostash", "-m", f"Merge branch '{run.branch}'", branch)
+    # A real `git merge` that fails can wipe an edit, or stop half way. A fast-forward cannot.
+    commit = branch
+    if not _contains(git, branch, "HEAD"):
+        signed = ["-S"] if git.maybe("config", "--bool", "commit.gpgSign") == "true" else []
+        about = ("-p", "HEAD", "-p", branch, "-m", f"Merge branch '{run.branch}'")
+        commit = git("commit-tree", *signed, *about, merged.rstrip("\0"))
+    _fast_forward(git, Path(tree), commit)
     return f"Merged {run.branch} into {run.base}, in {tree}."
 
 
@@ -67,13 +72,18 @@ def finish_queued_merge(session: Session, run: RunSummary) -> str:
             _refuse(
                 f"{step.target} has moved. Try again: {command('wavelease', 'wait', run.run_id)}"
             )
-        _require_room(git, Path(delivery.clone or ""), step.commit)
-        git("merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", step.commit)
-    except GitError as error:
-        _refuse(f"Nothing was merged, and your edits are as they were. Git says: {error}")
+        _fast_forward(git, Path(delivery.clone or ""), step.commit)
     finally:
         session.look_at_delivery(run.run_id)  # That records how it went.
     return f"Merged {run.branch} into {step.target}, in {delivery.clone}."
+
+
+def _fast_forward(git: Git, folder: Path, commit: str) -> None:
+    _require_room(git, folder, commit)
+    try:
+        git("merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
+    except GitError as error:
+        _refuse(f"Nothing was merged, and your edits are as they were. Git says: {error}")
 
 
 def _contains(git: Git, commit: str, ancestor: str) -> bool:

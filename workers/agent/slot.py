@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
+from wavelease.plan.roster import Role
 from wavelease.wire import Assignment
 from workers.agent.checkout.checkout import Checkout
-from workers.agent.checkout.restoring import Restored, restore
+from workers.agent.checkout.restoring import Restored, Saved, restore
 from workers.agent.checkout.setup_changes import Lease
 from workers.agent.guard import Guard
 from workers.agent.start import starting_point
@@ -31,14 +32,18 @@ class Slot:
     ) -> tuple[Checkout, Restored]:
         """And what has become of the agent's saved work."""
         start, around = starting_point(mirror, task)
-        saved, patch = task.saved_work, self.attempt_files / "saved.patch"
-        restored = restore(mirror, saved, start, patch, setup_error) if saved else Restored()
+        restored = Restored()
+        if task.saved_work:
+            saved = Saved(task.saved_work, task.verify_only, by_command=bool(task.command))
+            restored = restore(
+                mirror, saved, start, self.attempt_files / "saved.patch", setup_error
+            )
         lease = Lease(task.context.task.writes, task.context.task.dynamic)
         kind = digest(json.dumps([task.setup, sorted(task.secrets), task.copy_files]))
         # A mirror belongs to one tenant, so ignored files never pass between tenants.
         home = self.folder / mirror.folder.name
         checkout = Checkout(mirror, home, start, around, lease, None if task.pristine else kind)
-        checkout.reset(restored)
+        checkout.reset(restored, for_check=task.role == Role.CHECKER)
         return checkout, restored
 
     def close(self) -> None:

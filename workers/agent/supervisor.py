@@ -1,7 +1,7 @@
 """Sees one attempt through: check out, set up, run the agent, verify, save, and report."""
 
 import time
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import partial
 
 import structlog
@@ -12,6 +12,7 @@ from wavelease.errors import WaveleaseError
 from wavelease.git import GitError
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, Verdict
+from wavelease.text import listed
 from wavelease.tracing import span
 from wavelease.wire import MAX_SET_ASIDE, Assignment, Finish, FinishReply, Trouble, Work
 from workers.agent import artifacts, model_prompt, notes, saving
@@ -116,6 +117,8 @@ class Supervisor:
                 with span("verify"), self._saving_drafts():
                     self._verify(place, task.verify, commands)
         finally:
+            with suppress(GitError, OSError):  # Now, while a filter can still be run.
+                self._take_snapshot(commands)
             commands.close()
 
     def _set_up(self, place: Workplace) -> Commands:
@@ -134,11 +137,11 @@ class Supervisor:
 
     def _run_agent(self, place: Workplace, commands: Commands, result: Result) -> None:
         task = self._assignment
+        if not task.command:
+            self._run_model(place, commands, result)
+            return
         with place.neighbours.watching() if task.role == Role.CHECKER else nullcontext():
-            if task.command:
-                self._run_command(place, commands, task.command, result)
-            else:
-                self._run_model(place, commands, result)
+            self._run_command(place, commands, task.command, result)
 
     def _verify(self, place: Workplace, command: str, commands: Commands) -> None:
         try:
@@ -222,6 +225,11 @@ class Supervisor:
         checkout = self._place.checkout if self._place else None
         if not (snapshot and checkout and self._drafts):
             return
+        if snapshot.unsaved:
+            why = (
+                f"not saved, as they might be in the clear: its edits to {listed(snapshot.unsaved)}"
+            )
+            self._end(Ending(Outcome.FAILED, why))
         abandon.set(lambda: self._stop.older_than(_TIME_TO_SAVE))
         if not (snapshot.changed or snapshot.strays or task.merging):
             self._drafts.withdraw()

@@ -15,7 +15,7 @@ from workers.agent.ending import Ending, Stop
 from workers.agent.environment import environment
 from workers.agent.host import Host
 from workers.agent.isolation import search_paths
-from workers.agent.isolation.neighbours import Clash, Neighbours
+from workers.agent.isolation.neighbours import TAKE_TURNS, Clash, Neighbours
 from workers.agent.isolation.ports import claim_ports
 from workers.agent.isolation.sandbox import Sandbox
 from workers.agent.slot import Slot
@@ -60,7 +60,10 @@ class Workplace:
 
     def set_up(self, setup_error: str | None = None) -> Commands:
         """From nothing. `setup_error` says why earlier work is to be left out."""
-        turns_left = _MOST_TURNS
+        turns_left, last = _MOST_TURNS, self._task.context.previous_attempt
+        if last and TAKE_TURNS in (last.error or ""):
+            # Or two that were deferred together would come back together.
+            self.neighbours.await_turn(Clash(set()), self._stop)
         while True:
             with span("checkout"):
                 self._prepare(setup_error)
@@ -166,6 +169,8 @@ class Workplace:
         commands = Commands(guard, self._stop, self._vitals, self.folder, self._env, self._sandbox)
         try:
             if self._task.setup:
+                if self.checkout:
+                    self.checkout.before_setup()
                 with span("setup"):
                     self._require(what, commands.run(self._task.setup, keep=True))
                 self.neighbours.after_setup()

@@ -39,6 +39,15 @@ class Objects:
     def changes(self, before: str, after: str) -> list[Change]:
         return changes(self.git, before, after)
 
+    def blobs(self, ids: Sequence[bytes]) -> dict[bytes, bytes]:
+        output = self.git.raw("cat-file", "--batch", stdin=b"\n".join(ids)) if ids else b""
+        contents, at = {}, 0
+        for blob in ids:
+            begin = output.index(b"\n", at) + 1
+            end = begin + int(output[at:begin].split()[2])
+            contents[blob], at = output[begin:end], end + 1
+        return contents
+
     def edited(
         self, tree: str, entries: Sequence[bytes], graft: tuple[bytes, str] | None = None
     ) -> str:

@@ -10,6 +10,7 @@ from wavelease.text import listed
 from workers.git.mirror import Mirror, RemoteError, names
 from workers.landing.patches import patch_of
 
+_COMMITS_PER_FETCH = 500
 _TRAILER = "%(trailers:key=Wavelease-{},valueonly,separator=%x01)"
 
 
@@ -43,12 +44,28 @@ class Branch:
         lacking = [alias for alias, commit in record.landed.items() if commit in lost]
         return Found(head, holds_all=not record.tips, lacking=lacking)
 
-    def read(self) -> Found:
-        """As `compare`, with the tasks that its commits name."""
-        landed = self._tasks_in(self._head) if self._head else {}
-        unknown = landed.keys() - self._record.landed.keys()
-        patches = {alias: patch_of(self._mirror, landed[alias]) for alias in unknown}
-        return replace(self.compare(), landed=landed, patches=patches)
+    def accept(self) -> Found:
+        if self._head:
+            return Found(self._head, landed=self._tasks_in(self._head))
+        if self._base:  # Without this, the next task to start cuts the branch afresh.
+            self._mirror.push({refs.base(self._record.run_key): ""})
+        return Found()
+
+    def search(self) -> Found:
+        """Finds all that the run has landed, also if it has since been merged or reset away."""
+        mirror, source = self._mirror, self._record.source
+        assert source is not None
+        base_branch = refs.branch(source.base.removeprefix("refs/heads/"))
+        places = mirror.look_up(refs.landed(f"{self._record.attempt_prefix}*"), base_branch)
+        heads = [*filter(None, [self._head]), *set(places.values())]
+        for first in range(0, len(heads), _COMMITS_PER_FETCH):
+            mirror.fetch(*heads[first : first + _COMMITS_PER_FETCH])
+        landed = self._tasks_in(*heads) | (self._tasks_in(self._head) if self._head else {})
+        unknown = [alias for alias in landed if alias not in self._record.landed]
+        patches = {alias: patch_of(mirror, landed[alias]) for alias in unknown}
+        commits = [landed[alias] for alias in unknown]
+        tips = mirror.git("merge-base", "--independent", *commits).split() if commits else []
+        return Found(self._head, landed=landed, patches=patches, tips=tips)
 
     def land_again(self) -> Found:
         """The decision's fence goes up in the same push, so that this happens once."""
@@ -111,12 +128,19 @@ class Branch:
             raise _CannotLand(str(error)) from None
         return head
 
-    def _tasks_in(self, head: str) -> dict[str, str]:
-        line = f"--format=%H%x00{_TRAILER.format('Run')}%x00{_TRAILER.format('Task')}"
-        since = [f"^{self._base}"] if self._base else []
-        log = self._mirror.git("log", "--reverse", "--topo-order", line, head, *since)
-        landed = {}
-        for commit, run_id, alias in (one.split("\0") for one in log.split("\n") if one):
-            if run_id == self._record.run_id and alias:
+    def _tasks_in(self, *heads: str) -> dict[str, str]:
+        trailers = (_TRAILER.format(name) for name in ("Run", "Task", "Attempt"))
+        options = (
+            "--reverse",
+            "--topo-order",
+            "--stdin",
+            f"--format={'%x00'.join(['%H', *trailers])}",
+        )
+        wanted = "\n".join([*heads, *([f"^{self._base}"] if self._base else []), ""])
+        log = self._mirror.git("log", *options, stdin=wanted.encode()) if heads else ""
+        landed, record = {}, self._record
+        for commit, run_id, alias, attempt in (one.split("\0") for one in log.split("\n") if one):
+            # Another tenant may have a run of this name.
+            if run_id == record.run_id and attempt.startswith(record.attempt_prefix):
                 landed[alias] = commit
         return landed

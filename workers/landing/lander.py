@@ -19,7 +19,7 @@ from wavelease.text import listed
 from wavelease.wire import Trouble
 from workers.git.mirror import Mirror, RemoteError, names
 from workers.git.objects import EMPTY_TREE
-from workers.landing.overlap import objection
+from workers.git.overlap import overlap
 from workers.landing.patches import patch_of
 
 _ENDING = TypeAdapter(Ending)
@@ -97,7 +97,7 @@ class _Lander:
         changed = names(mirror.changed(onto, tree))
         if violation := self._landing.scope.violation(changed):
             return self._without_commit(Ending(Outcome.FAILED, error=violation))
-        if start != onto and (ending := objection(mirror, self._landing, start, onto, tree)):
+        if start != onto and (ending := self._unchecked(onto, tree)):
             return self._without_commit(ending)
         if marked := names([name for name in unresolved if self._has_markers(tree, name)]):
             error = f"nothing landed: there are still conflict markers in {listed(marked)}"
@@ -112,6 +112,16 @@ class _Lander:
             expected={self._branch: head, self._fence: ""},
         )
         return self._landed(commit, landed, is_head=True)
+
+    def _unchecked(self, onto: str, tree: str) -> Ending | None:
+        """Nobody has seen the merge of its edits with others' to the same files."""
+        landing = self._landing
+        found = overlap(self._mirror, landing.commit, onto, tree, landing.is_command)
+        if not (found.to_redo or (found.files and landing.has_verify)):
+            return None
+        files, again = tuple(names(found.files)), "runs" if found.to_redo else "is verified"
+        error = f"others have changed {listed(files)} meanwhile, so it {again} again"
+        return Ending(Outcome.DEFERRED, error=error, conflicts=files, finished=not found.to_redo)
 
     def _has_markers(self, tree: str, name: bytes) -> bool:
         search = ("grep", "--quiet", "-E", "^(<{7}|>{7}) [0-9a-f]{40}", tree)

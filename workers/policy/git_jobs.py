@@ -56,11 +56,11 @@ class GitJobs:
 
     def settle_branch(self, job: jobs.Taken) -> str:
         return self._on_branch(
-            job, Branch.land_again if job.payload else Branch.read, branch.settle
+            job, Branch.land_again if job.payload else Branch.accept, branch.settle
         )
 
     def match_branch(self, job: jobs.Taken) -> str:
-        return self._on_branch(job, Branch.read, branch.match)
+        return self._on_branch(job, Branch.search, branch.match)
 
     def _on_branch(
         self,

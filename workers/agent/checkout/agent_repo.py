@@ -23,6 +23,9 @@ _COPIED = re.compile(
     r"|objects/([0-9a-f]{2}/[0-9a-f]{38}|pack/pack-\w+\.(pack|idx))"
 )
 _ID = re.compile(r"^[0-9a-f]{40}", re.MULTILINE)
+# These say which differences in a file are no edit.
+_ABOUT_FILES = ("core.filemode", "core.symlinks", "core.autocrlf")
+_PLAIN_VALUE = re.compile("true|false|yes|no|on|off|0|1|input", re.IGNORECASE)
 
 Stamps = dict[str, tuple[int, int, int]]
 
@@ -142,8 +145,10 @@ class AgentRepo(Objects):
             if named := self.config.get("core.excludesfile"):
                 rules.append(read_if_plain(self.dot_git.parent / os.path.expanduser(named)))  # noqa: PTH111
             rules.append(os.fsencode(self.text("info/exclude")))
-            if self.config.get("core.filemode", "").lower() in ("false", "no", "off", "0"):
-                self.git = replace(self.git, options=(*self.git.options, "-c", "core.fileMode=no"))
+            given = [(key, self.config.get(key, "")) for key in _ABOUT_FILES]
+            options = [f"{key}={value}" for key, value in given if _PLAIN_VALUE.fullmatch(value)]
+            flags = (part for option in options for part in ("-c", option))
+            self.git = replace(self.git, options=(*self.git.options, *flags))
         plain = (one.removeprefix(b"\xef\xbb\xbf") for one in rules)
         (self.folder / "info" / "exclude").write_bytes(b"\n".join(plain))
 

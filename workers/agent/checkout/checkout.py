@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from wavelease import paths
+from wavelease import paths, refs
 from wavelease.git import GitError
 from workers.agent.checkout.agent_repo import AgentRepo, Stamps, stamps
 from workers.agent.checkout.dot_git import CACHES, Surroundings, make_dot_git
@@ -21,7 +21,7 @@ from workers.agent.checkout.restoring import Restored
 from workers.agent.checkout.setup_changes import Lease
 from workers.agent.checkout.submodules import Submodules
 from workers.agent.checkout.worktree import Worktree
-from workers.folders import emptied, remove
+from workers.folders import emptied, read_if_plain, remove
 from workers.git.mirror import Mirror
 
 T = TypeVar("T")
@@ -53,17 +53,18 @@ class Checkout:
         self._leftovers = Leftovers(self._files, home / "leftovers", leftovers_key)
         self._stamps = Stamps()
         self._sealed = False
+        self._for_setup: str | None = None
         self._base: Baseline
 
-    def reset(self, restored: Restored) -> None:
+    def reset(self, restored: Restored, for_check: bool = False) -> None:
         """To the start commit, with any earlier work staged as part of the change."""
         given = restored.tree or self.start_tree
         around = replace(self._around, refs={**self._around.refs, **restored.branches})
         try:
-            submodules = self._check_out(given)
+            submodules = self._check_out(given, for_check)
         except (GitError, OSError):
             emptied(self._home)
-            submodules = self._check_out(given)
+            submodules = self._check_out(given, for_check)
         make_dot_git(self.mirror, self._files, self.start, around)
         self._stamps = stamps(self.folder / ".git")
         self._base = Baseline(
@@ -85,7 +86,7 @@ class Checkout:
         """Meanwhile the checkout holds this change, committed, and nothing else of the agent's."""
         aside = self._home / "aside"
         commit = self.mirror.commit(snapshot.tree, self.start, message)
-        self._check_out(snapshot.tree, aside)
+        self._check_out(snapshot.tree, for_check=True, aside=aside)
         make_dot_git(self.mirror, self._files, commit, self._around)
         try:
             yield
@@ -117,8 +118,16 @@ class Checkout:
                     remove(target)
             record.unlink()
 
+    def before_setup(self) -> None:
+        """Earlier work is committed meanwhile: `git-crypt unlock`, for one, wants a clean tree."""
+        if not self._sealed and self._base.given != self.start_tree:
+            self._for_setup = self.mirror.commit(self._base.given, self.start, "Earlier work")
+            self._move_branch(self.start, self._for_setup)
+
     def note_setup(self) -> None:
         """What `setup` wrote may outlive the attempt, and is not part of the change."""
+        if self._for_setup and not self._sealed:
+            self._move_branch(self._for_setup, self.start)
         self._leftovers.note_setup()
         if not self._sealed:
             self._base = replace(self._read(Reading.after_setup), began=self._now())
@@ -164,7 +173,7 @@ class Checkout:
             repo = AgentRepo(self.mirror, dot_git, Path(scratch), found)
             return look(Reading(repo, self._files, self._base, touched=found != self._stamps))
 
-    def _check_out(self, tree: str, aside: Path | None = None) -> Submodules:
+    def _check_out(self, tree: str, for_check: bool, aside: Path | None = None) -> Submodules:
         if self.folder.is_symlink():
             self.folder.unlink()
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -185,8 +194,14 @@ class Checkout:
                 emptied(self.folder / os.fsdecode(path))
             else:
                 remove(self.folder / os.fsdecode(path) / ".git")
-        self._leftovers.clear(outdated=bool(gone), aside=aside)
+        self._leftovers.clear(tree, strict=for_check or bool(gone), aside=aside)
         return Submodules(links, dict.fromkeys(links))
+
+    def _move_branch(self, old: str, new: str) -> None:
+        ref = self.folder.resolve() / ".git" / refs.branch(self._around.branch)
+        if ref.resolve() == ref and read_if_plain(ref).strip() == old.encode():
+            ref.unlink()
+            ref.write_text(f"{new}\n")
 
     def _now(self) -> int:
         """A time, by the file system's clock, that is later than that of any file so far."""

@@ -43,11 +43,7 @@ def marked(repo: AgentRepo, changes: list[Change]) -> list[bytes]:
 
 
 def _conflicts(repo: AgentRepo, blobs: list[bytes]) -> dict[bytes, int]:
-    output = repo.git.raw("cat-file", "--batch", stdin=b"\n".join(blobs)) if blobs else b""
-    counts, at = {}, 0
-    for blob in blobs:
-        begin = output.index(b"\n", at) + 1
-        end = begin + int(output[at:begin].split()[2])
-        counts[blob] = min(len(mark.findall(output, begin, end)) for mark in (_OPENING, _CLOSING))
-        at = end + 1
-    return counts
+    return {
+        blob: min(len(mark.findall(content)) for mark in (_OPENING, _CLOSING))
+        for blob, content in repo.blobs(blobs).items()
+    }

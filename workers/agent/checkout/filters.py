@@ -5,11 +5,12 @@ The worker runs no filter. One that `setup` has configured is run inside the att
 
 import os
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from wavelease.text import listed
 from workers.agent.checkout.agent_repo import AgentRepo
+from workers.agent.checkout.copies import Text, copies, texts_of
 from workers.agent.checkout.worktree import Worktree, quoted_line
 from workers.git.changes import FILE_MODES, Change, index_entry
 from workers.git.mirror import names
@@ -28,6 +29,7 @@ class Unlocked:
     config: Mapping[str, str] = field(default_factory=dict)
     blobs: Mapping[bytes, bytes] = field(default_factory=dict)
     """The id of the bytes that it left in each filtered file."""
+    texts: Sequence[Text] = ()
 
 
 @dataclass
@@ -53,14 +55,19 @@ class Filters:
 
     def unlocked(self, changes: list[Change]) -> Unlocked:
         drivers = self._drivers(changes)
-        blobs = {change.path: change.new_id for change in changes if change.path in drivers}
-        return Unlocked(_filter_config(self._repo), blobs)
+        files = (change for change in changes if change.new_mode in FILE_MODES)
+        blobs = {change.path: change.new_id for change in files if change.path in drivers}
+        secret = (blobs[path] for path in blobs if "lfs" not in drivers[path])
+        return Unlocked(_filter_config(self._repo), blobs, texts_of(self._repo, secret))
 
-    def apply(self, changes: list[Change], unlocked: Unlocked, run: RunInside | None) -> Filtered:
+    def apply(
+        self, changes: list[Change], tree: str, unlocked: Unlocked, run: RunInside | None
+    ) -> Filtered:
+        """`changes` lead to `tree`."""
         found, edited = Filtered(), list[Change]()
         stored = {change.old_id for change in changes}
-        in_the_clear = set(unlocked.blobs.values()) - {_EMPTY_BLOB}
-        drivers = self._drivers(changes)
+        drivers = self._drivers(changes, tree)
+        copied = self._copied(changes, drivers, unlocked)
         for change in changes:
             path = change.path
             if change.new_id in stored:
@@ -68,12 +75,12 @@ class Filters:
             if change.new_id == unlocked.blobs.get(path):
                 mode = change.new_mode if change.old_mode in FILE_MODES else change.old_mode
                 found.entries.append(index_entry(mode, change.old_id, path))
-            elif path in drivers:
+            elif path in drivers and change.new_mode in FILE_MODES:
                 if reason := self._refusal(*drivers[path], unlocked):
                     found.refused[path] = reason
                 else:
                     edited.append(change)
-            elif change.new_id in in_the_clear:
+            elif path in copied:
                 found.refused[path] = "it copied a filtered file to where no filter applies"
         cleaned = self._cleaned(edited, {drivers[one.path][1] for one in edited}, run)
         for change in edited:
@@ -84,6 +91,23 @@ class Filters:
                 found.refused[change.path] = f"the git filter {driver} could not be run on"
         found.entries += [change.old_entry for change in changes if change.path in found.refused]
         return found
+
+    def _copied(
+        self, changes: list[Change], drivers: dict[bytes, tuple[str, str]], unlocked: Unlocked
+    ) -> set[bytes]:
+        """The unfiltered files that may hold a filtered file's text."""
+        secret = [one for one in changes if "lfs" not in drivers.get(one.path, ("lfs",))]
+        plain = [one for one in changes if one.new_mode in FILE_MODES and one.path not in drivers]
+        present = [one.new_id for one in secret if one.new_mode in FILE_MODES]
+        if len(present) < len(secret) and _filter_config(self._repo) != unlocked.config:
+            # It has unlocked a file by itself and removed it, so we never saw that text.
+            return {one.path for one in plain}
+        whole = {*unlocked.blobs.values(), *present} - {_EMPTY_BLOB}
+        texts = [*unlocked.texts, *texts_of(self._repo, present)]
+        return {
+            *(one.path for one in plain if one.new_id in whole),
+            *copies(self._repo, plain, texts),
+        }
 
     def _refusal(self, before: str, now: str, unlocked: Unlocked) -> str | None:
         if "lfs" in (before, now):
@@ -109,12 +133,19 @@ class Filters:
         self._repo.take_new_objects()
         return dict(zip(paths, blobs, strict=True)) if len(blobs) == len(paths) else {}
 
-    def _drivers(self, changes: list[Change]) -> dict[bytes, tuple[str, str]]:
+    def _drivers(
+        self, changes: list[Change], tree: str | None = None
+    ) -> dict[bytes, tuple[str, str]]:
         """For each filtered file, its filter before the attempt and now."""
-        paths = [change.path for change in changes if change.new_mode in FILE_MODES]
+        files = (one for one in changes if {one.old_mode, one.new_mode} & set(FILE_MODES))
+        paths = [change.path for change in files]
         if not paths:
             return {}
         before, now = _attributes(self._given, paths, "--cached"), _attributes(self._files, paths)
+        if tree and any(path.endswith(b".gitattributes") for path in paths):
+            its_own = self._files.with_empty_index()  # It may be a stash's, or another worktree's.
+            its_own.git("read-tree", tree)
+            now |= _attributes(its_own, paths, "--cached")
         return {path: (before.get(path, ""), now.get(path, "")) for path in before | now}
 
 

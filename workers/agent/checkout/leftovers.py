@@ -20,13 +20,15 @@ CACHE_NAMES = frozenset(
         *(".terraform", ".dart_tool", ".stack-work", ".zig-cache", "Pods"),
     }
 )
-_CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
+_CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "composer/installed.json")
 # Python trusts these by a file's size and time in seconds, which two versions can share.
 _WORTHLESS = ("__pycache__", ".pyc", ".pyo", ".DS_Store")
 
 
 class _Record(BaseModel):
     key: str | None = None
+    tree: str | None = None
+    """The one from which `setup` made all of it."""
     made: set[str] = set()
     """A digest of the name of each file that `setup` made."""
     entries: set[str] = set()
@@ -43,17 +45,20 @@ class Leftovers:
         with suppress(ValidationError):
             self._record = _Record.model_validate_json(read_if_plain(record, most=-1))
 
-    def clear(self, outdated: bool, aside: Path | None = None) -> None:
+    def clear(self, tree: str, strict: bool, aside: Path | None = None) -> None:
         """What may not stay is removed, or moved `aside`.
 
-        A build does not remove its output for a file that is gone, so that is then `outdated`.
+        A build does not remove output whose source is gone. So if `strict`, what `setup` made
+        stays only if it was made from this very tree.
         """
         shared = self._key is not None and self._record.key == self._key
+        is_current, has_older = self._record.tree == tree, False
         for name in _untracked(self._files):
             path = self._files.folder / name
             if shared and _is_cache(path):
                 continue
-            if shared and not outdated and self._state(name) in self._record.entries:
+            if shared and (is_current or not strict) and self._state(name) in self._record.entries:
+                has_older = not is_current
                 continue
             if aside and not name.endswith(_WORTHLESS):
                 (aside / name).parent.mkdir(parents=True, exist_ok=True)
@@ -62,10 +67,10 @@ class Leftovers:
         # Removing an untracked .gitignore uncovers the files that it hid from that same pass.
         while ".gitignore" in self._files.git("clean", "-ffd"):
             pass
-        self._write(_Record(key=self._key))
+        self._write(_Record(key=self._key, tree=None if has_older else tree))
 
     def note_setup(self) -> None:
-        record = _Record(key=self._key)
+        record = _Record(key=self._key, tree=self._record.tree)
         for name in _untracked(self._files):
             if not (name.endswith(_WORTHLESS) or _is_cache(self._files.folder / name)):
                 record.made |= {_digest(file) for file in self._walk(name)}

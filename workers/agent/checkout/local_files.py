@@ -17,7 +17,10 @@ def local_changes(folder: Path, changes: list[Change], copied: Sequence[str]) ->
         change
         for change in changes
         if (copied and paths.covered([paths.from_git(change.path)], copied))
-        or (change.new_mode == SYMLINK and _is_local_link(folder, os.fsdecode(change.path)))
+        or (
+            change.new_mode == SYMLINK != change.old_mode
+            and _is_local_link(folder, os.fsdecode(change.path))
+        )
     ]
 
 

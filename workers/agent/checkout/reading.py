@@ -11,7 +11,7 @@ from workers.agent.checkout import conflicts, staging, strays
 from workers.agent.checkout.agent_repo import AgentRepo
 from workers.agent.checkout.dot_git import Surroundings
 from workers.agent.checkout.filters import Filtered, Filters, RunInside, Unlocked
-from workers.agent.checkout.history import own_work
+from workers.agent.checkout.history import is_within, own_work
 from workers.agent.checkout.local_files import local_changes
 from workers.agent.checkout.moved import moved_entries
 from workers.agent.checkout.renormalised import restored_entries
@@ -60,6 +60,8 @@ class Snapshot:
     conflicted: bool = False
     set_aside: list[str] = field(default_factory=list)
     """Files that the agent wrote, and that are no part of the change."""
+    unsaved: list[str] = field(default_factory=list)
+    """Files whose edits are on no ref, as they might be in the clear there."""
 
     @property
     def problem(self) -> str | None:
@@ -118,7 +120,7 @@ class Reading:
             tree = self._with_submodules(tree)
         found = repo.changes(base.start_tree, tree)
         unfinished = self._unfinished(found)
-        saved = self._strays(whole)
+        saved, unsaved = self._strays(whole)
         problems = [*unfinished, *filtered.problems(), *filter(None, [doubt])]
         if reasons := [why for why in self._unreadable if why not in base.unreadable]:
             problems.append(f"git could not read every file: {listed(reasons)}")
@@ -129,7 +131,15 @@ class Reading:
         repo.keep([tree, *saved.values()], besides=base.start_tree)
         changed = names([*(change.path for change in found), *filtered.refused])
         hidden = names([path for path in self._overlooked if self._was_written(path)])
-        return Snapshot(tree, changed, problems, saved, bool(unfinished), hidden)
+        return Snapshot(
+            tree,
+            changed,
+            problems,
+            saved,
+            bool(unfinished),
+            hidden,
+            names(sorted({*unsaved, *filtered.refused})),
+        )
 
     def _on_start(self, tree: str) -> tuple[str, str | None]:
         base = self._base
@@ -144,7 +154,9 @@ class Reading:
         """`tree` without the changes since `before` that may be on no ref."""
         found = self._repo.changes(before, tree)
         local = set(local_changes(self.files.folder, found, self._base.copied))
-        filtered = self._filters.apply([one for one in found if one not in local], unlocked, run)
+        filtered = self._filters.apply(
+            [one for one in found if one not in local], tree, unlocked, run
+        )
         entries = [*(change.old_entry for change in local), *filtered.entries]
         return self._repo.edited(tree, entries), filtered
 
@@ -168,18 +180,21 @@ class Reading:
             return [f"it left conflict markers in {listed(names(marked))}"]
         return []
 
-    def _strays(self, tree: str) -> dict[str, str]:
-        """Each as one new commit, since the agent's own may hold what may be on no ref."""
-        repo, base, saved = self._repo, self._base, {}
+    def _strays(self, tree: str) -> tuple[dict[str, str], list[bytes]]:
+        """Each as a new commit, without the edits that may be on no ref; and those files."""
+        repo, base, saved, unsaved = self._repo, self._base, {}, list[bytes]()
         if not (self._touched or any(map(is_saved_branch, base.around.refs))):
-            return {}
+            return {}, []
         for stray in chain(
             strays.find(repo, self.files, base.commits, base.start),
             strays.only_staged(repo, self.files, self._index or {}, base.given, base.began),
         ):
             after, filtered = self._storable(stray.before, stray.after, base.unlocked)
-            if strays.is_within(repo, replace(stray, after=after), tree) and not filtered.refused:
+            # A stash may hold only what `setup` wrote.
+            known = (is_within(repo, stray.before, after, one) for one in {tree, base.tree})
+            if any(known) and not filtered.refused:
                 continue
+            unsaved += filtered.refused
             # What it is a change to is kept as well, so that it can be cherry-picked.
             before = stray.before
             if before != EMPTY_TREE:
@@ -189,7 +204,7 @@ class Reading:
             if repo.tree(before) != base.start_tree:
                 parent = repo.commit(repo.tree(before), base.start, "What the next commit changes")
             saved[stray.place] = repo.commit(repo.tree(after), parent, f"Left in {stray.place}")
-        return saved
+        return saved, unsaved
 
     def _is_claimed(self, change: Change) -> bool:
         entry = (self._index or {}).get(change.path)

@@ -8,6 +8,7 @@ from wavelease.text import listed
 from workers.agent.checkout.reading import SAVED_BRANCHES, Snapshot
 from workers.git.changes import GITLINK
 from workers.git.mirror import Mirror, names
+from workers.git.overlap import overlap
 
 _CONFLICTED = "It ended in an unresolved conflict."
 
@@ -30,16 +31,24 @@ def saved_commit(mirror: Mirror, start: str, snapshot: Snapshot, title: str) -> 
     return mirror.commit(snapshot.tree, start, message, *snapshot.strays.values())
 
 
+@dataclass(frozen=True)
+class Saved:
+    ref: str
+    finished: bool = False
+    by_command: bool = False
+
+
 def restore(
-    mirror: Mirror, ref: str, start: str, patch_file: Path, setup_error: str | None
+    mirror: Mirror, work: Saved, start: str, patch_file: Path, setup_error: str | None
 ) -> Restored:
     """`setup_error` says how `setup` has failed with this work in the checkout, if it has."""
+    ref = work.ref
     if (saved := mirror.look_up(ref).get(ref)) is None:
         return Restored(words="It is no longer there, so the checkout is clean.")
     mirror.fetch(saved)
     parents, _, message = mirror.git("log", "-1", "--format=%P%n%B", saved).partition("\n")
-    parent, *strays = parents.split()
-    files = _files(mirror, parent, saved, start, patch_file, setup_error)
+    strays = parents.split()[1:]
+    files = _files(mirror, work, saved, start, patch_file, setup_error)
     branches = {f"{SAVED_BRANCHES}{number}": one for number, one in enumerate(strays, 1)}
     words = files.words
     if branches:
@@ -52,11 +61,14 @@ def restore(
 
 
 def _files(
-    mirror: Mirror, parent: str, saved: str, start: str, patch_file: Path, setup_error: str | None
+    mirror: Mirror, work: Saved, saved: str, start: str, patch_file: Path, setup_error: str | None
 ) -> Restored:
+    parent = f"{saved}^"
     edits = mirror.changes(parent, saved)
     tree, conflicts = mirror.apply(saved, parent, onto=start)
     conflicts += [edit.path for edit in edits if GITLINK in (edit.old_mode, edit.new_mode)]
+    if work.finished and not conflicts:
+        conflicts = overlap(mirror, saved, start, tree, work.by_command).to_redo
     if not conflicts and not setup_error:
         files = listed(names([edit.path for edit in edits]), 50)
         return Restored(tree, f"It is in the checkout, staged: {files or 'no files'}")

@@ -28,7 +28,8 @@ class Stray:
 def find(repo: AgentRepo, files: Worktree, known: Collection[str], start: str) -> Iterator[Stray]:
     """`known` are the commits that were there before the agent."""
     fetched = [commit for ref, commit in repo.refs.items() if ref.startswith("refs/remotes/")]
-    elsewhere = {*known, *fetched, *repo.ids("FETCH_HEAD"), start}
+    made = {move.new for move in repo.reflog("logs/HEAD") if move.why.startswith("commit")}
+    elsewhere = {*known, *({*fetched, *repo.ids("FETCH_HEAD")} - made), start}
     head = repo.head() or start
     tips = _tips(repo)
     new = _beyond(repo, tips, {*elsewhere, head, *repo.ids("MERGE_HEAD")})
@@ -39,6 +40,8 @@ def find(repo: AgentRepo, files: Worktree, known: Collection[str], start: str) -
     for number, move in enumerate(reversed(repo.reflog("logs/refs/stash"))):
         if move.new not in known:
             yield _stash(repo, f"stash@{{{number}}}", move.new)
+    for name in ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash"):
+        yield from (_stash(repo, "an autostash", commit) for commit in repo.ids(name))
     for name in repo.worktrees():
         yield from _uncommitted(repo, files, name)
 
@@ -61,11 +64,6 @@ def only_staged(
     if staged:
         place = f"the index ({listed(names(list(staged)))})"
         yield Stray(place, given, repo.edited(given, list(staged.values())))
-
-
-def is_within(repo: AgentRepo, stray: Stray, tree: str) -> bool:
-    merged, conflicts = repo.apply_trees(stray.before, stray.after, onto=tree)
-    return merged == tree and not conflicts
 
 
 def _tips(repo: AgentRepo) -> dict[str, str]:

@@ -23,6 +23,7 @@ from workers.agent.ending import Ending, Stop
 from workers.agent.isolation.ports import END_OF_PORTS, Ports
 from workers.git.mirror import digest
 
+TAKE_TURNS = "so they take turns"
 _LOOK_EVERY = 0.25
 # After this, the attempt gives its slot back, and is tried again later.
 _LONGEST_WAIT = 60.0
@@ -32,7 +33,7 @@ _PORT_TAKEN = re.compile(r"EADDRINUSE|(address|port)\b.{0,40}already (in use|all
 class Clash(Ending):
     def __init__(self, ports: set[int]) -> None:
         which = f"port {listed(map(str, sorted(ports)))}" if ports else "a port"
-        words = f"another attempt was using {which}, so they take turns"
+        words = f"another attempt was using {which}, {TAKE_TURNS}"
         super().__init__(Outcome.DEFERRED, f"{words}. With $WAVELEASE_PORT they would not have to")
 
 
