@@ -14,6 +14,7 @@ from pathlib import Path
 
 from workers.agent.checkout.dot_git import CACHES
 from workers.folders import plain_files, read_if_plain
+from workers.git.changes import Change
 from workers.git.mirror import Mirror
 from workers.git.objects import Objects
 
@@ -72,6 +73,7 @@ class AgentRepo(Objects):
         self.dot_git = dot_git
         self._mirror = mirror
         self._found = found
+        self._changes: dict[tuple[str, str], list[Change]] = {}
         for folder in ("refs", "info", "objects/info"):
             (scratch / folder).mkdir(parents=True)
         (scratch / "objects/info/alternates").write_text(f"{mirror.folder / 'objects'}\n")
@@ -79,6 +81,12 @@ class AgentRepo(Objects):
         if not re.match(r"ref: refs/|[0-9a-f]{40}", self.text("HEAD")):
             (scratch / "HEAD").unlink(missing_ok=True)
             (scratch / "HEAD").write_text("ref: refs/heads/none\n")
+
+    def changes(self, before: str, after: str) -> list[Change]:
+        """Each step of a reading asks, and most leave the tree as it is."""
+        if (before, after) not in self._changes:
+            self._changes[before, after] = super().changes(before, after)
+        return list(self._changes[before, after])
 
     def take_new_objects(self) -> None:
         self._copy({k: v for k, v in stamps(self.dot_git).items() if k.startswith("objects/")})

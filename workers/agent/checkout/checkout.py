@@ -146,8 +146,8 @@ class Checkout:
 
         def take(reading: Reading) -> Snapshot:
             snapshot = reading.snapshot(run)
-            landing = self._files
-            if snapshot.tree != self._base.given:
+            landing = reading.files
+            if snapshot.tree != reading.staged:
                 landing = reading.files.with_empty_index()
                 landing.git("read-tree", snapshot.tree)
             added = paths.uncovered(self._leftovers.added(landing), self._base.copied)
@@ -185,7 +185,8 @@ class Checkout:
                 remove(entry)
         (self._home / "ignores").write_bytes(CACHES + self._around.ignores)
         git, links = self._files.git, {}
-        gone = git("diff-index", "--cached", "--name-only", "--diff-filter=A", tree)
+        deleted = ("diff-index", "--cached", "--name-only", "--diff-filter=A", tree)
+        strict = for_check or bool(self._leftovers.has_output and git(*deleted))
         git("read-tree", "--reset", "-u", tree)
         for line in git.fields("ls-tree", "-r", "-d", "-z", tree):
             header, _, path = line.partition(b"\t")
@@ -194,7 +195,7 @@ class Checkout:
                 emptied(self.folder / os.fsdecode(path))
             else:
                 remove(self.folder / os.fsdecode(path) / ".git")
-        self._leftovers.clear(tree, strict=for_check or bool(gone), aside=aside)
+        self._leftovers.clear(tree, strict=strict, aside=aside)
         return Submodules(links, dict.fromkeys(links))
 
     def _move_branch(self, old: str, new: str) -> None:

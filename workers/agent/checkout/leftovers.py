@@ -45,6 +45,10 @@ class Leftovers:
         with suppress(ValidationError):
             self._record = _Record.model_validate_json(read_if_plain(record, most=-1))
 
+    @property
+    def has_output(self) -> bool:
+        return bool(self._record.entries)
+
     def clear(self, tree: str, strict: bool, aside: Path | None = None) -> None:
         """What may not stay is removed, or moved `aside`.
 
@@ -53,7 +57,7 @@ class Leftovers:
         """
         shared = self._key is not None and self._record.key == self._key
         is_current, has_older = self._record.tree == tree, False
-        for name in _untracked(self._files):
+        for name in (untracked := _untracked(self._files)):
             path = self._files.folder / name
             if shared and _is_cache(path):
                 continue
@@ -65,7 +69,7 @@ class Leftovers:
                 path.rename(aside / name)
             remove(path)
         # Removing an untracked .gitignore uncovers the files that it hid from that same pass.
-        while ".gitignore" in self._files.git("clean", "-ffd"):
+        while untracked and ".gitignore" in self._files.git("clean", "-ffd"):
             pass
         self._write(_Record(key=self._key, tree=None if has_older else tree))
 

@@ -83,18 +83,18 @@ class Reading:
         if self._index == {}:
             self.files.git("read-tree", "--empty")
         submodules = base.submodules.present(self.files)
-        self._staged, self._unreadable = staging.staged_tree(self.files, submodules)
+        self.staged, self._unreadable = staging.staged_tree(self.files, submodules)
 
     def after_setup(self) -> Baseline:
         repo, base = self._repo, self._base
         if self._touched:
-            unlocked = self._filters.unlocked(repo.changes(base.given, self._staged))
+            unlocked = self._filters.unlocked(repo.changes(base.given, self.staged))
             own = {commit for ref, commit in repo.refs.items() if not is_saved_branch(ref)}
             own |= {move.new for move in repo.reflog("logs/refs/stash")}
             head = repo.head() or base.head
             base = replace(base, unlocked=unlocked, commits=base.commits | own, head=head)
         # Otherwise taking out `setup`'s part would put old line ends into an edited file.
-        tree = self._not_renormalised(self._storable(base.given, self._staged, base.unlocked)[0])
+        tree = self._not_renormalised(self._storable(base.given, self.staged, base.unlocked)[0])
         repo.keep([tree], besides=base.start_tree)
         submodules = base.submodules.after_setup(self.files, self._index)
         return replace(base, tree=tree, submodules=submodules, unreadable=self._unreadable)
@@ -108,7 +108,7 @@ class Reading:
 
     def _snapshot(self, run: RunInside | None, final: bool) -> Snapshot:
         repo, base = self._repo, self._base
-        tree = self._staged
+        tree = self.staged
         if final:
             moved = moved_entries(self.files, repo.changes(base.start_tree, tree), base.began)
             tree = repo.edited(tree, moved)
