@@ -7,6 +7,8 @@ import pytest
 from tests.support.desk import task
 from tests.support.receivers import Mailbox
 from tests.support.waiting import until
+from wavelease import WaveleaseError
+from wavelease.cli.merging import merge_run
 
 pytestmark = pytest.mark.slow
 
@@ -24,11 +26,12 @@ TASKS = [
 NEWS = ["review says CONCERN", "P1: The cache is never emptied", "idle changed nothing", "work.log"]
 
 
-def test_the_closing_summary_has_every_caveat_and_the_time(shell, repo):
+def test_the_closing_summary_has_every_caveat_and_the_time(shell, fleet, repo):
     repo.commit({".gitignore": "*.log\n"})
-    done = shell("run", shell.plan(*TASKS, repo=repo, run_id="r"))
+    report = fleet.run(*TASKS, repo=repo)
+    done = shell("wait", report.run_id, WAVELEASE_URL=fleet.url, WAVELEASE_TOKEN=fleet.token)
     assert [words for words in [*NEWS, "Took "] if words not in done.out + done.err] == []
-    assert [one["changed"] for one in shell.json("status", "r")["tasks"]] == [True, False, None]
+    assert [one.changed for one in report.tasks] == [True, False, None]
 
 
 def test_the_notification_has_every_caveat_with_time_and_spend(fleet, repo):
@@ -40,29 +43,34 @@ def test_the_notification_has_every_caveat_with_time_and_spend(fleet, repo):
     assert [words for words in [*NEWS, "Took: ", "Spent: "] if words not in body] == []
 
 
-def test_merge_destroys_no_file_of_the_users_and_takes_no_rewound_branch(shell, repo):
+def test_merge_destroys_no_file_of_the_users_and_takes_no_rewound_branch(fleet, repo):
+    def refusal():
+        with pytest.raises(WaveleaseError) as refused:
+            merge_run(report)
+        return str(refused.value)
+
     script = "echo x >> README; mkdir conf; touch .env conf/new out; git add -f .env conf out"
-    report = shell.json("run", shell.plan(task("a", [], run=script), repo=repo, run_id="r"))
+    report = fleet.run(task("a", [], run=script), repo=repo)
     repo.commit({"moved-on": "so that it is no fast-forward"})
     (repo.path / ".git/info/exclude").write_text(".env\nconf\nout\n")
     repo.sh("git config user.name Test; git config user.email test@localhost")
     head = repo.git("rev-parse", "HEAD")
     for mine in (".env", "conf", "out/deep/file"):
         repo.sh(f"mkdir -p $(dirname {mine}); echo only-copy > {mine}")
-        assert f"would overwrite {mine}" in shell("merge", "r", status=1).err
+        assert f"would overwrite {mine}" in refusal()
         assert (repo.path / mine).read_text() == "only-copy\n"
         repo.sh(f"rm -r {mine.partition('/')[0]}")
 
     repo.sh("git update-index --assume-unchanged README; echo only-copy >> README")
-    assert "your edits are as they were" in shell("merge", "r", status=1).err
+    assert "your edits are as they were" in refusal()
     repo.sh(
         "grep -q only-copy README; git update-index --no-assume-unchanged README; git restore ."
     )
 
-    repo.git("branch", "-f", report["branch"], "main~")
-    assert "no longer holds" in shell("merge", "r", status=1).err
+    repo.git("branch", "-f", report.branch, "main~")
+    assert "no longer holds" in refusal()
     assert repo.git("rev-parse", "HEAD") == head
-    repo.git("branch", "-f", report["branch"], report["head"])
+    repo.git("branch", "-f", report.branch, report.head)
     repo.sh("mkdir conf; echo mine > conf/beside")
-    shell("merge", "r")
+    merge_run(report)
     assert (repo.path / "conf/new").exists()

@@ -111,9 +111,8 @@ def test_a_delivery_does_not_offer_a_branch_that_lacks_work(fleet, repo, rewound
     assert (report.decisions[-1].class_, repo.landed("feature")) == ("approval", ["one"])
 
 
-@pytest.mark.parametrize("reset", [False, True])
 def test_after_a_restore_what_landed_since_does_not_land_again(
-    new_fleet, repo, gates, tmp_path, monkeypatch, reset
+    new_fleet, repo, gates, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(backups, "_A_FEW_TICKS", 0)
     fleet = new_fleet().start()
@@ -124,8 +123,7 @@ def test_after_a_restore_what_landed_since_does_not_land_again(
     file = backups.back_up(fleet.database, tmp_path / "backups")
     gates.release("one")
     branch = fleet.settle(run_id).branch
-    if reset:
-        repo.git("branch", "-f", branch, "main")
+    repo.git("branch", "-f", branch, f"{branch}~")  # So one is on the branch, and the other not.
     for part in (fleet.coordinator, fleet.policy, fleet.worker):
         kill(part)
 
@@ -134,8 +132,8 @@ def test_after_a_restore_what_landed_since_does_not_land_again(
     assert (report.pause_reason, report.summary["done"]) == ("restored", 2)
     assert "one, two landed since" in report.decisions[0].question
     answer(fleet, run_id, "go_on")
-    report = answer(fleet, run_id, "approve")
-    report = answer(fleet, run_id, "land_again") if reset else report
+    answer(fleet, run_id, "approve")
+    report = answer(fleet, run_id, "land_again")
     assert (report.status, repo.landed(branch)) == ("completed", ["one", "two", "three"])
     assert "+2" in fleet.client.patches(run_id, "two").items[0].text
     assert outcomes(by_alias(report)["one"]) == ["succeeded"]

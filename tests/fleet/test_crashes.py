@@ -10,7 +10,7 @@ from sqlalchemy import select
 from coordinator.store.tables import Attempt
 from tests.support.desk import task
 from tests.support.fleet import freeze, kill, outcomes, ran_on, thaw
-from tests.support.waiting import alive, until
+from tests.support.waiting import Gates, alive, until
 
 pytestmark = pytest.mark.slow
 
@@ -40,10 +40,16 @@ def counting_plan(gates):
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)  # The drill has PostgreSQL.
-@pytest.mark.parametrize("victim", ["worker", "coordinator", "policy", "flush", "redis"])
-def test_a_run_completes_with_one_commit_per_task(new_fleet, database_url, repo, gates, victim):
+def test_a_run_completes_with_one_commit_per_task(new_fleet, database_url, repo, tmp_path):
     repo.commit({"counter": "0\n"})
-    fleet, tasks = new_fleet(database_url, lost_after=6).start(), counting_plan(gates)
+    fleet = new_fleet(database_url, lost_after=6).start()
+    for victim in ("flush", "redis", "policy", "coordinator", "worker"):
+        print(f"the victim is: {victim}")
+        run_through_a_crash(fleet, repo, Gates(tmp_path / f"gates-{victim}"), victim)
+
+
+def run_through_a_crash(fleet, repo, gates, victim):
+    tasks = counting_plan(gates)
     run = fleet.submit(*tasks, repo=repo)
     gates.reached("counter")
     gates.reached("file")
