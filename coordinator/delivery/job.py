@@ -27,8 +27,8 @@ from coordinator.delivery.sight import (
 from coordinator.runs import jobs
 from coordinator.runs.change import Change
 from coordinator.runs.states import OPEN_RUN
-from coordinator.runs.transaction import changing
-from coordinator.store.tables import Delivery, Run, Scope, Step
+from coordinator.runs.transaction import changing_for_job
+from coordinator.store.tables import Delivery, Step
 from wavelease.delivery import Action, Stage
 
 
@@ -131,6 +131,5 @@ def _look(change: Change, delivery: Delivery) -> Look:
 
 @contextmanager
 def _changing(backend: Backend, job: jobs.Taken) -> Iterator[tuple[Change, Delivery]]:
-    scope = select(Run.scope_id).filter_by(key=job.subject).scalar_subquery()
-    with changing(backend, jobs.POLICY_WORKER, Scope.id == scope) as change:
+    with changing_for_job(backend, job) as change:
         yield change, change.session.get_one(Delivery, job.subject)

@@ -12,11 +12,10 @@ from sqlalchemy.orm import Session
 from coordinator.policy import limits
 from coordinator.runs import fleet
 from coordinator.runs.change import Change
-from coordinator.runs.dispatch import MAY_START
+from coordinator.runs.dispatch import AHEAD_OF_ALL, MAY_START
 from coordinator.store.tables import Lease, LeaseState, Lock, Run, Task, Wait
 from wavelease.report import LeaseReport, TaskStatus
 
-_AHEAD_OF_ALL = -(2**62)
 _WITH_OWNERS = select(Lock).join(Task).join(Run)
 _OLDEST_FIRST = (Lock.held.desc(), Lock.since, Lock.task_id)
 
@@ -51,7 +50,7 @@ def wake(change: Change, name: str) -> None:
     task = _due(change.session, change.scope.tenant, name, change.now)
     if task and task.run.scope_id == change.scope.id:
         change.move(task, TaskStatus.QUEUED, "its locks are free")
-        task.rank = min(task.rank, _AHEAD_OF_ALL)
+        task.rank = min(task.rank, AHEAD_OF_ALL)
 
 
 def with_a_turn(session: Session, now: datetime) -> set[tuple[str, str]]:

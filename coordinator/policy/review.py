@@ -14,8 +14,8 @@ from coordinator.runs import jobs, progress, steering
 from coordinator.runs.change import Change
 from coordinator.runs.queries import tasks_of
 from coordinator.runs.states import OPEN_RUN
-from coordinator.runs.transaction import changing
-from coordinator.store.tables import Attempt, Purpose, Run, Scope, Task, Wait
+from coordinator.runs.transaction import changing_for_job
+from coordinator.store.tables import Attempt, Purpose, Run, Task, Wait
 from wavelease.decisions import DecisionClass, DecisionRequest
 from wavelease.durations import format_duration
 from wavelease.report import TaskStatus
@@ -26,8 +26,7 @@ _ERRORS_SHOWN = 3
 
 
 def review(backend: Backend, job: jobs.Taken) -> str:
-    scope = select(Run.scope_id).filter_by(key=job.subject).scalar_subquery()
-    with changing(backend, jobs.POLICY_WORKER, Scope.id == scope) as change:
+    with changing_for_job(backend, job) as change:
         run = change.session.get_one(Run, job.subject)
         if jobs.done(change.session, job) and run.status in OPEN_RUN and not run.cancelling:
             _mark_stalls(change, run)

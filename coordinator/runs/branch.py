@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import select
 
 from coordinator.backend import Backend
 from coordinator.decisions import records
@@ -18,9 +18,9 @@ from coordinator.runs import endings, jobs, line, progress, steering
 from coordinator.runs.change import Change
 from coordinator.runs.queries import live_attempt, tasks_of
 from coordinator.runs.states import LIVE, OPEN_RUN
-from coordinator.runs.transaction import changing
+from coordinator.runs.transaction import changing_for_job
 from coordinator.store.columns import id_prefix, new_id_in
-from coordinator.store.tables import Attempt, Decision, Patch, Run, Scope, Task, Wait
+from coordinator.store.tables import Attempt, Decision, Patch, Run, Task, Wait
 from wavelease.decisions import DecisionClass, DecisionRequest
 from wavelease.report import Outcome, TaskStatus
 from wavelease.text import listed, storable
@@ -129,7 +129,7 @@ def match(backend: Backend, job: jobs.Taken, record: Record, found: Found) -> No
 
 def explain_delay(backend: Backend, job: jobs.Taken, reason: str) -> None:
     if job.tries == 1:
-        with changing(backend, jobs.POLICY_WORKER, _scope_of(job)) as change:
+        with changing_for_job(backend, job) as change:
             message = f"waits to look at its branch: {storable(reason)}"
             change.record(change.session.get_one(Run, job.subject), "run.waiting", message)
 
@@ -181,12 +181,8 @@ def _ask(change: Change, run: Run, found: Found) -> None:
 @contextmanager
 def _changing(backend: Backend, job: jobs.Taken) -> Iterator[tuple[Change, Run | None]]:
     """There is no run if the job has been done, or the run is over."""
-    with changing(backend, jobs.POLICY_WORKER, _scope_of(job)) as change:
+    with changing_for_job(backend, job) as change:
         run = change.session.get_one(Run, job.subject)
         is_wanted = jobs.done(change.session, job) and run.status in OPEN_RUN and not run.cancelling
         yield change, run if is_wanted else None
         steering.update_pause(change, run)
-
-
-def _scope_of(job: jobs.Taken) -> ColumnElement[bool]:
-    return Scope.id == select(Run.scope_id).filter_by(key=job.subject).scalar_subquery()

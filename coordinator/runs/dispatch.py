@@ -23,6 +23,8 @@ log = structlog.get_logger()
 
 # Messages beyond the free slots, so that a slot that frees finds one waiting.
 SPARE_MESSAGES = 2
+# The rank of a task whose turn in a line has come.
+AHEAD_OF_ALL = -(2**62)
 
 MAY_START = and_(Run.status == RunStatus.RUNNING, ~Run.awaits_reservation, ~Run.out_of_budget)
 BACKLOG = and_(Task.status == TaskStatus.QUEUED, ~Task.published)

@@ -6,13 +6,13 @@ from broker.leases import Obstacle
 from coordinator.leases.overview import Overview, in_words
 from coordinator.runs import endings, progress
 from coordinator.runs.change import Change
+from coordinator.runs.dispatch import AHEAD_OF_ALL
 from coordinator.runs.queries import leases_of, live_attempt, queues_of
 from coordinator.store.tables import JobKind, Lease, LeaseState, Run, Task
 from wavelease import paths
 from wavelease.report import Outcome, TaskStatus
 
 CYCLE = "another run has reserved these paths and itself waits for this run's; neither could end"
-_AHEAD_OF_ALL = -(2**62)
 
 
 def advance(change: Change) -> None:
@@ -80,7 +80,7 @@ def _take_turn(change: Change, lease: Lease) -> None:
     elif task.status == TaskStatus.WAITING:
         # Its claim takes the lease. Until then it keeps its place, so it goes out first.
         change.move(task, TaskStatus.QUEUED, "its lease is free")
-        task.rank = min(task.rank, _AHEAD_OF_ALL + lease.ticket)
+        task.rank = min(task.rank, AHEAD_OF_ALL + lease.ticket)
 
 
 def _refuse_if_deadlocked(change: Change, lease: Lease | None) -> None:

@@ -11,7 +11,7 @@ from coordinator.delivery.records import UNFINISHED, UNMERGED
 from coordinator.runs import jobs
 from coordinator.runs.change import COORDINATOR
 from coordinator.runs.endings import LANDED_REFS_KEPT
-from coordinator.runs.transaction import changing
+from coordinator.runs.transaction import changing, changing_for_job
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Decision, Delivery, JobKind, Run, Scope, Step, Task
 from wavelease import refs
@@ -87,8 +87,7 @@ def leftovers(backend: Backend, job: jobs.Taken) -> Leftovers | None:
 
 def remove_run(backend: Backend, job: jobs.Taken) -> None:
     """A scope that was made for this run alone goes with it."""
-    its_scope = select(Run.scope_id).filter_by(key=job.subject).scalar_subquery()
-    with changing(backend, jobs.POLICY_WORKER, Scope.id == its_scope) as change:
+    with changing_for_job(backend, job) as change:
         session, name = change.session, change.scope.name
         if jobs.done(session, job):
             run_id = session.scalar(delete(Run).filter_by(key=job.subject).returning(Run.run_id))

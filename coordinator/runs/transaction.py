@@ -139,6 +139,12 @@ def changing_run(
         yield change, find_run(change.session, principal, run_id)
 
 
+def changing_for_job(backend: Backend, job: jobs.Taken) -> AbstractContextManager[Change]:
+    """For the policy worker, in the scope of the run that is the job's subject."""
+    scope = select(Run.scope_id).filter_by(key=job.subject).scalar_subquery()
+    return changing(backend, jobs.POLICY_WORKER, Scope.id == scope)
+
+
 @contextmanager
 def changing_task(
     backend: Backend, actor: str, tenant: str, task_id: str

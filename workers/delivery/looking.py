@@ -2,8 +2,6 @@
 
 from coordinator.delivery.sight import Look, Seen
 from wavelease import refs
-from wavelease.git import checked_out_in
-from wavelease.repository import local_folder
 from workers.delivery.forges.forge import Forge
 from workers.git.mirror import Mirror, names
 
@@ -19,7 +17,7 @@ def look_at(mirror: Mirror, forge: Forge | None, look: Look) -> Seen:
     seen = Seen(target, look.onto or target, has_forge=forge is not None)
     found = mirror.look_up(refs.branch(look.branch), refs.branch(seen.onto))
     seen.head, seen.base_commit = (found.get(refs.branch(b)) for b in (look.branch, seen.onto))
-    seen.clone = working_tree(mirror, target)
+    seen.clone = mirror.working_tree(target)
     if seen.head and seen.base_commit:
         _compare(mirror, look, seen, seen.head, seen.base_commit)
     elif seen.base_commit:
@@ -39,11 +37,6 @@ def look_at(mirror: Mirror, forge: Forge | None, look: Look) -> Seen:
         work = (seen.pull.merge_commit, seen.head)
         seen.has_arrived = any(_has_all_of(mirror, seen.base_commit, one) for one in work)
     return seen
-
-
-def working_tree(mirror: Mirror, branch: str) -> str | None:
-    folder = local_folder(mirror.location)
-    return checked_out_in(folder, branch) if folder else None
 
 
 def _compare(mirror: Mirror, look: Look, seen: Seen, head: str, base: str) -> None:

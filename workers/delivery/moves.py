@@ -4,7 +4,6 @@ from coordinator.delivery.sight import Abandoned, Done, Look, Merge, Update
 from wavelease import refs
 from workers.delivery.forges.forge import Forge
 from workers.delivery.forges.rest import ForgeError
-from workers.delivery.looking import working_tree
 from workers.git.mirror import Mirror, RemoteError
 
 
@@ -54,7 +53,7 @@ def merge(mirror: Mirror, forge: Forge | None, look: Look, order: Merge) -> Done
 
     if ended := ending():
         return ended
-    if tree := working_tree(mirror, order.target):
+    if tree := mirror.working_tree(order.target):
         return Abandoned(f"{order.target} is checked out in {tree}")
     try:
         if forge and look.pull_number:

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
-from wavelease.git import Git, GitError, parse_refs
+from wavelease.git import Git, GitError, checked_out_in, parse_refs
 from wavelease.paths import from_git
 from wavelease.repository import local_folder
 from workers.folders import remove
@@ -85,6 +85,11 @@ class Mirror(Objects):
         specs = [f"{'' if ref in expected else '+'}{new}:{ref}" for ref, new in updates.items()]
         atomic = ["--atomic"] if len(updates) > 1 else []
         self._remote("push", "--quiet", *atomic, *options, "--", self.location, *specs)
+
+    def working_tree(self, branch: str) -> str | None:
+        """Where a local repository has this branch checked out."""
+        folder = local_folder(self.location)
+        return checked_out_in(folder, branch) if folder else None
 
     def default_branch(self) -> str | None:
         listing = self._remote("ls-remote", "--symref", "--", self.location, "HEAD")

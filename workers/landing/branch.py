@@ -4,8 +4,6 @@ from dataclasses import replace
 
 from coordinator.runs.branch import Found, Record
 from wavelease import refs
-from wavelease.git import checked_out_in
-from wavelease.repository import local_folder
 from wavelease.text import listed
 from workers.git.mirror import Mirror, RemoteError, names
 from workers.landing.patches import patch_of
@@ -115,8 +113,7 @@ class Branch:
 
     def _push(self, head: str) -> str:
         mirror, branch = self._mirror, refs.branch(self._name)
-        folder = local_folder(mirror.location)
-        if folder and (tree := checked_out_in(folder, self._name)) and head != self._head:
+        if (tree := mirror.working_tree(self._name)) and head != self._head:
             raise _CannotLand(f"the branch is checked out in {tree}; switch away from it")
         try:
             mirror.push(

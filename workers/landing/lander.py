@@ -12,9 +12,7 @@ from pydantic import TypeAdapter
 
 from coordinator.runs.landings import Ending, Landing
 from wavelease import refs
-from wavelease.git import checked_out_in
 from wavelease.report import Outcome
-from wavelease.repository import local_folder
 from wavelease.text import listed
 from wavelease.wire import Trouble
 from workers.git.mirror import Mirror, RemoteError, names
@@ -79,9 +77,7 @@ class _Lander:
             )
         if head is None:
             raise HeldUp(f"the branch {self._name} was deleted; create it again, or cancel the run")
-        if (folder := local_folder(mirror.location)) and (
-            tree := checked_out_in(folder, self._name)
-        ):
+        if tree := mirror.working_tree(self._name):
             raise HeldUp(f"the branch {self._name} is checked out in {tree}; switch away from it")
 
         start, tree = mirror.git("rev-parse", f"{work}^", f"{work}^{{tree}}").split()
