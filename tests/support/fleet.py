@@ -1,5 +1,6 @@
-"""A fleet of real processes, each started by the command that an operator would use."""
+"""A fleet of real processes, each started with the arguments that an operator would use."""
 
+from tests.support.forking import Forked
 import json
 import os
 import signal
@@ -41,8 +42,10 @@ def clean_environment(folder, **settings):
 
 
 class Fleet:
-    def __init__(self, folder, database_url, redis=None, **settings):
+    def __init__(self, folder, database_url, redis=None, forks=True, **settings):
+        """Unless it `forks`, each part is a new Python, at seconds of processor time."""
         self.folder = folder
+        self._forks = forks
         self.redis = redis or RedisServer()
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -86,10 +89,14 @@ class Fleet:
         return process
 
     def spawn(self, *args, **env):
-        with (self.folder / f"{args[0]}-{len(self._processes)}.log").open("w") as log:
-            process = subprocess.Popen(
-                [WAVELEASE, *args], env=self.env | env, cwd=self.folder, stdout=log, stderr=log
-            )
+        log, env = self.folder / f"{args[0]}-{len(self._processes)}.log", self.env | env
+        if self._forks:
+            process = Forked(args, env, self.folder, log)
+        else:
+            with log.open("w") as output:
+                process = subprocess.Popen(
+                    [WAVELEASE, *args], env=env, cwd=self.folder, stdout=output, stderr=output
+                )
         self._processes.append(process)
         return process
 

@@ -27,8 +27,7 @@ INTERRUPTED = 130
 _ROWS = 12
 # The table shows these, or they say nothing that the next event does not.
 _UNSAID = ("task.queued", "task.landing", "task.pending")
-# A worker that was started just now needs this long to announce itself.
-_WORKER_START = 8.0
+_LONG_SILENCE = 8.0
 
 
 def seconds(timeout: str | None, flag: str = "--timeout") -> float | None:
@@ -128,9 +127,10 @@ class _Progress:
         for event in every(self._session.events, run_id, after=self._after, limit=1000):
             self._after, self._quiet_since = str(event.event_id), time.monotonic()
             self._say(event)
-        if time.monotonic() - self._quiet_since > _WORKER_START:
+        if time.monotonic() - self._quiet_since > _LONG_SILENCE:
             self._quiet_since = time.monotonic()
-            self._mention_unserved()
+            if not (self._session.stack and self._session.awaits_a_worker()):
+                self._mention_unserved()
 
     def picture(self) -> RenderableType:
         tasks = self._tasks(TaskStatus.RUNNING, TaskStatus.LANDING)

@@ -70,6 +70,12 @@ class Session(Client):
             self.start_policy_worker()
             time.sleep(0.1)
 
+    def awaits_a_worker(self) -> bool:
+        """Whether the local stack has started one that is yet to announce itself."""
+        started = self.stack.home.read_state().workers if self.stack else []
+        announced = {worker.name.rpartition("-")[2] for worker in every(self.workers)}
+        return not announced.issuperset(map(str, started))
+
     @property
     def unattended(self) -> bool:
         """Whether nothing will run tasks once this command has ended."""

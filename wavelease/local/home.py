@@ -54,6 +54,8 @@ class State(BaseModel):
     """The needs that cannot be met, and why."""
     secrets: set[str] | None = None
     """What its agent workers offer. None while it has none."""
+    workers: list[int] = []
+    """Its agent workers' process ids."""
     processes: dict[int, float] = {}
     """Its children's ids and start times, so that the next keeper can end any that it left."""
 

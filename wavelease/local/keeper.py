@@ -156,6 +156,7 @@ class Keeper:
                 with suppress(psutil.Error):
                     pid = child.process.pid
                     self._state.processes[pid] = known.get(pid) or psutil.Process(pid).create_time()
+        self._state.workers = [c.process.pid for c in self._children[Part.WORKER] if c.process]
         if self._state != self._written:
             self._home.write_state(self._state)
             self._written = self._state.model_copy(deep=True)

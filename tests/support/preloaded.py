@@ -1,0 +1,12 @@
+"""What every forked part finds imported."""
+
+import importlib
+
+from wavelease.server import loading
+
+with loading():
+    for name in (
+        *("coordinator.server", "workers.agent.worker", "workers.policy.worker"),
+        *("wavelease.cli.servers", "celery.apps.worker", "psycopg"),
+    ):
+        importlib.import_module(name)
