@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, Protocol
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, JsonValue
 
 # Claude Code starts without a server that takes over a few seconds, as a stopped stack can.
 CLAUDE_WAITS_FOR_SERVERS = dict.fromkeys(
@@ -35,6 +35,8 @@ class HarnessSettings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_
     env: dict[str, str] = {}
     pass_env: _Words = []
     login_files: list[Annotated[Path, AfterValidator(Path.expanduser)]] = []
+    mcp_servers: dict[str, dict[str, JsonValue]] = {}
+    """As in .mcp.json."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,23 @@ class Installation:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Given to the agent alone, not to `setup` or `verify`."""
     login_files: Sequence[Path] = ()
-    """Writable in the sandbox, as a login is renewed."""
+    """The agent may write them, as a login is renewed. Their secrets do not leave the attempt."""
+    keeps_state: bool = True
+    """It writes to the folders in the user's home that are named after its program."""
+
+
+@dataclass(frozen=True)
+class ProjectConfig:
+    """The repository's agent configuration, as it stands at the run's base."""
+
+    folder: Path
+    """A copy of those files. It is empty if the plan says `project_config: false`."""
+    in_checkout: bool
+    """The checkout has just these files, so the agent may read them there."""
+    changed: Sequence[str] = ()
+    """Those that differ in the checkout."""
+    mcp: Sequence[str] | None = None
+    """The only MCP servers that the task is to have, besides ours. None is all."""
 
 
 class HarnessError(Exception):
@@ -90,7 +108,9 @@ class Turn(Protocol):
     """Its bearer token is in the agent's WAVELEASE_TOKEN."""
     edit_hook: Sequence[str]
     """A PreToolUse hook command. It exits 2, saying why, for an edit that could not land."""
+    project: ProjectConfig
     sandboxed: bool
+    """It is confined, so a sandbox of the agent's own could not start."""
 
     def execute(
         self,

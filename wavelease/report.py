@@ -16,6 +16,9 @@ from wavelease.view import View
 T = TypeVar("T")
 Output = Annotated[str, AfterValidator(storable)]
 
+MANUAL, INTERRUPTED = "manual", "interrupted"
+"""The reasons for a pause that `resume` lifts. Any other is the class of a decision."""
+
 
 class RunStatus(StrEnum):
     RUNNING = "running"
@@ -334,7 +337,12 @@ class TokenReport(View):
 class TenantReport(View):
     name: str
     repositories: list[str]
-    """If there are any, its runs may work only on these, or on those below them."""
+    """Its runs may work only on these, or on those below them."""
+
+    @property
+    def without_repositories(self) -> str:
+        """What it may work on if none are listed."""
+        return "any repository" if self.name == "default" else "no remote repository"
 
 
 class NewToken(TokenReport):

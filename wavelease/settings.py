@@ -1,13 +1,15 @@
 """Every `WAVELEASE_*` environment variable, with its default."""
 
+import json
 import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from platformdirs import user_cache_path, user_data_path
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+from platformdirs import user_data_path, user_state_path
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from wavelease.decisions import ClassRules, DecisionClass
@@ -20,6 +22,13 @@ from wavelease.plan.fields import Identifier
 
 def _split(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _split_folders(value: object) -> object:
+    """A space may be part of a name, so it parts two only before a `/` or a `~`."""
+    if not isinstance(value, str):
+        return value
+    return [name for part in re.split(r",|[\s:](?=[/~])", value) if (name := part.strip())]
 
 
 def _seconds(value: object) -> object:
@@ -53,6 +62,7 @@ def _storage(place: str) -> str:
 
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Folders = Annotated[list[Folder], NoDecode, BeforeValidator(_split_folders)]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 SecondsOrZero = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
 Seconds = Annotated[SecondsOrZero, Field(gt=0)]
@@ -75,7 +85,8 @@ class Settings(BaseSettings):
     url: str | None = None
     token: str | None = Field(None, repr=False)
     home: Folder = Field(default_factory=lambda: user_data_path("wavelease"))
-    cache: Folder = Field(default_factory=lambda: user_cache_path("wavelease"))
+    # Not the user's cache folder: agents can write there, and this one holds programs that we run.
+    cache: Folder = Field(default_factory=lambda: user_state_path("wavelease"))
     database_url: str | None = Field(None, repr=False)
     redis_url: str | None = Field(None, repr=False)
 
@@ -121,7 +132,9 @@ class Settings(BaseSettings):
     harness_retry_after: Seconds = 600
     prices: dict[str, Price] = {}
     sandbox: bool = False
-    sandbox_paths: Annotated[list[Folder], NoDecode, BeforeValidator(_split)] = []
+    confine: Literal["on", "off"] = "on"
+    sandbox_paths: Folders = []
+    writable: Folders = []
 
     # Flower
     flower_auth: str | None = Field(None, pattern="^[^:]+:.+$", repr=False)
@@ -141,6 +154,16 @@ class Settings(BaseSettings):
             name = "".join(re.findall(r'field "(\w+)"', str(error))).upper()
             message = f"WAVELEASE_{name} is not valid JSON: {error.__cause__}"
             raise WaveleaseError(Code.INVALID_SETTINGS, message) from None
+
+    def with_others(self, names: Iterable[str], variables: Mapping[str, str]) -> "Settings":
+        """With these settings read from another process's variables."""
+        values = {}
+        for name in names:
+            text, field = variables.get(f"WAVELEASE_{name.upper()}"), Settings.model_fields[name]
+            written = json.loads(text) if text and isinstance(field.default, dict) else text
+            reader = TypeAdapter[object](field.rebuild_annotation())
+            values[name] = reader.validate_python(written) if text else field.default
+        return self.model_copy(update=values)
 
     @property
     def database(self) -> str:

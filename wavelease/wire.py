@@ -53,7 +53,7 @@ class ClearanceRequest(Request):
 class TenantRequest(Request):
     name: TenantName
     repositories: list[Command] = Field([], max_length=200)
-    """URLs of repositories, or of the groups that hold them. None allows any."""
+    """URLs of repositories, or of the groups that hold them. With none, only `default` has any."""
 
 
 class RoleRequest(Request):
@@ -311,6 +311,7 @@ class Assignment(BaseModel):
     command: str | None
     harness: str | None
     brief: Brief
+    project_config: bool = True
     saved_work: str | None
     """The ref of the earlier work from which it goes on."""
     verify_only: bool

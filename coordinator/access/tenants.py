@@ -30,7 +30,7 @@ def put(backend: Backend, principal: Principal, request: TenantRequest) -> Tenan
         row = session.get_one(Tenant, request.name)
         row.repositories = allowed
         event = Event(tenant=row.name, at=clock(session), kind="tenant.set", actor=principal.actor)
-        event.message = f"may work on {listed(allowed, 200) or 'any repository'}"
+        event.message = f"may work on {listed(allowed, 200) or _view(row).without_repositories}"
         session.add(event)
         return _view(row)
 
@@ -44,14 +44,23 @@ def list_tenants(backend: Backend, principal: Principal, window: Window) -> Page
         return window.slice(list(map(_view, session.scalars(query.order_by(Tenant.name)))))
 
 
-def require_allowed(backend: Backend, repo: str) -> None:
-    """The servers' git and forge logins are not any tenant's own, so they must not be lent out."""
+def require_allowed(backend: Backend, repo: str, to_read: bool) -> None:
+    """The servers' git and forge logins are not any tenant's own, so they must not be lent out.
+
+    Unless it is `to_read`, the repository is only a name.
+    """
     if (tenant := tenancy.current()) is None:
         return
     with backend.database.read() as session:
         allowed = session.scalar(select(Tenant.repositories).filter_by(name=tenant))
-    if not allowed:
+    if not allowed and (tenant == DEFAULT_TENANT or not (to_read and is_url(repo))):
         return
+    if not allowed:
+        remedy = (
+            f"An admin of {DEFAULT_TENANT} gives it one: wavelease tenant set {tenant} --repo URL"
+        )
+        message = f"The tenant {tenant} may not work on any remote repository yet. {remedy}"
+        raise WaveleaseError(Code.INVALID_REPOSITORY, message)
     found = f"{repository.identify(repo)}/" if is_url(repo) else ""
     # A server would resolve these, and so leave the group.
     climbs = "/../" in found or "%" in found or "\\" in found

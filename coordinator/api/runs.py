@@ -117,8 +117,8 @@ def list_patches(
 
 
 @router.post("/{run_id}/pause")
-def pause(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
-    return control.pause(backend, caller, run_id)
+def pause(backend: Service, caller: Caller, run_id: Id, interrupted: bool = False) -> RunSummary:
+    return control.pause(backend, caller, run_id, interrupted)
 
 
 @router.post("/{run_id}/resume")

@@ -79,6 +79,6 @@ def served(file: records.Download) -> Response:
         "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
         "x-content-type-options": "nosniff",
         "cross-origin-resource-policy": "same-origin",
-        "cache-control": "private, max-age=300",
+        "cache-control": "no-store",
     }
     return Response(file.content, headers=headers, media_type=file.media_type)

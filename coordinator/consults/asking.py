@@ -8,12 +8,14 @@ from coordinator.access.tokens import holder
 from coordinator.backend import Backend
 from coordinator.consults import briefing, log
 from coordinator.initiatives import members
+from coordinator.knowledge import quoted
 from coordinator.runs import submit
 from coordinator.runs.change import Change
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Consult, Run
 from wavelease import consults as view
 from wavelease.actions import Suggestion
+from wavelease.levels import highest
 from wavelease.plan.model import Plan
 
 _REPLY: dict[str, JsonValue] = {
@@ -44,7 +46,8 @@ def ask(
 
     def admit(change: Change, _: Principal, run: Run) -> None:
         initiative = members.find(change.session, principal.tenant, name)
-        run.initiative_key, run.level, run.is_consult = initiative.key, told.level, True
+        level = highest(told.level, quoted.level_now(change.session, told.sources))
+        run.initiative_key, run.level, run.is_consult = initiative.key, level, True
         consult = Consult(tenant=run.tenant, run=run, initiative_key=initiative.key, at=change.now)
         consult.asker, consult.question = holder(principal), request.question
         consult.sources = dict(told.sources)

@@ -12,7 +12,7 @@ from coordinator.actions.staging import pending_in
 from coordinator.backend import Backend
 from coordinator.consults import log
 from coordinator.initiatives import members, summaries
-from coordinator.knowledge import queries
+from coordinator.knowledge import queries, quoted
 from coordinator.knowledge.access import Reader
 from coordinator.paging import Window
 from coordinator.runs import board, history
@@ -95,7 +95,7 @@ def prepare(backend: Backend, asker: Principal, name: str, question: str) -> Bri
     briefing.level = highest(briefing.level, level)
     # The knowledge base's usage is not for members alone, so it does not get the question.
     queries.log(backend, reader, "(a consult)", cited, section, briefing.level)
-    briefing.sources |= {f"kb:{entry.entry_id}": entry.title for entry in cited}
+    briefing.sources |= {quoted.reference(entry.entry_id): entry.title for entry in cited}
     briefing.parts.append(f"## From the knowledge base; cite entry N as kb:N\n\n{_quoted(section)}")
     briefing.parts.append(f"## The question, on {today}\n\n{question}")
     return briefing

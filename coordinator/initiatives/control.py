@@ -10,6 +10,7 @@ from coordinator.access.tokens import holder
 from coordinator.backend import Backend
 from coordinator.initiatives import charters, members, products, summaries
 from coordinator.initiatives.transaction import changing_initiative, scope_name
+from coordinator.knowledge import quoted
 from coordinator.runs.change import Change
 from coordinator.runs.queries import wrong_state
 from coordinator.runs.transaction import changing, ensure_scope
@@ -168,6 +169,8 @@ def _classify(change: Change, principal: Principal, initiative: Initiative, leve
     initiative.level = level
     taught = update(Entry).filter_by(initiative_key=initiative.key)
     change.session.execute(taught.where(Entry.level.in_(level.and_below)).values(level=level))
+    learned = change.session.scalars(select(Entry.id).filter_by(initiative_key=initiative.key))
+    quoted.raise_consults(change.session, initiative.tenant, learned.all(), level)
     agents = select(Attempt.id).join(Task).join(Run).where(Run.initiative_key == initiative.key)
     asked = update(Read).where(Read.reader.in_(agents))
     change.session.execute(asked.where(Read.level.in_(level.and_below)).values(level=level))

@@ -10,7 +10,7 @@ from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.access.tokens import holder
 from coordinator.backend import Backend
 from coordinator.initiatives import products
-from coordinator.knowledge import access, search
+from coordinator.knowledge import access, quoted, search
 from coordinator.knowledge.access import Reader, shown
 from coordinator.runs.queries import wrong_state
 from coordinator.store.database import clock
@@ -137,6 +137,7 @@ def classify(backend: Backend, principal: Principal, entry_id: int, level: Level
         entry = reader.find(session, entry_id, to_change=True)
         words = f"entry {entry_id} is {level}, and was {entry.level}"
         entry.level = level
+        quoted.raise_consults(session, entry.tenant, [entry.id], level)
         _log(session, principal, "knowledge.classified", words)
         return shown(entry, principal)
 

@@ -55,12 +55,13 @@ def log(
     workspace: str | None = None,
 ) -> object:
     is_preference = insight.category.casefold() in ("preference", "preferences")
+    # As for a run with no repository: one folder, or one session, must not teach all the others.
+    workspace = workspace or (None if is_preference else session_id)
     request = EntryRequest(
         **insight.model_dump(exclude={"description"}),
         kind=Kind.PREFERENCE if is_preference else Kind.INSIGHT,
         body=insight.description,
         repo=repo,
-        # As for a run with no repository: one folder must not teach all the others.
         repository=workspace and f"workspace {workspace}",
     )
     entry = entries.add(backend, principal, request, session_id, inferred=True)

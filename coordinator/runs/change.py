@@ -75,7 +75,7 @@ class Change:
         if status not in RUN_MOVES[run.status]:
             raise AssertionError(f"run {run.key} cannot go from {run.status} to {status}")
         run.status, run.pause_reason, run.cancelling = status, None, False
-        run.paused_by_hand = run.paused_by_hand and status == RunStatus.PAUSED
+        run.held_as = run.held_as if status == RunStatus.PAUSED else None
         run.deferred = None
         run.ended_at = None if status in OPEN_RUN else self.now
         if run.ended_at:

@@ -56,6 +56,7 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         command=spec.run,
         harness=task.harness,
         brief=brief(run.options, spec),
+        project_config=run.options.project_config,
         saved_work=refs.attempt(saved.id) if saved else None,
         verify_only=bool(saved and saved.finished),
         protected=run.options.protected,

@@ -10,17 +10,19 @@ from coordinator.runs.queries import has_task, wrong_state
 from coordinator.runs.states import LIVE, OPEN_RUN
 from coordinator.runs.transaction import changing_run
 from coordinator.store.tables import Run
-from wavelease.report import Closed, RunStatus, RunSummary
+from wavelease.report import INTERRUPTED, MANUAL, Closed, RunStatus, RunSummary
 from wavelease.text import headline
 from wavelease.wire import CloseRequest, DeferRequest
 
 
-def pause(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
+def pause(
+    backend: Backend, principal: Principal, run_id: str, interrupted: bool = False
+) -> RunSummary:
     """Start nothing new. Attempts that are running end, and land."""
     principal.require(Capability.STEER)
     with changing_run(backend, principal, run_id) as (change, run):
         _require_open(run, "paused")
-        run.paused_by_hand = True
+        run.held_as = (run.held_as or INTERRUPTED) if interrupted else MANUAL
         steering.update_pause(change, run)
     return reports.summary(backend, principal, run_id)
 
@@ -36,7 +38,7 @@ def resume(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
                 f"Run {run_id} is paused by a {decision.kind} decision, which `resume` does not "
                 f"lift. Answer it: {command}"
             )
-        run.paused_by_hand = False
+        run.held_as = None
         steering.update_pause(change, run)
     return reports.summary(backend, principal, run_id)
 

@@ -23,7 +23,7 @@ def locate(backend: Backend, run: Run, plan: Plan, warnings: list[str]) -> Plan:
         warnings += [] if roster else [f"the agents.yaml of {plan.repo} could not be looked for"]
         return plan._with_roster(roster or Roster())
 
-    _require_in_sight(backend, plan.repo)
+    _require_in_sight(backend, plan.repo, to_read=True)
     branch = plan.landing_branch(run.run_id)
     found = repository.inspect(plan, branch)
     plan = plan._with_roster(_roster_at(found))
@@ -43,13 +43,17 @@ def locate(backend: Backend, run: Run, plan: Plan, warnings: list[str]) -> Plan:
 
 
 def identity(backend: Backend, repo: str) -> str:
-    _require_in_sight(backend, repo)
+    _require_in_sight(backend, repo, to_read=False)
     return repository.identify(repo)
 
 
 def roster_of(backend: Backend, repo: str, base: str | None = None) -> Roster | None:
     """None if it cannot be read. A hosted run needs no access to its repository, nor a commit."""
     identity(backend, repo)
+    try:
+        tenants.require_allowed(backend, repo, to_read=True)
+    except WaveleaseError:
+        return None
     with suppress(GitError):
         return load_roster(roster_file.read(repo, base or "HEAD"))
     return None
@@ -64,8 +68,8 @@ def _roster_at(found: repository.Repository) -> Roster:
     return load_roster(file)
 
 
-def _require_in_sight(backend: Backend, repo: str) -> None:
-    tenants.require_allowed(backend, repo)
+def _require_in_sight(backend: Backend, repo: str, to_read: bool) -> None:
+    tenants.require_allowed(backend, repo, to_read)
     if not is_url(repo) and not backend.settings.local_repos:
         raise WaveleaseError(
             Code.INVALID_REPOSITORY,

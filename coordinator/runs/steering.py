@@ -10,9 +10,8 @@ from coordinator.runs.queries import leases_of, live_attempt, tasks_of
 from coordinator.runs.states import IDLE, OPEN_RUN
 from coordinator.store.tables import Decision, Job, JobKind, LeaseState, Run
 from wavelease.decisions import DecisionClass
-from wavelease.report import Outcome, RunStatus, TaskStatus
+from wavelease.report import MANUAL, Outcome, RunStatus, TaskStatus
 
-MANUAL = "manual"
 _PAUSING_JOBS = {
     JobKind.SETTLE_BRANCH: DecisionClass.BRANCH,
     JobKind.MATCH_BRANCH: DecisionClass.RESTORED,
@@ -37,9 +36,11 @@ def update_pause(change: Change, run: Run) -> None:
         return
     decision = pausing_decision(change, run)
     cause = decision.kind if decision else unsettled(change, run)
-    reason = cause or (MANUAL if run.paused_by_hand else None)
+    reason = cause or run.held_as
     if reason and run.status == RunStatus.RUNNING:
-        change.move_run(run, RunStatus.PAUSED, f"paused: {reason}" if cause else "paused")
+        change.move_run(
+            run, RunStatus.PAUSED, "paused" if reason == MANUAL else f"paused: {reason}"
+        )
         line.step_all_aside(change, run)
         wake(change, run)
     elif not reason and run.status == RunStatus.PAUSED:

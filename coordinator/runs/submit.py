@@ -26,12 +26,12 @@ from wavelease import repository, tracing
 from wavelease.errors import Code, PlanError, Problem, WaveleaseError
 from wavelease.levels import Level
 from wavelease.plan.model import Plan
-from wavelease.report import RunStatus, Submitted
+from wavelease.report import INTERRUPTED, RunStatus, Submitted
 from wavelease.text import counted, listed
 
 _FOR_WORKERS = (
     *("branch", "setup", "budget", "harness", "fix", "max_attempts", "env", "secrets", "copy"),
-    "lease_scope",
+    *("lease_scope", "project_config"),
 )
 
 
@@ -113,13 +113,18 @@ def _earlier_submission(backend: Backend, principal: Principal, run: Run) -> Sub
                     f"The idempotency key {key!r} was used for another plan: {earlier.run_id}."
                 )
                 raise WaveleaseError(Code.IDEMPOTENCY_CONFLICT, message)
-            return Submitted(
-                **summarise(session, earlier, backend.settings, principal).model_dump(), warnings=[]
-            )
-        if session.scalar(ours.filter_by(run_id=run.run_id)):
+            return _again(session, backend, principal, earlier)
+        if earlier := session.scalar(ours.filter_by(run_id=run.run_id)):
+            if (earlier.held_as, earlier.fingerprint) == (INTERRUPTED, run.fingerprint):
+                return _again(session, backend, principal, earlier)
             message = f"A run {run.run_id!r} exists. Change `run_id`, or leave it out."
             raise WaveleaseError(Code.ALREADY_EXISTS, message)
     return None
+
+
+def _again(session: Session, backend: Backend, principal: Principal, run: Run) -> Submitted:
+    summary = summarise(session, run, backend.settings, principal)
+    return Submitted(**summary.model_dump(), warnings=[])
 
 
 def _as_hosted(plan: Plan, warnings: list[str]) -> Plan:

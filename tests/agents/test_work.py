@@ -128,16 +128,9 @@ def test_a_result_that_breaks_its_schema_gets_one_reminder_and_then_fails(agents
     assert "it gave no verdict" in bad.attempts[0].error
 
 
-def test_a_repositorys_notes_are_read_and_its_hooks_are_not_run(agents, model, repo, tmp_path, cli):
-    hook = {"type": "command", "command": f"touch {tmp_path}/ran"}
-    hooks = json.dumps({"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
-    notes = dict.fromkeys(("CLAUDE.md", "AGENTS.md"), "Indent with tabs.")
-    repo.commit({".claude/settings.json": hooks, ".codex/hooks.json": hooks, **notes})
-    agents.worker(cli)
-    model.script("a", Shell("touch a"), Say("Done."))
+def test_a_path_in_a_prompt_is_only_text(agents, model, tmp_path):
+    agents.worker("claude")
+    model.script("a", Say("Done."))
     (tmp_path / "named").write_text("Nobody asked for this.")
-    goal = f"A prompt is only text: @{tmp_path}/named"
-    assert agents.fleet.run(engineer("a"), repo=repo, goal=goal).status == "completed"
-    assert "Indent with tabs." in agents.told("a")
+    assert agents.fleet.run(engineer("a"), goal=f"See @{tmp_path}/named").status == "completed"
     assert "Nobody asked for this." not in agents.told("a")
-    assert not (tmp_path / "ran").exists()

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from tests.support.desk import task
@@ -27,6 +28,9 @@ def test_no_request_makes_the_coordinator_fail(new_fleet, tmp_path):
     fleet.env |= {f"GIT_CONFIG_{name}": value for name, value in nowhere.items()}
     fleet.env["WAVELEASE_LOCAL_REPOS"] = "false"
     fleet.start_coordinator()
+    # Schemathesis gives a description 10 s to load, and on a busy machine it takes longer to make.
+    description = httpx2.get(f"{fleet.url}/openapi.json", timeout=120, trust_env=False)
+    (tmp_path / "openapi.json").write_bytes(description.content)
 
     def fuzz(token, *flags):
         run = fleet.submit(task("a", []), task("b"))
@@ -39,8 +43,13 @@ def test_no_request_makes_the_coordinator_fail(new_fleet, tmp_path):
         real["decision_id"] = fleet.client.ask("Which?").decision_id
         lines = ["[parameters]", *(f"{name} = {json.dumps(value)}" for name, value in real.items())]
         (tmp_path / "schemathesis.toml").write_text("\n".join(lines))
-        argv = [Path(sys.executable).with_name("schemathesis"), "run", f"{fleet.url}/openapi.json"]
-        argv += ["--checks=not_a_server_error", *FLAGS]
+        argv = [Path(sys.executable).with_name("schemathesis"), "run", "openapi.json"]
+        argv += [
+            f"--url={fleet.url}",
+            "--request-timeout=120",
+            "--checks=not_a_server_error",
+            *FLAGS,
+        ]
         argv += ["--suppress-health-check=all", "--no-color", *flags]
         argv += [f"--header=Authorization: Bearer {token or attempt.token}"]
         done = subprocess.run(argv, cwd=tmp_path, env={}, capture_output=True, text=True)

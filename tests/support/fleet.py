@@ -1,6 +1,5 @@
 """A fleet of real processes, each started with the arguments that an operator would use."""
 
-from tests.support.forking import Forked
 import json
 import os
 import signal
@@ -13,6 +12,7 @@ import psutil
 from coordinator.access import tokens
 from coordinator.store import schema
 from coordinator.store.database import Database
+from tests.support.forking import Forked
 from tests.support.guarantees import check_guarantees
 from tests.support.servers import CACHE, RedisServer
 from tests.support.waiting import until

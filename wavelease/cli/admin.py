@@ -88,7 +88,7 @@ def set_tenant(
     name: str,
     repos: Annotated[
         list[str] | None,
-        typer.Option("--repo", help="Keep it to this URL, and those below it; repeatable."),
+        typer.Option("--repo", help="Let it work on this URL, and those below it; repeatable."),
     ] = None,
 ) -> None:
     """Create a tenant, or replace the repositories that it may work on."""
@@ -96,7 +96,7 @@ def set_tenant(
 
     with Client() as client:
         made = client.set_tenant(name, repos or ())
-    remark(f"{name} may work on {listed(made.repositories) or 'any repository'}.")
+    remark(f"{name} may work on {listed(made.repositories) or made.without_repositories}.")
     remark(f"Give it an admin:  wavelease token create NAME --kind human --admin --tenant {name}")
 
 
@@ -107,7 +107,7 @@ def list_tenants(as_json: AsJson = False) -> None:
 
     with Session() as session:
         found = list(every(session.tenants))
-    rows = [(one.name, listed(one.repositories) or "any") for one in found]
+    rows = [(one.name, listed(one.repositories) or one.without_repositories) for one in found]
     show_json(found) if as_json else show_table(["TENANT", "REPOSITORIES"], rows)
 
 

@@ -39,11 +39,14 @@ def pause(run_id: SomeRun = None, all_runs: All = False) -> None:
 def resume(run_id: SomeRun = None, all_runs: All = False) -> None:
     """Let a paused run go on. Of a hosted run that is not paused, free the running tasks."""
     from wavelease.cli.session import Session, every
+    from wavelease.report import INTERRUPTED, MANUAL
 
     _one_or_all(run_id, all_runs)
     with Session() as session:
         paused = every(session.runs, status=["paused"])
-        by_hand = (r.run_id for r in paused if r.pause_reason == "manual" and not r.cancelling)
+        by_hand = (
+            r.run_id for r in paused if r.pause_reason in (MANUAL, INTERRUPTED) and not r.cancelling
+        )
         for chosen in [run_id] if run_id else list(by_hand):
             run = session.summary(chosen)
             if run.dispatch == "host" and run.status == "running":

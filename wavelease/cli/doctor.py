@@ -39,15 +39,20 @@ def examine() -> list[Finding]:
             findings.append(Finding(check=name, ok=True, detail=check(settings)))
         except (WaveleaseError, GitError, OSError) as error:
             findings.append(Finding(check=name, ok=False, detail=str(error)))
-    return findings + _harnesses()
+    return findings + _agents()
 
 
-def _harnesses() -> list[Finding]:
-    """A machine with none can still run commands, so that is no failure."""
+def _agents() -> list[Finding]:
     try:
-        found = [HarnessReport(**one) for one in json.loads(_ask("workers.agent.harnesses"))]
+        found = json.loads(_ask("workers.agent.harnesses"))
     except WaveleaseError as error:
         return [Finding(check="agents", ok=False, detail=str(error))]
+    harnesses = [HarnessReport(**one) for one in found["harnesses"]]
+    return [Finding(check="confinement", **found["confinement"]), *_harnesses(harnesses)]
+
+
+def _harnesses(found: list[HarnessReport]) -> list[Finding]:
+    """A machine with none can still run commands, so that is no failure."""
     if not found:
         return [Finding(check="agents", ok=True, detail="none: WAVELEASE_HARNESSES turns all off")]
     return [Finding(check=f"harness {one.name}", ok=True, detail=_state(one)) for one in found]

@@ -35,6 +35,9 @@ def show_analysis(file: Path, analysis: Analysis) -> None:
     if analysis.missing_paths:
         show("Paths that do not exist, and so are new or mistyped:")
         _show_some(list(map(_missing, analysis.missing_paths)))
+    if analysis.agent_config:
+        show("Models get from the repository:")
+        _show_some([f"{kind}: {listed(names)}" for kind, names in analysis.agent_config.items()])
     show(f"Worst-case spend: {_spend(analysis.worst_case, its.peak)}.")
 
 

@@ -12,6 +12,7 @@ from rich.text import Text
 from wavelease.cli import deciding, views
 from wavelease.cli.session import Session, every
 from wavelease.cli.terminal import STYLES, command, console, remark, show_json, table, warn, when
+from wavelease.client import interruptions
 from wavelease.client.waiting import Waiting
 from wavelease.decisions import UNANSWERED, Decision
 from wavelease.durations import format_duration, parse_duration
@@ -79,7 +80,7 @@ def watch(
     A run that is wanted `now_or_never` is cancelled if the local stack lacks its harness.
     """
     gives_up = now_or_never and session.stack is not None
-    runs = [_Progress(session, session.summary(one), len(ids) > 1, gives_up) for one in ids]
+    runs = [_Progress(session, session.take_up(one), len(ids) > 1, gives_up) for one in ids]
     if not all(run.summary.settled for run in runs):
         _mention_other_runs(session, ids)
     waiting = Waiting(listed(ids), timeout, slowest=0.25)
@@ -172,7 +173,8 @@ def _doing(task: TaskReport) -> str:
 
 
 def _mention_other_runs(session: Session, ids: list[str]) -> None:
-    if session.unattended:
+    if session.stack and session.unattended:
+        interruptions.pause_abandoned(session.stack, but=ids)
         running = every(session.runs, status=[RunStatus.RUNNING])
         if others := [run.run_id for run in running if run.run_id not in ids]:
             warn(f"these unfinished runs go on too: {listed(others)}; `wavelease pause` holds one")
@@ -184,7 +186,7 @@ def _show_reports(reports: list[Report]) -> None:
 
 def _leave(session: Session, ids: list[str], why: str) -> None:
     if session.unattended:
-        remark(f"{why} Stopping the agents and saving their work ...")
+        remark(f"{why} Pausing, stopping the agents and saving their work ...")
         session.close()
     else:
         remark(f"{why} The workers are not this command's alone, so they go on.")

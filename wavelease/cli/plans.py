@@ -43,6 +43,7 @@ def check(
     """Validate a plan, and show how it would run and what it could cost."""
     from wavelease.cli.dry_run import show_analysis
     from wavelease.cli.submitting import prepare, with_roster
+    from wavelease.plan import found_config
     from wavelease.plan.analysis import analyse
     from wavelease.plan.mermaid import flowchart
     from wavelease.repository import files_in
@@ -50,7 +51,10 @@ def check(
 
     plan, warnings = prepare(file, repo)
     plan, files = with_roster(plan), files_in(plan.repo, plan.base) if plan.repo else None
-    analysis = analyse(plan, warnings, files, Settings.load().default_budget_usd)
+    settings = Settings.load()
+    config, doubts = found_config.find(plan, files, settings)
+    analysis = analyse(plan, warnings + doubts, files, settings.default_budget_usd)
+    analysis.agent_config = config
     if as_json and not mermaid:
         return show_json(analysis)
     for warning in analysis.warnings:

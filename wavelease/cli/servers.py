@@ -35,6 +35,7 @@ def up(
 ) -> None:
     """Run the local stack in the foreground."""
     from wavelease.cli.session import Session
+    from wavelease.client.interruptions import pause_abandoned
     from wavelease.local.home import Need, Part
     from wavelease.local.parts import flower_login
     from wavelease.local.stack import LocalStack
@@ -46,6 +47,7 @@ def up(
     need = Need(parts=parts, slots=slots, port=port, stays=True)
     need.flower_port = flower_port if with_flower else 0
     try:
+        pause_abandoned(stack, port=port)
         state = stack.require(need)
         if port and not state.url.endswith(f":{port}"):
             warn(f"the stack was already running, so it keeps its port and does not use {port}")
@@ -152,9 +154,12 @@ def _redis() -> dict[str, str]:
 
 
 def _join(settings: "Settings", need: "Need") -> "State":
+    from wavelease.client.interruptions import pause_abandoned
     from wavelease.local.stack import LocalStack
 
     stack = LocalStack(settings)
+    if need.stays:
+        pause_abandoned(stack)
     state = stack.require(need)
     stack.hand_over()
     return state

@@ -12,7 +12,7 @@ from wavelease.delivery import Step
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import is_url
 from wavelease.local.stack import LocalStack
-from wavelease.report import Page, RunSummary
+from wavelease.report import INTERRUPTED, Page, RunSummary
 
 T = TypeVar("T")
 
@@ -27,6 +27,11 @@ class Session(Client):
 
     def is_over(self, run: RunSummary) -> bool:
         return self._connection.is_over(run)
+
+    def take_up(self, run_id: str) -> RunSummary:
+        """To wait for a run that was interrupted is to let it go on."""
+        run = self.summary(run_id)
+        return self.resume(run_id) if run.pause_reason == INTERRUPTED else run
 
     def work_on(self, runs: Sequence[RunSummary], slots: int | None) -> None:
         self._connection.work_on(*runs, slots=slots)

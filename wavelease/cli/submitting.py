@@ -86,14 +86,7 @@ def _require_a_fresh_branch(plan: Plan) -> None:
 def _missing_secrets(session: Session, plan: Plan) -> list[str]:
     if session.stack is None:
         return []
-    offered = session.stack.home.read_state().secrets
-    if offered is None:
-        missing, remedy = set(plan.all_secrets) - set(os.environ), "set it where you run this"
-    else:
-        missing = set(plan.all_secrets) - offered
-        remedy = "start the stack again with it set, and listed in WAVELEASE_SECRETS"
-    return (
-        [f"the local workers lack the secret {listed(sorted(missing))}; {remedy}"]
-        if missing
-        else []
-    )
+    offered = session.stack.home.read_state().secrets if session.stack.others().stays else set()
+    missing = sorted(set(plan.all_secrets) - os.environ.keys() - offered)
+    words = f"the local workers lack the secret {listed(missing)}; set it where you run this"
+    return [words] if missing else []

@@ -12,7 +12,8 @@ from wavelease.client import calls, consult_calls, delivery_calls, knowledge_cal
 from wavelease.client.connection import Connection
 from wavelease.client.transport import AsyncTransport, Call, Transport
 from wavelease.client.waiting import Waiting
-from wavelease.report import Report
+from wavelease.plan.model import Plan
+from wavelease.report import INTERRUPTED, Report, Submitted
 
 P = ParamSpec("P")
 M = TypeVar("M", bound=BaseModel)
@@ -54,7 +55,6 @@ class Client:
         self._connection = Connection(url, token)
         self._transport: Transport | None = None
 
-    submit = _blocking(calls.submit)
     status = _blocking(calls.status)
     summary = _blocking(calls.summary)
     runs = _blocking(calls.runs)
@@ -141,6 +141,13 @@ class Client:
     backlog_task = _blocking(consult_calls.backlog_task)
     change_backlog_task = _blocking(consult_calls.change_backlog_task)
 
+    def submit(self, plan: Plan, *, idempotency_key: str | None = None) -> Submitted:
+        """Start a run. The same key with the same plan returns the run that it started before."""
+        transport = self._connected()
+        with self._connection.submitting() as done:
+            done(run := transport.send(calls.submit(plan, idempotency_key=idempotency_key)))
+        return run
+
     def wait(self, run_id: str, timeout: float | None = None) -> Report:
         """Until the run has ended, or nothing can move until a person acts.
 
@@ -149,7 +156,9 @@ class Client:
         waiting = Waiting(run_id, timeout)
         while True:
             with waiting.asking():
-                if self._connection.is_over(run := self.summary(run_id)):
+                if (run := self.summary(run_id)).pause_reason == INTERRUPTED:
+                    run = self.resume(run_id)
+                if self._connection.is_over(run):
                     return self.status(run_id)
             self._connection.work_on(run)
             time.sleep(waiting.pause())
@@ -180,7 +189,6 @@ class AsyncClient:
         self._connection = Connection(url, token)
         self._transport: AsyncTransport | None = None
 
-    submit = _awaitable(calls.submit)
     status = _awaitable(calls.status)
     summary = _awaitable(calls.summary)
     runs = _awaitable(calls.runs)
@@ -267,12 +275,21 @@ class AsyncClient:
     backlog_task = _awaitable(consult_calls.backlog_task)
     change_backlog_task = _awaitable(consult_calls.change_backlog_task)
 
+    async def submit(self, plan: Plan, *, idempotency_key: str | None = None) -> Submitted:
+        """As `Client.submit`."""
+        transport = await self._connected()
+        with self._connection.submitting() as done:
+            done(run := await transport.send(calls.submit(plan, idempotency_key=idempotency_key)))
+        return run
+
     async def wait(self, run_id: str, timeout: float | None = None) -> Report:
         """As `Client.wait`."""
         waiting = Waiting(run_id, timeout)
         while True:
             with waiting.asking():
-                if self._connection.is_over(run := await self.summary(run_id)):
+                if (run := await self.summary(run_id)).pause_reason == INTERRUPTED:
+                    run = await self.resume(run_id)
+                if self._connection.is_over(run):
                     return await self.status(run_id)
             await asyncio.to_thread(self._connection.work_on, run)
             await asyncio.sleep(waiting.pause())

@@ -79,9 +79,13 @@ def patches(
     return Call("GET", f"{run_path(run_id)}/patches", Page[report.Patch], query=query)
 
 
-def pause(run_id: str) -> Call[RunSummary]:
-    """Start nothing new. Attempts that are running end, and land."""
-    return Call("POST", f"{run_path(run_id)}/pause", RunSummary)
+def pause(run_id: str, *, interrupted: bool = False) -> Call[RunSummary]:
+    """Start nothing new. Attempts that are running end, and land.
+
+    A run that is paused as `interrupted` also goes on when someone waits for it.
+    """
+    query = {"interrupted": interrupted or None}
+    return Call("POST", f"{run_path(run_id)}/pause", RunSummary, query=query)
 
 
 def resume(run_id: str) -> Call[RunSummary]:

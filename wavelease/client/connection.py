@@ -1,7 +1,12 @@
 """Finds the coordinator: the one that was named, or else the local stack's."""
 
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
+from wavelease.client import interruptions
+from wavelease.errors import WaveleaseError
+from wavelease.local import given
 from wavelease.local.home import Need, Part
 from wavelease.local.stack import LocalStack
 from wavelease.report import RunSummary
@@ -14,6 +19,7 @@ class Connection:
         self._url = url or settings.url
         self._token = token or settings.token
         self._lock = threading.Lock()
+        self._followed: set[str] = set()
         self.stack = None if self._url else LocalStack(settings)
 
     def open(self) -> tuple[str, str | None]:
@@ -29,17 +35,44 @@ class Connection:
         """Whether to stop waiting. The local stack may end with us, and has to notify first."""
         return run.settled and not (run.notifying and self.stack)
 
+    @contextmanager
+    def submitting(self) -> Iterator[Callable[[RunSummary], None]]:
+        """Gives what to call with the new run, so that it has this process's variables."""
+        if self.stack is None:
+            yield lambda _: None
+        else:
+            with given.submitting(self.stack.home):
+                yield self._give
+
     def work_on(self, *runs: RunSummary, slots: int | None = None) -> None:
         """Have the local stack run what these need, while this is open. A fleet has its own."""
+        if self.stack is None:
+            return
         need = Need(parts={Part.COORDINATOR, Part.POLICY})
-        if moving := [run for run in runs if not run.settled and run.dispatch == "fleet"]:
-            secrets = {name for run in moving for name in run.secrets}
-            need |= Need(parts={Part.WORKER}, slots=slots, secrets=secrets)
-        if self.stack:
-            with self._lock:
-                self.stack.require(need)
+        with self._lock:
+            if moving := [run for run in runs if not run.settled and run.dispatch == "fleet"]:
+                need |= Need(parts={Part.WORKER}, slots=slots)
+                if not self._followed:
+                    interruptions.pause_abandoned(self.stack, but=[run.run_id for run in moving])
+            for run in (run for run in moving if run.run_id not in self._followed):
+                self._give(run)
+                interruptions.follow(self.stack, run.run_id)
+                self._followed.add(run.run_id)
+            self.stack.require(need)
 
     def close(self) -> None:
         if self.stack:
             with self._lock:
-                self.stack.release()
+                try:
+                    with suppress(WaveleaseError):  # Then the next command pauses them.
+                        if self._followed:
+                            interruptions.leave(self.stack, self._followed)
+                finally:
+                    self._followed = set()
+                    self.stack.release()
+
+    def _give(self, run: RunSummary) -> None:
+        assert self.stack is not None
+        if run.dispatch == "fleet":
+            on_top = self.stack.others().stays
+            given.give(self.stack.home, run.run_id, self.stack.holder, run.secrets, on_top)

@@ -1,5 +1,6 @@
 """The files in WAVELEASE_HOME through which commands and the local stack's keeper speak."""
 
+import hashlib
 import os
 from enum import StrEnum
 from pathlib import Path
@@ -25,7 +26,6 @@ class Need(BaseModel):
     parts: set[Part] = set()
     slots: int | None = None
     """None takes whatever workers someone else has asked for, or else a default."""
-    secrets: set[str] = set()
     port: int = 0
     flower_port: int = 0
     stays: bool = False
@@ -35,7 +35,6 @@ class Need(BaseModel):
         return Need(
             parts=self.parts | other.parts,
             slots=max((n.slots for n in (self, other) if n.slots is not None), default=None),
-            secrets=self.secrets | other.secrets,
             port=self.port or other.port,
             flower_port=self.flower_port or other.flower_port,
             stays=self.stays or other.stays,
@@ -52,8 +51,8 @@ class State(BaseModel):
     """The needs that are met, by name."""
     refused: dict[str, str] = {}
     """The needs that cannot be met, and why."""
-    secrets: set[str] | None = None
-    """What its agent workers offer. None while it has none."""
+    secrets: set[str] = set()
+    """What its agent workers offer to every run."""
     workers: list[int] = []
     """Its agent workers' process ids."""
     processes: dict[int, float] = {}
@@ -68,6 +67,9 @@ class Home:
         self.flower_login = folder / "flower-login"
         self.logs = folder / "logs"
         self.needs = folder / "stack" / "needs"
+        self.given = folder / "stack" / "given"
+        self.followed = folder / "stack" / "followed"
+        self.redis_config = folder / "stack" / "redis.conf"
         self.gate = folder / "stack" / "gate.lock"
         """Held to add a need, and to shut down, so that nobody joins a stack that is ending."""
         self.keeper_lock = folder / "stack" / "keeper.lock"
@@ -75,7 +77,7 @@ class Home:
 
     def create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for folder in (self.logs, self.needs.parent, self.needs):
+        for folder in (self.logs, self.needs.parent, self.needs, self.given, self.followed):
             folder.mkdir(mode=0o700, exist_ok=True)
 
     @property
@@ -104,6 +106,11 @@ class Home:
             file.unlink(missing_ok=True)
             file.with_suffix(".lock").unlink(missing_ok=True)
         return needs
+
+
+def file_name(run_id: str) -> str:
+    """Two ids may differ only in case, which some file systems ignore."""
+    return hashlib.sha256(run_id.encode()).hexdigest()[:32]
 
 
 def write_private(path: Path, text: str) -> None:

@@ -1,6 +1,7 @@
 """The keeper: runs the parts that live commands need, restarts any that die, and ends with them."""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -13,8 +14,8 @@ from pathlib import Path
 import psutil
 
 from wavelease.errors import WaveleaseError
-from wavelease.local import parts, programs
-from wavelease.local.home import Home, Need, Part, State
+from wavelease.local import given, parts, programs
+from wavelease.local.home import Home, Need, Part, State, write_private
 from wavelease.local.locks import lock
 from wavelease.local.parts import Child
 from wavelease.local.ports import listen
@@ -35,7 +36,12 @@ class Keeper:
         runtime = os.environ.get("XDG_RUNTIME_DIR", "")
         parent = runtime if runtime and os.access(runtime, os.W_OK) else "/tmp"
         self._socket = Path(tempfile.mkdtemp(prefix="wavelease-", dir=parent), "redis.sock")
-        self._state = State(redis_url=settings.redis_url or f"unix://{self._socket}")
+        # Not every kernel can keep agents from a socket.
+        self._password = secrets.token_hex(20)
+        self._state = State(
+            redis_url=settings.redis_url or f"unix://:{self._password}@{self._socket}",
+            secrets=os.environ.keys() & settings.secrets,
+        )
         self._written = State()
 
     def run(self) -> None:
@@ -44,6 +50,7 @@ class Keeper:
             signal.signal(number, lambda *_: stopping.set())
         try:
             self._end_strays()
+            given.forget(self._home)
             while not stopping.is_set():
                 if needs := self._home.live_needs():
                     self._tend(needs)
@@ -55,6 +62,7 @@ class Keeper:
                 os.close(gate)
         finally:
             self._stop_all_but(set())
+            given.forget(self._home)
             shutil.rmtree(self._socket.parent, ignore_errors=True)
 
     def _tend(self, needs: dict[str, Need]) -> None:
@@ -74,10 +82,6 @@ class Keeper:
         state = self._state
         state.served, state.refused = {}, {}
         state.flower_url = f"http://127.0.0.1:{total.flower_port}" if total.flower_port else ""
-        offers = [child.env["WAVELEASE_SECRETS"] for child in self._children[Part.WORKER]]
-        state.secrets = (
-            set(os.environ).intersection(*(o.split(",") for o in offers)) if offers else None
-        )
         for name, need in needs.items():
             wanted = [part for part in reversed(Part) if part in need.parts | {Part.REDIS}]
             if reason := next((failures[part] for part in wanted if part in failures), None):
@@ -103,7 +107,8 @@ class Keeper:
         if running or (part != Part.REDIS and not self._ready(Part.REDIS, total)):
             return None
         if part == Part.REDIS and not self._settings.redis_url:
-            command = parts.redis_command(self._settings.cache, self._socket)
+            write_private(home.redis_config, f"requirepass {self._password}\n")
+            command = parts.redis_command(self._settings.cache, self._socket, home.redis_config)
             return Child(command, env, log, lambda: parts.accepts(self._socket))
         if part == Part.COORDINATOR:
             # We hold the socket, so its address outlives a restart and callers only wait.
@@ -133,9 +138,8 @@ class Keeper:
             "WAVELEASE_DRAIN_GRACE": "0",  # Someone at a terminal is waiting for it to stop.
             "WAVELEASE_URL": self._state.url,
             "WAVELEASE_TOKEN": self._home.worker_token.read_text(),
-            "WAVELEASE_SECRETS": ",".join(total.secrets.union(self._settings.secrets)),
         }
-        command = programs.python("workers.agent", wanted - running, DEFAULT_QUEUE)
+        command = programs.python("workers.agent", wanted - running, "--local", DEFAULT_QUEUE)
         return Child(command, env, log, slots=wanted - running)
 
     def _stop_all_but(self, wanted: set[Part]) -> None:

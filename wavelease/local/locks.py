@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+# Some locks lie where agents can write.
+_FLAGS = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
+
 
 def try_lock(path: Path) -> int | None:
     """The descriptor that holds the lock, or None if another has it."""
-    fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    fd = os.open(path, _FLAGS, 0o600)
     try:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -31,7 +34,7 @@ def is_locked(path: Path) -> bool:
 
 def lock(path: Path) -> int:
     """Waits for the lock. Returns the descriptor that holds it."""
-    fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    fd = os.open(path, _FLAGS, 0o600)
     try:
         fcntl.flock(fd, fcntl.LOCK_EX)
     except BaseException:

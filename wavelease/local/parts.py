@@ -91,12 +91,12 @@ def end_with_parent(by: int = signal.SIGTERM) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, by, 0, 0, 0)
 
 
-def redis_command(cache: Path, unix_socket: Path) -> list[str]:
+def redis_command(cache: Path, unix_socket: Path, *config: Path) -> list[str]:
     """Nothing is written to disk: all that Redis holds is rebuilt from SQL."""
     options = {"port": 0, "unixsocket": unix_socket, "unixsocketperm": 700, "save": ""}
     options |= {"appendonly": "no", "dir": unix_socket.parent}
     arguments = (str(part) for name, value in options.items() for part in (f"--{name}", value))
-    return [str(programs.redis_server(cache)), *arguments]
+    return [str(programs.redis_server(cache)), *map(str, config), *arguments]
 
 
 def flower_command(home: Path, host: str, port: int) -> list[str]:

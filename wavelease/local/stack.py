@@ -25,6 +25,11 @@ class LocalStack:
         self._hold: int | None = None
         self._keeper: subprocess.Popen[bytes] | None = None
 
+    @property
+    def holder(self) -> str:
+        """The name of this command's need."""
+        return self._file.stem
+
     def require(self, need: Need) -> State:
         """Returns once the stack has these parts too, starting it if nobody else has.
 
@@ -44,7 +49,7 @@ class LocalStack:
         """What other commands hold the stack for."""
         total = Need()
         for name, need in self.home.live_needs().items():
-            total = total if name == self._file.stem else total | need
+            total = total if name == self.holder else total | need
         return total
 
     @property
@@ -66,7 +71,7 @@ class LocalStack:
         deadline = time.monotonic() + _STOP_TIMEOUT
         while self.home.running and time.monotonic() < deadline:
             state = self.home.read_state()
-            if (known := {*state.served, *state.refused}) and self._file.stem not in known:
+            if (known := {*state.served, *state.refused}) and self.holder not in known:
                 return
             time.sleep(_POLL)
         if self._keeper and not self.home.running:
@@ -103,7 +108,7 @@ class LocalStack:
             os.close(keeper_lock)
 
     def _await(self, need: Need) -> State:
-        name, deadline = self._file.stem, time.monotonic() + _START_TIMEOUT
+        name, deadline = self.holder, time.monotonic() + _START_TIMEOUT
         while True:
             state = self.home.read_state()
             if state.served.get(name) == need and self.home.running:

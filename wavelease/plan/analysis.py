@@ -76,6 +76,8 @@ class Analysis(BaseModel):
     bottlenecks: list[Bottleneck]
     missing_paths: list[MissingPath] | None
     """Null if the repository is not on this machine."""
+    agent_config: dict[str, list[str]] | None = None
+    """What the repository gives its models, by kind. Null if it is not on this machine."""
     worst_case: WorstCase
     warnings: list[str]
 

@@ -17,6 +17,7 @@ class Brief(BaseModel):
     model: str | None
     passes: int
     result_schema: dict[str, JsonValue] | None
+    mcp: list[str] | None = None
 
 
 def brief(options: RunOptions, task: Task) -> Brief:
@@ -31,6 +32,7 @@ def brief(options: RunOptions, task: Task) -> Brief:
         model=task.model or agent.model,
         passes=task.passes or agent.passes or 1,
         result_schema=agent.result_schema if task.result_schema is None else task.result_schema,
+        mcp=agent.mcp if task.mcp is None else task.mcp,
     )
 
 

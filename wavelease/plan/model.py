@@ -87,6 +87,8 @@ class Agent(Section):
     model: Name | None = None
     passes: Passes | None = None
     result_schema: ResultSchema | None = Field(None, alias="schema")
+    mcp: OneOrMore[Name] | None = Field(None, max_length=100)
+    """Only these of the repository's or the worker's MCP servers. Default: all."""
     native_subagent: Name | None = None
     """In a hosted run, the host's own subagent to use in place of the persona."""
 
@@ -178,6 +180,8 @@ class Task(Section):
     """How often the model goes over its work. Default: the agent's, or else from `rigor`."""
     result_schema: ResultSchema | None = Field(None, alias="schema")
     """A JSON Schema that the result must fit."""
+    mcp: OneOrMore[Name] | None = Field(None, max_length=100)
+    """Only these of the repository's or the worker's MCP servers. Default: the agent's, or all."""
     writes: LeasePaths | None = None
     """The paths to lease. Omitted: the whole repository. Empty: whatever it turns out to change."""
     locks: OneOrMore[Name] = Field([], max_length=50)
@@ -236,6 +240,8 @@ class RunOptions(Section):
     on_budget: Literal["pause", "stop"] = "pause"
     harness: Identifier | None = None
     """`claude`, `codex`, or a name from the workers' settings. Default: each worker's own."""
+    project_config: bool = True
+    """Whether models get the repository's instructions, skills, rules, hooks and MCP servers."""
     fix: FixOrFalse | None = None
     """Who repairs a FAIL. Default: an engineer, if a model wrote the checked work."""
     rigor: Rigor | None = None

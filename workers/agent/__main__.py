@@ -1,4 +1,4 @@
-"""The process behind `wavelease worker`: `python -m workers.agent SLOTS QUEUE...`."""
+"""The process behind `wavelease worker`: `python -m workers.agent SLOTS [--local] QUEUE...`."""
 
 import sys
 
@@ -7,4 +7,5 @@ from wavelease.server import loading, run_server
 with loading():
     from workers.agent.worker import AgentWorker
 
-run_server(lambda settings: AgentWorker(settings, int(sys.argv[1]), sys.argv[2:]).run())
+slots, local = int(sys.argv[1]), sys.argv[2] == "--local"
+run_server(lambda settings: AgentWorker(settings, slots, sys.argv[2 + local :], local).run())

@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wavelease.report import Outcome
+from workers.agent.confinement.enforcer import Enforcer, Needs, Workspace
 from workers.agent.ending import Ending, Stop
+from workers.agent.environment import with_loopback_direct
 from workers.agent.guard import Guard, GuardGone
-from workers.agent.isolation.sandbox import Mounts, Sandbox
 from workers.agent.output import Lines, Stream
 from workers.agent.vitals import Vitals
 
@@ -27,7 +28,7 @@ class Program:
     env: Mapping[str, str] = field(default_factory=dict)
     """On top of what every command of the attempt gets."""
     stdin: Path = Path(os.devnull)
-    mounts: Mounts = field(default_factory=Mounts)
+    needs: Needs = field(default_factory=Needs)
 
 
 class Commands:
@@ -36,18 +37,20 @@ class Commands:
         guard: Guard,
         stop: Stop,
         vitals: Vitals,
-        folder: Path,
+        workspace: Workspace,
         env: Mapping[str, str],
-        sandbox: Sandbox | None,
+        enforcer: Enforcer,
     ) -> None:
-        self.folder = folder
+        self.folder = workspace.folder
+        self.env = env
+        self._workspace = workspace
+        self._enforcer = enforcer
         self._guard = guard
         self._stop = stop
         self._log = vitals.log
         self._masker = vitals.mask
         self._watch = vitals.watch
-        self._env = {**env, **(sandbox.env if sandbox else {})}
-        self._sandbox = sandbox
+        self._hear = vitals.denials.hear
         self._closed = False
         self._selector = selectors.DefaultSelector()
         self._selector.register(guard, selectors.EVENT_READ)
@@ -64,7 +67,7 @@ class Commands:
         logged: bool = True,
     ) -> int:
         """The exit status. Raises `Ending` if the attempt was stopped, or ran out of time."""
-        readers = [self._log.write] if logged else []
+        readers = [self._log.write, self._hear] if logged else []
         output = Stream(self._masker, *readers, result) if result else None
         program = Program(["/bin/sh", "-c", "--", command], stdin=stdin)
         return self._run(program, output, keep, [signal.SIGTERM], lambda: False)
@@ -84,20 +87,27 @@ class Commands:
         self._stop.check()
         self._log.tail = ""
         self._watch.began()
-        argv, env = program.argv, {**self._env, **program.env}
-        if self._sandbox:
-            argv = self._sandbox.wrap(argv, self.folder, program.mounts)
-        errors = self._pipe(Stream(self._masker, self._log.write))
+        env = with_loopback_direct({**self.env, **program.env})
+        command = self._enforcer.confine(program.argv, self._workspace, program.needs)
+        errors = self._pipe(Stream(self._masker, self._log.write, self._hear))
         output = self._pipe(reader) if reader else os.dup(errors)
         try:
             try:
                 with program.stdin.open("rb") as prompt:
                     streams = prompt.fileno(), output, errors
-                    self._guard.start(argv, self.folder, env, streams, keep, self._watch.budgeted)
+                    self._guard.start(
+                        command.argv,
+                        self.folder,
+                        env,
+                        streams,
+                        command.ruleset,
+                        keep,
+                        self._watch.budgeted,
+                    )
             finally:
                 os.close(output)
                 os.close(errors)
-            return self._wait(signals, enough)
+            return self._wait(signals, enough, command.wrapped)
         except GuardGone:
             self._stop.check()
             raise Ending(Outcome.FAILED, "the guard process was killed, or gave up") from None
@@ -115,14 +125,14 @@ class Commands:
             self._close(fd)
         self._selector.close()
 
-    def _wait(self, signals: Sequence[int], enough: Callable[[], bool]) -> int:
+    def _wait(self, signals: Sequence[int], enough: Callable[[], bool], wrapped: bool) -> int:
         reassured, stopping, held = time.monotonic(), False, False
         while (status := self._poll()) is None:
             if (hold := self._watch.look()) != held and not stopping:
                 self._guard.hold(held := hold)
             if (enough() or self._stop.ending) and not stopping:
                 stopping = True
-                self._guard.stop(signals, wrapped=self._sandbox is not None)
+                self._guard.stop(signals, wrapped)
             elif time.monotonic() - reassured > _REASSURE_EVERY:
                 reassured = time.monotonic()
                 self._guard.reassure()

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,14 +18,24 @@ class GuardGone(Exception):
     """The guard was killed, or gave up on a worker that was frozen."""
 
 
+class Ruleset:
+    """A Landlock ruleset, which is open for as long as anyone has it."""
+
+    def __init__(self, fd: int) -> None:
+        self.fd = fd
+        weakref.finalize(self, os.close, fd)
+
+
 class Guard:
-    def __init__(self, patience: float) -> None:
+    def __init__(self, patience: float, ruleset: Ruleset | None = None) -> None:
         """After `patience` seconds with no word from us, the guard ends what it runs."""
+        self.ruleset, rules = ruleset, [ruleset.fd] if ruleset else []
         self._channel, theirs = socket.socketpair()
         with theirs:
             # In its own session, it survives a kill of the worker's whole process group.
             self._process = subprocess.Popen(
-                [sys.executable, "-I", guard_process.__file__, str(patience)],
+                [sys.executable, "-I", guard_process.__file__, *map(str, [patience, *rules])],
+                pass_fds=rules,
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 cwd="/",
@@ -51,14 +62,16 @@ class Guard:
         cwd: Path,
         env: Mapping[str, str],
         streams: tuple[int, int, int],
-        keep: bool,
-        budgeted: bool,
+        ruleset: Ruleset | None,
+        keep: bool = False,
+        budgeted: bool = False,
     ) -> None:
         """With `keep`, what the command leaves running lives on until `end`.
 
         A `budgeted` command is frozen for as long as the guard hears nothing from us.
         """
-        self._send("start", streams, argv=argv, cwd=str(cwd), env=env, keep=keep, budgeted=budgeted)
+        fds = (*streams, ruleset.fd) if ruleset else streams
+        self._send("start", fds, argv=argv, cwd=str(cwd), env=env, keep=keep, budgeted=budgeted)
 
     def status(self) -> int | None:
         """The command's exit status, once it and all that it started have ended."""

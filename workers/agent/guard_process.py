@@ -18,11 +18,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
+_LANDLOCK_RESTRICT_SELF = 446
 _HEADER = 8
 _GRACE = 2.0
 # A worker speaks each second. While it does not, nobody watches what its agent spends.
 _UNWATCHED = 3.0
+
+_libc = ctypes.CDLL(None)
 
 
 def send(channel: socket.socket, message: dict[str, Any], fds: tuple[int, ...] = ()) -> None:
@@ -32,13 +35,20 @@ def send(channel: socket.socket, message: dict[str, Any], fds: tuple[int, ...] =
 
 
 def receive(channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
-    header, fds, _, _ = socket.recv_fds(channel, _HEADER, 3)
+    header, fds, _, _ = socket.recv_fds(channel, _HEADER, 4)
     size, body = int.from_bytes(header), b""
     while len(body) < size and (piece := channel.recv(size - len(body))):
         body += piece
     if not header or len(body) < size:
         raise ConnectionResetError("the other end has gone")
     return json.loads(body), fds
+
+
+def restrict(ruleset: int) -> None:
+    """Puts this process, and all that it starts, under a Landlock ruleset for good."""
+    _libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    if _libc.syscall(_LANDLOCK_RESTRICT_SELF, ruleset, 0):
+        raise OSError("Landlock refused the rules")
 
 
 class Reaper:
@@ -111,8 +121,9 @@ class Reaper:
                 stdout=fds[1],
                 stderr=fds[2],
                 start_new_session=True,
+                preexec_fn=(lambda: restrict(fds[3])) if fds[3:] else None,
             )
-        except OSError as error:
+        except (OSError, subprocess.SubprocessError) as error:
             os.write(fds[2], f"cannot start {order['argv'][0]}: {error}\n".encode())
             send(self._channel, {"status": 127})
         else:
@@ -204,5 +215,8 @@ def _children(pid: int) -> list[int]:
 
 if __name__ == "__main__":
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    for inherited in map(int, sys.argv[2:]):
+        restrict(inherited)
+        os.close(inherited)
     Reaper(socket.socket(fileno=0), patience=float(sys.argv[1])).serve()

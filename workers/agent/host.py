@@ -1,13 +1,14 @@
 """What a worker lends to each of its attempts."""
 
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from wavelease.settings import Settings
+from workers.agent.confinement.enforcer import Enforcer
 from workers.agent.harnesses.service import Harnesses
 from workers.agent.link import Link
+from workers.agent.secrecy.relay import Relay
 from workers.git.mirrors import Mirrors
 
 
@@ -18,8 +19,9 @@ class Host:
     link: Link
     mirrors: Mirrors
     harnesses: Harnesses
-    take_out_of_service: Callable[[str, str], None]
-    bubblewrap: Path | None
-    """Set if commands run in the sandbox."""
+    announce: Callable[[], None]
+    variables: Mapping[str, str] = field(repr=False)
+    enforcer: Enforcer
+    relay: Relay
     leaving: threading.Event
     """The worker is shutting down, and its grace period is over."""

@@ -3,7 +3,6 @@
 import sys
 from contextlib import suppress
 from itertools import count
-from pathlib import Path
 
 from wavelease import answers
 from wavelease.answers import Answer, Unreadable
@@ -13,7 +12,7 @@ from wavelease.plan.roster import Role
 from wavelease.report import Outcome
 from wavelease.text import headline, storable
 from wavelease.wire import Assignment, Reported
-from workers.agent import edit_hook, model_prompt
+from workers.agent import edit_hook, model_prompt, project_config
 from workers.agent.commands import Commands
 from workers.agent.conversation import Conversation
 from workers.agent.ending import Ending
@@ -21,19 +20,27 @@ from workers.agent.heartbeat import Heart
 from workers.agent.host import Host
 from workers.agent.turn import AgentTurn
 from workers.agent.vitals import Vitals
+from workers.agent.workplace import Workplace
 from workers.folders import emptied
 
 
 class ModelAgent:
     def __init__(
-        self, host: Host, assignment: Assignment, files: Path, vitals: Vitals, heart: Heart
+        self, host: Host, assignment: Assignment, place: Workplace, vitals: Vitals, heart: Heart
     ) -> None:
         assert assignment.harness is not None
+        entry = host.harnesses.entries.get(assignment.harness)
+        if not (entry and entry.installation):
+            why = entry.problem if entry else f"there is no harness {assignment.harness}"
+            raise Ending(
+                Outcome.FAILED, f"with the variables that this run was started with, {why}"
+            )
         self._host = host
         self._assignment = assignment
-        self._entry = host.harnesses.entries[assignment.harness]
-        self._files = files
-        self._memory = files / "memory"
+        self._entry = entry
+        self._files = place.files
+        self._checkout = place.checkout
+        self._memory = place.files / "memory"
         self._vitals = vitals
         self._heart = heart
         self._conversation = Conversation(assignment.harness)
@@ -61,7 +68,7 @@ class ModelAgent:
 
     def put_right(self, commands: Commands, request: str) -> Answer:
         """Its last pass goes on, as what it left cannot be accepted."""
-        self._vitals.log.remark(f"telling the agent: {headline(request, 500)}")
+        self._vitals.log.remark(f"telling the agent: {headline(self._vitals.mask(request), 500)}")
         again = self._one_pass(commands, f"{self._opening}\n\n{request}", request)
         self._conversation.passes[-1] = again
         return self._answer()
@@ -158,9 +165,11 @@ class ModelAgent:
             home=emptied(self._files / f"turn-{next(self._turns)}"),
             memory=self._memory,
             conversation=self._conversation.id,
-            mcp_url=f"{(settings.url or '').rstrip('/')}/mcp/agent",
+            mcp_url=f"{commands.env['WAVELEASE_URL']}/mcp/agent",
             edit_hook=[sys.executable, "-I", "-S", edit_hook.__file__, str(commands.folder)],
-            sandboxed=settings.sandbox,
+            project=project_config.for_turn(task, self._checkout, self._files / "base"),
+            sandboxed=self._host.enforcer.confines,
+            variables=self._host.variables,
             commands=commands,
             vitals=self._vitals,
             prices=settings.prices,
@@ -171,7 +180,8 @@ class ModelAgent:
         if error.kind == "later":
             return Ending(Outcome.DEFERRED, words, retry_after=min(error.retry_after, 86_400))
         if error.kind == "unavailable":
-            self._host.take_out_of_service(self._entry.name, words)
+            self._host.harnesses.take_out(self._entry.name, words)
+            self._host.announce()  # Before the attempt ends, or its task would be sent here again.
             return Ending(Outcome.DEFERRED, f"{self._entry.name} is out of service here: {words}")
         # An agent gives up when it cannot reach its tools, and our downtime is not its fault.
         outcome: Reported = Outcome.FAILED if self._heart.in_touch() else Outcome.DEFERRED

@@ -5,7 +5,6 @@ import json
 import re
 import threading
 from collections.abc import Callable, Iterable
-from functools import cached_property
 
 from wavelease.text import storable
 from wavelease.wire import MAX_LOG, MAX_RESULT
@@ -17,19 +16,28 @@ _TELLING_LINE = 8
 
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
+        self._values: list[str] = []
+        self._compiled: tuple[list[str], re.Pattern[str]] | None = None
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
         values = {form for secret in secrets for form in (secret, secret.strip()) if form.strip()}
         # An agent's tools show a key of many lines in part, indented or with line numbers.
         lines = {line.strip() for value in values for line in value.splitlines()}
         values |= {line for line in lines if len(line) >= _TELLING_LINE}
         values |= {json.dumps(value, ensure_ascii=False)[1:-1] for value in values}
-        self._values = sorted(values, key=len, reverse=True)
+        self._values = sorted({*self._values, *values}, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         return self._pattern.sub(MASK, text) if text else text
 
-    @cached_property
+    @property
     def _pattern(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(re.escape, self._values)) or "(?!)")
+        values, compiled = self._values, self._compiled
+        if not compiled or compiled[0] is not values:
+            compiled = values, re.compile("|".join(map(re.escape, values)) or "(?!)")
+            self._compiled = compiled
+        return compiled[1]
 
     def settled(self, text: str) -> int:
         """How much of `text` can be masked now, whatever comes after it."""
@@ -41,6 +49,14 @@ class Masker:
             end = end if start == -1 else min(end, start)
         cut_through = (m.start() for m in self._pattern.finditer(text) if m.start() < end < m.end())
         return next(cut_through, end) if end < len(text) else end
+
+
+def masked_json(value: object, mask: Callable[[str], str]) -> object:
+    if isinstance(value, dict):
+        return {masked_json(key, mask): masked_json(item, mask) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked_json(item, mask) for item in value]
+    return storable(mask(value)) if isinstance(value, str) else value
 
 
 class Stream:

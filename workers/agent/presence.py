@@ -3,12 +3,14 @@
 import shutil
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import structlog
 
 from wavelease.errors import WaveleaseError
+from wavelease.report import HarnessReport
 from wavelease.server import show_life
 from wavelease.settings import Settings
 from wavelease.wire import PRESENCE_INTERVAL, Presence, Welcome
@@ -26,6 +28,8 @@ class Announcer:
         self.draining = threading.Event()
         self._link = link
         self._harnesses = harnesses
+        self.widen: Callable[[list[HarnessReport]], list[HarnessReport]] = list
+        """Adds the harnesses that only some runs have."""
         self._folder = folder
         self._settings = settings
 
@@ -49,16 +53,14 @@ class Announcer:
         with suppress(WaveleaseError):
             self._link.announce(self.presence.model_copy(update={"slots": 0}))
 
-    def take_out_of_service(self, harness: str, why: str) -> None:
-        """Told before the attempt's end is, so that its task is not sent here again."""
-        self._harnesses.take_out(harness, why)
+    def announce_now(self) -> None:
         with suppress(WaveleaseError):
             self._announce()
 
     def _announce(self) -> Welcome:
         show_life(self._settings)
         self.check()
-        self.presence.harnesses = self._harnesses.look()
+        self.presence.harnesses = self.widen(self._harnesses.look())
         return self._link.announce(self.presence)
 
     def check(self) -> str | None:

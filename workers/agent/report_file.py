@@ -13,6 +13,7 @@ from wavelease.money import to_micro
 from wavelease.report import Finding
 from wavelease.text import cut, headline, storable
 from wavelease.wire import MAX_FINDING, MAX_FINDINGS, Usage
+from workers.agent.output import masked_json
 
 _MAX_LINE = 1_000_000
 _MOST_WARNINGS = 20
@@ -106,9 +107,9 @@ class ReportFile:
         if key == "usage":
             self._on_usage(_UsageLine.model_validate(value).increment())
         elif key == "ask":
-            self.question = self.question or Question.model_validate(self._masked(value))
+            self.question = self.question or Question.model_validate(masked_json(value, self._mask))
         elif key == "finding":
-            finding = Finding.model_validate(self._masked(value))
+            finding = Finding.model_validate(masked_json(value, self._mask))
             finding.text = cut(finding.text, MAX_FINDING)
             # Past the limit it is the mildest that go, so that no P0 is lost.
             self.findings = sorted([*self.findings, finding], key=lambda f: f.severity)[
@@ -118,13 +119,6 @@ class ReportFile:
             self.retry_after = min(_RetryAfter.model_validate({key: value}).retry_after, 86_400)
         else:
             raise ValueError("its key is none of usage, ask, finding and retry_after")
-
-    def _masked(self, value: object) -> object:
-        if isinstance(value, dict):
-            return {self._masked(key): self._masked(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._masked(item) for item in value]
-        return storable(self._mask(value)) if isinstance(value, str) else value
 
     def _ignore(self, line: bytes, why: str) -> None:
         self._warnings += 1

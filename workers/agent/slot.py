@@ -8,7 +8,8 @@ from wavelease.wire import Assignment
 from workers.agent.checkout.checkout import Checkout
 from workers.agent.checkout.restoring import Restored, Saved, restore
 from workers.agent.checkout.setup_changes import Lease
-from workers.agent.guard import Guard
+from workers.agent.guard import Guard, Ruleset
+from workers.agent.secrecy.secrets import Secrets
 from workers.agent.start import starting_point
 from workers.git.mirror import Mirror, digest
 
@@ -21,17 +22,18 @@ class Slot:
         self._patience = patience
         self._guard: Guard | None = None
 
-    def guard(self) -> Guard:
-        if self._guard is None or not self._guard.alive:
+    def guard(self, ruleset: Ruleset | None) -> Guard:
+        if self._guard is None or not self._guard.alive or self._guard.ruleset is not ruleset:
             self.close()
-            self._guard = Guard(self._patience)
+            self._guard = Guard(self._patience, ruleset)
         return self._guard
 
     def check_out(
-        self, mirror: Mirror, task: Assignment, setup_error: str | None
+        self, mirror: Mirror, task: Assignment, setup_error: str | None, secrets: Secrets
     ) -> tuple[Checkout, Restored]:
         """And what has become of the agent's saved work."""
         start, around = starting_point(mirror, task)
+        secrets.spare_those_in(mirror, around.base or start)
         restored = Restored()
         if task.saved_work:
             saved = Saved(task.saved_work, task.verify_only, by_command=bool(task.command))
@@ -42,7 +44,8 @@ class Slot:
         kind = digest(json.dumps([task.setup, sorted(task.secrets), task.copy_files]))
         # A mirror belongs to one tenant, so ignored files never pass between tenants.
         home = self.folder / mirror.folder.name
-        checkout = Checkout(mirror, home, start, around, lease, None if task.pristine else kind)
+        leftovers_key = None if task.pristine else kind
+        checkout = Checkout(mirror, home, start, around, lease, leftovers_key, secrets)
         checkout.reset(restored, for_check=task.role == Role.CHECKER)
         return checkout, restored
 

@@ -42,7 +42,8 @@ def starting_point(mirror: Mirror, task: Assignment) -> tuple[str, Surroundings]
             if not f"{branch}/".startswith(f"{name}/") and not name.startswith(f"{branch}/"):
                 known[refs.branch(name)] = commit
     default = default if f"refs/remotes/origin/{default}" in known else None
-    return start, Surroundings(branch, known, default, global_ignores())
+    mirror.fetch(base := found[refs.base(task.run_key)])
+    return start, Surroundings(branch, known, default, global_ignores(), base)
 
 
 @lru_cache(maxsize=64)

@@ -26,9 +26,10 @@ from workers.agent.host import Host
 from workers.agent.isolation.neighbours import Clash
 from workers.agent.meter import Meter
 from workers.agent.model_agent import ModelAgent
-from workers.agent.output import Log, Masker, Result
+from workers.agent.output import Log, Result
 from workers.agent.prompt import prompt
 from workers.agent.report_file import ReportFile
+from workers.agent.secrecy.secrets import Secrets
 from workers.agent.slot import Slot
 from workers.agent.verdict import TRY_LATER, judge_check, require_success
 from workers.agent.vitals import Vitals
@@ -52,15 +53,12 @@ class Supervisor:
         self._assignment = assignment
         self._stop = stop
         self._log = Log()
-        found = (
-            host.harnesses.entries[assignment.harness].installation if assignment.harness else None
-        )
-        self._logins = found.login_files if found else ()
-        secrets = [
-            *offered_secrets(host.settings).values(),
-            *credentials(found.env if found else {}),
-        ]
-        self._mask = Masker([assignment.token, *secrets])
+        entry = host.harnesses.entries.get(assignment.harness or "")
+        self._installation = found = entry.installation if entry else None
+        masked = offered_secrets(host.settings, host.variables)
+        masked |= credentials(found.env if found else {})
+        self._secrets = Secrets([assignment.token, *masked.values()])
+        self._mask = self._secrets.mask
         self._place: Workplace | None = None
         self._snapshot: Snapshot | None = None
         self._result: Result | None = None
@@ -68,7 +66,7 @@ class Supervisor:
         self._meter = Meter(assignment.allowance, assignment.unpriced_rate)
         self._told = ReportFile(slot.report_file, self._mask, self._meter.add, self._log.remark)
         self._watch = Watch(assignment, stop, self._meter, self._told)
-        self._vitals = Vitals(self._log, self._mask, self._meter, self._watch, self._unchanged)
+        self._vitals = Vitals(self._log, self._secrets, self._meter, self._watch, self._unchanged)
         self._heart = Heart(host.link, assignment, self._vitals, stop, host.settings.cut_off_after)
         self._model: ModelAgent | None = None
         self._drafts: Drafts | None = None
@@ -83,6 +81,7 @@ class Supervisor:
                     self._save_conversation,
                     self._save,
                     self._send_artifacts,
+                    self._explain_denials,
                     self._tidy,
                 ):
                     try:
@@ -96,8 +95,15 @@ class Supervisor:
 
     def _work(self) -> None:
         task = self._assignment
+        self._stop.check()
         place = self._place = Workplace(
-            self._host, self._slot, task, self._stop, self._vitals, self._logins, self._borrowed
+            self._host,
+            self._slot,
+            task,
+            self._stop,
+            self._vitals,
+            self._installation,
+            self._borrowed,
         )
         commands = self._set_up(place)
         try:
@@ -155,7 +161,7 @@ class Supervisor:
 
     def _run_model(self, place: Workplace, commands: Commands, result: Result) -> None:
         task = self._assignment
-        model = self._model = ModelAgent(self._host, task, place.files, self._vitals, self._heart)
+        model = self._model = ModelAgent(self._host, task, place, self._vitals, self._heart)
         answer = model.work(commands, place.restored.words)
         if place.checkout and (request := self._objection(commands, model)):
             self._snapshot = None
@@ -217,7 +223,8 @@ class Supervisor:
         if self._drafts and place and place.checkout and not self._snapshot:
             run = partial(place.run_unseen, commands) if commands else None
             self._snapshot = place.checkout.snapshot(run)
-            self._report.set_aside = paths.coarsened(self._snapshot.set_aside, MAX_SET_ASIDE)
+            set_aside = list(map(self._secrets.redact, self._snapshot.set_aside))
+            self._report.set_aside = paths.coarsened(set_aside, MAX_SET_ASIDE)
         return self._snapshot
 
     def _save(self) -> None:
@@ -226,9 +233,7 @@ class Supervisor:
         if not (snapshot and checkout and self._drafts):
             return
         if snapshot.unsaved:
-            why = (
-                f"not saved, as they might be in the clear: its edits to {listed(snapshot.unsaved)}"
-            )
+            why = f"not saved, as they might show a secret: its edits to {listed(snapshot.unsaved)}"
             self._end(Ending(Outcome.FAILED, why))
         abandon.set(lambda: self._stop.older_than(_TIME_TO_SAVE))
         if not (snapshot.changed or snapshot.strays or task.merging):
@@ -253,6 +258,13 @@ class Supervisor:
         if self._place and self._place.folder.exists() and not self._host.leaving.is_set():
             link, task = self._host.link, self._assignment
             artifacts.send(link, task, self._place.folder, self._mask, self._log.remark)
+
+    def _explain_denials(self) -> None:
+        report = self._report
+        if self._place and (report.outcome == Outcome.FAILED or report.verdict == Verdict.FAIL):
+            report.error = (
+                f"{report.error or ''}{self._mask(self._place.denials())}".strip() or None
+            )
 
     def _tidy(self) -> None:
         if self._place:

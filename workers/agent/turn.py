@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wavelease.harness import HarnessError, Installation
+from wavelease.harness import HarnessError, Installation, ProjectConfig
 from wavelease.money import Price
 from workers.agent.commands import Commands, Program
-from workers.agent.isolation.sandbox import Mounts
+from workers.agent.confinement.enforcer import Needs
+from workers.agent.confinement.places import cli_folders
 from workers.agent.output import Lines
 from workers.agent.prices import ModelCall, usage_of
 from workers.agent.vitals import Vitals
@@ -33,9 +34,11 @@ class AgentTurn:
     conversation: str | None
     mcp_url: str
     edit_hook: Sequence[str]
+    project: ProjectConfig
     sandboxed: bool
 
     commands: Commands
+    variables: Mapping[str, str]
     vitals: Vitals
     prices: Mapping[str, Price]
     calls: int = 0
@@ -50,15 +53,22 @@ class AgentTurn:
         listener = _Listener(on_line, poll)
 
         def heard(line: str) -> None:
+            self.vitals.secrets.refresh()
+            self.vitals.denials.hear(line.replace("\\n", "\n").replace("\\", "") + "\n")
             self.vitals.raw.write(self.vitals.mask(line) + "\n")
             listener.hear(line)
 
         # Beside `home`, which the agent can write to.
         (stdin := self.home.with_name("prompt.md")).write_bytes(self.prompt.encode())
         found = self.installation
-        mounts = Mounts([Path(found.command[0])], [self.home, self.memory], found.login_files)
-        program = Program(argv, {**found.env, **env}, stdin, mounts)
+        cli = Path(found.command[0])
+        state = (
+            cli_folders(cli.name, self.variables) if found.keeps_state and self.sandboxed else ()
+        )
+        needs = Needs([cli], [self.home, self.memory], found.login_files, state)
+        program = Program(argv, {**found.env, **env}, stdin, needs)
         status = self.commands.run_agent(program, Lines(heard), listener.has_had_enough)
+        self.vitals.secrets.refresh()
         listener.has_had_enough()
         if listener.error:
             raise listener.error

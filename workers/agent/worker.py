@@ -1,5 +1,6 @@
 """The Celery worker that turns messages into attempts."""
 
+import os
 import secrets
 import threading
 import time
@@ -22,12 +23,14 @@ from wavelease.report import Outcome, Verdict
 from wavelease.settings import Settings
 from wavelease.text import headline
 from wavelease.wire import Assignment, Claim, ClaimReply, Finish, FinishReply, Presence
+from workers.agent.confinement import levels
 from workers.agent.ending import Ending, Stop
 from workers.agent.harnesses.service import Harnesses
 from workers.agent.host import Host
-from workers.agent.isolation.sandbox import find_bubblewrap
 from workers.agent.link import Link
+from workers.agent.local_runs import LocalRuns
 from workers.agent.presence import Announcer
+from workers.agent.secrecy.relay import Relay
 from workers.agent.slot import Slot
 from workers.agent.supervisor import Supervisor
 from workers.folders import own_folder
@@ -44,11 +47,13 @@ class AttemptFailed(Exception):
 
 
 class AgentWorker:
-    def __init__(self, settings: Settings, slots: int, queues: list[str]) -> None:
+    def __init__(self, settings: Settings, slots: int, queues: list[str], local: bool) -> None:
+        """A `local` worker is one that the local stack has started."""
         if not settings.url:
             raise WaveleaseError(Code.INVALID_SETTINGS, "Set WAVELEASE_URL.")
-        bubblewrap = find_bubblewrap(settings) if settings.sandbox else None
-        harnesses = Harnesses(settings)
+        variables = dict(os.environ)
+        enforcer = levels.proven(settings, variables)
+        harnesses = Harnesses(settings, variables)
         tracing.configure("worker")
         try:
             self._app = create_app(settings.redis)
@@ -66,10 +71,15 @@ class AgentWorker:
             link=link,
             mirrors=mirrors,
             harnesses=harnesses,
-            take_out_of_service=self._announcer.take_out_of_service,
-            bubblewrap=bubblewrap,
+            announce=self._announcer.announce_now,
+            variables=variables,
+            enforcer=enforcer,
+            relay=Relay(settings.url),
             leaving=threading.Event(),
         )
+        self._local_runs = LocalRuns(self._host) if local else None
+        if self._local_runs:
+            self._announcer.widen = self._local_runs.harnesses
         self._stops: dict[str, Stop] = {}
         # Last in, first out, so that the warmest checkouts are the ones in use.
         self._slots = LifoQueue[Slot]()
@@ -88,6 +98,7 @@ class AgentWorker:
         announcing = _in_background(self._announcer.run, host.leaving)
         _in_background(host.mirrors.keep_tidy, host.settings.retention, host.leaving)
         log.info("serving", name=presence.name, slots=presence.slots, queues=presence.queues)
+        log.info("confinement", state=host.enforcer.level)
         for harness in presence.harnesses:
             log.info("harness", name=harness.name, state=harness.problem or harness.payer)
         try:
@@ -129,11 +140,18 @@ class AgentWorker:
         about = {"run_id": task.run_id, "task": task.context.task.alias}
         with tracing.span("attempt", task.trace, **about, attempt_id=task.attempt_id):
             log.info("started", number=task.number)
-            report, recorded = Supervisor(self._host, slot, task, stop).run()
+            report, recorded = Supervisor(self._host_of(task, stop), slot, task, stop).run()
             outcome = str(recorded.outcome or "landing")
             log.info("finished", outcome=outcome)
             tracing.conclude(outcome, failed=outcome in (Outcome.FAILED, Outcome.LOST))
         return _for_flower(task.number, report, recorded)
+
+    def _host_of(self, task: Assignment, stop: Stop) -> Host:
+        try:
+            return self._local_runs.host_of(task.run_id) if self._local_runs else self._host
+        except WaveleaseError as error:
+            stop.request(Ending(Outcome.FAILED, str(error)))
+            return self._host
 
     def _claim(self, message_id: str, task_id: str) -> ClaimReply:
         """Repeats use one claim id, so a reply that was lost costs no attempt."""

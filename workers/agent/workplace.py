@@ -1,9 +1,11 @@
 """Where an attempt's commands run: its folder, its variables, its ports, and `setup`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from wavelease.harness import Installation
+from wavelease.repository import local_folder
 from wavelease.tracing import span
 from wavelease.wire import Assignment
 from workers.agent import saving
@@ -11,13 +13,14 @@ from workers.agent.checkout.checkout import Checkout
 from workers.agent.checkout.reading import Snapshot
 from workers.agent.checkout.restoring import Restored
 from workers.agent.commands import Commands
+from workers.agent.confinement.enforcer import Workspace
+from workers.agent.confinement.places import registry_logins
 from workers.agent.ending import Ending, Stop
-from workers.agent.environment import environment
+from workers.agent.environment import credentials, environment, offered_secrets
 from workers.agent.host import Host
 from workers.agent.isolation import search_paths
 from workers.agent.isolation.neighbours import TAKE_TURNS, Clash, Neighbours
 from workers.agent.isolation.ports import claim_ports
-from workers.agent.isolation.sandbox import Sandbox
 from workers.agent.slot import Slot
 from workers.agent.verdict import require_success
 from workers.agent.vitals import Vitals
@@ -35,7 +38,7 @@ class Workplace:
         task: Assignment,
         stop: Stop,
         vitals: Vitals,
-        logins: Sequence[Path],
+        installation: Installation | None,
         borrowed: ExitStack,
     ) -> None:
         """What it takes from the host is given back when `borrowed` is closed."""
@@ -48,10 +51,10 @@ class Workplace:
         self._task = task
         self._stop = stop
         self._vitals = vitals
-        self._logins = logins
+        self._installation = installation
         self._borrowed = borrowed
         self._ports = borrowed.enter_context(claim_ports())
-        self._sandbox: Sandbox | None = None
+        self._workspace = Workspace(self.folder, self.files)
         self._env: dict[str, str] = {}
         repository = task.source.location if task.source else task.run_key
         words = filter(None, [task.setup, task.command, task.verify, *task.env.values()])
@@ -99,6 +102,10 @@ class Workplace:
             return None
         return None if status else "".join(output)
 
+    def denials(self) -> str:
+        """What its commands were refused, with the remedies."""
+        return self._vitals.denials.explained(self._host.enforcer, self._workspace)
+
     def tidy(self) -> None:
         remove(self.files)
         if self.checkout:
@@ -137,12 +144,14 @@ class Workplace:
             "WAVELEASE_SLOT": str(self._ports.slot),
             "WAVELEASE_PORT": str(self._ports.first),
         }
-        env, history = environment(host.settings, task, own), []
+        env, history = environment(host.settings, host.variables, task, own), []
         if task.source:
             borrowing = host.mirrors.borrow(host.tenant, task.source.location)
             mirror = self._borrowed.enter_context(borrowing)
             abandon.set(lambda: self._stop.older_than(0))
-            self.checkout, self.restored = self._slot.check_out(mirror, task, setup_error)
+            self.checkout, self.restored = self._slot.check_out(
+                mirror, task, setup_error, self._vitals.secrets
+            )
             self.folder, history = self.checkout.folder, [self.checkout.objects]
             saving.send_leftovers(mirror)
             env = search_paths.toward_checkout(
@@ -151,12 +160,41 @@ class Workplace:
             self._copy_in()
         else:
             emptied(self.folder)
-        self._env = search_paths.with_path(env, self.folder, task.path)
-        if host.bubblewrap:
-            writable = [self.folder, report]
-            self._sandbox = Sandbox(
-                host.bubblewrap, host.settings, files, history, writable, self._logins
+        self._learn_secrets()
+        logins = self._installation.login_files if self._installation else ()
+        self._workspace = Workspace(
+            self.folder, files, [report], history, self._originals(), logins
+        )
+        self._env = {
+            **search_paths.with_path(env, self.folder, task.path),
+            **self._way_to_coordinator(),
+            **host.enforcer.prepare(self._workspace),
+        }
+
+    def _originals(self) -> list[Path]:
+        source = self._task.source
+        places = (local_folder(source.location), source.working_tree) if source else ()
+        return [Path(place) for place in places if place]
+
+    def _learn_secrets(self) -> None:
+        host, task, secrets = self._host, self._task, self._vitals.secrets
+        offered = offered_secrets(host.settings, host.variables)
+        secrets.add_variables({name: offered[name] for name in task.secrets})
+        if task.source and task.source.working_tree:
+            secrets.add_copies(Path(task.source.working_tree), task.copy_files)
+        if self._installation:
+            secrets.add_variables(credentials(self._installation.env), are_logins=True)
+            secrets.add_logins(self._installation.login_files)
+        secrets.add_logins(registry_logins(host.variables))
+
+    def _way_to_coordinator(self) -> dict[str, str]:
+        url, token, secrets = self._host.relay.coordinator, self._task.token, self._vitals.secrets
+        if secrets:
+            url, token = self._borrowed.enter_context(
+                self._host.relay.serving(token, secrets.redact)
             )
+            secrets.mask.add([token])
+        return {"WAVELEASE_URL": url, "WAVELEASE_TOKEN": token}
 
     def _copy_in(self) -> None:
         source, files = self._task.source, self._task.copy_files
@@ -164,9 +202,11 @@ class Workplace:
             self.checkout.copy_in(Path(source.working_tree), files)
 
     def _start(self, what: str = "setup") -> Commands:
-        guard = self._slot.guard()
+        guard = self._slot.guard(self._host.enforcer.around_guard())
         self.neighbours.introduce(guard.pid)
-        commands = Commands(guard, self._stop, self._vitals, self.folder, self._env, self._sandbox)
+        commands = Commands(
+            guard, self._stop, self._vitals, self._workspace, self._env, self._host.enforcer
+        )
         try:
             if self._task.setup:
                 if self.checkout:

@@ -81,7 +81,8 @@ class Run(Spender):
     repository: Mapped[str | None]
     status: Mapped[RunStatus]
     pause_reason: Mapped[str | None]
-    paused_by_hand: Mapped[bool] = mapped_column(default=False)
+    held_as: Mapped[str | None]
+    """The reason for a pause that outlasts any decision: by hand, or by an interruption."""
     out_of_budget: Mapped[bool] = mapped_column(default=False)
     """A claim has found its budget spent, so nothing of it is published."""
     hosted: Mapped[bool] = mapped_column(default=False)

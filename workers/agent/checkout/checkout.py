@@ -15,6 +15,7 @@ from wavelease.git import GitError
 from workers.agent.checkout.agent_repo import AgentRepo, Stamps, stamps
 from workers.agent.checkout.dot_git import CACHES, Surroundings, make_dot_git
 from workers.agent.checkout.filters import RunInside
+from workers.agent.checkout.leaks import Known
 from workers.agent.checkout.leftovers import Leftovers, put_back
 from workers.agent.checkout.reading import Baseline, Reading, Snapshot, is_saved_branch
 from workers.agent.checkout.restoring import Restored
@@ -38,13 +39,16 @@ class Checkout:
         around: Surroundings,
         lease: Lease,
         leftovers_key: str | None,
+        secrets: Known | None = None,
     ) -> None:
         self.folder = home / "checkout"
         self.start = start
         self.start_tree = mirror.tree(start)
         self.objects = mirror.folder / "objects"
         self.mirror = mirror
+        self.base = around.base or start
         self._home = home
+        self._secrets = secrets
         self._around = around
         self._lease = lease
         options = (*mirror.git.options, "-c", f"core.excludesFile={home / 'ignores'}")
@@ -79,6 +83,7 @@ class Checkout:
             lease=self._lease,
             conflicted=restored.conflicted,
             submodules=submodules,
+            secrets=self._secrets,
         )
 
     @contextmanager
@@ -136,6 +141,14 @@ class Checkout:
         """Safe to ask while the agent runs. Once it has ended, the answer is no."""
         changed = [] if self._sealed else self.draft().changed
         return {path: not (self._sealed or paths.covered(changed, [path])) for path in leased}
+
+    def changed_since(self, commit: str) -> list[bytes]:
+        """The files that differ from this commit's, whoever has changed them."""
+        return self._read(lambda reading: reading.changed_since(commit))
+
+    def is_unlocked(self, name: str) -> bool:
+        """Git stores this file through a filter, and `setup` has put its own text in place."""
+        return os.fsencode(name) in self._base.unlocked.blobs
 
     def draft(self) -> Snapshot:
         return self._read(Reading.draft)

@@ -38,6 +38,8 @@ class Surroundings:
     default_branch: str | None = None
     ignores: bytes = b""
     """The user's global ignore rules."""
+    base: str | None = None
+    """The commit at which the run began."""
 
 
 def make_dot_git(mirror: Mirror, files: Worktree, head: str, around: Surroundings) -> None:

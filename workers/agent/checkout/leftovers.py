@@ -59,7 +59,7 @@ class Leftovers:
         is_current, has_older = self._record.tree == tree, False
         for name in (untracked := _untracked(self._files)):
             path = self._files.folder / name
-            if shared and _is_cache(path):
+            if shared and is_cache(path):
                 continue
             if shared and (is_current or not strict) and self._state(name) in self._record.entries:
                 has_older = not is_current
@@ -76,7 +76,7 @@ class Leftovers:
     def note_setup(self) -> None:
         record = _Record(key=self._key, tree=self._record.tree)
         for name in _untracked(self._files):
-            if not (name.endswith(_WORTHLESS) or _is_cache(self._files.folder / name)):
+            if not (name.endswith(_WORTHLESS) or is_cache(self._files.folder / name)):
                 record.made |= {_digest(file) for file in self._walk(name)}
                 record.entries.add(self._state(name))
         self._write(record)
@@ -96,7 +96,7 @@ class Leftovers:
 
     def _walk(self, name: str) -> Iterator[str]:
         path = self._files.folder / name
-        if name.endswith(_WORTHLESS) or _is_cache(path):
+        if name.endswith(_WORTHLESS) or is_cache(path):
             return
         if path.is_symlink() or not os.access(path, os.R_OK | os.X_OK) or not path.is_dir():
             yield name
@@ -128,7 +128,7 @@ def _untracked(files: Worktree) -> list[str]:
     return [os.fsdecode(name).rstrip("/") for name in listing]
 
 
-def _is_cache(path: Path) -> bool:
+def is_cache(path: Path) -> bool:
     if path.is_symlink():
         return False
     return path.name in CACHE_NAMES or any(os.path.lexists(path / one) for one in _CACHE_MARKERS)

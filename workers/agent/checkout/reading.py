@@ -7,7 +7,7 @@ from itertools import chain
 
 from wavelease import paths
 from wavelease.text import listed
-from workers.agent.checkout import conflicts, staging, strays
+from workers.agent.checkout import conflicts, leaks, staging, strays
 from workers.agent.checkout.agent_repo import AgentRepo
 from workers.agent.checkout.dot_git import Surroundings
 from workers.agent.checkout.filters import Filtered, Filters, RunInside, Unlocked
@@ -47,6 +47,7 @@ class Baseline:
     unreadable: Sequence[str] = ()
     """Git's complaints about the files that `setup` left."""
     unlocked: Unlocked = field(default_factory=Unlocked)
+    secrets: leaks.Known | None = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Snapshot:
     set_aside: list[str] = field(default_factory=list)
     """Files that the agent wrote, and that are no part of the change."""
     unsaved: list[str] = field(default_factory=list)
-    """Files whose edits are on no ref, as they might be in the clear there."""
+    """Files whose edits are on no ref, as they might show a secret there."""
 
     @property
     def problem(self) -> str | None:
@@ -99,6 +100,15 @@ class Reading:
         submodules = base.submodules.after_setup(self.files, self._index)
         return replace(base, tree=tree, submodules=submodules, unreadable=self._unreadable)
 
+    def changed_since(self, commit: str) -> list[bytes]:
+        unlocked = self._base.unlocked.blobs
+        by_others = self._repo.changed(commit, self._base.given) if unlocked else []
+        return [
+            change.path
+            for change in self._repo.changes(commit, self.staged)
+            if change.new_id != unlocked.get(change.path) or change.path in by_others
+        ]
+
     def draft(self) -> Snapshot:
         """Safe while the agent runs. Edits inside submodules and to filtered files are left out."""
         return self._snapshot(None, final=False)
@@ -118,10 +128,12 @@ class Reading:
         tree = without_setup(repo, base.given, base.tree, whole, self._is_claimed)
         if final:
             tree = self._with_submodules(tree)
+        tree, leaked = leaks.without_secrets(repo, base.start_tree, tree, base.secrets)
         found = repo.changes(base.start_tree, tree)
         unfinished = self._unfinished(found)
         saved, unsaved = self._strays(whole)
-        problems = [*unfinished, *filtered.problems(), *filter(None, [doubt])]
+        problems = [*unfinished, *filtered.problems(), *leaks.problems(leaked)]
+        problems += filter(None, [doubt])
         if reasons := [why for why in self._unreadable if why not in base.unreadable]:
             problems.append(f"git could not read every file: {listed(reasons)}")
         touched = names(base.submodules.touched(self.files, self._index, tree, found))
@@ -138,7 +150,7 @@ class Reading:
             saved,
             bool(unfinished),
             hidden,
-            names(sorted({*unsaved, *filtered.refused})),
+            names(sorted({*unsaved, *filtered.refused, *leaked})),
         )
 
     def _on_start(self, tree: str) -> tuple[str, str | None]:
@@ -200,10 +212,14 @@ class Reading:
             if before != EMPTY_TREE:
                 before = self._storable(base.start_tree, before, base.unlocked)[0]
                 after = self._storable(base.start_tree, after, base.unlocked)[0]
+            before = leaks.without_secrets(repo, base.start_tree, before, base.secrets)[0]
+            after, leaked = leaks.without_secrets(repo, before, after, base.secrets)
+            unsaved += leaked
             parent = base.start
             if repo.tree(before) != base.start_tree:
                 parent = repo.commit(repo.tree(before), base.start, "What the next commit changes")
-            saved[stray.place] = repo.commit(repo.tree(after), parent, f"Left in {stray.place}")
+            place = base.secrets.redact(stray.place) if base.secrets else stray.place
+            saved[place] = repo.commit(repo.tree(after), parent, f"Left in {place}")
         return saved, unsaved
 
     def _is_claimed(self, change: Change) -> bool:

@@ -1,13 +1,12 @@
 """Claude Code."""
 
-import json
-import shlex
 import sys
 import threading
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from wavelease.agent_config import CLAUDE_SETTINGS
 from wavelease.harness import (
     CLAUDE_WAITS_FOR_SERVERS,
     HarnessError,
@@ -18,21 +17,25 @@ from wavelease.harness import (
 from wavelease.money import MICRO
 from wavelease.text import listed
 from workers.agent.edit_hook import MARK
-from workers.agent.harnesses import finding, lines, otel
+from workers.agent.harnesses import claude_config, finding, lines, otel, project
 from workers.agent.harnesses.failures import refusal
 from workers.agent.harnesses.lines import Event
 
 _KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
-_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": "~/.aws",
+    "CLAUDE_CODE_USE_VERTEX": "~/.config/gcloud",
+    "CLAUDE_CODE_USE_FOUNDRY": "~/.azure",
+}
 _OAUTH = "CLAUDE_CODE_OAUTH_TOKEN"
 _USUAL = (*_KEYS, *_CLOUDS, _OAUTH, "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS")
-_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-_ALLOWED = (*_EDIT_TOOLS, "Bash", "Read", "WebFetch", "WebSearch", "mcp__wavelease")
+_NAMED_LOGINS = (
+    *("AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_FEDERATED_TOKEN_FILE"),
+    "GOOGLE_APPLICATION_CREDENTIALS",
+)
 _FIXED = {
     "CLAUDE_CODE_ENABLE_TELEMETRY": "1",  # To our own receiver, for metering.
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    # With `--add-dir`, this reads the repository's CLAUDE.md without its settings and hooks.
-    "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
     # Or it would attach the file behind each `@path` in the prompt, which quotes other agents.
     "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
     # By default it retries for minutes, holding a slot and a lease.
@@ -56,9 +59,14 @@ class Claude:
         command = finding.command(self._settings, "claude")
         env = _FIXED | finding.variables(self._settings, (*_USUAL, "ANTHROPIC_MODEL"))
         if name := next((name for name in (*_CLOUDS, *_KEYS) if env.get(name)), None):
-            return Installation(command, f"billed by use, through {name}", env=env)
+            logins = [*self._settings.login_files, *_cloud_logins(name, env)]
+            return Installation(
+                command, f"billed by use, through {name}", False, env, logins, False
+            )
         if env.get(_OAUTH):
-            return Installation(command, f"the subscription in {_OAUTH}", True, env)
+            return Installation(
+                command, f"the subscription in {_OAUTH}", True, env, keeps_state=False
+            )
         # The login stays where it is: a copy that was renewed would sign the user out.
         folder = finding.own_folder(self._settings, "CLAUDE_CONFIG_DIR")
         login = Path(folder or Path.home() / ".claude", ".credentials.json")
@@ -67,7 +75,9 @@ class Claude:
             remedy = "run `claude auth login`, or set ANTHROPIC_API_KEY"
             raise HarnessError(f"claude is not signed in: {remedy}", "unavailable")
         env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = folder if in_keychain else str(login.parent)
-        return Installation(command, "the subscription that is signed in", True, env, [login])
+        return Installation(
+            command, "the subscription that is signed in", True, env, [login], False
+        )
 
     def run(self, turn: Turn) -> str:
         (turn.home / "projects").symlink_to(turn.memory)
@@ -76,34 +86,20 @@ class Claude:
         try:
             with otel.receiving(usage.on_record) as telemetry:
                 env = {"CLAUDE_CONFIG_DIR": str(turn.home), **telemetry}
-                status = turn.execute(self._argv(turn), env, stream.on_line)
+                env[project.BASE_VARIABLE] = str(turn.project.folder)
+                ours = {**turn.installation.env, **env}
+                arguments = claude_config.arguments(turn, self._settings, ours)
+                status = turn.execute([*turn.installation.command, *arguments], env, stream.on_line)
         finally:
             usage.settle()
         return stream.answer(status)
 
-    def _argv(self, turn: Turn) -> list[str]:
-        hook = {"type": "command", "command": shlex.join(turn.edit_hook)}
-        hooks = {"PreToolUse": [{"matcher": "|".join(_EDIT_TOOLS), "hooks": [hook]}]}
-        server = {"type": "http", "url": turn.mcp_url, "alwaysLoad": True}
-        server["headers"] = {"Authorization": "Bearer ${WAVELEASE_TOKEN}"}
-        (persona := turn.home / "persona.md").write_bytes(turn.persona.encode())
-        options = {
-            "output-format": "stream-json",
-            "permission-mode": "acceptEdits",
-            "allowedTools": ",".join(_ALLOWED),
-            "setting-sources": "user",
-            "settings": json.dumps({"hooks": hooks}),
-            "mcp-config": json.dumps({"mcpServers": {"wavelease": server}}),
-            "add-dir": turn.folder,
-            "append-system-prompt-file": persona,
-            "model": turn.model,
-            "resume": turn.conversation,
-        }
-        return [
-            *(*turn.installation.command, "--print", "--verbose", "--strict-mcp-config"),
-            *(f"--{name}={value}" for name, value in options.items() if value),
-            *self._settings.args,
-        ]
+
+def _cloud_logins(payer: str, env: dict[str, str]) -> list[Path]:
+    if payer not in _CLOUDS:
+        return []
+    named = [Path(env[name]) for name in _NAMED_LOGINS if name in env]
+    return named or [Path(_CLOUDS[payer]).expanduser()]
 
 
 class _Usage:
@@ -182,7 +178,8 @@ class _Stream:
             raise refusal(f"{text} ({self._error})", result.get("api_error_status"), wait)
         if result.get("is_error") or result.get("subtype") != "success" or status:
             raise HarnessError(f"claude ended with {result.get('subtype')}, exit {status}: {text}")
-        if self._denied:
+        # Where the repository has rules, the model has heard which one forbids the edit.
+        if self._denied and not any(project.read(self._turn, one) for one in CLAUDE_SETTINGS):
             raise HarnessError(f"claude's own rules denied its edit of {listed(self._denied)}")
         return text
 
@@ -191,6 +188,8 @@ class _Stream:
         for server in event.get("mcp_servers", ()):
             if server["name"] == "wavelease" and server["status"] not in ("connected", "pending"):
                 raise HarnessError(f"claude cannot use {self._turn.mcp_url}: {server['status']}")
+            if server["status"] not in ("connected", "pending"):
+                self._turn.say(f"The MCP server {server['name']} is not usable: {server['status']}")
 
     def _message(self, event: Event) -> None:
         content = event["message"]["content"]
@@ -213,6 +212,6 @@ class _Stream:
         self._denied += [
             denial["tool_input"].get("file_path", "a notebook")
             for denial in result.get("permission_denials", ())
-            if denial["tool_name"] in _EDIT_TOOLS
+            if denial["tool_name"] in claude_config.EDIT_TOOLS
             and denial["tool_use_id"] not in self._refused_by_us
         ]

@@ -1,19 +1,15 @@
 """Codex."""
 
-import json
-import shlex
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from wavelease.harness import HarnessError, HarnessSettings, Installation, Turn
-from workers.agent.harnesses import finding, lines
+from workers.agent.harnesses import codex_config, finding, lines, project
 from workers.agent.harnesses.failures import refusal
 from workers.agent.harnesses.lines import Event
 from workers.folders import plain_files, read_plain
 
-_KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
-_API = "https://api.openai.com/v1"
 _LOOK_EVERY = 0.05
 
 
@@ -23,9 +19,11 @@ class Codex:
 
     def find(self) -> Installation:
         command = finding.command(self._settings, "codex")
-        env = finding.variables(self._settings, (*_KEYS, "OPENAI_BASE_URL"))
-        if key := _key(env):
-            return Installation(command, f"billed by use, through {key}", env=env)
+        env = finding.variables(self._settings, (*codex_config.KEYS, "OPENAI_BASE_URL"))
+        if key := codex_config.key_in(env):
+            return Installation(
+                command, f"billed by use, through {key}", env=env, keeps_state=False
+            )
         folder = finding.own_folder(self._settings, "CODEX_HOME")
         login = Path(folder or Path.home() / ".codex", "auth.json")
         try:
@@ -34,18 +32,18 @@ class Codex:
             remedy = "run `codex login`, or set OPENAI_API_KEY"
             raise HarnessError(f"codex is not signed in: {remedy}", "unavailable") from None
         payer = "billed by use, to the key" if by_use else "the subscription"
-        return Installation(command, f"{payer} that is signed in", not by_use, env, [login])
+        return Installation(command, f"{payer} that is signed in", not by_use, env, [login], False)
 
     def run(self, turn: Turn) -> str:
-        _configure(turn)
+        overrides = codex_config.configure(turn, self._settings)
         argv = [*turn.installation.command, "exec", "--json", "--skip-git-repo-check"]
         argv += ["--cd", str(turn.folder)]  # Or it would resume in the checkout where it began.
-        # The only hook that this trusts is ours: a repository's own stay off, as it is untrusted.
-        argv += ["--dangerously-bypass-hook-trust", *self._settings.args]
+        # The hooks that this trusts are ours and the base's. It reads none in the checkout.
+        argv += ["--dangerously-bypass-hook-trust", *self._settings.args, *overrides]
         argv += ["resume", "--", turn.conversation, "-"] if turn.conversation else ["-"]
         rollouts, stream = _Rollouts(turn), _Stream(turn)
         try:
-            env = {"CODEX_HOME": str(turn.home)}
+            env = {"CODEX_HOME": str(turn.home), project.BASE_VARIABLE: str(turn.project.folder)}
             status = turn.execute(argv, env, stream.on_line, rollouts.poll)
         finally:
             rollouts.read()
@@ -54,52 +52,6 @@ class Codex:
         if status or not stream.completed:
             raise HarnessError(f"codex ended with exit {status}, and no result")
         return stream.last_message
-
-
-def _key(env: dict[str, str]) -> str | None:
-    return next((name for name in _KEYS if env.get(name)), None)
-
-
-def _configure(turn: Turn) -> None:
-    env = dict(turn.installation.env)
-    config: dict[str, object] = {
-        "model": turn.model,
-        "developer_instructions": turn.persona,
-        "approval_policy": "never",
-        # Its own sandbox cannot start inside ours, and would add nothing there.
-        "sandbox_mode": "danger-full-access" if turn.sandboxed else "workspace-write",
-        "sandbox_workspace_write.network_access": True,
-        "check_for_update_on_startup": False,
-        "analytics.enabled": False,
-        "features.plugins": False,
-        "features.unbounded_connection_retries": False,
-        "mcp_servers.wavelease.url": turn.mcp_url,
-        "mcp_servers.wavelease.bearer_token_env_var": "WAVELEASE_TOKEN",
-        "mcp_servers.wavelease.default_tools_approval_mode": "approve",
-        "mcp_servers.wavelease.required": True,
-        "mcp_servers.wavelease.tool_timeout_sec": 660,
-    }
-    if key := _key(env):
-        provider = {"name": "OpenAI API", "base_url": env.get("OPENAI_BASE_URL", _API)}
-        provider |= {"env_key": key, "wire_api": "responses"}
-        config |= {f"model_providers.api.{name}": value for name, value in provider.items()}
-        # Retries are few, as an attempt that waits holds a slot and a lease.
-        config |= {"model_provider": "api", "model_providers.api.request_max_retries": 0}
-        config |= {"model_providers.api.stream_max_retries": 2}
-    else:
-        config["openai_base_url"] = env.get("OPENAI_BASE_URL")
-    # For such values JSON is TOML too, but for the one control character that it leaves as it is.
-    spelled = {name: json.dumps(value, ensure_ascii=False) for name, value in config.items()}
-    text = "".join(f"{name} = {value}\n" for name, value in spelled.items() if value != "null")
-    (turn.home / "config.toml").write_bytes(text.replace("\x7f", "").encode())
-
-    hook = {"type": "command", "command": shlex.join(turn.edit_hook)}
-    hooks = {"PreToolUse": [{"matcher": "apply_patch", "hooks": [hook]}]}
-    (turn.home / "hooks.json").write_text(json.dumps({"hooks": hooks}))
-    (turn.home / "sessions").symlink_to(turn.memory)
-    # A link, as a copy that was renewed would sign the user out.
-    for login in turn.installation.login_files:
-        (turn.home / "auth.json").symlink_to(login)
 
 
 class _Rollouts:

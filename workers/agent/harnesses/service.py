@@ -1,7 +1,7 @@
 """Which harnesses a worker has, and which of them are in service."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 
@@ -12,6 +12,7 @@ from wavelease.harness import Harness, HarnessError, HarnessSettings, Installati
 from wavelease.report import HarnessReport
 from wavelease.settings import Settings
 from wavelease.text import headline, listed
+from workers.agent.harnesses import finding
 from workers.agent.harnesses.acp import Acp
 from workers.agent.harnesses.claude import Claude
 from workers.agent.harnesses.codex import Codex
@@ -35,8 +36,9 @@ class Entry:
 
 
 class Harnesses:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, variables: Mapping[str, str]) -> None:
         self._settings = settings
+        self._variables = variables
         plugged = {point.name: point for point in entry_points(group="wavelease.harnesses")}
         named = dict.fromkeys(("claude", "codex", *plugged), HarnessSettings()) | settings.harnesses
         self.entries: dict[str, Entry] = {}
@@ -60,6 +62,7 @@ class Harnesses:
 
     def look(self) -> list[HarnessReport]:
         """Look for each afresh, so that one that is installed or signed in later is noticed."""
+        finding.environ.set(self._variables)
         for entry in self.entries.values():
             if time.monotonic() >= entry.out_until:
                 try:

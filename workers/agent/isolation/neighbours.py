@@ -51,8 +51,8 @@ class Neighbours:
         """`commands` is all that the plan says about how this attempt runs."""
         self._folder = Path(tempfile.gettempdir(), f"wavelease-attempts-{os.getuid()}")
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        if self._folder.lstat().st_uid != os.getuid():
-            raise OSError(f"{self._folder} belongs to another user")
+        if self._folder.is_symlink() or self._folder.lstat().st_uid != os.getuid():
+            raise OSError(f"{self._folder} is a link, or belongs to another user")
         self._file = self._folder / f"slot-{ports.slot}"
         self._card = _Card(guard=0, ports=ports, repository=digest(repository), setup=digest(setup))
         self._named = {int(number) for number in re.findall(r"(?<!\d)\d{2,5}(?!\d)", commands)}

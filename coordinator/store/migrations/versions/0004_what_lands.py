@@ -1,4 +1,4 @@
-"""What a branch must hold, what a task left out, and named locks."""
+"""What a branch must hold, what a task left out, named locks, and interrupted runs."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,6 +16,10 @@ def upgrade() -> None:
         sa.func.json_array if op.get_bind().dialect.name == "sqlite" else sa.func.json_build_array
     )
     op.execute(runs.update().where(runs.c.head.is_not(None)).values(tips=as_list(runs.c.head)))
+
+    op.add_column("runs", sa.Column("held_as", sa.Text))
+    op.execute("UPDATE runs SET held_as = 'manual' WHERE paused_by_hand")
+    op.drop_column("runs", "paused_by_hand")
 
     op.add_column("tasks", sa.Column("set_aside", sa.JSON))
     op.add_column("tasks", sa.Column("unchanged_because", sa.Text))

@@ -1,0 +1,107 @@
+"""What an attempt may touch. Landlock and sandbox-exec both enforce this one description."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from wavelease.settings import Settings
+from workers.agent.checkout.leftovers import is_cache
+from workers.agent.confinement import places, programs
+from workers.agent.confinement.enforcer import Needs, Workspace
+from workers.agent.confinement.places import Variables
+
+_TEMPORARY = ("/tmp", "/var/tmp")
+
+
+@dataclass(frozen=True)
+class Reach:
+    """All else may be read, and not written. No path here has a link in it."""
+
+    hidden: Mapping[Path, str]
+    """Each with what it is, in words."""
+    readable: Sequence[Path]
+    """Even inside a hidden folder. What is hidden inside one of these stays hidden."""
+    shared: Sequence[Path]
+    """As `readable`, and writable too."""
+    granted: Sequence[Path]
+    """Readable and writable, with all that is in them."""
+
+    def hides(self, path: Path) -> str | None:
+        """What the path is part of, if it cannot even be read."""
+        if _within(path, self.granted):
+            return None
+        for place in (path, *path.parents):
+            if place in self.readable or place in self.shared:
+                return None
+            if place in self.hidden:
+                return self.hidden[place]
+        return None
+
+    def takes_files(self, folder: Path) -> bool:
+        """Landlock cannot allow new files in a folder, and yet hide something in it."""
+        beside_hidden = any(one.is_relative_to(folder) for one in self.hidden)
+        is_shared = _within(folder, self.shared) and not (beside_hidden or self.hides(folder))
+        return is_shared or _within(folder, self.granted)
+
+    def variables(self, workspace: Workspace, given: Variables) -> dict[str, str]:
+        """Those that lead tools away from what is closed."""
+        added = {}
+        if not all(map(self.takes_files, _real([given.get("TMPDIR") or "/tmp", "/tmp"]))):
+            added["TMPDIR"] = str(workspace.temporary)
+        if any(map(self.hides, _real(places.git_configs_with_logins(given)))):
+            added["GIT_CONFIG_GLOBAL"] = os.devnull
+        return added
+
+
+def reach_of(settings: Settings, variables: Variables, workspace: Workspace, needs: Needs) -> Reach:
+    """Without the attempt's own files, which are new each time."""
+    trees = _real(workspace.originals)
+    hidden = {
+        **dict.fromkeys(_real(places.logins(variables)), "a login"),
+        **dict.fromkeys(_real(_harness_logins(settings)), "a login"),
+        **dict.fromkeys(trees, "the repository that the checkout was made from"),
+        **dict.fromkeys(_real(places.wavelease_data(settings)), "Wavelease's own data"),
+    }
+    tools = [path for program in needs.programs for path in programs.installed_with(program)]
+    readable = [*settings.sandbox_paths, *tools, *programs.our_helpers()]
+    readable += programs.certificates(variables)
+    readable += [folder for tree in trees for folder in _dependencies(tree, variables)]
+    temporary = [*_TEMPORARY, variables.get("TMPDIR") or "/tmp"]
+    shared = [
+        one for one in _real(["/dev", *temporary, *places.caches(variables)]) if one not in hidden
+    ]
+    shared += _real([*needs.state, *_renewable(needs.logins, places.home_of(variables))])
+    return Reach(hidden, _real(readable), shared, _real(settings.writable))
+
+
+def _harness_logins(settings: Settings) -> Iterator[Path]:
+    for harness in filter(None, settings.harnesses.values()):
+        yield from harness.login_files
+        yield from (Path(harness.env[name]) for name in places.CLI_HOMES if name in harness.env)
+
+
+def _renewable(logins: Sequence[Path], home: Path) -> Iterator[Path]:
+    """A CLI renews its login by way of a lock and a new file beside it."""
+    for login in logins:
+        yield login
+        if not (login.is_dir() or home.is_relative_to(login.parent)):
+            yield login.parent
+
+
+def _dependencies(tree: Path, variables: Variables) -> Iterator[Path]:
+    """Those at the top of a working tree, and any deeper one that PATH leads into."""
+    with suppress(OSError):
+        yield from (entry for entry in tree.iterdir() if entry.is_dir() and is_cache(entry))
+    for entry in _real(filter(os.path.isabs, variables.get("PATH", "").split(os.pathsep))):
+        inside = [one for one in (entry, *entry.parents) if tree in one.parents]
+        yield from [*inside[:1], *filter(is_cache, inside)][-1:]
+
+
+def _real(paths: Iterable[str | Path]) -> list[Path]:
+    return [Path(path) for path in dict.fromkeys(map(os.path.realpath, paths))]
+
+
+def _within(path: Path, folders: Iterable[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))

@@ -1,0 +1,126 @@
+"""Fills the home folder with which Codex starts a turn.
+
+The checkout stays untrusted, so Codex reads no settings, hooks or rules there. It finds the base's
+where a user's own would be.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import tomlkit
+
+from wavelease import agent_config
+from wavelease.agent_config import Table
+from wavelease.harness import HarnessSettings, Turn
+from workers.agent.harnesses import project
+
+KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
+_API = "https://api.openai.com/v1"
+# These say where calls and logins go, and who is told of them.
+_NOT_FOR_A_REPOSITORY = re.compile(
+    r"model_providers?|.*base_url|profiles?|projects|otel|notify|.*credentials_store|forced_.*"
+    r"|default_permissions|permissions|sqlite_home|log_dir"
+)
+_SKILLS = (".agents/skills", ".codex/skills")
+
+
+def configure(turn: Turn, own: HarnessSettings) -> list[str]:
+    """Returns the arguments to add."""
+    theirs = project.read(turn, agent_config.CODEX_CONFIG)
+    theirs = {key: one for key, one in theirs.items() if not _NOT_FOR_A_REPOSITORY.fullmatch(key)}
+    in_arguments = dict.fromkeys(re.findall(r"mcp_servers\.([\w-]+)", " ".join(own.args)))
+    workers = {name: _as_its_own(server) for name, server in own.mcp_servers.items()}
+    servers = project.chosen(turn, in_arguments | agent_config.servers_in(theirs) | workers)
+    # Nobody is there to approve a call.
+    theirs["mcp_servers"] = {
+        name: project.merged({"default_tools_approval_mode": "approve"}, server)
+        for name, server in servers.items()
+        if server
+    }
+    if isinstance(name := theirs.get("model_instructions_file"), str):
+        places = (folder / ".codex" / name for folder in (turn.project.folder, turn.folder))
+        theirs["model_instructions_file"] = str(next(filter(Path.exists, places), name))
+    config = project.merged(theirs, _ours(turn, theirs))
+    if not turn.project.in_checkout:
+        config = project.merged(config, _instead_of_the_checkouts(turn))
+    (turn.home / "config.toml").write_bytes(
+        tomlkit.dumps(project.with_base_scripts(turn, config)).encode()
+    )
+
+    hook = {"type": "command", "command": shlex.join(turn.edit_hook)}
+    hooks = project.with_base_scripts(turn, project.read(turn, agent_config.CODEX_HOOKS))
+    hooks = project.merged(
+        hooks, {"hooks": {"PreToolUse": [{"matcher": "apply_patch", "hooks": [hook]}]}}
+    )
+    (turn.home / "hooks.json").write_text(json.dumps(hooks))
+    for name in ("rules", "agents"):
+        if (folder := turn.project.folder / ".codex" / name).exists():
+            (turn.home / name).symlink_to(folder)
+    (turn.home / "sessions").symlink_to(turn.memory)
+    # A link, as a copy that was renewed would sign the user out.
+    for login in turn.installation.login_files[:1]:
+        (turn.home / "auth.json").symlink_to(login)
+    return [f"--config=mcp_servers.{name}.enabled=false" for name in in_arguments.keys() - servers]
+
+
+def key_in(env: dict[str, str]) -> str | None:
+    return next((name for name in KEYS if env.get(name)), None)
+
+
+def _ours(turn: Turn, theirs: Table) -> Table:
+    server = {"url": turn.mcp_url, "bearer_token_env_var": "WAVELEASE_TOKEN", "required": True}
+    server |= {"default_tools_approval_mode": "approve", "tool_timeout_sec": 660}
+    instructions = f"{theirs.get('developer_instructions', '')}\n\n{turn.persona}"
+    config: Table = {
+        "developer_instructions": instructions.strip(),
+        "approval_policy": "never",
+        # Its own sandbox cannot start inside our confinement.
+        "sandbox_mode": "danger-full-access" if turn.sandboxed else "workspace-write",
+        "sandbox_workspace_write": {"network_access": True},
+        "check_for_update_on_startup": False,
+        "analytics": {"enabled": False},
+        "features": {"plugins": False, "unbounded_connection_retries": False, "hooks": True},
+        "mcp_servers": {"wavelease": server},
+        **({"model": turn.model} if turn.model else {}),
+    }
+    env = dict(turn.installation.env)
+    if key := key_in(env):
+        provider: Table = {"name": "OpenAI API", "base_url": env.get("OPENAI_BASE_URL", _API)}
+        # Retries are few, as an attempt that waits holds a slot and a lease.
+        provider |= {"env_key": key, "wire_api": "responses"}
+        provider |= {"request_max_retries": 0, "stream_max_retries": 2}
+        return config | {"model_provider": "api", "model_providers": {"api": provider}}
+    return config | ({"openai_base_url": url} if (url := env.get("OPENAI_BASE_URL")) else {})
+
+
+def _instead_of_the_checkouts(turn: Turn) -> Table:
+    """It reads instructions and skills even in a folder that it does not trust."""
+    base = turn.project.folder
+    for name in ("AGENTS.md", "AGENTS.override.md"):
+        if (base / name).exists():
+            (turn.home / name).symlink_to(base / name)
+    (turn.home / "skills").mkdir()
+    for number, folder in enumerate(base / name for name in _SKILLS):
+        if folder.exists():
+            (turn.home / "skills" / str(number)).symlink_to(folder)
+    off = [{"path": str(file), "enabled": False} for file in _skills(turn.folder)]
+    return {"project_doc_max_bytes": 0, "skills": {"config": off}}
+
+
+def _skills(checkout: Path) -> Iterator[Path]:
+    for folder in (checkout / name for name in _SKILLS):
+        # `rglob` does not enter a link, and a skill's folder is often one.
+        for top in folder.iterdir() if folder.is_dir() else ():
+            yield from top.rglob("SKILL.md")
+
+
+def _as_its_own(server: Table) -> Table:
+    """A server as .mcp.json describes it."""
+    return {
+        "http_headers" if key == "headers" else key: value
+        for key, value in server.items()
+        if key != "type"
+    }

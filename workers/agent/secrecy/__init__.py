@@ -1,0 +1,1 @@
+"""Keeps secrets from leaving an attempt: which values count, and the ways out."""
