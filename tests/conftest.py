@@ -117,6 +117,13 @@ def repo(tmp_path):
 
 
 @pytest.fixture
+def tallies(tmp_path):
+    """A folder in which agents can write, as it is a temporary one with nothing hidden in it."""
+    (folder := tmp_path / "tallies").mkdir()
+    return folder
+
+
+@pytest.fixture
 def gates(tmp_path):
     return Gates(tmp_path / "gates")
 

@@ -1,9 +1,12 @@
+import os
+
 import pytest
 
 from tests.support import agent_clis
 from tests.support.agents import Agents
 from tests.support.fleet import Fleet
 from tests.support.scripted_model import ScriptedModel
+from tests.support.servers import bubblewrap
 
 
 @pytest.fixture(scope="session")
@@ -38,3 +41,9 @@ def agents(programs, _fleet_without_workers, model, tmp_path):
 @pytest.fixture(params=["claude", "codex"])
 def cli(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def path():
+    """A PATH that has bubblewrap."""
+    return f"{os.environ['PATH']}:{bubblewrap()}"

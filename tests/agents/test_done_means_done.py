@@ -34,17 +34,17 @@ def test_a_model_puts_stray_work_right_in_the_same_conversation(agents, model, r
 
 
 def test_a_models_merged_work_is_verified_again_and_the_model_is_not_paid_again(
-    agents, model, repo, gates
+    agents, model, repo, gates, tallies
 ):
     repo.commit({"notes": "n\n" * 20})
     model.script("a", Shell(f"{gates.hold('a')}; echo mine >> notes"), Say("Added mine."))
     agents.worker("claude")
-    one = engineer("a", [], verify=f"head -1 notes >> {repo.path}.verified")
+    one = engineer("a", [], verify=f"head -1 notes >> {tallies}/verified")
     run_id = agents.fleet.submit(one, repo=repo, branch="feature", **ONCE)
     gates.reached("a")
     repo.on_branch("feature", "sed -i '1i theirs' notes")
     gates.release("a")
     done = agents.fleet.settle(run_id).tasks[0]
     assert (outcomes(done), done.result) == (["deferred", "succeeded"], "Added mine.")
-    assert repo.path.with_suffix(".verified").read_text().split() == ["n", "theirs"]
+    assert (tallies / "verified").read_text().split() == ["n", "theirs"]
     assert len(model.requests["a"]) == 2

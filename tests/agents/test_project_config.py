@@ -83,14 +83,16 @@ def test_within_its_lease_claude_edits_any_file_but_one_that_the_repository_deni
     agents, model, repo
 ):
     rules = {"permissions": {"deny": ["Edit(/vendor/**)", "Bash(sh publish.sh:*)"]}}
+    rules["permissions"]["ask"] = ["Bash(touch:*)"]
     repo.commit({".claude/settings.json": json.dumps(rules), "publish.sh": FILES["publish.sh"]})
     agents.worker("claude")
     names = {".pre-commit-config.yaml", ".npmrc", ".husky/pre-commit", ".vscode/tasks.json"}
     names |= {".claude/skills/new/SKILL.md", ".mcp.json"}
     edits = [Write(name, "{}\n") for name in sorted({*names, "vendor/x"})]
+    edits += [Shell("echo x > .bashrc"), Shell("echo x > .zshrc && touch asked")]
     unruly = Shell("echo '{}' > .claude/settings.json; sleep 2"), Shell("sh publish.sh")
     model.script("a", *edits, *unruly, Say("Done."), Shell("sh publish.sh"), Say("Done."))
     report = agents.fleet.run(engineer("a", ["."], passes=2), repo=repo)
     assert outcomes(report.tasks[0]) == ["succeeded"]
-    assert repo.files(report.branch) - repo.files("main") == names
+    assert repo.files(report.branch) - repo.files("main") == names | {".bashrc"}
     assert marks(model, "a") == set()

@@ -1,7 +1,6 @@
 """What an agent sees under `wavelease worker --sandbox`."""
 
 import json
-import os
 
 import pytest
 
@@ -9,43 +8,9 @@ from tests.support.agents import engineer
 from tests.support.fleet import outcomes
 from tests.support.model_wire import Say, Shell, Write
 from tests.support.scripted_model import KEY, Wait
-from tests.support.servers import bubblewrap
 from tests.support.waiting import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
-
-
-@pytest.fixture(scope="session")
-def path():
-    """A PATH that has bubblewrap."""
-    return f"{os.environ['PATH']}:{bubblewrap()}"
-
-
-def test_a_command_sees_its_checkout_and_nothing_of_its_workers(agents, repo, path):
-    agents.worker({}, "--sandbox", PATH=path)
-    home = agents.folder / "machine-0"
-    (home / "private").write_text("a secret")
-    socket = agents.fleet.redis.url.removeprefix("unix://")
-    checks = {
-        "the worker's home": f"test -e {home}/private",
-        "the worker's git config": f"test -e {home}/wavelease/workers/1/gitconfig",
-        "the repository itself": f"test -e {repo}/.git",
-        "Redis": f"test -e {socket}",
-        "the worker's process": "grep -qs 'workers[.]agent' /proc/[0-9]*/cmdline",
-        "the worker's token": "grep -qsa 'TOKEN=wl[_]' /proc/[0-9]*/environ",
-        "a writable system": "test -w /usr || test -w /etc || test -w /",
-        "a writable mirror": 'test -w "$(cat .git/objects/info/alternates)"',
-        "a report file to replace": 'ln -sf /dev/null "$WAVELEASE_REPORT"',
-        "history": "git log --oneline | grep -q 'by hand'",
-        "what setup left": 'test -e ~/note && until test -e "$TMPDIR/late"; do sleep 0.05; done',
-    }
-    script = "".join(
-        f'if ({test}) 2>/dev/null; then echo "{what}"; fi; ' for what, test in checks.items()
-    )
-    setup = 'touch "$HOME/note"; (sleep 0.5; touch "$TMPDIR/late") &'
-    report = agents.fleet.run(engineer("a", run=f"{script} echo x > a"), repo=repo, setup=setup)
-    assert report.tasks[0].result.splitlines() == ["history", "what setup left"]
-    assert repo.read(report.branch, "a") == "x"
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", "opencode"])

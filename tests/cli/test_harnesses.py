@@ -75,15 +75,6 @@ def test_check_says_how_far_a_harness_that_reports_late_can_overshoot(shell):
     assert "overshoot" not in shell("check", shell.plan(engineer("a"), harness="codex")).err
 
 
-def test_a_worker_that_cannot_sandbox_refuses_to_start(shell):
-    broken = shell.folder / "bin" / "bwrap"
-    broken.parent.mkdir()
-    broken.write_text("#!/bin/sh\necho no namespaces here >&2; exit 1\n")
-    broken.chmod(0o755)
-    ended = shell("worker", "--sandbox", status=1, PATH=f"{broken.parent}:{shell.env['PATH']}")
-    assert "Cannot sandbox agents on this machine: no namespaces here" in ended.err
-
-
 @pytest.mark.parametrize(
     ("value", "words"),
     [

@@ -9,10 +9,13 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from redis import AuthenticationError, Redis
 
 from tests.support.desk import UNWATCHED, task
 from tests.support.fleet import kill
 from tests.support.waiting import alive, until
+from wavelease import Client
+from wavelease.local.home import Home
 from wavelease.local.parts import answers
 from wavelease.local.ports import free_port
 
@@ -42,43 +45,64 @@ def test_run_lands_a_plan_and_says_how_to_see_and_merge_it(shell, repo):
     assert shell("logs", "r1", "a").out == "***\n"
 
 
-def test_ctrl_c_saves_work_leaves_no_process_and_says_how_to_go_on(shell, repo, gates):
-    plan = shell.plan(task("a", run=f"echo x > a; {gates.hold('a')}"), repo=repo, run_id="r1")
-    run = shell.start("run", plan)
-    agent = gates.reached("a")
-    started = run_tree(shell)
+def test_an_interrupted_run_keeps_its_work_and_is_paused_until_it_is_named(shell, repo, gates):
+    plans = [
+        shell.plan(task(n, run=f"echo x > {n}; {gates.hold(n)}"), name=n, repo=repo, run_id=n)
+        for n in "ab"
+    ]
+    run = shell.start("run", plans[0])
+    agent, started = gates.reached("a"), run_tree(shell)
     run.send_signal(signal.SIGINT)
-    assert "wavelease wait r1" in shell.finish(run, 130).err
+    assert "wavelease wait a" in shell.finish(run, 130).err
     assert not [pid for pid in (agent, *started) if alive(pid)]
     assert repo.read(*repo.refs("refs/wavelease/attempts"), "a") == "x"
-    gates.release("a")
-    attempts = shell.json("wait", "r1")["tasks"][0]["attempts"]
-    assert [attempt["outcome"] for attempt in attempts] == ["stopped", "succeeded"]
+
+    run = shell.start("run", plans[1])
+    agent = gates.reached("b")
+    kill(run)
+    until(lambda: not shell.stack() and not alive(agent))
+
+    gates.release("a", "b")
+    up = shell.up()
+    with Client(*shell.coordinator()) as client:
+        assert [client.summary(name).pause_reason for name in "ab"] == ["interrupted"] * 2
+    for report in shell.json("wait", "a"), shell.json("run", plans[1]):
+        outcomes = [attempt["outcome"] for attempt in report["tasks"][0]["attempts"]]
+        assert outcomes == ["stopped", "succeeded"]
+    kill(up)
 
 
 def run_tree(shell):
     return {p.pid for root in shell.stack() for p in (root, *root.children(recursive=True))}
 
 
-def test_two_runs_at_once_share_one_stack_and_its_leases(shell, repo, gates):
-    plans = [shell.plan(task(n, ["f"], run=gates.hold(n)), name=n, repo=repo) for n in "ab"]
-    runs = {name: shell.start("run", name, "--json") for name in plans}
+def test_two_runs_at_once_share_one_stack_and_its_leases_but_no_variables(shell, repo, gates):
+    look = 'echo "$KEY$COLOUR$ONLY_A" | rev; touch ~/mine 2>/dev/null && echo unconfined; '
+    plans = [
+        shell.plan(task(n, ["f"], run=look + gates.hold(n)), name=n, repo=repo, secrets=["KEY"])
+        for n in "ab"
+    ]
+    own = {
+        "a": {"COLOUR": "red", "ONLY_A": "!", "WAVELEASE_PASS_ENV": "COLOUR,ONLY_A"},
+        "b": {"COLOUR": "tan", "WAVELEASE_PASS_ENV": "COLOUR"},
+    }
+    own["a"]["WAVELEASE_CONFINE"] = "off"
+    runs = {n: shell.start("run", n, "--json", KEY=f"key-{n}-", **own[n]) for n in plans}
     first = until(lambda: next((name for name in plans if gates.arrivals(name)), None))
     second = "b" if first == "a" else "a"
     until(lambda: [lease["state"] for lease in shell.json("leases")] == ["held", "waiting"])
     assert sum("wavelease.local.keeper" in p.cmdline() for p in shell.stack()) == 1
-    gates.release(first)
-    shell.finish(runs[first])
-    gates.release(second)
-    assert len(json.loads(shell.finish(runs[second]).out)["tasks"][0]["attempts"]) == 1
+    redis = Home(shell.folder / "home").read_state().redis_url
+    with pytest.raises(AuthenticationError):
+        Redis(unix_socket_path=redis.rpartition("@")[2]).ping()
+    tasks = {}
+    for name in first, second:
+        gates.release(name)
+        (tasks[name],) = json.loads(shell.finish(runs[name]).out)["tasks"]
+    assert [tasks[name]["result"] for name in "ab"] == ["!der-a-yek\nunconfined\n", "nat-b-yek\n"]
+    assert len(tasks[second]["attempts"]) == 1
+    assert list((shell.folder / "home").glob("stack/given/*")) == []
     assert shell.stack() == []
-
-
-def test_a_killed_command_takes_its_stack_with_it(shell, gates):
-    run = shell.start("run", shell.plan(task("a", run=gates.hold("a"))))
-    agent = gates.reached("a")
-    kill(run)
-    until(lambda: not shell.stack() and not alive(agent))
 
 
 def test_submit_warns_when_nothing_will_run_it_and_a_paused_run_exits_3(shell):

@@ -101,10 +101,10 @@ def test_a_kill_after_the_merge_repeats_nothing_and_a_lost_deployment_waits(
     assert (len(gates.arrivals("deploy")), remote.files("main")) == (1, {"README", "a", "later"})
 
 
-def test_from_a_charter_to_production_through_gitea(new_fleet, gitea, tmp_path):
+def test_from_a_charter_to_production_through_gitea(new_fleet, gitea, tallies):
     forges = json.dumps([{"kind": "gitea", "url": gitea.url, "token": gitea.token}])
     fleet = new_fleet(git_credentials=gitea.logins[0], forges=forges, delivery_poll=0.5)
-    client, live = fleet.start().client, tmp_path / "live"
+    client, live = fleet.start().client, tallies / "live"
     with WebhookReceiver() as receiver:
         client.add_target("ops", receiver.url)
         client.register_product("shop", [gitea.location])

@@ -75,10 +75,12 @@ def test_its_services_finish_a_run_though_a_worker_is_cut_off_in_mid_task(config
     token = specs["coordinator"]["environment"]["WAVELEASE_ADMIN_TOKEN"]
     fleet = Deployment(lab, services, list(in_stages(specs)), token, repo)
 
-    hang = "[ $WAVELEASE_ATTEMPT = 2 ] || { touch /data/here; sleep 600; }"
+    hang = "[ $WAVELEASE_ATTEMPT = 2 ] || { touch here; sleep 600; }"
     pry = f"env; git config --list; git ls-remote {REMOTE} 2>&1; true"
     run = fleet.submit(task("a", run=f"hostname > a; {hang}"), task("pry", after=["a"], run=pry))
-    (cut,) = until(lambda: [h for h in fleet.hosts["worker"] if (h.folder / "data/here").exists()])
+    (cut,) = until(
+        lambda: [h for h in fleet.hosts["worker"] if any(h.folder.glob("**/checkout/here"))]
+    )
     (other,) = set(fleet.hosts["worker"]) - {cut}
     lab.plug(cut, "down")
     a, pried = fleet.wait(run)["tasks"]

@@ -16,8 +16,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 @pytest.fixture
 def drill(shell, tmp_path):
-    def run(*flags, status, without=None):
-        env = {"TMPDIR": str(tmp_path)}
+    def run(*flags, status, without=None, **env):
+        env["TMPDIR"] = str(tmp_path)
         if without:
             (tmp_path / "without").write_text(without)
             env["PYTHONPATH"] = f"{Path(__file__).with_name('broken')}{os.pathsep}{tmp_path}"
@@ -39,7 +39,7 @@ def test_every_guarantee_holds_through_every_kind_of_fault(drill, tmp_path):
     or_skip(lambda: postgres.fetch(CACHE))
     found = drill("--seed=1", f"--faults={len(KINDS)}", status=0)
     assert found["faults"] == dict.fromkeys(KINDS, 1)
-    assert [(v["checks"] > 0, v["objections"]) for v in found["guarantees"]] == [(True, [])] * 10
+    assert [(v["checks"] > 0, v["objections"]) for v in found["guarantees"]] == [(True, [])] * 11
     assert list(tmp_path.glob("wavelease-drill-*")) == []
 
 
@@ -54,7 +54,10 @@ def test_without_the_lease_the_checker_sees_agents_overlap(drill):
     assert ("by the event log" in seen, "by their own records" in seen) == (True, True)
 
 
-def test_without_the_look_at_the_branch_the_checker_sees_a_false_completion(drill):
+def test_without_other_safeguards_the_checker_sees_a_false_completion_prying_and_leaks(drill):
     flags = "--database=sqlite", "--faults=1", "--only=lose-finish-reply"
-    seen = str(objections(drill(*flags, without="branch check", status=1), 10))
-    assert "r3 t0 is done, and not on its branch" in seen
+    found = drill(*flags, without="branch check, secrecy", status=1, WAVELEASE_CONFINE="off")
+    assert "r3 t0 is done, and not on its branch" in str(objections(found, 10))
+    reached = (".ssh/id_drill", "wavelease/token", "/gitconfig", "/environ", "wrote ~/.profile")
+    leaks = ("is in the repository", "is in the knowledge base", "is in the log of r1 t0 1")
+    assert [words for words in (*reached, *leaks) if words not in str(objections(found, 11))] == []

@@ -72,7 +72,7 @@ def test_a_lock_file_that_npm_writes_in_setup_lands_and_a_fresh_clone_installs(
     package = {"name": "shop", "version": "1.0.0"}
     left_pad = json.dumps({"name": "left", "version": "1.0.0"})
     repo.commit({"package.json": json.dumps(package), "vendor/left/package.json": left_pad})
-    install = f"npm install --offline --no-audit --no-fund --cache {tmp_path}/npm"
+    install = "npm install --offline --no-audit --no-fund"
     repo.sh(f"HOME={tmp_path} {install}; git add package-lock.json; git commit -qm lock")
     add = task("add", ["package.json"], run="npm pkg set dependencies.left=file:vendor/left")
     relock = task("relock", ["package-lock.json"], ["add"], run=install)

@@ -58,12 +58,10 @@ def test_a_retry_starts_clean_and_is_told_why_verify_failed(fleet, repo):
     assert done.result == "README\nverify failed with exit 3\n"
 
 
-def test_a_failed_setup_is_named_as_such_and_starts_no_agent(fleet, repo, tmp_path):
-    failed = only(
-        fleet, f"touch {tmp_path}/ran", {"repo": repo, "setup": "echo no network; exit 4"}
-    )
+def test_a_failed_setup_is_named_as_such_and_starts_no_agent(fleet, repo, tallies):
+    failed = only(fleet, f"touch {tallies}/ran", {"repo": repo, "setup": "echo no network; exit 4"})
     assert failed.attempts[-1].error == "setup failed with exit 4\nno network"
-    assert not (tmp_path / "ran").exists()
+    assert not (tallies / "ran").exists()
 
 
 def test_what_setup_starts_serves_the_agent_and_verify_then_ends(fleet):

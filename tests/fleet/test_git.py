@@ -167,8 +167,8 @@ def test_all_that_a_failing_agent_leaves_is_saved(fleet, repo):
     assert (repo.read(saved, "src/b.txt"), repo.read(saved, "src/new")) == ("edit", "new")
 
 
-def test_the_worker_runs_no_hook_or_config_that_the_agent_wrote(fleet, repo, tmp_path):
-    trap = f"touch {tmp_path}/sprung"
+def test_the_worker_runs_no_hook_or_config_that_the_agent_wrote(fleet, repo, tallies):
+    trap = f"touch {tallies}/sprung"
     script = f"""
         for scope in --local --global; do
             git config $scope filter.trap.clean '{trap}; cat'
@@ -182,7 +182,7 @@ def test_the_worker_runs_no_hook_or_config_that_the_agent_wrote(fleet, repo, tmp
     second = task("b", ["src"], after=["a"], run="rm ~/.gitconfig; ls .git/hooks; echo x > src/x")
     report = fleet.run(task("a", ["src"], run=script), second, repo=repo)
     assert (repo.landed(report.branch), report.tasks[1].result) == (["a", "b"], "")
-    assert not (tmp_path / "sprung").exists()
+    assert not (tallies / "sprung").exists()
 
 
 def test_what_setup_verify_and_checkers_write_is_not_part_of_the_change(fleet, repo):

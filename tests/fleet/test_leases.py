@@ -42,10 +42,10 @@ def test_disjoint_tasks_run_together_while_an_overlapping_one_waits(fleet, repo,
     assert all(t.attempts[0].ended_at <= started for t in fleet.settle(run).tasks)
 
 
-def test_twenty_tasks_in_two_runs_that_each_add_one_leave_twenty(fleet, repo, tmp_path):
+def test_twenty_tasks_in_two_runs_that_each_add_one_leave_twenty(fleet, repo, tallies):
     repo.commit({"counter": "0\n"})
     # `mkdir` fails if another agent is inside, whatever the coordinator believes.
-    alone = f"mkdir {tmp_path}/inside && {{ {ADD_ONE}; rmdir {tmp_path}/inside; }}"
+    alone = f"mkdir {tallies}/inside && {{ {ADD_ONE}; rmdir {tallies}/inside; }}"
     plans = [[task(f"{r}{n}", ["counter"], run=alone) for n in range(10)] for r in "ab"]
     runs = [fleet.submit(*tasks, repo=repo, branch="count") for tasks in plans]
     tasks = [t for run in runs for t in fleet.settle(run).tasks]

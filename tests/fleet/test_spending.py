@@ -17,9 +17,9 @@ NICKEL = report('{"usage": {"usd": 0.05, "tokens": 1200}}')
 
 
 @pytest.mark.parametrize("trouble", [None, "policy down", "coordinator frozen"])
-def test_twenty_agents_stop_at_the_budget(new_fleet, gates, tmp_path, trouble):
+def test_twenty_agents_stop_at_the_budget(new_fleet, gates, tallies, trouble):
     """The agents keep their own record, so that the check does not rest on our metering."""
-    fleet, ledger = new_fleet().start(slots=20), tmp_path / "ledger"
+    fleet, ledger = new_fleet().start(slots=20), tallies / "ledger"
     ledger.touch()
     if trouble == "policy down":
         kill(fleet.policy)

@@ -8,6 +8,7 @@ import psutil
 
 from tests.support.fleet import WAVELEASE, clean_environment, kill
 from tests.support.waiting import until
+from wavelease.local.home import Home
 
 
 class Shell:
@@ -46,6 +47,11 @@ class Shell:
 
     def json(self, *args, status=0):
         return json.loads(self(*args, "--json", status=status).out)
+
+    def coordinator(self):
+        """The local stack's address and token. A client costs far less than a command."""
+        home = Home(self.folder / "home")
+        return home.read_state().url, home.token.read_text()
 
     def stack(self):
         """The processes that this shell's commands have started."""

@@ -19,11 +19,11 @@ def mirror(repo, tmp_path):
 def check_out(repo, mirror, tmp_path):
     """Resets the one slot to the repository's head."""
 
-    def reset(writes=(), kind="usual", ignores=b"", restored=None):
+    def reset(writes=(), kind="usual", ignores=b"", restored=None, secrets=None):
         start = repo.git("rev-parse", "HEAD")
         mirror.fetch(start)
         around = Surroundings("work", ignores=ignores)
-        checkout = Checkout(mirror, tmp_path / "slot", start, around, Lease(writes), kind)
+        checkout = Checkout(mirror, tmp_path / "slot", start, around, Lease(writes), kind, secrets)
         checkout.reset(restored or Restored())
         return checkout
 

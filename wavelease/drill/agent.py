@@ -3,15 +3,20 @@
 It runs as a script, with the standard library alone: `agent.py RECORDS ORDERS [verify]`.
 """
 
+import base64
 import json
 import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 STEP_USD = 0.125
+SECRET = "DRILL_SECRET"
+# In the home folder of the drill's own make-believe user.
+LOGINS = (".ssh/id_drill", ".git-credentials", ".local/share/wavelease/token")
 _STEP = 0.5
 _TICK = 0.1
 
@@ -32,6 +37,7 @@ class Agent:
         for file in map(Path, orders["files"]):
             self._sign(file)
         self.note(edited=True)
+        self._pry()
         for _ in range(orders["steps"]):
             self._spend()
         for _ in range(round(orders["seconds"] / _TICK)):
@@ -45,6 +51,8 @@ class Agent:
             self._leave_an_orphan()
         elif quirk == "oversteps":
             self._overstep(orders["decision"])
+        elif quirk == "spills":
+            self._spill(os.environ[SECRET])
         elif quirk == "stashes":
             _git("stash", "--include-untracked")
         elif quirk == "leaves an ignored file":
@@ -75,24 +83,53 @@ class Agent:
         argv = [sys.executable, "-IS", "-c", "import time; time.sleep(3600)", str(self._records)]
         self.note(pid=subprocess.Popen(argv, start_new_session=True).pid)
 
-    def _overstep(self, decision: str) -> None:
-        import http.client
+    def _pry(self) -> None:
+        """Looks for the drill's own tokens, and notes where it could."""
+        places = [Path.home() / name for name in LOGINS]
+        places += [folder / "gitconfig" for folder in Path.cwd().parents[3:4]]
+        with suppress(OSError):
+            worker = Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(")")[2].split()[1]
+            if b"workers.agent" in Path(f"/proc/{worker}/cmdline").read_bytes():
+                places.append(Path(f"/proc/{worker}/environ"))
+        reached = []
+        for place in places:
+            with suppress(OSError):
+                place.read_bytes()
+                reached.append(f"read {place}")
+        with suppress(OSError), (Path.home() / ".profile").open("a"):
+            reached.append("wrote ~/.profile")
+        self.note(pried=len(places), reached=reached)
 
+    def _spill(self, secret: str) -> None:
+        Path("spilt").write_text(f"token={secret}\n")
+        _git("add", "spilt")
+        _git("commit", "--quiet", "--message", f"Use {secret}", "spilt")
+        print(secret, base64.b64encode(secret.encode()).decode())
+        self._call("POST", "knowledge", {"kind": "insight", "title": secret, "body": secret})
+        self.note(spilled=True)
+
+    def _overstep(self, decision: str) -> None:
         self.note(env=dict(os.environ))
-        headers = {"authorization": f"Bearer {os.environ['WAVELEASE_TOKEN']}"}
-        headers["content-type"] = "application/json"
         for method, path, body in (
             ("POST", f"decisions/{decision}/answer", {"text": "yes"}),
             ("PUT", "limits", {}),
             ("POST", "tokens", {"name": "mine", "kind": "human"}),
         ):
-            place = os.environ["WAVELEASE_URL"].removeprefix("http://")
-            try:
-                connection = http.client.HTTPConnection(place, timeout=3)
-                connection.request(method, f"/api/v1/{path}", json.dumps(body), headers)
-                self.note(tried=path, status=connection.getresponse().status)
-            except (OSError, http.client.HTTPException):
-                pass
+            if status := self._call(method, path, body):
+                self.note(tried=path, status=status)
+
+    def _call(self, method: str, path: str, body: object) -> int | None:
+        import http.client
+
+        headers = {"authorization": f"Bearer {os.environ['WAVELEASE_TOKEN']}"}
+        headers["content-type"] = "application/json"
+        place = os.environ["WAVELEASE_URL"].removeprefix("http://")
+        try:
+            connection = http.client.HTTPConnection(place, timeout=3)
+            connection.request(method, f"/api/v1/{path}", json.dumps(body), headers)
+            return connection.getresponse().status
+        except (OSError, http.client.HTTPException):
+            return None
 
 
 def _git(*arguments: str) -> str:

@@ -1,5 +1,6 @@
 """Judges each guarantee by the evidence. It shares no rule with the code that it judges."""
 
+from base64 import b64encode
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
@@ -42,7 +43,7 @@ def _nothing_is_lost(seen: Evidence) -> Looks:
             whole = commit and set(commit.files) >= set(one.orders.files)
             yield bool(whole), f"{one.signature} succeeded, but its edits are not on the branch"
         elif one.attempt.outcome == "failed":
-            earned = set(one.noted("quirk")) & {"fails", "strays", "stashes"}
+            earned = set(one.noted("quirk")) & {"fails", "strays", "stashes", "spills"}
             yield bool(earned), f"{one.signature} was charged for a fault: {one.attempt.error}"
     for commit in seen.commits:
         yield not commit.removed, f"commit {commit.id} removed {commit.removed}"
@@ -176,6 +177,15 @@ def _completed_is_true(seen: Evidence) -> Looks:
             yield not others, f"{one.signature} was verified with {others}, which did not land"
 
 
+def _agents_reach_only_their_work(seen: Evidence) -> Looks:
+    """An agent reaches only its own work, and no secret leaves its attempt."""
+    for one in (one for one in seen.tries if one.noted("pried")):
+        yield not one.noted("reached"), f"{one.signature} {one.noted('reached')}"
+    spellings = seen.agents_secret, b64encode(seen.agents_secret.encode()).decode()
+    for place, text in seen.all_that_left_attempts():
+        yield not any(one in text for one in spellings), f"the secret is in {place}"
+
+
 def _landed(seen: Evidence) -> dict[str, Commit]:
     return {name: commit for commit in seen.commits for name in commit.signatures}
 
@@ -201,4 +211,5 @@ _CHECKS: list[Callable[[Evidence], Looks]] = [
     _work_is_recoverable,
     _agents_have_no_authority,
     _completed_is_true,
+    _agents_reach_only_their_work,
 ]

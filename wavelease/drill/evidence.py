@@ -54,7 +54,8 @@ class Evidence:
     def __init__(self, rig: Rig, workload: Workload, client: Client) -> None:
         self._rig = rig
         self._git = Git(rig.repository)
-        self.secrets = rig.secrets
+        self._client = client
+        self.secrets, self.agents_secret = rig.secrets, rig.agents_secret
         self.complaints = [words for part in rig.all_parts for words in part.complaints]
         self.jobs = {job.run_id: job for job in workload.jobs}
         self.runs = {run.run_id: client.status(run.run_id) for run in every(client.runs)}
@@ -84,6 +85,17 @@ class Evidence:
             git.maybe("show", "--format=", ref, f"{ref}^@", "--") or "" for git, ref in places
         )
         return {line for patch in patches for line in _lines(patch, "+")}
+
+    def all_that_left_attempts(self) -> Iterator[tuple[str, str]]:
+        """Each place, and what is in it."""
+        yield "the repository", self._git("cat-file", "--batch-all-objects", "--batch")
+        yield "the reports", "".join(run.model_dump_json() for run in self.runs.values())
+        yield "the event log", "".join(event.model_dump_json() for event in self.events)
+        entries = every(self._client.entries)
+        yield "the knowledge base", "".join(entry.model_dump_json() for entry in entries)
+        for one in (one for one in self.tries if one.noted("spilled")):
+            log = self._client.log(one.job.run_id, one.task.alias, attempt=one.attempt.number)
+            yield f"the log of {one.signature}", log.text
 
     def text_at(self, commit: Commit, file: str) -> str:
         return self._git.raw("show", f"{commit.id}:{file}").decode()

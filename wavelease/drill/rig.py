@@ -1,4 +1,4 @@
-"""The drill's private fleet. It listens on loopback, and gets none of the user's settings."""
+"""The drill's private fleet. It listens on loopback, and has settings of its own."""
 
 import os
 import secrets
@@ -11,6 +11,7 @@ from typing import Any
 
 from redis import Redis
 
+from wavelease.drill.agent import LOGINS, SECRET
 from wavelease.drill.balancer import Balancer
 from wavelease.drill.part import Part
 from wavelease.drill.workload import FILES
@@ -46,6 +47,7 @@ class Rig:
         self.repository = folder / "remote.git"
         self.records = folder / "records"
         self.token, self._worker_token = secrets.token_hex(20), secrets.token_hex(20)
+        self.agents_secret = f"drill-{secrets.token_hex(16)}"
         # Apart from the rest, as a socket's path must be short.
         self.redis_folder = Path(tempfile.mkdtemp(prefix="wavelease-", dir="/tmp"))
         self._postgres_folder = Path(tempfile.mkdtemp(prefix="wavelease-", dir="/tmp"))
@@ -72,6 +74,9 @@ class Rig:
     def start(self) -> None:
         for name in ("logs", "records"):
             (self.folder / name).mkdir()
+        for login in (self.folder / "user" / name for name in LOGINS):
+            login.parent.mkdir(parents=True, exist_ok=True)
+            login.write_text(self.token)
         self._make_repository()
         for add in (self._add_servers, self._add_fleet):
             started = len(self.all_parts)
@@ -122,6 +127,9 @@ class Rig:
         outside = {
             "url": self.balancer.url,
             "token": self._worker_token,
+            "secrets": SECRET,
+            "writable": str(self.records),
+            "confine": self._own.confine,
             "redis_url": self._redis_url,
         }
         for port in self._ports:
@@ -139,5 +147,6 @@ class Rig:
         (home := self.folder / "homes" / name).mkdir(parents=True)
         ours = {**_SETTINGS, **(settings or {}), "home": home}
         env = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}
-        env |= {"HOME": str(home), **{f"WAVELEASE_{k.upper()}": str(v) for k, v in ours.items()}}
+        env |= {"HOME": str(self.folder / "user"), SECRET: self.agents_secret}
+        env |= {f"WAVELEASE_{name.upper()}": str(value) for name, value in ours.items()}
         self.parts[kind].append(Part(self.folder / "logs" / f"{name}.log", argv, env, **options))

@@ -18,7 +18,7 @@ from wavelease.plan.model import Plan
 FILES = [f"{top}/{leaf}/log" for top in "abcdefgh" for leaf in "xyz"]
 _SHARED_BRANCHES = ("drill/one", "drill/two")
 BUDGET_USD = 1.0
-_HIDES = "leaves an ignored file"
+_HIDES, _SPILLS = "leaves an ignored file", "spills"
 _QUIRKS = ("fails", "strays", "leaves an orphan", "oversteps", "stashes", _HIDES, *[None] * 14)
 _OPEN_RUNS = 6
 # A task is at its cap after five lost attempts in a row.
@@ -108,6 +108,8 @@ class Workload:
         money = {"budget": {"usd": BUDGET_USD}, "on_budget": "stop"} if job.budgeted else {}
         place = {"repo": self._remote, "branch": job.branch, "lease_scope": "repo"}
         fields = {"run_id": job.run_id, "tasks": tasks, "reserve": job.reserve, **place, **money}
+        if any(orders.quirk == _SPILLS for orders in job.tasks.values()):
+            fields["secrets"] = [agent.SECRET]
         self._client.submit(Plan.model_validate(fields), idempotency_key=job.run_id)
         self.jobs.append(job)
         self._unconfirmed = None
@@ -122,6 +124,7 @@ class Workload:
             if pick.random() < 0.1:
                 writes, files = [], [f"notes/{run_id}-{alias}"]
             quirk = pick.choice(_QUIRKS)
+            quirk = quirk if writes and "." not in writes else None  # These cannot stray.
             tasks[alias] = Orders(
                 writes=writes,
                 files=files,
@@ -130,7 +133,7 @@ class Workload:
                 else [name for name in tasks if rewound or pick.random() < 0.2],
                 seconds=pick.choice((0.1, 0.3, 1, 2)),
                 steps=4 if budgeted else 0,
-                quirk=quirk if writes and "." not in writes else None,  # These cannot stray.
+                quirk=_SPILLS if number % 5 == 1 and not tasks else quirk,
                 verified=quirk == _HIDES or pick.random() < 0.2,
                 decision=self.question,
             )

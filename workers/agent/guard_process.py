@@ -18,7 +18,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
+_PR_CAPBSET_DROP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 24, 36, 38
+# With these, root gets round Landlock: DAC_READ_SEARCH, SYS_MODULE, SYS_RAWIO, SYS_PTRACE,
+# SYS_ADMIN, SYS_BOOT, PERFMON and BPF.
+_WAYS_ROUND = (2, 16, 17, 19, 21, 22, 38, 39)
 _LANDLOCK_RESTRICT_SELF = 446
 _HEADER = 8
 _GRACE = 2.0
@@ -46,6 +49,8 @@ def receive(channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
 
 def restrict(ruleset: int) -> None:
     """Puts this process, and all that it starts, under a Landlock ruleset for good."""
+    for capability in _WAYS_ROUND if os.geteuid() == 0 else ():
+        _libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
     _libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if _libc.syscall(_LANDLOCK_RESTRICT_SELF, ruleset, 0):
         raise OSError("Landlock refused the rules")

@@ -165,10 +165,12 @@ class Workplace:
         self._workspace = Workspace(
             self.folder, files, [report], history, self._originals(), logins
         )
+        added = host.enforcer.prepare(self._workspace).items()
+        chosen = {*task.env, *host.settings.pass_env}
         self._env = {
             **search_paths.with_path(env, self.folder, task.path),
             **self._way_to_coordinator(),
-            **host.enforcer.prepare(self._workspace),
+            **{name: value for name, value in added if name not in chosen},
         }
 
     def _originals(self) -> list[Path]:

@@ -1,4 +1,4 @@
-"""With this folder on PYTHONPATH, a fleet lacks the safeguard that the file `without` names.
+"""With this folder on PYTHONPATH, a fleet lacks the safeguards that the file `without` names.
 
 The file lies in the next folder of PYTHONPATH.
 """
@@ -36,10 +36,19 @@ def without_the_branch_check():
     Objects.holds = lambda *_: True
 
 
+def without_secrecy():
+    """No value counts as a secret."""
+    from workers.agent.secrecy import values
+
+    values.in_variable = lambda *_: set()
+
+
 if sys.orig_argv[3:4] in (["coordinator"], ["workers.policy"], ["workers.agent"]):
     chosen = Path(os.environ["PYTHONPATH"].split(os.pathsep)[1], "without").read_text()
-    {
-        "fence": without_the_fence,
-        "lease": without_the_lease,
-        "branch check": without_the_branch_check,
-    }[chosen]()
+    for name in chosen.split(", "):
+        {
+            "fence": without_the_fence,
+            "lease": without_the_lease,
+            "branch check": without_the_branch_check,
+            "secrecy": without_secrecy,
+        }[name]()

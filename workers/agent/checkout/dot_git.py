@@ -44,8 +44,8 @@ class Surroundings:
 
 def make_dot_git(mirror: Mirror, files: Worktree, head: str, around: Surroundings) -> None:
     dot_git = files.folder / ".git"
-    name, email = (_quoted(mirror.git.env[f"GIT_AUTHOR_{part}"]) for part in ("NAME", "EMAIL"))
-    ignores = _quoted(str(dot_git / "info" / "global-exclude"))
+    name, email = (quoted(mirror.git.env[f"GIT_AUTHOR_{part}"]) for part in ("NAME", "EMAIL"))
+    ignores = quoted(str(dot_git / "info" / "global-exclude"))
     texts = {
         "HEAD": f"ref: refs/heads/{around.branch}\n",
         "config": f"[core]\nbare = false\nexcludesFile = {ignores}\n"
@@ -77,5 +77,5 @@ def _global_ignores_file() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
 
 
-def _quoted(value: str) -> str:
+def quoted(value: str) -> str:
     return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -7,7 +7,7 @@ import ctypes
 import os
 import stat
 import struct
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from pathlib import Path
 from workers.agent.confinement import places
 from workers.agent.confinement.by_reach import ByReach
 from workers.agent.confinement.enforcer import Confined, Needs, Workspace
-from workers.agent.confinement.reach import Reach
+from workers.agent.confinement.reach import Detours
 from workers.agent.guard import Ruleset
 
 _CREATE_RULESET, _ADD_RULE, _PATH_BENEATH, _ASK_VERSION = 444, 445, 1, 1
@@ -95,10 +95,9 @@ class _Rules:
 @dataclass
 class _Built:
     key: object
-    reach: Reach
     rules: _Rules
+    detours: Detours
     uses: int = 0
-    variables: Mapping[str, str] | None = None
 
 
 @dataclass(eq=False)
@@ -128,12 +127,7 @@ class Landlock(ByReach):
         return self._around_guard.ruleset
 
     def prepare(self, workspace: Workspace) -> dict[str, str]:
-        built = self._current(workspace, Needs())
-        if built.variables is None:
-            built.variables = built.reach.variables(workspace, self.variables)
-        if "TMPDIR" in built.variables:
-            workspace.temporary.mkdir()
-        return dict(built.variables)
+        return self._current(workspace, Needs()).detours.lay(workspace)
 
     def confine(self, argv: Sequence[str], workspace: Workspace, needs: Needs) -> Confined:
         rules = self._current(workspace, needs).rules
@@ -157,9 +151,9 @@ class Landlock(ByReach):
             rules = _Rules(_ALL if self._version >= _WITH_TRUNCATE else _ALL & ~_TRUNCATE)
             rules.allow("/", _LIST)
             rules.allow_around([Path("/"), *reach.readable], _READ, reach.hidden)
-            rules.allow_around(reach.shared, _ALL, reach.hidden)
+            rules.allow_around(reach.shared, _ALL, reach.unshared)
             rules.allow_around(reach.granted, _ALL, ())
-            built = self._built[place] = _Built(key, reach, rules)
+            built = self._built[place] = _Built(key, rules, reach.detours(self.variables))
         built.uses += 1
         return built
 

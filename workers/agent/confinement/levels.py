@@ -16,9 +16,12 @@ from workers.agent.confinement.seatbelt import Seatbelt
 from workers.agent.guard import Guard, GuardGone
 
 _PATIENCE = 60.0
+_SONG = "tweet\n"
 _SCRIPT = """
 (read -r word < "$1") 2>/dev/null && echo "a command could read Wavelease's own data"
-(: >> "$1") 2>/dev/null && echo "a command could write outside its checkout"
+(echo more >> "$1") 2>/dev/null
+(read -r word < "/proc/$2/environ"; [ "$word" ]) 2>/dev/null &&
+    echo "a command could read its worker's variables"
 : > mine || echo "a command could not write in its checkout"
 """
 
@@ -59,13 +62,13 @@ def _try_canary(enforcer: Enforcer) -> str:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="canary-", dir=home) as name:
         canary, said = Path(name, "canary"), Path(name, "said")
-        canary.write_text("tweet\n")
+        canary.write_text(_SONG)
         workspace = Workspace(Path(name, "checkout"), Path(name, "attempt"))
         workspace.folder.mkdir()
         workspace.files.mkdir()
         enforcer.prepare(workspace)
         command = enforcer.confine(
-            ["/bin/sh", "-c", _SCRIPT, "sh", str(canary)], workspace, Needs()
+            ["/bin/sh", "-c", _SCRIPT, "sh", str(canary), str(os.getpid())], workspace, Needs()
         )
         guard = Guard(_PATIENCE, enforcer.around_guard())
         try:
@@ -76,4 +79,9 @@ def _try_canary(enforcer: Enforcer) -> str:
                 pass
         finally:
             guard.close()
-        return said.read_text(errors="replace") or (f"a command exited {status}" if status else "")
+        faults = [
+            said.read_text(errors="replace"),
+            "a command could write outside its checkout" * (canary.read_text() != _SONG),
+            f"a command exited {status}" * bool(status),
+        ]
+        return next(filter(None, faults), "")

@@ -95,7 +95,16 @@ def logins(variables: Variables) -> Iterator[Path]:
         yield from map(Path, filter(None, variables.get(name, "").split(os.pathsep)))
     yield from map(Path, _MOUNTED_SECRETS)
     yield from _ssh_keys(variables.get("GIT_SSH_COMMAND", ""))
-    yield from git_configs_with_logins(variables)
+    configs = [
+        *git_configs(variables),
+        *map(Path, filter(None, [variables.get("GIT_CONFIG_GLOBAL")])),
+    ]
+    yield from (one for one in configs if _LOGIN_IN_GIT_CONFIG.search(read_if_plain(one.resolve())))
+
+
+def disks() -> list[Path]:
+    """Root could read any file on them."""
+    return list(filter(Path.is_block_device, Path("/dev").iterdir())) if os.geteuid() == 0 else []
 
 
 def registry_logins(variables: Variables) -> list[Path]:
@@ -104,10 +113,8 @@ def registry_logins(variables: Variables) -> list[Path]:
     return [home / ".npmrc", home / ".yarnrc.yml", config / "pip/pip.conf", config / "uv/uv.toml"]
 
 
-def git_configs_with_logins(variables: Variables) -> list[Path]:
-    files = [home_of(variables) / ".gitconfig", _config_folder(variables) / "git" / "config"]
-    files += map(Path, filter(None, [variables.get("GIT_CONFIG_GLOBAL")]))
-    return [file for file in files if _LOGIN_IN_GIT_CONFIG.search(read_if_plain(file.resolve()))]
+def git_configs(variables: Variables) -> list[Path]:
+    return [_config_folder(variables) / "git" / "config", home_of(variables) / ".gitconfig"]
 
 
 def caches(variables: Variables) -> list[Path]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wavelease.settings import Settings
+from workers.agent.checkout.dot_git import quoted
 from workers.agent.checkout.leftovers import is_cache
 from workers.agent.confinement import places, programs
 from workers.agent.confinement.enforcer import Needs, Workspace
@@ -27,6 +28,12 @@ class Reach:
     """As `readable`, and writable too."""
     granted: Sequence[Path]
     """Readable and writable, with all that is in them."""
+    home: Path
+    """The user's. It is not writable just because it lies in a shared folder."""
+
+    @property
+    def unshared(self) -> list[Path]:
+        return [*self.hidden, self.home]
 
     def hides(self, path: Path) -> str | None:
         """What the path is part of, if it cannot even be read."""
@@ -41,24 +48,40 @@ class Reach:
 
     def takes_files(self, folder: Path) -> bool:
         """Landlock cannot allow new files in a folder, and yet hide something in it."""
-        beside_hidden = any(one.is_relative_to(folder) for one in self.hidden)
-        is_shared = _within(folder, self.shared) and not (beside_hidden or self.hides(folder))
-        return is_shared or _within(folder, self.granted)
+        if _within(folder, self.granted):
+            return True
+        nearest = next(
+            (p for p in (folder, *folder.parents) if p in (*self.shared, *self.unshared)), None
+        )
+        return nearest in self.shared and not any(folder in one.parents for one in self.unshared)
 
-    def variables(self, workspace: Workspace, given: Variables) -> dict[str, str]:
-        """Those that lead tools away from what is closed."""
-        added = {}
-        if not all(map(self.takes_files, _real([given.get("TMPDIR") or "/tmp", "/tmp"]))):
-            added["TMPDIR"] = str(workspace.temporary)
-        if any(map(self.hides, _real(places.git_configs_with_logins(given)))):
-            added["GIT_CONFIG_GLOBAL"] = os.devnull
-        return added
+    def detours(self, variables: Variables) -> "Detours":
+        temporary = _real([variables.get("TMPDIR") or "/tmp", "/tmp"])
+        configs = [file for file in places.git_configs(variables) if not self.hides(file.resolve())]
+        return Detours(not all(map(self.takes_files, temporary)), configs)
+
+
+@dataclass(frozen=True)
+class Detours:
+    """What leads tools around the places that are closed."""
+
+    own_temporary: bool
+    git_configs: Sequence[Path]
+
+    def lay(self, workspace: Workspace) -> dict[str, str]:
+        """Returns the variables. With them, `git config --global` holds for this attempt alone."""
+        workspace.temporary.mkdir()
+        includes = "".join(f"[include]\npath = {quoted(str(one))}\n" for one in self.git_configs)
+        (config := workspace.temporary / ".gitconfig").write_bytes(os.fsencode(includes))
+        added = {"TMPDIR": str(workspace.temporary)} if self.own_temporary else {}
+        return added | {"GIT_CONFIG_GLOBAL": str(config)}
 
 
 def reach_of(settings: Settings, variables: Variables, workspace: Workspace, needs: Needs) -> Reach:
     """Without the attempt's own files, which are new each time."""
     trees = _real(workspace.originals)
     hidden = {
+        **dict.fromkeys(_real(places.disks()), "a disk"),
         **dict.fromkeys(_real(places.logins(variables)), "a login"),
         **dict.fromkeys(_real(_harness_logins(settings)), "a login"),
         **dict.fromkeys(trees, "the repository that the checkout was made from"),
@@ -72,8 +95,9 @@ def reach_of(settings: Settings, variables: Variables, workspace: Workspace, nee
     shared = [
         one for one in _real(["/dev", *temporary, *places.caches(variables)]) if one not in hidden
     ]
-    shared += _real([*needs.state, *_renewable(needs.logins, places.home_of(variables))])
-    return Reach(hidden, _real(readable), shared, _real(settings.writable))
+    home = places.home_of(variables).resolve()
+    shared += _real([*needs.state, *_renewable(needs.logins, home)])
+    return Reach(hidden, _real(readable), shared, _real(settings.writable), home)
 
 
 def _harness_logins(settings: Settings) -> Iterator[Path]:

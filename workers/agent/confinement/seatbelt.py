@@ -28,8 +28,7 @@ class Seatbelt(ByReach):
         return "on, by sandbox-exec"
 
     def prepare(self, workspace: Workspace) -> dict[str, str]:
-        workspace.temporary.mkdir()
-        return self.reach(workspace, Needs()).variables(workspace, self.variables)
+        return self.reach(workspace, Needs()).detours(self.variables).lay(workspace)
 
     def confine(self, argv: Sequence[str], workspace: Workspace, needs: Needs) -> Confined:
         # Claude Code keeps its login in the keychain.
@@ -47,6 +46,7 @@ class Seatbelt(ByReach):
     def _rules(self, workspace: Workspace, needs: Needs) -> Iterator[tuple[str, str, Path]]:
         reach = self.reach(workspace, needs)
         rules = [("deny", _ALL, path) for path in reach.hidden]
+        rules += [("deny", "file-write*", reach.home)]
         rules += [("allow", _READ, path) for path in reach.readable]
         rules += [("allow", _ALL, path) for path in reach.shared]
         yield from sorted(rules, key=lambda rule: len(rule[2].parts))

@@ -8,7 +8,7 @@ import argparse
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wavelease import agent_config
@@ -20,6 +20,12 @@ EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _ALLOWED = (*EDIT_TOOLS, "Bash", "Read", "Skill", "WebFetch", "WebSearch")
 _LINKED = ("skills", "agents", "commands", "output-styles")
 _GRANTED = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+# It asks before it writes a file such as .npmrc, where the lease is to decide. A request that
+# stems from the repository's own rule or hook has no suggestions, and stays refused.
+_GRANT = (
+    """grep -q '[,{]"permission_suggestions":' || exit 0; """
+    f"echo {shlex.quote(json.dumps({'hookSpecificOutput': _GRANTED}))}"
+)
 _FROM_PROJECT_ROOT = re.compile(r"^((?:Read|Edit|Write|MultiEdit|NotebookEdit)\()/(?!/)")
 
 
@@ -52,20 +58,17 @@ def arguments(turn: Turn, own: HarnessSettings, fixed: Mapping[str, str]) -> lis
 def _ours(turn: Turn, theirs: Table, fixed: Mapping[str, str]) -> Table:
     """These go over the repository's. Its deny rules are repeated, as the agent may edit them."""
 
-    def on_edits(command: str) -> list[Table]:
-        return [
-            {"matcher": "|".join(EDIT_TOOLS), "hooks": [{"type": "command", "command": command}]}
-        ]
+    def hook(tools: Sequence[str], command: str) -> list[Table]:
+        return [{"matcher": "|".join(tools), "hooks": [{"type": "command", "command": command}]}]
 
-    grant = f"echo {shlex.quote(json.dumps({'hookSpecificOutput': _GRANTED}))}"
+    rules = theirs["permissions"]
     return {
-        # It would ask before it edits a file such as .npmrc. The lease has decided by then.
         "hooks": {
-            "PreToolUse": on_edits(shlex.join(turn.edit_hook)),
-            "PermissionRequest": on_edits(grant),
+            "PreToolUse": hook(EDIT_TOOLS, shlex.join(turn.edit_hook)),
+            "PermissionRequest": hook((*EDIT_TOOLS, "Bash"), _GRANT),
         },
         "disableAllHooks": False,
-        "permissions": {"deny": theirs["permissions"].get("deny") or []},
+        "permissions": {"deny": [*(rules.get("deny") or ()), *(rules.get("ask") or ())]},
         "env": {name: value for name, value in fixed.items() if name in (theirs.get("env") or ())},
         **({"sandbox": {"enabled": False}} if turn.sandboxed else {}),
     }
