@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks import crowd, footprint, landing, scale, scheduling, side_by_side
+from benchmarks import confinement, crowd, footprint, landing, scale, scheduling, side_by_side
 
 BENCHMARKS = {
     measure.__name__.replace("_", "-"): measure
@@ -17,6 +17,7 @@ BENCHMARKS = {
         scale.leases,
         scale.history,
         crowd.crowd,
+        confinement.confinement,
         footprint.memory,
         footprint.start_up,
     )

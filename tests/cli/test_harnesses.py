@@ -66,7 +66,9 @@ def test_doctor_says_what_it_found_and_who_pays(shell):
     assert "claude is not signed in" in found
     assert "the default; who pays: billed by use, through OPENAI_API_KEY" in found
     assert "no-such is not installed" in found
-    found = shell("doctor", CLAUDE_CODE_OAUTH_TOKEN="dummy").out
+    assert "on, by Landlock" in found
+    found = shell("doctor", CLAUDE_CODE_OAUTH_TOKEN="dummy", WAVELEASE_CONFINE="off").out
+    assert "off: agents can read and write all that you can" in found
     assert "the subscription in CLAUDE_CODE_OAUTH_TOKEN; its dollars are notional" in found
 
 

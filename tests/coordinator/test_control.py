@@ -83,3 +83,10 @@ def test_each_change_is_logged_in_order(desk):
     desk.complete("a")
     kinds = [kind for _, kind in desk.history(run)]
     assert kinds == ["run.submitted", "task.running", "task.done", "run.completed"]
+
+
+def test_an_interruption_does_not_turn_a_pause_by_hand_into_one_that_waiting_lifts(desk):
+    run = desk.submit(task("a"))
+    reasons = [desk.do(control.pause, run, how).pause_reason for how in (True, False, True)]
+    assert reasons == ["interrupted", "manual", "manual"]
+    assert desk.do(control.resume, run).status == "running"

@@ -4,10 +4,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import select, text
 
 from coordinator.backend import Backend
-from coordinator.runs import finish, jobs, landings, logs
+from coordinator.runs import control, finish, jobs, landings, logs
 from coordinator.store import backups, schema
 from coordinator.store.database import Database
 from coordinator.store.tables import Job, JobKind
@@ -34,8 +34,13 @@ def fill_as_released(database, file):
 def test_a_database_of_revision_0003_goes_on(database_url, redis, tmp_path):
     with closing(Backend(Settings(database_url=database_url, redis_url=redis.url))) as backend:
         fill_as_released(backend.database, tmp_path / "released.db")
+        with backend.database.write() as session:
+            pause = "status = 'paused', pause_reason = 'manual', paused_by_hand = true"
+            session.execute(text(f"UPDATE runs SET {pause} WHERE run_id = 'open'"))
         schema.upgrade(backend.database)
         desk = Desk(backend, redis)
+        assert desk.do(control.pause, "open", True).pause_reason == "manual"
+        desk.do(control.resume, "open")
 
         over = desk.report("over")
         assert (over.goal, over.caveats[0].details) == ("Tidy é", ["P1: Too slow"])

@@ -2,10 +2,14 @@
 
 import pytest
 
+from tests.agents import configured
 from tests.support.desk import task
 from wavelease import Plan
+from wavelease.plan import found_config
 from wavelease.plan.analysis import analyse
 from wavelease.plan.mermaid import flowchart
+from wavelease.repository import files_in
+from wavelease.settings import Settings
 
 FILES = ["src/api/a.py", "src/web/b.py", "CHANGELOG.md"]
 MODEL = {"run": None, "description": "Do it"}
@@ -71,3 +75,20 @@ def test_a_file_with_no_suffix_is_not_taken_for_a_folder():
 def test_a_label_is_not_markdown():
     drawn = flowchart(Plan(tasks=[task("1. my_pkg/__init__.py", ["a"])]), [])
     assert '"1#46; my_pkg/#95;#95;init#95;#95;.py"' in drawn
+
+
+def test_it_lists_what_models_get_from_the_repository_and_warns_of_what_is_wrong(repo):
+    repo.commit({**configured.FILES, ".codex/hooks.json": "{oops"})
+    (repo.path / ".mcp.json").write_text("not committed")
+    plan = Plan(repo=str(repo), tasks=[task("a", mcp=["docs", "dogs"], **MODEL)])
+    found, warnings = found_config.find(plan, files_in(plan.repo), Settings())
+    assert {"CLAUDE.md", "lib/CLAUDE.md", ".claude/rules/tests.md"} < set(found["instructions"])
+    assert (found["MCP servers"], found["subagents"]) == (["docs", "tickets"], ["subagent"])
+    assert ("skill" in found["skills"], found["hooks"]) == (True, ["UserPromptSubmit"])
+    assert found["deny rules"] == ["Bash(sh publish.sh:*)", "Read(/private/**)"]
+    assert [one.split()[:3] for one in warnings] == [
+        [".codex/hooks.json", "cannot", "be"],
+        ["`mcp`", "names", "dogs,"],
+    ]
+    plan.project_config = False
+    assert found_config.find(plan, files_in(plan.repo), Settings())[0] == {}

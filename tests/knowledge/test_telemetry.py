@@ -186,6 +186,9 @@ def test_what_is_learned_outside_a_repository_reaches_none(served, desk, repo, t
     door = served.bridge(tmp_path / "plain")
     at = {"session_id": door.log_session_start(worktree_name="w")["session_id"]}
     door.log_insight(**at, **INSIGHT, title="Ours", file_patterns=["db"])
+    over_http = served.door()
+    at = {"session_id": over_http.log_session_start(worktree_name="w")["session_id"]}
+    over_http.log_insight(**at, **INSIGHT, title="From nowhere", file_patterns=["db"])
     desk.submit(task("db"), repo=repo)
     assert desk.claim("db").context.notes == []
     assert "Ours" in door.query_knowledge()

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -42,10 +41,8 @@ def clean_environment(folder, **settings):
 
 
 class Fleet:
-    def __init__(self, folder, database_url, redis=None, forks=True, **settings):
-        """Unless it `forks`, each part is a new Python, at seconds of processor time."""
+    def __init__(self, folder, database_url, redis=None, **settings):
         self.folder = folder
-        self._forks = forks
         self.redis = redis or RedisServer()
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -89,16 +86,9 @@ class Fleet:
         return process
 
     def spawn(self, *args, **env):
-        log, env = self.folder / f"{args[0]}-{len(self._processes)}.log", self.env | env
-        if self._forks:
-            process = Forked(args, env, self.folder, log)
-        else:
-            with log.open("w") as output:
-                process = subprocess.Popen(
-                    [WAVELEASE, *args], env=env, cwd=self.folder, stdout=output, stderr=output
-                )
-        self._processes.append(process)
-        return process
+        log = self.folder / f"{args[0]}-{len(self._processes)}.log"
+        self._processes.append(Forked(args, self.env | env, self.folder, log))
+        return self._processes[-1]
 
     def submit(self, *tasks, **options):
         plan = json.loads(json.dumps({"tasks": tasks, **options}, default=str))

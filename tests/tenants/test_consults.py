@@ -14,6 +14,7 @@ from coordinator.decisions import inbox
 from coordinator.delivery import control as delivering
 from coordinator.hosted import interruptions
 from coordinator.initiatives import control, summaries
+from coordinator.knowledge import entries
 from coordinator.knowledge import usage as knowledge_usage
 from coordinator.paging import Window
 from coordinator.policy import extensions
@@ -216,6 +217,20 @@ def test_a_consult_is_as_high_as_what_it_was_told_and_every_secret_read_is_audit
     reads = [e.message for e in events if (e.kind, e.actor) == ("secret.read", "human:member")]
     assert reads == [f"run {consult}, masked"] * 2 + [f"run {consult}"]
     assert any("entry 1 of the knowledge base" in event.message for event in events)
+
+
+def test_raising_a_page_raises_the_consults_that_were_told_it_or_their_answers(desk):
+    before, _ = consulted(desk, question="Anything?")
+    page = add(desk, "Blocking the merger")
+    (quoting, _), (later, _) = consulted(desk), consulted(desk, question="Why so?")
+    anothers, _ = consulted(desk, who=MEMBER, question="Anything?")
+    desk.do(entries.classify, page, Level.CONFIDENTIAL)
+    levels = [desk.do(log.get, one).level for one in (before, quoting, later, anothers)]
+    assert levels == ["UNCLASSIFIED", "CONFIDENTIAL", "CONFIDENTIAL", "UNCLASSIFIED"]
+    with pytest.raises(WaveleaseError, match="is CONFIDENTIAL"):
+        desk.do(log.get, quoting, who=MEMBER)
+    desk.do(entries.classify, page, Level.UNCLASSIFIED)
+    assert desk.do(log.get, quoting).level == "CONFIDENTIAL"
 
 
 def test_a_look_at_a_secret_runs_delivery_steps_is_audited(desk):

@@ -84,6 +84,17 @@ def test_a_tenant_is_kept_to_its_repositories_and_cannot_change_that(desk, repo)
     assert desk.do(submit.submit, hosted, who=admin).status == "running"
 
 
+def test_a_new_tenant_may_use_none_of_the_fleets_logins(desk, repo, git_daemon):
+    repo.commit({".wavelease/agents.yaml": "agents: {private: {role: checker}}"})
+    desk.do(tenants.put, TenantRequest(name="team"))
+    member, url = Principal("team", "human", "member"), git_daemon(repo)
+    with pytest.raises(WaveleaseError, match="wavelease tenant set team --repo URL"):
+        desk.do(submit.submit, Plan(repo=url, tasks=[task("a")]), who=member)
+    hosted = Plan(repo=url, dispatch="host", tasks=[task("a")])
+    assert "could not be looked for" in str(desk.do(submit.submit, hosted, who=member).warnings)
+    assert desk.do(submit.submit, hosted).warnings == []
+
+
 @pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
 def test_the_policy_leaves_a_claim_its_index(desk):
     desk.submit(*(task(f"t{number}", []) for number in range(200)))

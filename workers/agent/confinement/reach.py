@@ -91,13 +91,18 @@ def reach_of(settings: Settings, variables: Variables, workspace: Workspace, nee
     readable = [*settings.sandbox_paths, *tools, *programs.our_helpers()]
     readable += programs.certificates(variables)
     readable += [folder for tree in trees for folder in _dependencies(tree, variables)]
-    temporary = [*_TEMPORARY, variables.get("TMPDIR") or "/tmp"]
-    shared = [
-        one for one in _real(["/dev", *temporary, *places.caches(variables)]) if one not in hidden
-    ]
+    shared = [one for one in _shared(variables) if one not in hidden]
     home = places.home_of(variables).resolve()
     shared += _real([*needs.state, *_renewable(needs.logins, home)])
     return Reach(hidden, _real(readable), shared, _real(settings.writable), home)
+
+
+def _shared(variables: Variables) -> list[Path]:
+    """One that lies in another is not followed if it is a link: an agent may have made that."""
+    named = [*map(Path, ("/dev", *_TEMPORARY, variables.get("TMPDIR") or "/tmp"))]
+    named += places.caches(variables)
+    nested = {one for one in named if not set(one.parents).isdisjoint(named)}
+    return _real(one for one in named if one not in nested or one.resolve() == one)
 
 
 def _harness_logins(settings: Settings) -> Iterator[Path]:
