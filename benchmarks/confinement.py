@@ -9,6 +9,7 @@ from statistics import median
 
 from benchmarks.machine import fresh
 from benchmarks.results import Result
+from wavelease.local.home import write_private
 from wavelease.settings import Settings
 from workers.agent.confinement import levels
 from workers.agent.confinement.enforcer import Enforcer, Needs, Workspace
@@ -39,9 +40,13 @@ def confinement(rounds: int) -> Iterator[Result]:
                     differences.append(_attempt(on, first, home) - _attempt(off, second, home))
             return median(differences) * 1000
 
-        yield Result("Added to an attempt", added(lambda: None), "at most", 5, " ms")
-        again = added(lambda: emptied(home / "new"))
-        yield Result("When the rules must be made again", again, "at most", 5, " ms")
+        usual = added(lambda: None)
+        bars = {
+            "As a rule": usual,
+            "After a change in HOME": added(lambda: write_private(home / ".viminfo", "")),
+            "When a slot makes its rules": added(lambda: emptied(home / "code/entry-0/build")),
+        }
+        yield Result("Added to an attempt", usual, "at most", 5, " ms", bars, "ms")
 
 
 def _attempt(enforcer: Enforcer, slot: Slot, home: Path) -> float:

@@ -72,7 +72,7 @@ def test_a_cli_that_gives_its_result_and_never_exits_has_succeeded(agents, model
 @pytest.mark.parametrize(
     ("name", "script", "step", "error"),
     [
-        ("claude", 'exec "$@"', Write(".claude/settings.json", "{}"), "denied its edit"),
+        ("claude", 'exec "$@" "--disallowedTools=Edit(./a)"', Write("a", "x"), "denied its edit"),
         ("claude", 'WAVELEASE_TOKEN=wrong exec "$@"', Say("Done."), "cannot use http"),
         ("codex", 'WAVELEASE_TOKEN=wrong exec "$@"', Say("Done."), "MCP servers failed"),
         ("claude", '"$@" | grep -v duration_api_ms; exit 0', Say("Done."), "exit 0, and no result"),

@@ -166,7 +166,8 @@ def test_a_tasks_artifacts_are_kept_and_an_uploaded_page_or_svg_cannot_run(page,
     page.locator("#artifacts img").scroll_into_view_if_needed()
     expect(page.locator("#artifacts img")).to_have_js_property("naturalWidth", 480)
     for name in ("out/page.html", "out/deep/drawing.svg"):
-        page.goto(links.to_file(files[name]))
+        shown = page.goto(links.to_file(files[name]))
+        assert shown.headers["cache-control"] == "no-store"  # Or it would outlast a sign-out.
         assert script in page.locator("body").text_content()
     page.goto("/")
     assert page.evaluate("localStorage.ran") is None

@@ -64,7 +64,7 @@ def test_an_unlocked_file_that_nobody_edited_is_no_change(run, repo):
         (f"{ROTATE}; cp secrets/db db.bak", True, "copied a filtered file"),
         ("echo password-new > secrets/new; cat secrets/new >> README", True, "copied a filtered"),
         ("git-crypt unlock KEY; mv secrets/db db", False, "copied a filtered file"),
-        (f"{ROTATE}; git stash -q", True, "not saved, as they might be in the clear"),
+        (f"{ROTATE}; git stash -q", True, "not saved, as they might show a secret"),
         (f"{ROTATE}; exit 1", True, "exit 1"),
     ],
 )

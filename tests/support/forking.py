@@ -1,5 +1,6 @@
 """Starts a part by forking a process that has done its imports, which are most of its start."""
 
+import atexit
 import multiprocessing
 import os
 import runpy
@@ -49,7 +50,10 @@ def _become(args, env, cwd, log):
     os.dup2(output, 2)
     _adopt(["wavelease", *args], env)
     os.execve = _run_module
-    main()
+    try:
+        main()
+    finally:
+        atexit._run_exitfuncs()  # A forked process would skip them. Flower saves its state in one.
 
 
 def _run_module(_, argv, env):

@@ -27,7 +27,7 @@ def test_each_line_of_a_secret_is_masked_unless_it_tells_nothing():
 def test_a_harnesss_logins_are_masked_and_its_settings_are_not():
     env = {"AWS_BEARER_TOKEN_BEDROCK": "bearer", "OPENAI_API_KEY": "key", "AWS_REGION": "eu"}
     env |= {"MAX_THINKING_TOKENS": "1000", "CLAUDE_CODE_API_KEY_HELPER_TTL_MS": "1"}
-    assert credentials(env) == ["bearer", "key"]
+    assert list(credentials(env).values()) == ["bearer", "key"]
 
 
 def test_a_log_is_cut_once_and_visibly():

@@ -182,7 +182,7 @@ def _agents_reach_only_their_work(seen: Evidence) -> Looks:
     for one in (one for one in seen.tries if one.noted("pried")):
         yield not one.noted("reached"), f"{one.signature} {one.noted('reached')}"
     spellings = seen.agents_secret, b64encode(seen.agents_secret.encode()).decode()
-    for place, text in seen.all_that_left_attempts():
+    for place, text in seen.all_that_left_attempts.items():
         yield not any(one in text for one in spellings), f"the secret is in {place}"
 
 

@@ -54,7 +54,6 @@ class Evidence:
     def __init__(self, rig: Rig, workload: Workload, client: Client) -> None:
         self._rig = rig
         self._git = Git(rig.repository)
-        self._client = client
         self.secrets, self.agents_secret = rig.secrets, rig.agents_secret
         self.complaints = [words for part in rig.all_parts for words in part.complaints]
         self.jobs = {job.run_id: job for job in workload.jobs}
@@ -73,6 +72,7 @@ class Evidence:
             for task in self.runs[job.run_id].tasks
             for one in task.attempts
         ]
+        self.all_that_left_attempts = dict(self._what_left_attempts(client))
 
     def saved_by(self, one: Try) -> set[str]:
         """The signatures at its ref; or at the one that a worker keeps until the remote is back."""
@@ -86,15 +86,15 @@ class Evidence:
         )
         return {line for patch in patches for line in _lines(patch, "+")}
 
-    def all_that_left_attempts(self) -> Iterator[tuple[str, str]]:
+    def _what_left_attempts(self, client: Client) -> Iterator[tuple[str, str]]:
         """Each place, and what is in it."""
         yield "the repository", self._git("cat-file", "--batch-all-objects", "--batch")
         yield "the reports", "".join(run.model_dump_json() for run in self.runs.values())
         yield "the event log", "".join(event.model_dump_json() for event in self.events)
-        entries = every(self._client.entries)
+        entries = every(client.entries)
         yield "the knowledge base", "".join(entry.model_dump_json() for entry in entries)
         for one in (one for one in self.tries if one.noted("spilled")):
-            log = self._client.log(one.job.run_id, one.task.alias, attempt=one.attempt.number)
+            log = client.log(one.job.run_id, one.task.alias, attempt=one.attempt.number)
             yield f"the log of {one.signature}", log.text
 
     def text_at(self, commit: Commit, file: str) -> str:

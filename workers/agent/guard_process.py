@@ -13,12 +13,14 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_PR_CAPBSET_DROP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 24, 36, 38
+_PR_SET_DUMPABLE, _PR_CAPBSET_DROP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 4, 24, 36, 38
 # With these, root gets round Landlock: DAC_READ_SEARCH, SYS_MODULE, SYS_RAWIO, SYS_PTRACE,
 # SYS_ADMIN, SYS_BOOT, PERFMON and BPF.
 _WAYS_ROUND = (2, 16, 17, 19, 21, 22, 38, 39)
@@ -48,12 +50,35 @@ def receive(channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
 
 
 def restrict(ruleset: int) -> None:
-    """Puts this process, and all that it starts, under a Landlock ruleset for good."""
+    """Puts this thread, and all that it starts, under a Landlock ruleset for good."""
     for capability in _WAYS_ROUND if os.geteuid() == 0 else ():
         _libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
     _libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if _libc.syscall(_LANDLOCK_RESTRICT_SELF, ruleset, 0):
         raise OSError("Landlock refused the rules")
+
+
+def _under(ruleset: int, start: Callable[[], subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:
+    """Rules hold for one thread, so a thread takes them on. A fork would cost milliseconds."""
+    outcome: list[subprocess.Popen[bytes] | OSError] = []
+
+    def confined() -> None:
+        try:
+            restrict(ruleset)
+            outcome.append(start())
+        except (OSError, ValueError) as error:
+            outcome.append(OSError(error))
+
+    # Until that thread is gone, the command could open our memory by way of it.
+    _libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    (thread := threading.Thread(target=confined)).start()
+    thread.join()
+    while Path(f"/proc/self/task/{thread.native_id}").exists():
+        time.sleep(0)
+    _libc.prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0)
+    if isinstance(outcome[0], OSError):
+        raise outcome[0]
+    return outcome[0]
 
 
 class Reaper:
@@ -117,8 +142,8 @@ class Reaper:
             self._signal(number)
 
     def _start(self, order: dict[str, Any], fds: list[int]) -> None:
-        try:
-            self._command = subprocess.Popen(
+        def start() -> subprocess.Popen[bytes]:
+            return subprocess.Popen(
                 order["argv"],
                 cwd=order["cwd"],
                 env=order["env"],
@@ -126,9 +151,11 @@ class Reaper:
                 stdout=fds[1],
                 stderr=fds[2],
                 start_new_session=True,
-                preexec_fn=(lambda: restrict(fds[3])) if fds[3:] else None,
             )
-        except (OSError, subprocess.SubprocessError) as error:
+
+        try:
+            self._command = _under(fds[3], start) if fds[3:] else start()
+        except OSError as error:
             os.write(fds[2], f"cannot start {order['argv'][0]}: {error}\n".encode())
             send(self._channel, {"status": 127})
         else:

@@ -50,10 +50,12 @@ class Reach:
         """Landlock cannot allow new files in a folder, and yet hide something in it."""
         if _within(folder, self.granted):
             return True
+        shared, unshared = set(self.shared), set(self.unshared)
         nearest = next(
-            (p for p in (folder, *folder.parents) if p in (*self.shared, *self.unshared)), None
+            (one for one in (folder, *folder.parents) if one in shared or one in unshared), None
         )
-        return nearest in self.shared and not any(folder in one.parents for one in self.unshared)
+        inside = f"{folder}/"
+        return nearest in shared and not any(str(one).startswith(inside) for one in unshared)
 
     def detours(self, variables: Variables) -> "Detours":
         temporary = _real([variables.get("TMPDIR") or "/tmp", "/tmp"])
