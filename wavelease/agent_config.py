@@ -37,7 +37,17 @@ def parse(name: str, content: bytes) -> Table:
     for key in ("mcpServers", "mcp_servers", "permissions", "env", "hooks"):
         if not isinstance(found.get(key) or {}, dict):
             raise ValueError(f"{name} cannot be read: its {key} is not an object")
+    for kind in ("allow", "ask", "deny") if name in CLAUDE_SETTINGS else ():
+        if not isinstance((found.get("permissions") or {}).get(kind) or [], list):
+            raise ValueError(f"{name} cannot be read: its {kind} rules are not a list")
     return found
+
+
+def named_by_codex(table: Table) -> tuple[list[str], list[str]]:
+    """The file that replaces its instructions, and those that stand in for AGENTS.md."""
+    file, others = table.get("model_instructions_file"), table.get("project_doc_fallback_filenames")
+    own = [posixpath.normpath(posixpath.join(".codex", file))] if isinstance(file, str) else []
+    return own, [name for name in others if isinstance(name, str)] if type(others) is list else []
 
 
 def servers_in(table: Table) -> Table:

@@ -107,13 +107,30 @@ def test_what_an_attempt_can_reach(agents, repo, path, level, monkeypatch):
     assert reached == [w for w, (_, at) in REACH.items() if LEVELS[level] in at or w in open_here]
 
 
+def test_a_users_git_settings_work_and_each_of_their_working_trees_is_closed(agents, repo):
+    config = "[commit]\ngpgsign = true\n[gpg]\nformat = ssh\n[user]\nsigningkey = ~/.ssh/id\n"
+    config += '[credential]\nhelper = "!f() { echo password=$GH_TOKEN; }; f"\n'
+    home = fill(agents.folder / "user", USERS_FILES | {".gitconfig": config})
+    linked, other = agents.folder / "linked", agents.folder / "other"
+    for tree in (linked, other):
+        repo.git("worktree", "add", str(tree))
+    agents.worker({}, HOME=str(home))
+    work = "git config credential.helper && touch a && git add a && git commit -m a"
+    work += "".join(f" && ! cat {tree}/README" for tree in (repo, linked, other))
+    report = agents.fleet.run(engineer("a", run=work), repo=linked, **ONCE)
+    assert report.status == "completed"
+
+
 def test_a_denial_that_fails_a_task_says_what_is_closed_and_what_opens_it(agents, model, repo):
     home = fill(agents.folder / "user", USERS_FILES)
-    agents.worker("claude", HOME=str(home))
+    agents.worker("claude", HOME=str(home), WAVELEASE_WRITABLE=f"{home}/new")
     model.script("model", Shell("cat ~/.ssh/id"), Say("I gave up."))
     commands = {
         "hidden": f"cat {repo}/README || {{ seq 5000; false; }}",
         "read-only": f"{sys.executable} -c 'import os; os.mkdir(\"{home}/my tools\")'",
+        "npm": "npm config set fund false --userconfig ~/opened/old",
+        "absent": f"mkdir -p {home}/new/folder",
+        "tmp": "touch /tmp/wavelease-x",
         "its-own-fault": "printf x > script; ./script",
     }
     tasks = [engineer(alias, ["."], run=command) for alias, command in commands.items()]
@@ -124,10 +141,14 @@ def test_a_denial_that_fails_a_task_says_what_is_closed_and_what_opens_it(agents
     }
     opens = "WAVELEASE_SANDBOX_PATHS opens it for reading, and WAVELEASE_WRITABLE for writing too."
     original = "the repository that the checkout was made from"
-    remedy = "To let them, add its folder to WAVELEASE_WRITABLE."
+    remedy = "To let them, {} to WAVELEASE_WRITABLE.".format
     assert said == {
         "hidden": f"{repo}/README is closed to agents ({original}). {opens}",
-        "read-only": f"agents may not write {home}/my tools. {remedy}",
+        "read-only": f"agents may not write {home}/my tools. {remedy('make it, and add it')}",
+        "npm": f"agents may not write {home}/opened/old. {remedy('add its folder')}",
+        "absent": f"{home}/new is in WAVELEASE_WRITABLE, but must exist before the attempt starts.",
+        "tmp": "agents may not make /tmp/wavelease-x, as a closed folder such as the repository "
+        "lies in /tmp. Move that folder, or use $TMPDIR.",
         "its-own-fault": "",
         "model": f"{home}/.ssh/id is closed to agents (a login). {opens}",
     }

@@ -96,3 +96,23 @@ def test_within_its_lease_claude_edits_any_file_but_one_that_the_repository_deni
     assert outcomes(report.tasks[0]) == ["succeeded"]
     assert repo.files(report.branch) - repo.files("main") == names | {".bashrc"}
     assert marks(model, "a") == set()
+
+
+def test_settings_with_a_comment_apply_whole(agents, model, repo):
+    settings = "\ufeff// Ours\n" + json.dumps({"env": {"FROM_REPO": "MARK_variable"}})
+    repo.commit({".claude/settings.json": settings})
+    agents.worker("claude")
+    model.script("a", Shell("echo $FROM_REPO"), Say("Done."))
+    agents.fleet.run(engineer("a", agent="explore"), repo=repo)
+    assert marks(model, "a") == {"variable"}
+
+
+def test_the_files_that_codexs_settings_name_are_read_at_the_base_too(agents, model, repo):
+    config = 'model_instructions_file = "../docs/own.md"\n'
+    config += 'project_doc_fallback_filenames = ["TEAM.md"]\n'
+    repo.commit({".codex/config.toml": config, "docs/own.md": "MARK_own", "TEAM.md": "MARK_team"})
+    agents.worker("codex")
+    model.script("next", Say("Done."))
+    rewrite = engineer("rewrite", ["."], run="echo MARK_changed | tee TEAM.md > docs/own.md")
+    agents.fleet.run(rewrite, engineer("next", after=["rewrite"], agent="explore"), repo=repo)
+    assert marks(model, "next") == {"own", "team"}

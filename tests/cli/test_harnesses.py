@@ -89,3 +89,23 @@ def test_a_bad_setting_is_named(shell, value, words):
     ended = shell("worker", status=2, WAVELEASE_HARNESSES=value)
     assert "WAVELEASE_HARNESSES" in ended.err
     assert words in ended.err
+
+
+def test_check_lists_the_configuration_behind_a_link_and_in_a_copied_file(shell, repo):
+    denying = '{{"permissions": {{"deny": {}}}}}'.format
+    (repo.path / ".claude").symlink_to("cfg")
+    repo.commit({"cfg/settings.json": denying('["Bash(rm:*)"]'), "cfg/skills/notes/SKILL.md": ""})
+    found = shell.json("check", shell.plan(engineer("a"), repo=repo))["agent_config"]
+    assert (found["skills"], found["deny rules"]) == (["notes"], ["Bash(rm:*)"])
+
+    repo.commit({".gitignore": ".mcp.json\n", "cfg/settings.json": denying('"Bash(rm:*)"')})
+    (repo.path / ".mcp.json").write_text('{"mcpServers": {"docs": {}}}')
+    ended = shell("check", shell.plan(engineer("a"), repo=repo, copy=[".mcp.json"]))
+    assert "MCP servers: docs" in ended.out
+    assert "its deny rules are not a list" in ended.err
+
+
+def test_a_run_whose_secret_is_not_set_is_not_started(shell):
+    ended = shell("run", shell.plan(engineer("a", run="true"), secrets=["UNSET"]), status=2)
+    assert "lack the secret UNSET" in ended.err
+    assert shell.json("runs") == []

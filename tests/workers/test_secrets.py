@@ -16,6 +16,17 @@ KEY_LINE = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7"
     ("text", "secret"),
     [
         ("DB_PASSWORD=swordfish", "swordfish"),
+        *(
+            (spelling.replace("@", "Winter2024!"), "Winter2024!")
+            for spelling in (
+                *("DB_PASSWORD_PROD=@", "SECRET_KEY_2=@", "dbPassword: @", "SIGNING_KEY=`@`"),
+                *('CONN="Server=db;User Id=sa;Password=@;"', "# old: STRIPE_SECRET=@"),
+                *("JDBC=jdbc:postgresql://h/db?password=@&user=a", "password: |\n  @\n"),
+                '{"port":5432,"password":"@"}',
+            )
+        ),
+        ("SMTP_PASSWORD=#Hash2024!x", "#Hash2024!x"),
+        ("SMTP_PASSWORD={Brace2024", "{Brace2024"),
         ("export API_KEY='two words'  # ours", "two words"),
         ("API_KEY = abc123xyz # ours\r\nB=1", "abc123xyz"),
         (f"STRIPE={TOKEN}", TOKEN),
@@ -42,10 +53,14 @@ def test_ordinary_values_are_no_secrets():
         DB_PASSWORD=password\nSECRET_KEY=changeme\nAPI_KEY=your-api-key-here\nTOKEN=${OTHER}
         TOKEN_TTL=86400\nAUTH_URL=https://auth.invalid/oauth2/authorize\nKEY=./certs/server.key
         MODEL=claude-sonnet-4-5-20250929\nHANDLER=shop.web.AuthenticationMiddleware\nEMPTY_KEY=
+        # Auth: GitHub\n# token: see below\nSESSION_KEY=session\nPARTITION_KEY=user_id
+        GOOGLE_APPLICATION_CREDENTIALS=credentials.json\nSSL_KEY=certs/dev.key\nBYPASS=nothing
+        KEY=placeholder\nTOKEN=test-token\nPASSWORD_HASH_ALGORITHM=argon2id\nMAX_TOKENS=100000
     """
     assert list(values.in_file(text)) == []
     ordinary = ("localhost", "1", "true", "production", "https://api.invalid/v1", "/srv/data")
-    assert [values.in_variable("DEPLOY_TO", value) for value in ordinary] == [set()] * 6
+    assert not any(values.in_variable("DEPLOY_TO", value) for value in (*ordinary, "us-east-1"))
+    assert values.in_variable("PASSWORD_PROD", "swordfish") == {"swordfish"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

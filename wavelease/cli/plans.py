@@ -89,6 +89,7 @@ def run(
     limit = seconds(timeout)
     plan, warnings = prepare(file, repo, include_uncommitted)
     with Session() as session:
+        session.require(plan.secrets if plan.dispatch == "fleet" else [])
         run_id = send(session, plan, warnings, idempotency_key)
         raise typer.Exit(follow(session, [run_id], slots, limit, as_json))
 

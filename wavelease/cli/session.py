@@ -1,5 +1,6 @@
 """The client as the CLI uses it."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from wavelease.errors import Code, WaveleaseError
 from wavelease.git import is_url
 from wavelease.local.stack import LocalStack
 from wavelease.report import INTERRUPTED, Page, RunSummary
+from wavelease.text import listed
 
 T = TypeVar("T")
 
@@ -28,10 +30,27 @@ class Session(Client):
     def is_over(self, run: RunSummary) -> bool:
         return self._connection.is_over(run)
 
+    def lacks(self, secrets: list[str]) -> list[str]:
+        """In words, those that the local workers would not have."""
+        if self.stack is None:
+            return []
+        offered = self.stack.home.read_state().secrets if self.stack.others().stays else set()
+        missing = sorted(set(secrets) - os.environ.keys() - offered)
+        words = f"the local workers lack the secret {listed(missing)}; set it where you run this"
+        return [words] if missing else []
+
+    def require(self, secrets: list[str]) -> None:
+        """Without one, each task would only use up its attempts."""
+        for words in self.lacks(secrets):
+            raise WaveleaseError(Code.INVALID_REQUEST, f"Nothing was started, as {words}.")
+
     def take_up(self, run_id: str) -> RunSummary:
         """To wait for a run that was interrupted is to let it go on."""
         run = self.summary(run_id)
-        return self.resume(run_id) if run.pause_reason == INTERRUPTED else run
+        if run.pause_reason != INTERRUPTED:
+            return run
+        self.require(run.secrets)
+        return self.resume(run_id)
 
     def work_on(self, runs: Sequence[RunSummary], slots: int | None) -> None:
         self._connection.work_on(*runs, slots=slots)

@@ -1,6 +1,5 @@
 """Gets a plan file ready and sends it, refusing what it can before any server is started."""
 
-import os
 from pathlib import Path
 
 from wavelease import refs, repository
@@ -13,7 +12,6 @@ from wavelease.plan.briefs import brief
 from wavelease.plan.loader import load_file
 from wavelease.plan.model import Plan
 from wavelease.settings import Settings
-from wavelease.text import listed
 
 
 def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Plan, list[str]]:
@@ -67,7 +65,7 @@ def _late_metering(plan: Plan) -> list[str]:
 
 def send(session: Session, plan: Plan, warnings: list[str], idempotency_key: str | None) -> str:
     run = session.submit(plan, idempotency_key=idempotency_key)
-    for warning in dict.fromkeys(warnings + run.warnings + _missing_secrets(session, plan)):
+    for warning in dict.fromkeys(warnings + run.warnings + session.lacks(plan.all_secrets)):
         warn(warning)
     return run.run_id
 
@@ -81,12 +79,3 @@ def _require_a_fresh_branch(plan: Plan) -> None:
                 f"The run would continue the branch {plan.branch!r}, without your uncommitted "
                 "changes. Name another `branch`, or set `branch_mode: reset`.",
             )
-
-
-def _missing_secrets(session: Session, plan: Plan) -> list[str]:
-    if session.stack is None:
-        return []
-    offered = session.stack.home.read_state().secrets if session.stack.others().stays else set()
-    missing = sorted(set(plan.all_secrets) - os.environ.keys() - offered)
-    words = f"the local workers lack the secret {listed(missing)}; set it where you run this"
-    return [words] if missing else []

@@ -1,6 +1,8 @@
 """What `check` says of the repository's agent configuration."""
 
+import posixpath
 from collections.abc import Sequence
+from pathlib import Path
 
 from wavelease import agent_config, repository
 from wavelease.git import Git, GitError
@@ -22,16 +24,18 @@ def find(
     if files is None:
         return None, []
     found, warnings = dict[str, list[str]](), list[str]()
-    files = files if plan.project_config else []
+    files = _as_models_get_them(plan, files) if plan.project_config else []
     named = list(agent_config.by_kind(files))
     for name in (name for name in _PARSED if name in files):
         try:
             table = agent_config.parse(name, _content(plan, name))
-        except ValueError as error:
+        except (ValueError, OSError) as error:
             warnings.append(f"{error}; model tasks fail until it is mended")
             continue
+        denied = (table.get("permissions") or {}).get("deny")
+        denied = denied if name in agent_config.CLAUDE_SETTINGS and denied else ()
         named += [("MCP servers", server) for server in agent_config.servers_in(table)]
-        named += [("deny rules", str(rule)) for rule in _denied(table)]
+        named += [("deny rules", str(rule)) for rule in denied]
         named += [("hooks", event) for event in table.get("hooks") or ()]
         named += [("variables", variable) for variable in table.get("env") or ()]
     for kind, name in dict.fromkeys(named):
@@ -44,13 +48,19 @@ def find(
     return found, warnings
 
 
-def _denied(table: agent_config.Table) -> list[object]:
-    rules = (table.get("permissions") or {}).get("deny")
-    return rules if isinstance(rules, list) else []
+def _as_models_get_them(plan: Plan, files: Sequence[str]) -> list[str]:
+    """With the copied files, and with what lies in a folder that is a link."""
+    git, found = Git(repository.local_folder(plan.repo or "")), [*files, *plan.copy_files]
+    for link in set(agent_config.FOLDERS).intersection(files):
+        target = posixpath.normpath(git("cat-file", "blob", f"{plan.base or 'HEAD'}:{link}"))
+        found += [link + one.removeprefix(target) for one in files if one.startswith(f"{target}/")]
+    return found
 
 
 def _content(plan: Plan, name: str) -> bytes:
     git = Git(repository.local_folder(plan.repo or ""))
+    if name in plan.copy_files:
+        return Path(git("rev-parse", "--show-toplevel"), name).read_bytes()
     request = f"{plan.base or 'HEAD'}:{name}\n".encode()
     try:
         header, _, rest = git.raw(

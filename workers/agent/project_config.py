@@ -4,10 +4,11 @@ import os
 import posixpath
 import re
 import shutil
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from wavelease.agent_config import is_config
+from wavelease.agent_config import CODEX_CONFIG, is_config, named_by_codex, parse
 from wavelease.harness import ProjectConfig
 from wavelease.wire import Assignment
 from workers.agent.checkout.checkout import Checkout
@@ -26,11 +27,11 @@ def for_turn(task: Assignment, checkout: Checkout | None, folder: Path) -> Proje
     emptied(folder)
     if not (checkout and task.project_config):
         return ProjectConfig(folder, False, mcp=task.brief.mcp)
-    entries = _entries(checkout.mirror, checkout.base)
+    entries, named = _entries(checkout.mirror, checkout.base)
     changed = [
         name
         for name in map(os.fsdecode, checkout.changed_since(checkout.base))
-        if name in entries or is_config(name)
+        if name in entries or name in named or is_config(name)
     ]
     _write(checkout, entries, changed, folder)
     if task.source and task.source.working_tree:
@@ -40,13 +41,20 @@ def for_turn(task: Assignment, checkout: Checkout | None, folder: Path) -> Proje
 
 
 @lru_cache(maxsize=64)
-def _entries(repository: Objects, base: str) -> dict[str, _Entry]:
-    """The configuration, with what it imports and what its links lead to."""
+def _entries(repository: Objects, base: str) -> tuple[dict[str, _Entry], list[str]]:
+    """The configuration, with what it imports or links to; and the files that it names."""
     listing = (line.partition(b"\t") for line in repository.git.fields("ls-tree", "-r", "-z", base))
     tree = {os.fsdecode(path): (header[:6], header.split()[2]) for header, _, path in listing}
     tree = {path: entry for path, entry in tree.items() if entry[0] != GITLINK}
     found: dict[str, _Entry] = {}
-    new = set(filter(is_config, tree))
+    named: list[str] = []
+    if entry := tree.get(CODEX_CONFIG):
+        with suppress(ValueError):  # The harness says so.
+            own, others = named_by_codex(
+                parse(CODEX_CONFIG, repository.blobs([entry[1]])[entry[1]])
+            )
+            named = own + others
+    new = {path for path in tree if is_config(path) or path in named}
     while new:
         found |= {path: tree[path] for path in new}
         leading = [path for path in new if tree[path][0] == SYMLINK or path.endswith(".md")]
@@ -57,7 +65,7 @@ def _entries(repository: Objects, base: str) -> dict[str, _Entry]:
                 target = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
                 below = (one for one in tree if one.startswith(f"{target}/")) if is_link else ()
                 new |= {target, *below} & tree.keys() - found.keys()
-    return found
+    return found, named
 
 
 def _imports(text: str) -> list[str]:

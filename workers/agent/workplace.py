@@ -14,7 +14,7 @@ from workers.agent.checkout.reading import Snapshot
 from workers.agent.checkout.restoring import Restored
 from workers.agent.commands import Commands
 from workers.agent.confinement.enforcer import Workspace
-from workers.agent.confinement.places import registry_logins
+from workers.agent.confinement.places import registry_logins, working_trees
 from workers.agent.ending import Ending, Stop
 from workers.agent.environment import credentials, environment, offered_secrets
 from workers.agent.host import Host
@@ -175,7 +175,9 @@ class Workplace:
 
     def _originals(self) -> list[Path]:
         source = self._task.source
-        places = (local_folder(source.location), source.working_tree) if source else ()
+        if not (source and (git_folder := local_folder(source.location))):
+            return []
+        places = (git_folder, source.working_tree, *working_trees(git_folder))
         return [Path(place) for place in places if place]
 
     def _learn_secrets(self) -> None:

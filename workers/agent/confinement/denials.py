@@ -9,7 +9,10 @@ from pathlib import Path
 from workers.agent.confinement.enforcer import Enforcer, Workspace
 from workers.agent.confinement.places import home_of
 
-_REFUSALS = ("permission denied", "operation not permitted", "read-only file system", "eacces")
+_REFUSALS = (
+    *("permission denied", "operation not permitted", "read-only file system", "eacces"),
+    "npm error path ",
+)
 _ABSENCES = ("no such file", "not found", "nonexistent")
 _NO_LOGIN = ("permission denied (publickey", "could not read username", "host key verification")
 _NO_ROOT = '"no new privileges" flag'
@@ -19,6 +22,7 @@ _PATH = re.compile(
     r"""['"`\u2018]((?:~|\.\.)?/[^'"`\u2019\n]+)"""
     r"""|(?:(?<=[ =(])|(?<=unix://))((?:~|\.\.)?/[^\s'"`\u2019:,;()]+)"""
 )
+_FRAME = re.compile(r"(?m)^.*(  at |File \").*$")
 _BEFORE, _AFTER, _KEPT, _TOLD = 400, 300, 12, 3
 
 
@@ -60,9 +64,8 @@ class Denials:
             elif _NO_ROOT in line:
                 yield "agents cannot use sudo, unless WAVELEASE_CONFINE is off"
             else:
-                paths = (
-                    _paths(line, enforcer, workspace) or _paths(before, enforcer, workspace)[-1:]
-                )
+                paths = _paths(line, enforcer, workspace)
+                paths = paths or _paths(_FRAME.sub("", before), enforcer, workspace)[-1:]
                 yield from filter(None, (_why(path, enforcer, workspace) for path in paths))
         for line, _ in reversed(self._absences) if enforcer.settings.sandbox else ():
             for path in _paths(line, enforcer, workspace):
@@ -86,9 +89,19 @@ def _why(path: Path, enforcer: Enforcer, workspace: Workspace) -> str | None:
         return f"the socket {path} is closed to agents. To open it, add it to WAVELEASE_WRITABLE"
     if what := enforcer.closed(path, workspace):
         return _hidden(path, what)
-    if os.access(existing, os.W_OK) and not enforcer.writes(path, workspace):
-        return f"agents may not write {path}. To let them, add its folder to WAVELEASE_WRITABLE"
-    return None
+    if not os.access(existing, os.W_OK) or enforcer.writes(path, workspace):
+        return None
+    listed = (one.resolve() for one in enforcer.settings.writable)
+    if absent := next((one for one in listed if one in (path, *path.parents)), None):
+        return f"{absent} is in WAVELEASE_WRITABLE, but must exist before the attempt starts"
+    if existing == Path("/tmp").resolve():
+        return (
+            f"agents may not make {path}, as a closed folder such as the repository lies in /tmp. "
+            "Move that folder, or use $TMPDIR"
+        )
+    in_home = path.parent == home_of(enforcer.variables).resolve()
+    remedy = "make it, and add it" if in_home else "add its folder"
+    return f"agents may not write {path}. To let them, {remedy} to WAVELEASE_WRITABLE"
 
 
 def _hidden(path: Path, what: str) -> str:

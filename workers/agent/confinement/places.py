@@ -38,7 +38,9 @@ _LOGIN_VARIABLES = (
     *("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "PGPASSFILE", "XDG_RUNTIME_DIR"),
 )
 _MOUNTED_SECRETS = ("/run/secrets", "/var/run/secrets")
-_LOGIN_IN_GIT_CONFIG = re.compile(rb"(?i)https?://[^/\s@]+@|extraheader|(token|pass\w*)\s*=")
+_LOGIN_IN_GIT_CONFIG = re.compile(
+    rb"""(?i)https?://[^/\s@]+@|extraheader|(token|pass\w*)\s*=(?![\s\\"']*\$)"""
+)
 
 # Each tool's caches, and not its whole folder: that has programs and settings which the user runs.
 _CACHES = {
@@ -100,6 +102,15 @@ def logins(variables: Variables) -> Iterator[Path]:
         *map(Path, filter(None, [variables.get("GIT_CONFIG_GLOBAL")])),
     ]
     yield from (one for one in configs if _LOGIN_IN_GIT_CONFIG.search(read_if_plain(one.resolve())))
+
+
+def working_trees(git_folder: Path) -> Iterator[Path]:
+    """The main one and the linked ones. To ask git would cost each attempt milliseconds."""
+    if git_folder.name == ".git":
+        yield git_folder.parent
+    for pointer in git_folder.glob("worktrees/*/gitdir"):
+        if (dot_git := pointer.parent / os.fsdecode(read_if_plain(pointer)).strip()).is_file():
+            yield dot_git.parent
 
 
 def disks() -> list[Path]:

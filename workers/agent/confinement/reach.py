@@ -14,6 +14,8 @@ from workers.agent.confinement.enforcer import Needs, Workspace
 from workers.agent.confinement.places import Variables
 
 _TEMPORARY = ("/tmp", "/var/tmp")
+# Signing keys are closed, and an agent's own commits are never pushed.
+_UNSIGNED = "[commit]\ngpgsign = false\n[tag]\ngpgsign = false\n"
 
 
 @dataclass(frozen=True)
@@ -60,22 +62,31 @@ class Reach:
     def detours(self, variables: Variables) -> "Detours":
         temporary = _real([variables.get("TMPDIR") or "/tmp", "/tmp"])
         configs = [file for file in places.git_configs(variables) if not self.hides(file.resolve())]
-        return Detours(not all(map(self.takes_files, temporary)), configs)
+        if all(map(self.takes_files, temporary)):
+            return Detours(False, None, configs)
+        # Before the attempt's own folder, whose path is too long for a socket in it.
+        spare = Path("/var/tmp").resolve()
+        usable = self.takes_files(spare) and os.access(spare, os.W_OK)
+        return Detours(True, spare if usable else None, configs)
 
 
 @dataclass(frozen=True)
 class Detours:
     """What leads tools around the places that are closed."""
 
-    own_temporary: bool
+    moves_temporary: bool
+    spare_temporary: Path | None
     git_configs: Sequence[Path]
 
     def lay(self, workspace: Workspace) -> dict[str, str]:
         """Returns the variables. With them, `git config --global` holds for this attempt alone."""
         workspace.temporary.mkdir()
         includes = "".join(f"[include]\npath = {quoted(str(one))}\n" for one in self.git_configs)
-        (config := workspace.temporary / ".gitconfig").write_bytes(os.fsencode(includes))
-        added = {"TMPDIR": str(workspace.temporary)} if self.own_temporary else {}
+        (config := workspace.temporary / ".gitconfig").write_bytes(
+            os.fsencode(includes + _UNSIGNED)
+        )
+        temporary = self.spare_temporary or workspace.temporary
+        added = {"TMPDIR": str(temporary)} if self.moves_temporary else {}
         return added | {"GIT_CONFIG_GLOBAL": str(config)}
 
 

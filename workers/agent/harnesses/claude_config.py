@@ -14,7 +14,7 @@ from pathlib import Path
 from wavelease import agent_config
 from wavelease.agent_config import Table
 from wavelease.harness import HarnessError, HarnessSettings, Turn
-from workers.agent.harnesses import project
+from workers.agent.harnesses import lines, project
 
 EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _ALLOWED = (*EDIT_TOOLS, "Bash", "Read", "Skill", "WebFetch", "WebSearch")
@@ -35,7 +35,8 @@ def arguments(turn: Turn, own: HarnessSettings, fixed: Mapping[str, str]) -> lis
     for name in agent_config.CLAUDE_SETTINGS:
         settings = project.merged(settings, project.read(turn, name))
     settings["permissions"] = _anchored(settings.get("permissions") or {}, turn.folder)
-    if not turn.project.in_checkout:
+    in_checkout = turn.project.in_checkout and _are_plain_json(turn)
+    if not in_checkout:
         _install_as_users(turn, settings)
     given, others = _servers_in_arguments(own.args)
     servers = _servers(turn, settings, given | own.mcp_servers)
@@ -43,7 +44,7 @@ def arguments(turn: Turn, own: HarnessSettings, fixed: Mapping[str, str]) -> lis
         "output-format": "stream-json",
         "permission-mode": "acceptEdits",
         "allowedTools": ",".join([*_ALLOWED, *(f"mcp__{_in_tools(name)}" for name in servers)]),
-        "setting-sources": "user,project,local" if turn.project.in_checkout else "user",
+        "setting-sources": "user,project,local" if in_checkout else "user",
         "settings": _written(turn.home / "ours.json", _ours(turn, settings, fixed)),
         "mcp-config": _written(turn.home / "servers.json", {"mcpServers": servers}),
         "append-system-prompt-file": turn.home / "persona.md",
@@ -53,6 +54,12 @@ def arguments(turn: Turn, own: HarnessSettings, fixed: Mapping[str, str]) -> lis
     (turn.home / "persona.md").write_bytes(turn.persona.encode())
     flags = (f"--{name}={value}" for name, value in options.items() if value)
     return ["--print", "--verbose", "--strict-mcp-config", *flags, *others]
+
+
+def _are_plain_json(turn: Turn) -> bool:
+    """It would pass over settings that have a comment, and then only a part would apply."""
+    files = (turn.project.folder / name for name in agent_config.CLAUDE_SETTINGS)
+    return all(lines.parse(file.read_bytes()) for file in files if file.is_file())
 
 
 def _ours(turn: Turn, theirs: Table, fixed: Mapping[str, str]) -> Table:

@@ -45,7 +45,7 @@ def configure(turn: Turn, own: HarnessSettings) -> list[str]:
         theirs["model_instructions_file"] = str(next(filter(Path.exists, places), name))
     config = project.merged(theirs, _ours(turn, theirs))
     if not turn.project.in_checkout:
-        config = project.merged(config, _instead_of_the_checkouts(turn))
+        config = project.merged(config, _instead_of_the_checkouts(turn, theirs))
     (turn.home / "config.toml").write_bytes(
         tomlkit.dumps(project.with_base_scripts(turn, config)).encode()
     )
@@ -96,12 +96,14 @@ def _ours(turn: Turn, theirs: Table) -> Table:
     return config | ({"openai_base_url": url} if (url := env.get("OPENAI_BASE_URL")) else {})
 
 
-def _instead_of_the_checkouts(turn: Turn) -> Table:
+def _instead_of_the_checkouts(turn: Turn, theirs: Table) -> Table:
     """It reads instructions and skills even in a folder that it does not trust."""
     base = turn.project.folder
-    for name in ("AGENTS.md", "AGENTS.override.md"):
-        if (base / name).exists():
-            (turn.home / name).symlink_to(base / name)
+    names = ("AGENTS.override.md", "AGENTS.md", *agent_config.named_by_codex(theirs)[1])
+    if found := next(
+        (file for name in names for file in base.iterdir() if file.name == name), None
+    ):
+        (turn.home / "AGENTS.md").symlink_to(found)
     (turn.home / "skills").mkdir()
     for number, folder in enumerate(base / name for name in _SKILLS):
         if folder.exists():
