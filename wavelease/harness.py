@@ -4,10 +4,10 @@ A package adds its own under the entry point group `wavelease.harnesses`.
 """
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal, NamedTuple, Protocol
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, JsonValue
 
@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, JsonValue
 CLAUDE_WAITS_FOR_SERVERS = dict.fromkeys(
     ("MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"), "120000"
 )
+STAND_IN_HEADER = "x-wavelease-key"
 
 
 def _words(value: object) -> object:
@@ -37,6 +38,32 @@ class HarnessSettings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_
     login_files: list[Annotated[Path, AfterValidator(Path.expanduser)]] = []
     mcp_servers: dict[str, dict[str, JsonValue]] = {}
     """As in .mcp.json."""
+    gateway: bool = True
+    """False gives `claude` or an ACP agent the real key, and trusts what it says it has used."""
+
+
+@dataclass(frozen=True)
+class Provider:
+    """Where the gateway sends an agent's model calls."""
+
+    api: Literal["anthropic", "openai"]
+    url: str
+    """As it would be in ANTHROPIC_BASE_URL or OPENAI_BASE_URL."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Put into each call, such as the real key."""
+    key_command: str = ""
+    """A shell command that prints the key. The worker runs it, and again every 5 minutes."""
+    passes_login: bool = False
+    """The agent sends a login of its own, and its stand-in key as the header `STAND_IN_HEADER`."""
+    takes_limit: bool = True
+    """A call's output limit may be lowered."""
+
+
+class Route(NamedTuple):
+    """What an agent is given in place of a provider's base URL and key."""
+
+    url: str
+    key: str
 
 
 @dataclass(frozen=True)
@@ -55,6 +82,8 @@ class Installation:
     """The agent may write them, as a login is renewed. Their secrets do not leave the attempt."""
     keeps_state: bool = True
     """It writes to the folders in the user's home that are named after its program."""
+    providers: Sequence[Provider] = ()
+    """Calls to these go through the gateway, which meters them. `Turn.routes` has the way."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +138,10 @@ class Turn(Protocol):
     edit_hook: Sequence[str]
     """A PreToolUse hook command. It exits 2, saying why, for an edit that could not land."""
     project: ProjectConfig
+    routes: Mapping[str, Route]
+    """For each of the installation's providers, by its `api`."""
+    routed_models: Collection[str]
+    """Those that have answered through the gateway in this turn."""
     sandboxed: bool
     """It is confined, so a sandbox of the agent's own could not start."""
 
@@ -142,7 +175,7 @@ class Turn(Protocol):
         output_tokens: int = 0,
         usd: float | None = None,
     ) -> None:
-        """Count one model call, from any thread. `input_tokens` leaves out the cached ones."""
+        """Count a call that did not pass the gateway. `input_tokens` leaves out cached ones."""
 
 
 class Harness(Protocol):

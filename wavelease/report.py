@@ -71,6 +71,15 @@ class Page(View, Generic[T]):
     next: str | None = Field(None, description="`after` for the next page. Null on the last one.")
 
 
+class ModelSpend(View):
+    model: str
+    usd: float | None
+    input_tokens: int
+    """Without those that were read from a cache."""
+    cached_input_tokens: int
+    output_tokens: int
+
+
 class Spend(View):
     usd: float | None
     """Null when it is unknown."""
@@ -78,11 +87,13 @@ class Spend(View):
     charged_usd: float
     """What counts against the budget. Tokens that came with no price are charged a high one."""
     estimated: bool
-    """Part of `charged_usd` is assumed: such tokens, or the allowance of a lost attempt."""
+    """Part of `charged_usd` is assumed, such as those tokens or a lost attempt's allowance."""
     notional: bool = False
     """Some of it ran on a subscription, where the dollars are list prices that nobody is billed."""
     budget_usd: float | None
     budget_tokens: int | None
+    by_model: list[ModelSpend] = []
+    """Without what commands have reported themselves."""
 
 
 class Finding(View):

@@ -10,9 +10,10 @@ from wavelease.decisions import Prose, Question, Words
 from wavelease.levels import Level
 from wavelease.plan.briefs import Brief
 from wavelease.plan.fields import Command, Duration, Identifier, LeasePaths, Name, Names
-from wavelease.plan.model import MAX_TASKS, Task
+from wavelease.plan.model import MAX_TASKS, ModelApi, Task
 from wavelease.plan.roster import Role
 from wavelease.report import Finding, HarnessReport, Outcome, Output, TaskStatus, TokenKind, Verdict
+from wavelease.spending import Allowance, Ask, NextCall, Usage
 
 MAX_RESULT = 1_000_000
 MAX_LOG = 50_000_000
@@ -20,7 +21,6 @@ MAX_FINDINGS = 100
 MAX_FINDING = 8_000
 MAX_SET_ASIDE = 50
 MAX_CONVERSATION = 30_000_000
-MOST_USAGE = 10**15
 PRESENCE_INTERVAL = 3.0
 ATTEMPT_TOKEN_PREFIX = "wla_"
 # With these, percent-encoded, an MCP client says where its editor works.
@@ -253,36 +253,6 @@ class Context(BaseModel):
     notes: list[Note]
 
 
-Quantity = Annotated[int, Field(ge=0, le=MOST_USAGE)]
-
-
-class Usage(BaseModel):
-    """All that one attempt has used so far."""
-
-    micro_usd: Quantity = 0
-    tokens: Quantity = 0
-    unpriced_tokens: Quantity = 0
-    """Of `tokens`, those that were reported with no cost."""
-    input_tokens: Quantity = 0
-    cached_input_tokens: Quantity = 0
-    output_tokens: Quantity = 0
-    notional: bool = False
-    """It ran on a subscription."""
-
-    def charge(self, unpriced_rate: int) -> int:
-        """In micro-dollars. Dollars per million tokens are micro-dollars per token."""
-        return min(self.micro_usd + self.unpriced_tokens * unpriced_rate, MOST_USAGE)
-
-
-class Allowance(BaseModel):
-    """How much an attempt may use in all. None is no limit."""
-
-    micro_usd: int | None = None
-    tokens: int | None = None
-    last: bool = False
-    """No more will come."""
-
-
 class PackedConversation(BaseModel):
     """Only workers read it. Empty if there is none."""
 
@@ -325,6 +295,8 @@ class Assignment(BaseModel):
     heartbeat_interval: float
     stall_limit: float
     allowance: Allowance
+    next_call: NextCall | None = None
+    model_access: ModelApi | None = None
     unpriced_rate: int
     context: Context
     trace: str | None
@@ -349,6 +321,7 @@ class Heartbeat(BaseModel):
     """Seconds since the agent printed or reported anything."""
     usage: Usage | None = None
     """Sent when it has grown, or more allowance is wanted."""
+    ask: Ask | None = None
 
 
 class HeartbeatReply(BaseModel):
@@ -401,6 +374,7 @@ class Finish(Heartbeat):
     verified_only: bool = False
     """No agent ran, so the result of the attempt before stands."""
     trouble: Trouble | None = None
+    next_call: NextCall | None = None
     terminated: bool = False
     """An operator ended it, so it must not come back by itself."""
 

@@ -7,7 +7,7 @@ from wavelease.durations import format_duration
 from wavelease.initiatives import Initiative, InitiativeStatus
 from wavelease.knowledge import Entry, Kind, Standing
 from wavelease.money import format_dollars
-from wavelease.report import RunSummary, Spend, TaskReport
+from wavelease.report import ModelSpend, RunSummary, Spend, TaskReport
 
 _STAGES = {
     Stage.STACKED: "waiting for the run below it",
@@ -45,6 +45,11 @@ def spending(spend: Spend) -> str:
         limit = f" of {spend.budget_tokens:,}" if spend.budget_tokens else ""
         words += f", {spend.tokens:,}{limit} tokens"
     return words
+
+
+def model_spending(spend: ModelSpend) -> str:
+    tokens = f"{spend.input_tokens:,} in, {spend.cached_input_tokens:,} cached"
+    return f"{spend.model}: {format_dollars(spend.usd)}; {tokens}, {spend.output_tokens:,} out"
 
 
 def took(start: datetime, end: datetime) -> str:

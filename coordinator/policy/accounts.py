@@ -11,11 +11,9 @@ from sqlalchemy.orm import Session
 from coordinator.policy.limits import limits_of, month_of
 from coordinator.store.tables import Attempt, Run, Spender, Task
 from wavelease.money import MICRO, format_dollars, to_micro
+from wavelease.spending import DIMENSIONS, Dimension
 
-Dimension = Literal["usd", "tokens"]
 Level = Literal["task", "run", "tenant"]
-
-DIMENSIONS: tuple[Dimension, ...] = ("usd", "tokens")
 
 # Small enough that idle allowances keep few tasks waiting, and that a lost attempt is charged
 # little. Large enough that an agent seldom has to ask.
@@ -33,14 +31,26 @@ class Account:
     spent: int
     held: int
     """Handed out to running attempts, and not yet spent by them."""
+    running: int
+
+    @property
+    def left(self) -> int:
+        return max(self.limit - self.spent, 0)
 
     @property
     def exhausted(self) -> bool:
-        return self.spent >= self.limit
+        return not self.left
 
     @property
     def free(self) -> int:
-        return max(self.limit - self.spent - self.held, 0)
+        return max(self.left - self.held, 0)
+
+    def needed_by(self, task: Task) -> int:
+        """To start at all."""
+        return max(task.next_call.worst_case[self.dimension], 1) if task.next_call else 1
+
+    def is_too_low_for(self, task: Task) -> bool:
+        return self.left < self.needed_by(task)
 
     @property
     def slice(self) -> int:
@@ -54,7 +64,11 @@ class Account:
 
 
 def of_task(session: Session, task: Task, now: datetime) -> list[Account]:
-    return _of_spender(session, "task", task, task.id) + of_run(session, task.run, now)
+    return own(session, task) + of_run(session, task.run, now)
+
+
+def own(session: Session, task: Task) -> list[Account]:
+    return _of_spender(session, "task", task, task.id)
 
 
 def of_run(session: Session, run: Run, now: datetime) -> list[Account]:
@@ -63,7 +77,7 @@ def of_run(session: Session, run: Run, now: datetime) -> list[Account]:
         month = month_of(session, run.tenant, now)
         held = _held(session, "tenant", "usd", run.tenant)
         limit = to_micro(ceiling) + month.extended_usd
-        accounts.append(Account("tenant", "usd", limit, month.spent_usd, held))
+        accounts.append(Account("tenant", "usd", limit, month.spent_usd, *held))
     return accounts
 
 
@@ -73,19 +87,21 @@ def _of_spender(session: Session, level: Level, spender: Spender, key: str) -> l
         "tokens": (spender.budget_tokens, spender.spent_tokens),
     }
     return [
-        Account(level, dimension, limit, spent, _held(session, level, dimension, key))
+        Account(level, dimension, limit, spent, *_held(session, level, dimension, key))
         for dimension in DIMENSIONS
         for limit, spent in [figures[dimension]]
         if limit is not None
     ]
 
 
-def _held(session: Session, level: Level, dimension: Dimension, key: str) -> int:
-    return int(session.scalar(_sum_of_held(level, dimension), {"key": key}) or 0)
+def _held(session: Session, level: Level, dimension: Dimension, key: str) -> tuple[int, int]:
+    """And how many attempts are running."""
+    held, running = session.execute(_sum_of_held(level, dimension), {"key": key}).one()
+    return int(held or 0), running
 
 
 @cache
-def _sum_of_held(level: Level, dimension: Dimension) -> Select[int | None]:
+def _sum_of_held(level: Level, dimension: Dimension) -> Select[int | None, int]:
     if dimension == "usd":
         unspent = Attempt.allowed_usd - Attempt.spent_usd
     else:
@@ -95,4 +111,5 @@ def _sum_of_held(level: Level, dimension: Dimension) -> Select[int | None]:
         "run": Attempt.task.has(run_key=bindparam("key")),
         "tenant": Attempt.tenant == bindparam("key"),
     }
-    return select(func.sum(unspent)).where(Attempt.deadline.is_not(None), whose[level], unspent > 0)
+    figures = select(func.sum(unspent).filter(unspent > 0), func.count())
+    return figures.where(Attempt.deadline.is_not(None), whose[level])

@@ -8,19 +8,29 @@ from coordinator.policy import accounts, limits
 from coordinator.policy.accounts import Account
 from coordinator.runs import line, progress, steering
 from coordinator.runs.change import Change
+from coordinator.runs.queries import has_task, tasks_of
+from coordinator.runs.states import LIVE
 from coordinator.store.tables import Decision, JobKind, Run, Task, Wait
 from wavelease.decisions import UNANSWERED, DecisionClass, DecisionRequest
 from wavelease.errors import Code, WaveleaseError
 from wavelease.money import MOST_DOLLARS, to_micro
-from wavelease.report import RunStatus, TokenKind
+from wavelease.report import RunStatus, TaskStatus, TokenKind
 
 # Up to how many times the original a director may raise a budget.
 _DIRECTORS_REACH = 2
+_MAY_GO_ON = (TaskStatus.QUEUED, TaskStatus.WAITING, *LIVE)
 
 
 def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
     """A budget can also stop being spent by itself: a new month, or a corrected estimate."""
-    spent = [a for a in accounts.of_run(change.session, run, change.now) if a.exhausted]
+    found, stuck = accounts.of_run(change.session, run, change.now), _stuck_tasks(change, run)
+    spent = [account for account in found if account.exhausted]
+    if stuck and not spent and not has_task(change.session, run, _MAY_GO_ON):
+        # Only now: another task's calls may have been small enough.
+        spent = [one for one in found if any(map(one.is_too_low_for, stuck))]
+    if stuck and spent and not run.out_of_budget:
+        run.out_of_budget = True
+        line.step_all_aside(change, run)
     ours = [one for one in pending if one.kind == DecisionClass.RUN_BUDGET and not one.task_id]
     for decision in ours:
         if decision.status in UNANSWERED and decision.dedupe_key not in list(map(_key, spent)):
@@ -34,24 +44,27 @@ def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
     elif run.options.on_budget == "stop":
         steering.cancel(change, run, _spent(spent[0], run, None))
     else:
-        _ask(change, spent[0], run, None)
+        needs = [spent[0].needed_by(task) for task in stuck if spent[0].is_too_low_for(task)]
+        _ask(change, spent[0], run, None, min(needs, default=1))
         if spent[0].level == "tenant":
             change.add_job(JobKind.REVIEW, run.key, run, due=_next_month(change.now))
 
 
 def review_task(change: Change, task: Task, pending: Decision | None) -> None:
     found = accounts.of_task(change.session, task, change.now)
-    spent = next((a for a in found if a.level == "task" and a.exhausted), None)
+    too_low = [account for account in found if account.is_too_low_for(task)]
+    spent = next((account for account in too_low if account.level == "task"), None)
     if pending and (spent or pending.status not in UNANSWERED):
         return
     if pending:
         records.retire(change, pending, "that budget is no longer spent")
     if spent is None:
-        progress.make_ready(change, task, "has budget again")
+        if not (too_low and task.next_call):
+            progress.make_ready(change, task, "has budget again")
     elif task.run.options.on_budget == "stop":
         progress.fail(change, task, "its budget is spent")
     else:
-        _ask(change, spent, task.run, task)
+        _ask(change, spent, task.run, task, spent.needed_by(task))
 
 
 def check_extension(principal: Principal, decision: Decision, amount: float | None) -> None:
@@ -83,22 +96,38 @@ def extend(change: Change, decision: Decision, amount: float) -> None:
         spender.budget_tokens = (spender.budget_tokens or 0) + int(amount)
     # If the amount does not cover the overshoot, this asks again without letting anything start.
     if decision.task is None:
+        for task in _stuck_tasks(change, run):
+            review_task(change, task, None)
         review_run(change, run, list(records.pending(change, run)))
     elif decision.task.wait == Wait.BUDGET:
         review_task(change, decision.task, None)
+        change.review(run)  # Now it may be the run's budget that is too low.
 
 
-def _ask(change: Change, account: Account, run: Run, task: Task | None) -> None:
+def _stuck_tasks(change: Change, run: Run) -> list[Task]:
+    """Those whose next call only a budget other than their own is too low for."""
+    return [
+        task
+        for task in tasks_of(change.session, run, [TaskStatus.BLOCKED])
+        if task.wait == Wait.BUDGET
+        and task.next_call
+        and not any(one.is_too_low_for(task) for one in accounts.own(change.session, task))
+    ]
+
+
+def _ask(change: Change, account: Account, run: Run, task: Task | None, need: int) -> None:
+    call = f", and its next model call could cost {account.in_words(need)}" if need > 1 else ""
     planned = task.spec.budget if task else run.options.budget
     of_tenant = account.level == "tenant"
     request = DecisionRequest(
         class_=DecisionClass.RUN_BUDGET,
-        question=f"{_spent(account, run, task)}. Extend it, or stop?",
+        question=f"{_spent(account, run, task)}{call}. Extend it, or stop?",
         context={
             "dimension": account.dimension,
             "level": account.level,
             "spent": account.shown(account.spent),
             "limit": account.shown(account.limit),
+            **({"next_call": account.shown(need)} if call else {}),
             "original": account.shown(account.limit)
             if of_tenant
             else getattr(planned, account.dimension),

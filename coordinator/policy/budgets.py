@@ -1,26 +1,27 @@
-"""Books what attempts spend, and hands out allowances.
+"""Books what attempts spend."""
 
-An attempt stops by itself when its allowance is used up, and allowances never add up to more than
-is left. So a budget holds without anyone watching, to within the step that each agent was taking.
-"""
+from operator import sub
 
-from coordinator.policy import accounts, limits
-from coordinator.policy.accounts import Account
+from coordinator.policy import limits
 from coordinator.runs.change import Change
-from coordinator.store.tables import Attempt, Wait
+from coordinator.store.tables import Attempt
 from wavelease.plan.roster import Role
-from wavelease.wire import Allowance, Usage
+from wavelease.spending import Usage, by_model
 
 
 def book(change: Change, attempt: Attempt, reported: Usage, final: bool = False) -> None:
     """Usage is cumulative, so a repeated or older report changes nothing."""
     before = attempt.usage or Usage()
-    usage = Usage(**{name: max(value, getattr(before, name)) for name, value in reported})
+    usage = before.combined(reported, max)
     if usage == before and not (final and attempt.estimated):
         return
     attempt.usage, task = usage, attempt.task
     if usage != Usage():
         task.run.metered = True
+    grown = by_model(usage.models, before.models, sub)
+    for spender in (task, task.run):
+        spender.by_model = by_model(spender.by_model, grown)
+        spender.estimates += usage.estimated and not before.estimated
     if usage.notional:
         task.notional = task.run.notional = True
     if unpriced := usage.unpriced_tokens - before.unpriced_tokens:
@@ -31,12 +32,11 @@ def book(change: Change, attempt: Attempt, reported: Usage, final: bool = False)
         task.unpriced_tokens += unpriced
         task.run.unpriced_tokens += unpriced
 
-    usd, tokens = usage.charge(change.settings.unpriced_usd_per_million), usage.tokens
+    usd, tokens = usage.charge(change.settings.unpriced_usd_per_million).micro_usd, usage.tokens
     if attempt.estimated and final:
         _charge(change, attempt, usd, tokens, estimated=False)
         limits.review_runs_out_of_budget(change.session, attempt.tenant, change.now)
-        if task.wait == Wait.BUDGET:
-            change.review(task.run)
+        change.review(task.run)
     else:
         usd, tokens = max(usd, attempt.spent_usd), max(tokens, attempt.spent_tokens)
         _charge(change, attempt, usd, tokens, attempt.estimated)
@@ -55,32 +55,13 @@ def note_if_unmetered(change: Change, attempt: Attempt) -> None:
     task, run = attempt.task, attempt.task.run
     budgeted = any((run.budget_usd, run.budget_tokens, task.budget_usd, task.budget_tokens))
     # A model always costs something, where a command beside metered ones may well be free.
-    unheard_model = task.harness and not (task.spent_usd or task.spent_tokens)
+    unheard_model = (task.harness or task.spec.model_access) and not (
+        task.spent_usd or task.spent_tokens
+    )
     if budgeted and (unheard_model or (run.metered is None and task.role == Role.IMPLEMENTER)):
         run.metered = bool(run.metered)
         message = "reported no usage, so its cost is unknown and no budget could limit it"
         change.record(run, "budget.warning", message, task)
-
-
-def top_up(change: Change, attempt: Attempt) -> Allowance:
-    """Raise the allowance to a slice beyond what is spent, as far as every account allows."""
-    if limits.limits_of(change.session, attempt.tenant).monthly_usd:
-        limits.lock_tenant(change.session, attempt.tenant)
-    found = accounts.of_task(change.session, attempt.task, change.now)
-    usd = [account for account in found if account.dimension == "usd"]
-    tokens = [account for account in found if account.dimension == "tokens"]
-    attempt.allowed_usd = _raised(attempt.allowed_usd, attempt.spent_usd, usd)
-    attempt.allowed_tokens = _raised(attempt.allowed_tokens, attempt.spent_tokens, tokens)
-    last = any(account.exhausted for account in found)
-    return Allowance(micro_usd=attempt.allowed_usd, tokens=attempt.allowed_tokens, last=last)
-
-
-def _raised(allowed: int | None, spent: int, drawn_on: list[Account]) -> int | None:
-    if not drawn_on:
-        return None
-    covered = max(allowed or 0, spent)
-    wanted = max(spent + min(account.slice for account in drawn_on) - covered, 0)
-    return covered + min(wanted, *(account.free for account in drawn_on))
 
 
 def _charge(change: Change, attempt: Attempt, usd: int, tokens: int, estimated: bool) -> None:

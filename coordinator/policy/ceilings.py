@@ -65,9 +65,11 @@ def of_task(session: Session, task: Task, now: datetime) -> list[Ceiling]:
             if limit
         ]
     for account in accounts.of_task(session, task, now):
-        if account.level != "task" and not account.exhausted:
+        if account.level != "task" and not account.is_too_low_for(task):
             words = f"running attempts hold what is left of the {account.level}'s budget"
-            found.append(Ceiling(keys[account.level], ceil(account.free / account.slice), words))
+            need = account.needed_by(task)
+            room = min(ceil(account.free / account.slice), account.free // need)
+            found.append(Ceiling(keys[account.level], room, words))
     return found
 
 

@@ -9,13 +9,9 @@ from coordinator.store.database import insert_if_absent
 from coordinator.store.tables import CoolDown, Task
 
 
-def provider_of(task: Task) -> str | None:
-    return task.spec.provider or task.harness
-
-
-def begin(change: Change, task: Task, until: datetime) -> None:
+def begin(change: Change, task: Task, provider: str | None, until: datetime) -> None:
     """It is never shortened."""
-    if provider := provider_of(task):
+    if provider:
         which = {"tenant": task.tenant, "provider": provider}
         insert_if_absent(change.session, CoolDown, **which, until=until)
         shorter = update(CoolDown).filter_by(**which).where(CoolDown.until < until)
@@ -23,10 +19,10 @@ def begin(change: Change, task: Task, until: datetime) -> None:
         change.record(task.run, "provider.cooling", in_words(provider, until), task)
 
 
-def until(change: Change, task: Task) -> datetime | None:
-    if (provider := provider_of(task)) is None:
+def until(change: Change, provider: str | None) -> datetime | None:
+    if provider is None:
         return None
-    query = select(CoolDown.until).filter_by(tenant=task.tenant, provider=provider)
+    query = select(CoolDown.until).filter_by(tenant=change.scope.tenant, provider=provider)
     return change.session.scalar(query.where(CoolDown.until > change.now))
 
 

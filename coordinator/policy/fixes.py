@@ -119,6 +119,7 @@ def fix_task(
         agent=fix.agent or checked[-1].spec.agent,
         harness=like.harness if like else None,
         model=like.model if like else None,
+        fallback=like.fallback if like else None,
         mcp=author.mcp if author and agent and agent.mcp is None else None,
         description=description,
         run=fix.run,

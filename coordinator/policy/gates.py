@@ -4,7 +4,7 @@ from datetime import datetime
 
 from coordinator.delivery import deployments
 from coordinator.leases import locks
-from coordinator.policy import accounts, ceilings, cool_downs, limits
+from coordinator.policy import accounts, ceilings, fallbacks, limits
 from coordinator.runs import line, progress
 from coordinator.runs.change import Change
 from coordinator.store.tables import Purpose, Task, Wait
@@ -21,13 +21,13 @@ def refusal(change: Change, task: Task) -> str | None:
         deployments.void_if_outdated(change, task)
     if progress.hold_for_a_person(change, task):
         return task.note
-    if until := cool_downs.until(change, task):
-        reason = cool_downs.in_words(cool_downs.provider_of(task), until)
-        return _wait(change, task, Wait.BACKOFF, reason, not_before=until)
+    if reason := wait_for_its_provider(change, task):
+        return reason
 
     if limits.has_limits(change.session, task.tenant) or ceilings.capacity_of(run):
         limits.lock_tenant(change.session, task.tenant)
-    spent = {a.level for a in accounts.of_task(change.session, task, change.now) if a.exhausted}
+    found = accounts.of_task(change.session, task, change.now)
+    spent = {account.level for account in found if account.exhausted}
     if "task" in spent:
         progress.block(change, task, Wait.BUDGET, "its budget is spent")
         return task.note
@@ -36,12 +36,21 @@ def refusal(change: Change, task: Task) -> str | None:
         line.step_all_aside(change, run)
         change.review(run)
         return _back_to_the_backlog(change, task)
+    if any(account.is_too_low_for(task) for account in found):
+        reason = "its next model call could cost more than is left of the budget"
+        progress.block(change, task, Wait.BUDGET, reason)
+        return reason
     if ceiling := ceilings.in_the_way(change, task):
         task.bottleneck, task.waiting_since = ceiling.key, task.waiting_since or change.now
         return _wait(change, task, Wait.ROOM, f"waits for room: {ceiling.words}")
     if obstacle := locks.ask(change, task):
         return _wait(change, task, Wait.LOCK, f"waits for {obstacle}")
     return None
+
+
+def wait_for_its_provider(change: Change, task: Task) -> str | None:
+    delay = fallbacks.delay(change, task)
+    return _wait(change, task, Wait.BACKOFF, delay.reason, delay.until) if delay else None
 
 
 def _back_to_the_backlog(change: Change, task: Task) -> str:

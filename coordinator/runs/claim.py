@@ -10,7 +10,7 @@ from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.delivery import deployments
 from coordinator.leases import locks
-from coordinator.policy import budgets, ceilings, gates
+from coordinator.policy import allowances, ceilings, gates
 from coordinator.runs import line, progress, steps
 from coordinator.runs.change import Change
 from coordinator.runs.context import assignment
@@ -80,12 +80,14 @@ def start(change: Change, task: Task, worker: str, token_hash: str) -> Attempt:
         worker=worker,
         started_at=change.now,
         ceilings=ceilings.keys_of(task),
+        choice=task.choice,
+        last_ask=0,
         spent_usd=0,
         spent_tokens=0,
         deadline=change.now + timedelta(seconds=change.settings.lost_after),
     )
     change.session.add(attempt)
-    budgets.top_up(change, attempt)
+    allowances.top_up(change, attempt)
     again = f" attempt {attempt.number}" if attempt.number > 1 else ""
     change.move(task, TaskStatus.RUNNING, f"started{again} on {worker}")
     return attempt

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from coordinator.decisions.classes import is_question
 from coordinator.knowledge import notes
+from coordinator.policy import fallbacks
 from coordinator.policy.checked_work import Graph
 from coordinator.runs import predecessors
 from coordinator.runs.change import Change
@@ -16,8 +17,8 @@ from wavelease.decisions import Answer
 from wavelease.durations import parse_duration
 from wavelease.plan.briefs import brief
 from wavelease.plan.roster import Role
+from wavelease.spending import Allowance
 from wavelease.wire import (
-    Allowance,
     Assignment,
     CheckedWork,
     Context,
@@ -55,7 +56,7 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         setup=run.options.setup,
         command=spec.run,
         harness=task.harness,
-        brief=brief(run.options, spec),
+        brief=brief(run.options, spec).model_copy(update=fallbacks.current(task)._asdict()),
         project_config=run.options.project_config,
         saved_work=refs.attempt(saved.id) if saved else None,
         verify_only=bool(saved and saved.finished),
@@ -69,6 +70,8 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         heartbeat_interval=change.settings.lost_after / _HEARTBEATS_PER_DEADLINE,
         stall_limit=change.settings.stall_limit,
         allowance=Allowance(micro_usd=attempt.allowed_usd, tokens=attempt.allowed_tokens),
+        next_call=task.next_call,
+        model_access=spec.model_access,
         unpriced_rate=change.settings.unpriced_usd_per_million,
         context=context(change.session, attempt),
     )

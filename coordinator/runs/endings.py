@@ -10,7 +10,7 @@ from coordinator.delivery import deployments
 from coordinator.delivery import endings as deliveries
 from coordinator.leases import locks
 from coordinator.notifications import outbox
-from coordinator.policy import budgets, ceilings, cool_downs
+from coordinator.policy import budgets, ceilings, cool_downs, fallbacks
 from coordinator.runs import progress, states
 from coordinator.runs.change import Change
 from coordinator.runs.queries import AWAITS_A_FIX, has_task
@@ -81,7 +81,7 @@ def end_attempt(
     delay = states.retry_delay(history)
     if delay and retry_after is not None:
         delay = max(delay, timedelta(seconds=retry_after))
-        cool_downs.begin(change, task, change.now + delay)
+        cool_downs.begin(change, task, fallbacks.provider_of(task), change.now + delay)
     if task.run.cancelling:
         change.move(task, TaskStatus.CANCELLED, "cancelled")
     elif task.purpose == Purpose.DEPLOY:
@@ -96,6 +96,8 @@ def end_attempt(
             reason += f", after {counted(task.forgiven, 'earlier attempt')}"
         _at_cap(change, task, reason, alone=task.run.options.on_attempt_cap == "park")
     elif delay:
+        if task.choice is not None and (sooner := fallbacks.delay(change, task)):
+            delay = min(delay, sooner.until - change.now)
         message = f"tries again in {format_duration(delay.total_seconds())}"
         change.move(task, TaskStatus.WAITING, message, Wait.BACKOFF)
         task.not_before = change.now + delay
@@ -123,6 +125,10 @@ def end_finished_runs(change: Change) -> None:
                 status = RunStatus.CANCELLED
             if ending := deliveries.after_its_tasks(change, run, status):
                 end_run(change, run, ending)
+        elif (run.budget_usd or run.budget_tokens or run.metered) and has_task(
+            session, run, [TaskStatus.BLOCKED], Task.wait == Wait.BUDGET
+        ):
+            change.review(run)  # It may have been the last that could go on within the budget.
         elif _may_fix(run) and has_task(session, run, [TaskStatus.BLOCKED], AWAITS_A_FIX):
             change.review(run)  # The checker that a fix cycle was waiting for may have ended.
 

@@ -17,8 +17,9 @@ from wavelease.decisions import DecisionRequest
 from wavelease.errors import WaveleaseError
 from wavelease.plan.roster import Role
 from wavelease.report import Outcome, TaskStatus, Verdict
+from wavelease.spending import Usage
 from wavelease.text import cut, listed
-from wavelease.wire import MAX_RESULT, Finish, FinishReply, Trouble, Usage
+from wavelease.wire import MAX_RESULT, Finish, FinishReply, Trouble
 
 # Room for the mark that a worker puts in a result that it has cut.
 _CUT_MARK = 100
@@ -49,6 +50,7 @@ def _accept(change: Change, attempt: Attempt, report: Finish) -> None:
     work = report.work if task.role == Role.IMPLEMENTER and task.run.source else None
     attempt.commit = work.commit if work else report.saved
     attempt.passes_done = max(attempt.passes_done, report.passes_done)
+    task.next_call = report.next_call
     attempt.finished = work is not None and report.trouble == Trouble.NOT_VERIFIED
     if report.result is not None and not report.verified_only:
         task.result = cut(report.result, MAX_RESULT + _CUT_MARK)

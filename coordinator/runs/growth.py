@@ -14,7 +14,7 @@ from wavelease.lanes import ANY_HARNESS, HOST, lane
 from wavelease.money import to_micro
 from wavelease.plan import model as plan
 from wavelease.plan.analysis import lease_paths
-from wavelease.plan.briefs import brief
+from wavelease.plan.briefs import brief, choices
 from wavelease.plan.graph import Shape
 from wavelease.plan.roster import Role
 from wavelease.report import TaskStatus
@@ -36,9 +36,12 @@ def _lane(run: Run, spec: plan.Task) -> str:
     return lane(spec.queue, None if spec.run else brief(run.options, spec).harness or ANY_HARNESS)
 
 
-def _take_on_models(change: Change, run: Run) -> None:
-    """A model spends money, so a run that has one has a budget, unless its plan says `none`."""
-    run.has_models = True
+def _has_fallback(run: Run, spec: plan.Task) -> bool:
+    return not (run.hosted or spec.run) and len(choices(run.options, spec)) > 1
+
+
+def _give_a_budget(change: Change, run: Run) -> None:
+    """A model spends money, so a run that calls one has a budget, unless its plan says `none`."""
     if run.options.budget is None:
         budget = plan.Budget(usd=change.settings.default_budget_usd)
         run.options = run.options.model_copy(update={"budget": budget})
@@ -88,8 +91,9 @@ class NewTasks:
         session.execute(insert(Task).execution_options(render_nulls=True), rows)
         if self._edges:
             session.execute(insert(Dependency), self._edges)
-        if not (run.hosted or all(spec.run for spec in self._specs)):
-            _take_on_models(change, run)
+        if not run.hosted and any(spec.calls_a_model for spec in self._specs):
+            run.has_models = run.has_models or not all(spec.run for spec in self._specs)
+            _give_a_budget(change, run)
         change.queues.update(str(row["queue"]) for row in rows)
         for spec in self._specs:
             if spec.approval and not self._unmet[self.ids[spec.alias]]:
@@ -108,6 +112,7 @@ class NewTasks:
             "spec": spec,
             "role": self._role or run.options.role(spec.agent),
             "queue": _lane(run, spec),
+            "choice": 0 if _has_fallback(run, spec) else None,
             "writes": self._writes[number],
             "wave": self._shape.wave[spec.alias],
             "rank": position - self._shape.chain[spec.alias] * plan.MAX_TASKS,

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from coordinator.access import tokens
 from coordinator.access.principal import Capability, Principal
 from coordinator.backend import Backend
-from coordinator.policy import budgets
+from coordinator.policy import allowances, budgets
 from coordinator.runs import logs, own_attempt, steps
 from coordinator.runs.change import Change
 from coordinator.runs.transaction import no_such
@@ -22,7 +22,8 @@ from coordinator.store.tables import Attempt, Run, Task
 from wavelease.errors import Code, WaveleaseError
 from wavelease.report import Outcome
 from wavelease.settings import Settings
-from wavelease.wire import Allowance, Heartbeat, HeartbeatReply, Usage
+from wavelease.spending import Allowance, Ask, Usage
+from wavelease.wire import Heartbeat, HeartbeatReply
 
 _CANCELLING = select(Run.cancelling).join(Task).where(Task.id == Attempt.task_id)
 _ATTEMPTS = select(Attempt, _CANCELLING.scalar_subquery()).where(among(Attempt.id, "ids"))
@@ -50,7 +51,7 @@ async def heartbeat(
     if news.checked:
         await change(partial(own_attempt.complete_release, news.checked))
     if news.usage:
-        reply.allowance = await change(partial(_meter, news.usage), needs_redis=False)
+        reply.allowance = await change(partial(_meter, news.usage, news.ask), needs_redis=False)
     return reply
 
 
@@ -94,6 +95,6 @@ def _hear(
     )
 
 
-def _meter(usage: Usage, change: Change, attempt: Attempt) -> Allowance | None:
+def _meter(usage: Usage, ask: Ask | None, change: Change, attempt: Attempt) -> Allowance | None:
     budgets.book(change, attempt, usage)
-    return budgets.top_up(change, attempt) if attempt.deadline else None
+    return allowances.top_up(change, attempt, ask) if attempt.deadline else None

@@ -13,7 +13,7 @@ from broker.queues import agent_queue
 from coordinator.backend import Backend
 from coordinator.hosted.interruptions import interrupt_idle_runs
 from coordinator.leases import locks
-from coordinator.policy import ceilings
+from coordinator.policy import ceilings, fallbacks, gates
 from coordinator.policy.review import newly_stalled
 from coordinator.runs import dispatch, endings, fleet, jobs, line, retention
 from coordinator.runs.change import COORDINATOR
@@ -64,6 +64,7 @@ class Reconciler:
         for step in (
             self._lose_silent_attempts,
             self._end_backoffs,
+            self._fall_back,
             self._clear_the_line,
             self._wake_where_there_is_room,
             self._notice_stalls,
@@ -113,6 +114,14 @@ class Reconciler:
             with changing_task(self._backend, COORDINATOR, tenant, task_id) as (change, task):
                 if task.not_before and task.not_before <= now:
                     change.move(task, TaskStatus.QUEUED, "queued for another attempt")
+
+    def _fall_back(self, now: datetime) -> None:
+        with self._database.read() as session:
+            found = [(task.tenant, task.id) for task in fallbacks.stranded(session, now)]
+        for tenant, task_id in found:
+            with changing_task(self._backend, COORDINATOR, tenant, task_id) as (change, task):
+                if task.status == TaskStatus.QUEUED:
+                    gates.wait_for_its_provider(change, task)
 
     def _clear_the_line(self, now: datetime) -> None:
         """A task that no worker could start must not hold up those behind it."""

@@ -13,7 +13,7 @@ from coordinator.store.database import clock
 from coordinator.store.tables import Extension, Job, JobKind, Run, Spender, Task
 from wavelease.money import MICRO
 from wavelease.plan.rigor import DEFAULT_RIGOR
-from wavelease.report import Extensions, RunStatus, RunSummary, Spend, TaskStatus
+from wavelease.report import Extensions, ModelSpend, RunStatus, RunSummary, Spend, TaskStatus
 from wavelease.settings import Settings
 
 NO_SPEND = Spend(
@@ -105,6 +105,13 @@ def spend_of(spender: Spender, unknown: bool = False) -> Spend:
         notional=spender.notional,
         budget_usd=spender.budget_usd / MICRO if spender.budget_usd else None,
         budget_tokens=spender.budget_tokens,
+        by_model=[
+            ModelSpend(
+                **one.model_dump(exclude={"micro_usd", "unpriced_tokens"}),
+                usd=None if one.unpriced_tokens else one.micro_usd / MICRO,
+            )
+            for one in spender.by_model
+        ],
     )
 
 

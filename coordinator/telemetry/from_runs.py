@@ -18,9 +18,9 @@ from coordinator.telemetry import bodies, subjects
 from coordinator.telemetry.records import MOST_SHOWN, Recorded
 from coordinator.telemetry.subjects import Subject
 from wavelease.report import Outcome, RunStatus, TaskStatus, Verdict
+from wavelease.spending import Usage
 from wavelease.telemetry import Status
 from wavelease.text import cut, headline, listed
-from wavelease.wire import Usage
 
 _OF_RUN: dict[RunStatus, Status] = {
     RunStatus.RUNNING: "in_progress",

@@ -7,23 +7,57 @@ import pytest
 
 from tests.support.agents import engineer
 from tests.support.fleet import outcomes, ran_on
-from tests.support.model_wire import Refuse, Say, Write
+from tests.support.model_wire import Refuse, Say, Shell, Write
 from tests.support.scripted_model import KEY
 from tests.support.waiting import alive, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
+CLIS = ("claude", "codex", "opencode")
 
-def wrapped(agents, name, script):
+
+def wrapped(agents, name, script, **changes):
     """The harness, with its real CLI started by a script, as `"$@"`."""
-    own = agents.harness(name)
+    own, script = agents.harness(name, **changes), f'[ "$2" = --version ] && exec "$@"; {script}'
     return {name: own | {"command": ["sh", "-c", script, "sh", *own["command"]]}}
 
 
-@pytest.mark.parametrize("status", [429, 529])
-def test_a_rate_limit_or_an_overload_defers_and_cools_the_provider(agents, model, cli, status):
+@pytest.mark.parametrize(
+    ("name", "refusal", "seconds"),
+    [
+        *((name, Refuse(429, headers={"retry-after": 3600}), 3600) for name in CLIS),
+        ("claude", Refuse(400, "You have reached your specified API usage limits."), 600),
+    ],
+    ids=[*CLIS, "spend limit"],
+)
+def test_a_long_refusal_frees_the_slot_at_once_and_cools_down(
+    agents, model, name, refusal, seconds
+):
+    agents.worker(name)
+    model.script("a", refusal)
+    run = agents.fleet.submit(engineer("a", max_attempts=1))
+    (cooling,) = until(lambda: agents.fleet.client.board().cool_downs)
+    (attempt,) = agents.fleet.task(run, "a").attempts
+    assert (attempt.outcome, (cooling.until - attempt.ended_at).seconds) == ("deferred", seconds)
+
+
+def test_a_task_falls_back_to_another_harness_with_its_work(agents, model, repo):
+    agents.worker({name: agents.harness(name) for name in ("claude", "codex")})
+    spent = Refuse(429, headers={"retry-after": 3600})
+    model.script("a", Write("a", "one\n"), spent, Shell("echo two >> a"), Say("Done."))
+    one = engineer("a", harness="claude", fallback=[{"harness": "codex"}], max_attempts=1)
+    report = agents.fleet.run(one, repo=repo)
+    assert (outcomes(report.tasks[0]), report.tasks[0].harness) == (
+        ["deferred", "succeeded"],
+        "codex",
+    )
+    assert repo.read(report.branch, "a") == "one\ntwo"
+    assert [one.model[:3] for one in report.spend.by_model] == ["cla", "gpt"]
+
+
+def test_an_overload_defers_and_cools_the_provider(agents, model, cli):
     agents.worker(cli)
-    model.script("a", Refuse(status, headers={"retry-after": 3600} if status == 429 else {}))
+    model.script("a", Refuse(529))
     run = agents.fleet.submit(engineer("a", max_attempts=1))
     until(lambda: outcomes(agents.fleet.task(run, "a"))[:1] == ["deferred"])
     model.script("a", Say("Done."))
@@ -87,8 +121,11 @@ def test_what_a_cli_passes_off_as_a_success_fails(agents, model, repo, name, scr
     assert error in report.tasks[0].attempts[0].error
 
 
-def test_spend_is_counted_even_if_telemetry_is_sent_elsewhere(agents, model):
-    agents.worker(wrapped(agents, "claude", 'OTEL_LOGS_EXPORTER=none exec "$@"'))
+@pytest.mark.parametrize("telemetry", ["otlp", "none"])
+def test_past_the_gateway_claude_is_metered_by_what_it_says(agents, model, telemetry):
+    agents.worker(
+        wrapped(agents, "claude", f'OTEL_LOGS_EXPORTER={telemetry} exec "$@"', gateway=False)
+    )
     model.script("a", Write("a", "x"), Say("Done."))
     spend = agents.fleet.run(engineer("a", passes=2)).spend
     assert (spend.tokens, spend.usd > 0) == (model.tokens, True)

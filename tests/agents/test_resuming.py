@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.agents import engineer
 from tests.support.fleet import outcomes, ran_on
-from tests.support.model_wire import Call, Refuse, Say, Shell, Write
+from tests.support.model_wire import Call, Long, Refuse, Say, Shell, Write
 from tests.support.scripted_model import Wait
 from tests.support.waiting import until
 
@@ -20,9 +20,10 @@ def stop(worker):
 
 def test_a_budget_stops_the_agent_and_extend_resumes_it_on_another_worker(agents, model, repo, cli):
     first, fleet = agents.worker(cli), agents.fleet
-    # The second call goes over the budget, and its command would never end.
-    model.script("a", Write("a", "first half\n"), Shell("sleep 600 # a mark"))
-    paused = fleet.run(engineer("a", max_attempts=1), repo=repo, budget={"tokens": 2000})
+    # The second reply leaves too little for a third call.
+    model.counts_input = True
+    model.script("a", Write("a", "first half\n"), Long(Shell("true"), 15_000))
+    paused = fleet.run(engineer("a", max_attempts=1), repo=repo, budget={"tokens": 20_000})
     (stopped,) = paused.tasks[0].attempts
     assert (paused.pause_reason, stopped.outcome) == ("run-budget", "stopped")
     assert paused.spend.tokens == model.tokens

@@ -7,7 +7,7 @@ import pytest
 from tests.support.agents import engineer, reviewer
 from tests.support.fleet import by_alias, outcomes
 from tests.support.model_wire import Call, Delegate, Say, Shell, Write
-from tests.support.scripted_model import KEY, Wait
+from tests.support.scripted_model import Wait
 from tests.support.waiting import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -19,9 +19,7 @@ PASS = Say("Nothing is wrong.\nRESULT: PASS")
 def test_two_engineers_work_side_by_side_and_a_reviewer_checks_them_blind(
     agents, model, repo, name
 ):
-    # OpenCode tells only of its last call's tokens, so its own dollars must stand against these.
-    prices = {"anthropic/claude-sonnet-4-5": {"input": 0, "output": 0}}
-    agents.worker(name, WAVELEASE_PRICES=json.dumps(prices))
+    agents.worker(name)
     first = {alias: Wait(Write(alias, f"by {alias}\n")) for alias in ("a", "b")}
     model.script("a", first["a"], Say("My private reasoning."))
     model.script("b", first["b"], Write("elsewhere", "x"), Say("Done."))
@@ -51,6 +49,7 @@ def test_two_engineers_work_side_by_side_and_a_reviewer_checks_them_blind(
     assert (review.passes_done, review.passes_total) == (2, 2)
     assert (review.verdict, review.harness, len(review.findings)) == ("CONCERN", name, 1)
     assert (report.spend.budget_usd, report.spend.usd > 0) == (25, True)
+    assert report.spend.tokens == model.tokens
 
 
 def test_a_fail_leads_to_a_fix_and_a_pass_and_every_token_is_counted_once(agents, model, repo, cli):
@@ -85,7 +84,7 @@ def test_sub_agents_are_metered_live_at_the_users_prices(agents, model, cli):
 def test_the_log_is_readable_the_raw_stream_is_kept_and_neither_shows_the_key(agents, model, cli):
     agents.worker(cli, WAVELEASE_SECRETS="PEM", PEM="first-line-of-it\nsecond-line-of-it")
     # The log shortens a long line, here in the middle of the key.
-    show = 'K=$ANTHROPIC_API_KEY$OPENAI_API_KEY; printf "key=$K.\\n%0285d$K\\n$PEM\\n" 0'
+    show = 'K=$ANTHROPIC_API_KEY$WAVELEASE_MODEL_KEY; printf "key=$K.\\n%0285d$K\\n$PEM\\n" 0'
     model.script("a", Shell(show), Say("All done."))
     report = agents.fleet.run(engineer("a", verify="! env | grep API_KEY"), secrets=["PEM"])
     assert (report.status, report.tasks[0].result) == ("completed", "All done.")
@@ -94,7 +93,7 @@ def test_the_log_is_readable_the_raw_stream_is_kept_and_neither_shows_the_key(ag
     assert '"type"' not in log
     assert all("type" in json.loads(line) for line in raw.splitlines())
     assert "key=***." in raw
-    assert KEY[:10] not in log + raw
+    assert "sk-wave" not in log + raw
     assert "line-of-it" not in log + raw
 
 

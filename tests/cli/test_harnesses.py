@@ -109,3 +109,15 @@ def test_a_run_whose_secret_is_not_set_is_not_started(shell):
     ended = shell("run", shell.plan(engineer("a", run="true"), secrets=["UNSET"]), status=2)
     assert "lack the secret UNSET" in ended.err
     assert shell.json("runs") == []
+
+
+def test_doctor_names_a_cli_that_is_too_old_and_asks_claude_whether_it_is_signed_in(shell):
+    status = '{"loggedIn": true, "authMethod": "claude.ai"}'
+    claude = ["sh", "-c", f"[ $1 = auth ] && echo '{status}' || echo 99.0.0", "sh"]
+    own = {
+        "claude": {"command": claude},
+        "codex": {"command": ["sh", "-c", "echo codex-cli 0.98.0"]},
+    }
+    found = shell("doctor", WAVELEASE_HARNESSES=json.dumps(own)).out
+    assert "codex 0.98.0 is too old: update it to" in found
+    assert "who pays: the subscription that is signed in" in found

@@ -13,7 +13,8 @@ from tests.coordinator.test_decisions import refusal
 from tests.support.desk import DIRECTOR, WORKER, task, usage
 from wavelease import WaveleaseError
 from wavelease.decisions import AnswerRequest
-from wavelease.wire import Heartbeat, Usage
+from wavelease.spending import Usage
+from wavelease.wire import Heartbeat
 
 
 def overspend(desk, alias, **used):

@@ -8,7 +8,8 @@ from coordinator.store.tables import Conversation, Event
 from tests.support.agents import engineer, reviewer
 from tests.support.desk import WORKER, harness, task
 from wavelease import WaveleaseError
-from wavelease.wire import PackedConversation, Usage
+from wavelease.spending import Usage
+from wavelease.wire import PackedConversation
 
 
 def test_each_task_is_published_for_the_workers_that_have_its_harness(desk):

@@ -43,8 +43,7 @@ class Agents:
         if name == "codex":
             own["model"] = "gpt-5.5"  # It calls plain tools, where later ones write code to.
         if name == "opencode":
-            provider = {"anthropic": {"options": {"baseURL": f"{self.model.url}/v1"}}}
-            config = {"autoupdate": False, "share": "disabled", "provider": provider}
+            config = {"autoupdate": False, "share": "disabled"}
             config["permission"] = {"edit": "ask"}
             off = ("MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
             own["env"] |= {f"OPENCODE_DISABLE_{what}": "1" for what in off}

@@ -45,6 +45,7 @@ from wavelease.levels import Level
 from wavelease.oversight import Limits
 from wavelease.plan import loader
 from wavelease.report import HarnessReport, Outcome
+from wavelease.spending import Usage
 
 HUMAN = Principal("default", "human", "ada", admin=True, clearance=Level.SECRET)
 WORKER = Principal("default", "worker", "w")
@@ -78,7 +79,7 @@ CLAUDE = (harness("claude"),)
 
 
 def usage(usd=0.0, tokens=0):
-    return wire.Usage(micro_usd=round(usd * 1_000_000), tokens=tokens)
+    return Usage(micro_usd=round(usd * 1_000_000), tokens=tokens)
 
 
 class Desk:
@@ -92,7 +93,7 @@ class Desk:
 
     def announce(self, slots=100, queues=("default",), name="w", problem=None, harnesses=CLAUDE):
         here = wire.Presence(name=name, slots=slots, queues=list(queues), problem=problem)
-        here.harnesses = list(harnesses)
+        here.harnesses = self._harnesses = list(harnesses)
         presence.announce(self.backend, WORKER, here)
         with self.backend.database.write() as session:  # It stays alive however slow the test is.
             session.get(Worker, ("default", name)).seen_at += timedelta(hours=1)
@@ -138,7 +139,7 @@ class Desk:
         request = wire.Claim(
             task_id=self.task(alias, run_id).task_id, claim_id=claim_id, worker="w"
         )
-        request.harnesses = list(CLAUDE)
+        request.harnesses = self._harnesses
         return self.do(claim.claim, request, who=WORKER).assignment
 
     def finish(self, attempt, outcome=Outcome.SUCCEEDED, changed=None, **fields):

@@ -60,8 +60,35 @@ class Refuse:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Long:
+    """A reply that takes so many tokens. It is cut short where the call's limit is lower."""
+
+    then: object
+    tokens: int
+
+
+@dataclass
+class Raw:
+    """Bytes that are sent as they are, piece by piece."""
+
+    pieces: object
+    kind: str = "text/event-stream"
+
+
 def for_path(path):
-    return Anthropic if path.endswith("/messages") else OpenAI
+    return {"messages": Anthropic, "responses": OpenAI, "completions": Chat}.get(
+        path.rpartition("/")[2]
+    )
+
+
+def limit_of(request):
+    names = ("max_tokens", "max_output_tokens", "max_completion_tokens")
+    return next((request[name] for name in names if name in request), None)
+
+
+def _whole(reply):
+    return 200, {"content-type": "application/json"}, json.dumps(reply).encode()
 
 
 def _events(events):
@@ -84,7 +111,7 @@ class Anthropic:
         return _error(step, kinds.get(step.status, "invalid_request_error"))
 
     @classmethod
-    def stream(cls, request, step, usage, number):
+    def reply(cls, request, step, usage, number, is_cut):
         if isinstance(step, Say):
             block, reason = {"type": "text", "text": ""}, "end_turn"
             delta = {"type": "text_delta", "text": step.text}
@@ -96,6 +123,11 @@ class Anthropic:
         counts = {"input_tokens": usage.input, "cache_read_input_tokens": usage.cached}
         message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "content": []}
         message |= {"model": request["model"], "usage": {**counts, "output_tokens": 1}}
+        reason = "max_tokens" if is_cut else reason
+        if not request.get("stream"):
+            block |= {"text": step.text} if isinstance(step, Say) else {"input": arguments}
+            message["usage"]["output_tokens"] = usage.output
+            return _whole(message | {"content": [block], "stop_reason": reason})
         end = {"delta": {"stop_reason": reason}, "usage": {"output_tokens": usage.output}}
         return _events(
             [
@@ -136,7 +168,7 @@ class OpenAI:
         )
 
     @classmethod
-    def stream(cls, request, step, usage, number):
+    def reply(cls, request, step, usage, number, is_cut):
         counts = {
             "input_tokens": usage.input + usage.cached,
             "input_tokens_details": {"cached_tokens": usage.cached},
@@ -145,11 +177,16 @@ class OpenAI:
             "total_tokens": sum(usage),
         }
         response = {"id": f"resp_{number}"}
+        item, status = cls._item(step, f"call_{number}"), "incomplete" if is_cut else "completed"
+        end = {**response, "usage": counts, "status": status}
+        end |= {"incomplete_details": {"reason": "max_output_tokens"}} if is_cut else {}
+        if not request.get("stream"):
+            return _whole(end | {"output": [item]})
         return _events(
             [
                 {"type": "response.created", "response": response},
-                {"type": "response.output_item.done", "item": cls._item(step, f"call_{number}")},
-                {"type": "response.completed", "response": {**response, "usage": counts}},
+                {"type": "response.output_item.done", "item": item},
+                {"type": f"response.{status}", "response": end},
             ]
         )
 
@@ -177,3 +214,20 @@ class OpenAI:
                     "spawn_agent", {"message": f"# Your task: {alias}"}, namespace="multi_agent_v1"
                 )
         return function(step.name, step.arguments)
+
+
+class Chat(OpenAI):
+    """For commands. It only talks."""
+
+    @classmethod
+    def reply(cls, request, step, usage, number, is_cut):
+        counts = {"prompt_tokens": usage.input + usage.cached, "completion_tokens": usage.output}
+        counts["prompt_tokens_details"] = {"cached_tokens": usage.cached}
+        said, end = {"content": step.text}, {"finish_reason": "length" if is_cut else "stop"}
+        if not request.get("stream"):
+            return _whole({"choices": [{"message": said, **end}], "usage": counts})
+        chunks = [{"choices": [{"delta": said}]}, {"choices": [{"delta": {}, **end}]}]
+        if request.get("stream_options", {}).get("include_usage"):
+            chunks.append({"choices": [], "usage": counts})
+        body = "".join(f"data: {one}\n\n" for one in (*map(json.dumps, chunks), "[DONE]"))
+        return 200, {"content-type": "text/event-stream"}, body.encode()

@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support import model_wire
-from tests.support.model_wire import Refuse, Say, Tokens
+from tests.support.model_wire import Long, Raw, Refuse, Say, Tokens
 
 KEY = "dummy-key-for-the-scripted-model"
+OF_COMMANDS = "plain-model"
 _TASK = re.compile(r"# Your task: ([\w.-]+)")
 
 
@@ -33,10 +34,15 @@ class ScriptedModel:
         """Each task's requests, as the JSON text that arrived."""
         self.sent = []
         """The usage in each reply."""
+        self.calls = []
+        """The target, the headers and the body of every request."""
+        self.keys = {KEY}
+        self.counts_input = False
+        """Whether it has a free endpoint for that."""
         self._scripts = {}
         self._numbers = itertools.count(1)
         self._closed = threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
@@ -58,8 +64,9 @@ class ScriptedModel:
         """The status, the headers and the body."""
         request = json.loads(body)
         wire = model_wire.for_path(path)
-        if KEY not in f"{headers.get('authorization')} {headers.get('x-api-key')}":
-            return wire.refusal(Refuse(401))
+        logins = f"{headers.get('authorization')} {headers.get('x-api-key')}"
+        if not self.keys.intersection(logins.split()):
+            return wire.refusal(Refuse(401, f"this is no key: {logins}"))
         step = self._next_step(request, body)
         if isinstance(step, Wait):
             step.reached.set()
@@ -68,32 +75,44 @@ class ScriptedModel:
             step = step.then
         if isinstance(step, Refuse):
             return wire.refusal(step)
+        if isinstance(step, Raw):
+            return 200, {"content-type": step.kind}, step.pieces
         # No two replies have the same usage, so that one counted twice or not at all shows.
         number = next(self._numbers)
-        usage = Tokens(input=1000 + number, cached=500, output=100 + number)
+        step, length = (step.then, step.tokens) if isinstance(step, Long) else (step, 100 + number)
+        output = min(length, model_wire.limit_of(request) or length)
+        usage = Tokens(input=1000 + number % 100, cached=500, output=output)
         self.sent.append(usage)
-        return wire.stream(request, step, usage, number)
+        return wire.reply(request, step, usage, number, output < length)
 
     def _next_step(self, request, body):
         conversation = json.dumps(request.get("messages") or request.get("input"))
         aliases = _TASK.findall(conversation)
-        if not (aliases and request.get("tools")):
+        if not (aliases and (request.get("tools") or request["model"] == OF_COMMANDS)):
             return Say("A title")  # One of the calls that a CLI makes on the side.
         self.requests[aliases[0]].append(body)
         steps = self._scripts[aliases[0]]
         return steps.popleft() if len(steps) > 1 else steps[0]
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"])).decode()
-        path = self.path.partition("?")[0]
-        if path.endswith(("/messages", "/responses")):
-            self._send(*self.server.model.reply(path, body, self.headers))
+        path, model = self.path.partition("?")[0], self.server.model
+        model.calls.append((self.path, self.headers, body))
+        if model_wire.for_path(path):
+            self._send(*model.reply(path, body, self.headers))
+        elif path.endswith(("/count_tokens", "/input_tokens")) and model.counts_input:
+            self._send(200, {}, b'{"input_tokens": 1600}')
         else:
-            self.do_GET()
+            self._send(404, {}, b"{}")
 
     def do_GET(self):
+        self.server.model.calls.append((self.path, self.headers, ""))
         self._send(404, {}, b"{}")
 
     def do_CONNECT(self):
@@ -103,10 +122,12 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, status, headers, body):
         try:
             self.send_response(status)
-            for name, value in {**headers, "content-length": len(body)}.items():
+            size = {"content-length": len(body)} if isinstance(body, bytes) else {}
+            for name, value in {**headers, **size}.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(body)
+            for piece in [body] if size else body:
+                self.wfile.write(piece)
         except ConnectionError:
             pass  # The agent was stopped.
 

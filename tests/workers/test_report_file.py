@@ -1,6 +1,6 @@
 import pytest
 
-from wavelease.wire import Allowance
+from wavelease.spending import Allowance
 from workers.agent.meter import Meter
 from workers.agent.output import Masker
 from workers.agent.report_file import ReportFile

@@ -56,8 +56,8 @@ def _late_metering(plan: Plan) -> list[str]:
         named |= {settings.harness} if settings.harness else settings.harnesses.keys()
     kinds = {name: settings.harnesses.get(name, HarnessSettings()) for name in named if name}
     return [
-        f"if the harness {name} reports usage only when a prompt ends, as ACP agents do, each of "
-        "its running tasks can overshoot a budget by a whole pass, limited only by `timeout`"
+        f"calls of the harness {name} that do not pass the gateway are known only when a prompt "
+        "ends, so each of its running tasks can overshoot a budget by a whole pass"
         for name, own in sorted(kinds.items())
         if own and (own.kind or name) not in ("claude", "codex")
     ]

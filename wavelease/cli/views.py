@@ -10,7 +10,17 @@ from wavelease.delivery import Step
 from wavelease.git import is_url
 from wavelease.report import Report, RunStatus, RunSummary, TaskReport, TaskStatus
 from wavelease.text import headline
-from wavelease.wording import current_pass, evidence, has_spend, spending, stage, state, tally, took
+from wavelease.wording import (
+    current_pass,
+    evidence,
+    has_spend,
+    model_spending,
+    spending,
+    stage,
+    state,
+    tally,
+    took,
+)
 
 _MOST_FAILURES = 10
 _ROOM_FOR_CAVEATS = 20_000
@@ -20,6 +30,7 @@ def show_status(report: Report) -> None:
     show(f"Run {report.run_id} is {state(report)}: {tally(report)}", STYLES.get(report.status))
     facts = [("Goal", report.goal), ("Repository", report.repo), ("Branch", report.branch)]
     facts += [("Spent", spending(report.spend))] if has_spend(report.spend) else []
+    facts += [("  On", model_spending(one)) for one in report.spend.by_model]
     facts += [("Level", report.level if report.level.rank else None)]
     facts += [("Masked", "it is not yours to see" if report.masked else None)]
     facts += [("Initiative", report.initiative), ("Deferred", report.deferred)]

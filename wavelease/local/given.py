@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from wavelease.local.home import Home, file_name, write_private
 from wavelease.local.locks import is_locked, locked
 from wavelease.settings import Settings
-from wavelease.variables import USUAL
+from wavelease.variables import USUAL, of_the_cloud
 
 SETTINGS = ("pass_env", "confine", "writable", "sandbox", "sandbox_paths", "harness", "harnesses")
 _OF_MODELS = ("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "GEMINI_", "GOOGLE_API", "OPENROUTER_")
@@ -50,6 +50,7 @@ def give(home: Home, run_id: str, holder: str, secrets: list[str], on_top: bool)
         return
     names = [
         *USUAL,
+        *of_the_cloud(os.environ),
         *secrets,
         *settings.pass_env,
         *(f"WAVELEASE_{one.upper()}" for one in SETTINGS),

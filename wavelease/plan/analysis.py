@@ -157,7 +157,7 @@ def _nearest(path: str, known: set[str]) -> str | None:
 
 def _worst_case(plan: Plan, default_usd: float) -> WorstCase:
     """A fix cycle's tasks are not among the plan's, so only the run's budget holds them."""
-    models = [task for task in plan.tasks if not task.run]
+    models = [task for task in plan.tasks if task.calls_a_model]
     has_models = bool(models or (plan.fix and plan.fix.agent))
     budget = plan.budget if isinstance(plan.budget, Budget) else Budget()
     usd = default_usd if plan.budget is None and has_models else budget.usd

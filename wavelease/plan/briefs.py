@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 from pydantic import BaseModel, JsonValue
 
@@ -34,6 +35,19 @@ def brief(options: RunOptions, task: Task) -> Brief:
         result_schema=agent.result_schema if task.result_schema is None else task.result_schema,
         mcp=agent.mcp if task.mcp is None else task.mcp,
     )
+
+
+class Choice(NamedTuple):
+    harness: str | None
+    model: str | None
+
+
+def choices(options: RunOptions, task: Task) -> list[Choice]:
+    """Its own harness and model, and then its fallbacks."""
+    own = brief(options, task)
+    others = agent_of(options, task.agent).fallback if task.fallback is None else task.fallback
+    named = (Choice(one.harness or own.harness, one.model) for one in others or () if not task.run)
+    return list(dict.fromkeys([Choice(own.harness, own.model), *named]))
 
 
 def agent_of(options: RunOptions, name: str) -> Agent:

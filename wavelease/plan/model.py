@@ -75,6 +75,24 @@ class Section(BaseModel):
         return [field.alias or name for name, field in cls.model_fields.items()]
 
 
+ModelApi = Literal["anthropic", "openai"]
+
+
+class Fallback(Section):
+    """Another way to do a task, for while its own cools down."""
+
+    harness: Identifier | None = None
+    """Default: the task's own."""
+    model: Name | None = None
+    """Default: that harness's."""
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.harness or self.model):
+            raise ValueError("give a `harness`, a `model` or both")
+        return self
+
+
 class Agent(Section):
     """Adds an agent, or overrides a built-in one."""
 
@@ -85,6 +103,8 @@ class Agent(Section):
     """What the model is told about who it is. Default: the description."""
     harness: Identifier | None = None
     model: Name | None = None
+    fallback: list[Fallback] | None = Field(None, max_length=10)
+    """Tried in order while its own harness or model cools down."""
     passes: Passes | None = None
     result_schema: ResultSchema | None = Field(None, alias="schema")
     mcp: OneOrMore[Name] | None = Field(None, max_length=100)
@@ -174,8 +194,12 @@ class Task(Section):
     """What to do."""
     run: Command | None = None
     """A shell command that does the work in the checkout, in place of a model."""
+    model_access: ModelApi | None = None
+    """The command gets that provider's base URL and key variables, pointing at the gateway."""
     harness: Identifier | None = None
     model: Name | None = None
+    fallback: list[Fallback] | None = Field(None, max_length=10)
+    """Tried in order while its own harness or model cools down. Default: the agent's."""
     passes: Passes | None = None
     """How often the model goes over its work. Default: the agent's, or else from `rigor`."""
     result_schema: ResultSchema | None = Field(None, alias="schema")
@@ -212,7 +236,15 @@ class Task(Section):
     def _says_what_to_do(self) -> Self:
         if self.agent == DEFAULT_AGENT and not (self.run or self.description.strip()):
             raise ValueError("needs a `description` for a model, or a command to `run`")
+        if self.model_access and not self.run:
+            raise ValueError("`model_access` is for a command to `run`; a harness needs none")
+        if self.fallback and self.run:
+            raise ValueError("`fallback` is for a model's task, and not for a command to `run`")
         return self
+
+    @property
+    def calls_a_model(self) -> bool:
+        return bool(self.model_access or not self.run)
 
 
 class RunOptions(Section):

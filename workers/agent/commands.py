@@ -60,6 +60,7 @@ class Commands:
     def run(
         self,
         command: str,
+        env: Mapping[str, str] | None = None,
         *,
         stdin: Path = Path(os.devnull),
         result: Callable[[str], None] | None = None,
@@ -69,7 +70,7 @@ class Commands:
         """The exit status. Raises `Ending` if the attempt was stopped, or ran out of time."""
         readers = [self._log.write, self._hear] if logged else []
         output = Stream(self._masker, *readers, result) if result else None
-        program = Program(["/bin/sh", "-c", "--", command], stdin=stdin)
+        program = Program(["/bin/sh", "-c", "--", command], env or {}, stdin)
         return self._run(program, output, keep, [signal.SIGTERM], lambda: False)
 
     def run_agent(self, program: Program, output: Lines, enough: Callable[[], bool]) -> int:

@@ -2,6 +2,7 @@
 
 import time
 
+from wavelease.spending import NextCall
 from wavelease.wire import Reported, Trouble
 
 
@@ -15,12 +16,14 @@ class Ending(Exception):
         terminated: bool = False,
         retry_after: float | None = None,
         trouble: Trouble | None = None,
+        next_call: NextCall | None = None,
     ) -> None:
         super().__init__(error)
         self.outcome = outcome
         self.terminated = terminated
         self.retry_after = retry_after
         self.trouble = trouble
+        self.next_call = next_call
 
 
 class Stop:

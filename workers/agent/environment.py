@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from wavelease.report import Outcome
 from wavelease.settings import Settings
 from wavelease.text import listed
-from wavelease.variables import USUAL
+from wavelease.variables import PROXIES, USUAL
 from wavelease.wire import Assignment
 from workers.agent.ending import Ending
-
-_PROXIES = ("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy")
 
 
 def offered_secrets(settings: Settings, variables: Mapping[str, str]) -> dict[str, str]:
@@ -28,7 +26,7 @@ def credentials(env: Mapping[str, str]) -> dict[str, str]:
 def with_loopback_direct(env: dict[str, str]) -> dict[str, str]:
     """The worker serves its attempts on loopback, where a proxy would not find it."""
     spared = env.get("no_proxy") or env.get("NO_PROXY") or ""
-    if not any(map(env.get, _PROXIES)) or spared == "*" or "127.0.0.1" in spared:
+    if not any(map(env.get, PROXIES)) or spared == "*" or "127.0.0.1" in spared:
         return env
     return env | dict.fromkeys(("NO_PROXY", "no_proxy"), f"{spared},127.0.0.1".lstrip(","))
 

@@ -51,7 +51,7 @@ class Heart(threading.Thread):
                 return
             due = time.monotonic() - self._heard + _TICK > self._interval
             saved = self._vitals.saved != self._told_saved
-            if due or saved or output.waiting or self._releasing or meter.news():
+            if due or saved or output.waiting or self._releasing or meter.has_news:
                 try:
                     while self.beat():
                         pass
@@ -80,6 +80,7 @@ class Heart(threading.Thread):
         vitals = self._vitals
         offset, text = vitals.log.peek(LOG_CHUNK)
         raw_offset, raw = vitals.raw.peek(LOG_CHUNK)
+        usage, ask = vitals.meter.news()
         beat = Heartbeat(
             log_offset=offset,
             log=text,
@@ -89,15 +90,16 @@ class Heart(threading.Thread):
             saved=vitals.saved,
             checked=self._check_releases(),
             quiet_for=vitals.watch.quiet_for,
-            usage=vitals.meter.news(),
+            usage=usage,
+            ask=ask,
         )
         reply = self._link.heartbeat(self._attempt_id, beat)
         vitals.log.delivered(len(text))
         vitals.raw.delivered(len(raw))
         self._told_saved = beat.saved
         vitals.watch.asked = vitals.watch.asked or reply.asked
-        if beat.usage:
-            vitals.meter.heard(beat.usage, reply.allowance)
+        if usage:
+            vitals.meter.heard(usage, ask, reply.allowance)
         self._heard, self._releasing = time.monotonic(), reply.releasing
         if reply.stop:
             self._stop_attempt.request(Ending(Outcome.STOPPED, reply.stop))

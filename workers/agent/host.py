@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from wavelease.settings import Settings
 from workers.agent.confinement.enforcer import Enforcer
+from workers.agent.gateway.server import Gateway
 from workers.agent.harnesses.service import Harnesses
 from workers.agent.link import Link
 from workers.agent.secrecy.relay import Relay
@@ -23,5 +24,6 @@ class Host:
     variables: Mapping[str, str] = field(repr=False)
     enforcer: Enforcer
     relay: Relay
+    gateway: Gateway
     leaving: threading.Event
     """The worker is shutting down, and its grace period is over."""

@@ -16,6 +16,7 @@ from workers.agent import edit_hook, model_prompt, project_config
 from workers.agent.commands import Commands
 from workers.agent.conversation import Conversation
 from workers.agent.ending import Ending
+from workers.agent.gateway.traffic import deferral
 from workers.agent.heartbeat import Heart
 from workers.agent.host import Host
 from workers.agent.turn import AgentTurn
@@ -136,7 +137,7 @@ class ModelAgent:
         vitals.watch.await_allowance()
         self._spoke, began_anew = True, turn.conversation is None
         try:
-            text = self._entry.harness.run(turn)
+            text = self._through_the_gateway(turn)
         except HarnessError as error:
             raise self._ending(error) from error
         finally:
@@ -148,6 +149,19 @@ class ModelAgent:
         if vitals.watch.asked:
             raise Ending(Outcome.ASKED, "")
         return storable(vitals.mask(text))
+
+    def _through_the_gateway(self, turn: AgentTurn) -> str:
+        traffic, found = self._vitals.traffic, turn.installation
+        variables = {**self._host.variables, **found.env}
+        try:
+            with self._host.gateway.serving(traffic, found.providers, variables) as turn.routes:
+                turn.routed_models = traffic.answered
+                text = self._entry.harness.run(turn)
+        except HarnessError as error:
+            traffic.check()
+            raise traffic.refusal or error from None
+        traffic.check()
+        return text
 
     def _new_turn(self, commands: Commands, prompt: str) -> AgentTurn:
         task, settings, installation = (
@@ -178,7 +192,7 @@ class ModelAgent:
     def _ending(self, error: HarnessError) -> Ending:
         words = self._vitals.mask(str(error))
         if error.kind == "later":
-            return Ending(Outcome.DEFERRED, words, retry_after=min(error.retry_after, 86_400))
+            return deferral(words, error.retry_after)
         if error.kind == "unavailable":
             self._host.harnesses.take_out(self._entry.name, words)
             self._host.announce()  # Before the attempt ends, or its task would be sent here again.

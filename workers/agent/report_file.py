@@ -11,8 +11,9 @@ from wavelease.decisions import Question
 from wavelease.errors import invalid_request
 from wavelease.money import to_micro
 from wavelease.report import Finding
+from wavelease.spending import Usage
 from wavelease.text import cut, headline, storable
-from wavelease.wire import MAX_FINDING, MAX_FINDINGS, Usage
+from wavelease.wire import MAX_FINDING, MAX_FINDINGS
 from workers.agent.output import masked_json
 
 _MAX_LINE = 1_000_000

@@ -21,6 +21,8 @@ from workers.agent.commands import Commands
 from workers.agent.drafts import Drafts
 from workers.agent.ending import Ending, Stop
 from workers.agent.environment import credentials, offered_secrets
+from workers.agent.gateway.commands import run_with_access
+from workers.agent.gateway.traffic import Traffic
 from workers.agent.heartbeat import LOG_CHUNK, Heart
 from workers.agent.host import Host
 from workers.agent.isolation.neighbours import Clash
@@ -66,7 +68,12 @@ class Supervisor:
         self._meter = Meter(assignment.allowance, assignment.unpriced_rate)
         self._told = ReportFile(slot.report_file, self._mask, self._meter.add, self._log.remark)
         self._watch = Watch(assignment, stop, self._meter, self._told)
-        self._vitals = Vitals(self._log, self._secrets, self._meter, self._watch, self._unchanged)
+        traffic = Traffic(self._meter, stop, host.settings.prices, self._mask, self._log.remark)
+        traffic.notional = bool(found and found.subscription)
+        traffic.output_floor = assignment.next_call.output_tokens if assignment.next_call else 0
+        self._vitals = Vitals(
+            self._log, self._secrets, self._meter, self._watch, traffic, self._unchanged
+        )
         self._heart = Heart(host.link, assignment, self._vitals, stop, host.settings.cut_off_after)
         self._model: ModelAgent | None = None
         self._drafts: Drafts | None = None
@@ -194,7 +201,12 @@ class Supervisor:
     ) -> None:
         task, told = self._assignment, self._told
         (stdin := place.files / "prompt.md").write_bytes(prompt(task.context).encode())
-        status = commands.run(command, stdin=stdin, result=result.write)
+        run = partial(commands.run, command, stdin=stdin, result=result.write)
+        if api := task.model_access:
+            host, traffic = self._host, self._vitals.traffic
+            status = run_with_access(host.gateway, traffic, api, host.variables, run)
+        else:
+            status = run()
         if told.question:
             raise Ending(Outcome.ASKED, "")
         if told.bad_question:
@@ -286,6 +298,7 @@ class Supervisor:
         if report.outcome == Outcome.SUCCEEDED:
             report.outcome, report.error, report.verdict = ending.outcome, words or None, None
             report.terminated, report.trouble = ending.terminated, ending.trouble
+            report.next_call = ending.next_call
             if ending.retry_after is not None:
                 report.retry_after = ending.retry_after
         elif words != report.error:

@@ -2,11 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from wavelease.harness import HarnessError, Installation, ProjectConfig
+from wavelease.harness import HarnessError, Installation, ProjectConfig, Route
 from wavelease.money import Price
 from workers.agent.commands import Commands, Program
 from workers.agent.confinement.enforcer import Needs
@@ -41,7 +41,13 @@ class AgentTurn:
     variables: Mapping[str, str]
     vitals: Vitals
     prices: Mapping[str, Price]
-    calls: int = 0
+    routes: Mapping[str, Route] = field(default_factory=dict)
+    routed_models: Collection[str] = ()
+    own_calls: int = 0
+
+    @property
+    def calls(self) -> int:
+        return self.own_calls + len(self.routed_models)
 
     def execute(
         self,
@@ -97,8 +103,9 @@ class AgentTurn:
     ) -> None:
         counts = (input_tokens, cache_read_tokens, cache_write_tokens, output_tokens)
         usd = usd if usd is not None and math.isfinite(usd) and usd >= 0 else None
-        call = ModelCall(model, usd, *(max(int(count), 0) for count in counts))
-        self.calls += 1
+        fresh, read, written, output = (max(int(count), 0) for count in counts)
+        call = ModelCall(self.mask(model), usd, fresh, read, written, output)
+        self.own_calls += 1
         self.vitals.meter.add(usage_of(call, self.prices, self.installation.subscription))
 
 

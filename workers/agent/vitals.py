@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from workers.agent.confinement.denials import Denials
+from workers.agent.gateway.traffic import Traffic
 from workers.agent.meter import Meter
 from workers.agent.output import Log, Masker
 from workers.agent.secrecy.secrets import Secrets
@@ -16,6 +17,7 @@ class Vitals:
     secrets: Secrets
     meter: Meter
     watch: Watch
+    traffic: Traffic
     unchanged: Callable[[list[str]], dict[str, bool]]
     raw: Log = field(default_factory=Log)
     """A model agent's own output, from which `log` was worded."""

@@ -32,7 +32,7 @@ class Watch:
         self._time_left = assignment.timeout
         self._active = self._looked = time.monotonic()
         self._running = False
-        self._usage_before = meter.usage
+        self._reports_before = meter.own_reports
         self._used_up_at: float | None = None
         self._asked_at: float | None = None
         self.budgeted = bool(assignment.allowance.micro_usd or assignment.allowance.tokens)
@@ -44,7 +44,8 @@ class Watch:
 
     def began(self) -> None:
         self._active = self._looked = time.monotonic()
-        self._running, self._usage_before, self._used_up_at = True, self._meter.usage, None
+        self._running, self._used_up_at = True, None
+        self._reports_before = self._meter.own_reports
 
     def ended(self) -> None:
         self._running = False
@@ -80,7 +81,7 @@ class Watch:
 
     def _out_of_allowance(self, now: float) -> bool:
         # A command that has spent nothing, such as a `verify`, may run on an empty allowance.
-        if self._meter.usage is self._usage_before or not self._meter.used_up:
+        if self._meter.own_reports == self._reports_before or not self._meter.used_up:
             self._used_up_at = None
             return False
         self._used_up_at = self._used_up_at or now

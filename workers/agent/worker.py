@@ -25,6 +25,7 @@ from wavelease.text import headline
 from wavelease.wire import Assignment, Claim, ClaimReply, Finish, FinishReply, Presence
 from workers.agent.confinement import levels
 from workers.agent.ending import Ending, Stop
+from workers.agent.gateway.server import Gateway
 from workers.agent.harnesses.service import Harnesses
 from workers.agent.host import Host
 from workers.agent.link import Link
@@ -75,6 +76,7 @@ class AgentWorker:
             variables=variables,
             enforcer=enforcer,
             relay=Relay(settings.url),
+            gateway=Gateway(),
             leaving=threading.Event(),
         )
         self._local_runs = LocalRuns(self._host) if local else None

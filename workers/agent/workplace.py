@@ -7,6 +7,7 @@ from pathlib import Path
 from wavelease.harness import Installation
 from wavelease.repository import local_folder
 from wavelease.tracing import span
+from wavelease.variables import PROXIES
 from wavelease.wire import Assignment
 from workers.agent import saving
 from workers.agent.checkout.checkout import Checkout
@@ -189,6 +190,8 @@ class Workplace:
         if self._installation:
             secrets.add_variables(credentials(self._installation.env), are_logins=True)
             secrets.add_logins(self._installation.login_files)
+        proxies = {name: value for name, value in host.variables.items() if name in PROXIES}
+        secrets.add_variables({name: url for name, url in proxies.items() if "@" in url})
         secrets.add_logins(registry_logins(host.variables))
 
     def _way_to_coordinator(self) -> dict[str, str]:

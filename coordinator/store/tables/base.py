@@ -27,8 +27,9 @@ from wavelease.report import (
     TokenKind,
     Verdict,
 )
+from wavelease.spending import ModelUsage, NextCall, Usage
 from wavelease.telemetry import SessionStart
-from wavelease.wire import Source, Usage
+from wavelease.wire import Source
 
 DEFAULT_TENANT = "default"
 
@@ -116,7 +117,8 @@ class Row(DeclarativeBase):
         plan.Task: Stored(plan.Task),
         dict[str, JsonValue]: JSON,
         **{model: Stored(model) for model in (Source, Usage, Answer, Limits, Given, Charter)},
-        SessionStart: Stored(SessionStart),
+        **{model: Stored(model) for model in (SessionStart, NextCall)},
+        list[ModelUsage]: StoredList(ModelUsage),
         float: Double,
         **{kind: choice(kind) for kind in (Level, Confirmation, ActionStatus)},
         **{model: Stored(model) for model in (Suggestion, TaskFields)},

@@ -26,7 +26,8 @@ from wavelease.report import (
     TaskStatus,
     Verdict,
 )
-from wavelease.wire import Source, Usage
+from wavelease.spending import ModelUsage, NextCall, Usage
+from wavelease.wire import Source
 
 
 class Scope(TenantRow):
@@ -52,7 +53,8 @@ class Spender(TenantRow):
     spent_tokens: Mapped[int] = mapped_column(default=0, sort_order=1)
     unpriced_tokens: Mapped[int] = mapped_column(default=0, sort_order=1)
     estimates: Mapped[int] = mapped_column(default=0, sort_order=1)
-    """How many lost attempts are booked at their allowance."""
+    """Above 0 if any spend is assumed, as a lost attempt's is until it reports."""
+    by_model: Mapped[list[ModelUsage]] = mapped_column(default=list, sort_order=1)
     notional: Mapped[bool] = mapped_column(default=False, sort_order=1)
 
 
@@ -143,6 +145,10 @@ class Task(Spender):
     """Its lane: the plan's queue, with the harness that it needs."""
     harness: Mapped[str | None]
     """That of its latest claim. Null for a command."""
+    choice: Mapped[int | None]
+    """Which of its harnesses and models it is on: 0 is its own. Null if it has no fallback."""
+    next_call: Mapped[NextCall | None]
+    """It starts again only when the budget has room for this."""
     pass_notes: Mapped[list[str]] = mapped_column(default=list, deferred=True)
     writes: Mapped[list[str]]
     """What it leases at claim."""
@@ -225,7 +231,9 @@ class Attempt(TenantRow):
     spent_tokens: Mapped[int] = mapped_column(default=0)
     allowed_usd: Mapped[int | None]
     allowed_tokens: Mapped[int | None]
+    last_ask: Mapped[int] = mapped_column(default=0)
     estimated: Mapped[bool] = mapped_column(default=False)
+    choice: Mapped[int | None]
     releasing: Mapped[list[str]] = mapped_column(default=list)
     log_size: Mapped[int] = mapped_column(default=0)
     raw_size: Mapped[int] = mapped_column(default=0)

@@ -106,7 +106,7 @@ def reach_of(settings: Settings, variables: Variables, workspace: Workspace, nee
     readable += [folder for tree in trees for folder in _dependencies(tree, variables)]
     shared = [one for one in _shared(variables) if one not in hidden]
     home = places.home_of(variables).resolve()
-    shared += _real([*needs.state, *_renewable(needs.logins, home)])
+    shared += _real([*needs.state, *needs.logins])
     return Reach(hidden, _real(readable), shared, _real(settings.writable), home)
 
 
@@ -122,14 +122,6 @@ def _harness_logins(settings: Settings) -> Iterator[Path]:
     for harness in filter(None, settings.harnesses.values()):
         yield from harness.login_files
         yield from (Path(harness.env[name]) for name in places.CLI_HOMES if name in harness.env)
-
-
-def _renewable(logins: Sequence[Path], home: Path) -> Iterator[Path]:
-    """A CLI renews its login by way of a lock and a new file beside it."""
-    for login in logins:
-        yield login
-        if not (login.is_dir() or home.is_relative_to(login.parent)):
-            yield login.parent
 
 
 def _dependencies(tree: Path, variables: Variables) -> Iterator[Path]:

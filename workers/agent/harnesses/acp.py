@@ -5,14 +5,14 @@ import sys
 from pathlib import Path
 
 from wavelease.harness import HarnessError, HarnessSettings, Installation, Turn
+from workers.agent.gateway import providers
 from workers.agent.harnesses import finding, lines
 from workers.agent.harnesses.failures import refusal
 from workers.agent.harnesses.lines import Event
 
 CLIENT = Path(__file__).with_name("acp_client.py")
 
-_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY")
-_USUAL = (*_KEYS, "OPENROUTER_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")
+_USUAL = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", *providers.VARIABLES)
 _AUTH_REQUIRED = -32000
 
 
@@ -24,11 +24,14 @@ class Acp:
         """The protocol tells whether an agent is signed in only when it is prompted."""
         if not self._settings.command:
             raise HarnessError("it has no `command` in WAVELEASE_HARNESSES", "unavailable")
+        env = finding.variables(self._settings, _USUAL)
+        routed = list(providers.configured(env).values()) if self._settings.gateway else []
         return Installation(
             [*finding.command(self._settings, ""), *self._settings.args],
             "whoever the agent itself is signed in as",
-            env=finding.variables(self._settings, _USUAL),
+            env=providers.without_logins(env) if routed else env,
             login_files=self._settings.login_files,
+            providers=routed,
         )
 
     def run(self, turn: Turn) -> str:
@@ -44,7 +47,7 @@ class Acp:
         (turn.home / "job.json").write_text(json.dumps(job))
         argv = [sys.executable, "-P", str(CLIENT), str(turn.home / "job.json")]
         try:
-            status = turn.execute(argv, {}, stream.on_line)
+            status = turn.execute(argv, providers.variables(turn.routes), stream.on_line)
         finally:
             stream.book()
         if stream.stop_reason != "end_turn":
@@ -92,7 +95,7 @@ class _Stream:
     def book(self, usage: Event | None = None) -> None:
         tokens = usage or {}
         usd = None if self._cost is None else max(self._cost - self._paid, 0)
-        if tokens or usd:
+        if (tokens or usd) and not self._is_metered():
             self._turn.used(
                 # Its tokens may be only its last call's, so no price is put in its dollars' place.
                 "" if self._cost else self._model,
@@ -106,6 +109,11 @@ class _Stream:
         if self.session:
             state = {"session": self.session, "folder": str(self._turn.folder), "paid": self._paid}
             self._turn.conversation = json.dumps(state)
+
+    def _is_metered(self) -> bool:
+        """By the gateway. Its side calls may pass there, while its model is another provider's."""
+        routed, (provider, _, name) = self._turn.routed_models, self._model.partition("/")
+        return bool(routed) and (not name or name in routed or provider in self._turn.routes)
 
     def _update(self, update: Event) -> None:
         match update.get("sessionUpdate"):

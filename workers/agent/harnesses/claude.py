@@ -1,40 +1,29 @@
 """Claude Code."""
 
-import sys
-import threading
 import time
-from collections import Counter, defaultdict
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import replace
 
 from wavelease.agent_config import CLAUDE_SETTINGS
 from wavelease.harness import (
     CLAUDE_WAITS_FOR_SERVERS,
+    STAND_IN_HEADER,
     HarnessError,
     HarnessSettings,
     Installation,
     Turn,
 )
-from wavelease.money import MICRO
 from wavelease.text import listed
+from wavelease.variables import CLOUDS
 from workers.agent.edit_hook import MARK
 from workers.agent.harnesses import claude_config, finding, lines, otel, project
+from workers.agent.harnesses.claude_login import KEYS, OAUTH, Logins
+from workers.agent.harnesses.claude_usage import ReportedUsage
 from workers.agent.harnesses.failures import refusal
 from workers.agent.harnesses.lines import Event
 
-_KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
-_CLOUDS = {
-    "CLAUDE_CODE_USE_BEDROCK": "~/.aws",
-    "CLAUDE_CODE_USE_VERTEX": "~/.config/gcloud",
-    "CLAUDE_CODE_USE_FOUNDRY": "~/.azure",
-}
-_OAUTH = "CLAUDE_CODE_OAUTH_TOKEN"
-_USUAL = (*_KEYS, *_CLOUDS, _OAUTH, "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS")
-_NAMED_LOGINS = (
-    *("AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_FEDERATED_TOKEN_FILE"),
-    "GOOGLE_APPLICATION_CREDENTIALS",
-)
+OLDEST = "2.1.200"
 _FIXED = {
-    "CLAUDE_CODE_ENABLE_TELEMETRY": "1",  # To our own receiver, for metering.
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     # Or it would attach the file behind each `@path` in the prompt, which quotes other agents.
     "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
@@ -42,106 +31,59 @@ _FIXED = {
     "CLAUDE_CODE_MAX_RETRIES": "2",
     **CLAUDE_WAITS_FOR_SERVERS,
 }
-# Each count: our name for it, telemetry's, and the result's.
-_COUNTS = (
-    ("input_tokens", "input_tokens", "inputTokens"),
-    ("cache_read_tokens", "cache_read_tokens", "cacheReadInputTokens"),
-    ("cache_write_tokens", "cache_creation_tokens", "cacheCreationInputTokens"),
-    ("output_tokens", "output_tokens", "outputTokens"),
-)
 
 
 class Claude:
     def __init__(self, settings: HarnessSettings) -> None:
         self._settings = settings
+        self._logins = Logins(settings)
 
     def find(self) -> Installation:
         command = finding.command(self._settings, "claude")
-        env = _FIXED | finding.variables(self._settings, (*_USUAL, "ANTHROPIC_MODEL"))
-        if name := next((name for name in (*_CLOUDS, *_KEYS) if env.get(name)), None):
-            logins = [*self._settings.login_files, *_cloud_logins(name, env)]
-            return Installation(
-                command, f"billed by use, through {name}", False, env, logins, False
-            )
-        if env.get(_OAUTH):
-            return Installation(
-                command, f"the subscription in {_OAUTH}", True, env, keeps_state=False
-            )
-        # The login stays where it is: a copy that was renewed would sign the user out.
-        folder = finding.own_folder(self._settings, "CLAUDE_CONFIG_DIR")
-        login = Path(folder or Path.home() / ".claude", ".credentials.json")
-        in_keychain = sys.platform == "darwin" and (Path.home() / ".claude.json").exists()
-        if not (login.is_file() or in_keychain):
-            remedy = "run `claude auth login`, or set ANTHROPIC_API_KEY"
-            raise HarnessError(f"claude is not signed in: {remedy}", "unavailable")
-        env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = folder if in_keychain else str(login.parent)
-        return Installation(
-            command, "the subscription that is signed in", True, env, [login], False
-        )
+        finding.require_version(command, "claude", OLDEST)
+        found = self._logins.find(command)
+        return replace(found, env={**_FIXED, **found.env})
 
     def run(self, turn: Turn) -> str:
         (turn.home / "projects").symlink_to(turn.memory)
-        usage = _Usage(turn)
-        stream = _Stream(turn, usage)
+        if turn.routes:
+            return self._run(turn, _to_the_gateway(turn), lambda _: None)
+        usage = ReportedUsage(turn)
         try:
             with otel.receiving(usage.on_record) as telemetry:
-                env = {"CLAUDE_CONFIG_DIR": str(turn.home), **telemetry}
-                env[project.BASE_VARIABLE] = str(turn.project.folder)
-                ours = {**turn.installation.env, **env}
-                arguments = claude_config.arguments(turn, self._settings, ours)
-                status = turn.execute([*turn.installation.command, *arguments], env, stream.on_line)
+                env = telemetry | {"CLAUDE_CODE_ENABLE_TELEMETRY": "1"}
+                return self._run(turn, env, usage.on_result)
         finally:
             usage.settle()
-        return stream.answer(status)
+
+    def _run(self, turn: Turn, metering: dict[str, str], on_result: Callable[[Event], None]) -> str:
+        stream, login = _Stream(turn, on_result), self._logins.subscription
+        env = {"CLAUDE_CONFIG_DIR": str(turn.home), **metering}
+        env[project.BASE_VARIABLE] = str(turn.project.folder)
+        # Those that are not set count too, or a repository could send the calls another way.
+        fixed = dict.fromkeys((*KEYS, *CLOUDS), "") | dict(turn.installation.env) | env
+        argv = [*turn.installation.command, *claude_config.arguments(turn, self._settings, fixed)]
+        try:
+            return stream.answer(
+                turn.execute(argv, env, stream.on_line, login.poll if login else None)
+            )
+        finally:
+            if login:
+                login.poll()
 
 
-def _cloud_logins(payer: str, env: dict[str, str]) -> list[Path]:
-    if payer not in _CLOUDS:
-        return []
-    named = [Path(env[name]) for name in _NAMED_LOGINS if name in env]
-    return named or [Path(_CLOUDS[payer]).expanduser()]
-
-
-class _Usage:
-    """Counts each call from telemetry. The stream's own events repeat, and hold placeholders."""
-
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        self._lock = threading.Lock()
-        self._seen: set[object] = set()
-        self._uncounted = defaultdict[str, Counter[str]](Counter)
-        """For each model: what the results' totals hold, less what telemetry has told of."""
-
-    def on_record(self, record: Event) -> None:
-        if record.get("event.name") != "api_request":
-            return
-        counts = {ours: int(record.get(theirs) or 0) for ours, theirs, _ in _COUNTS}
-        model, usd = str(record.get("model")), float(record.get("cost_usd") or 0)
-        with self._lock:
-            if (key := (record.get("event.timestamp"), record.get("event.sequence"))) in self._seen:
-                return
-            self._seen.add(key)
-            self._uncounted[""].subtract({**counts, "micro_usd": round(usd * MICRO)})
-        self._turn.used(model, **counts, usd=usd or None)
-
-    def on_result(self, result: Event) -> None:
-        with self._lock:
-            for totals in (result.get("model_usage_since_last_result") or {}).values():
-                self._uncounted[""].update({ours: totals.get(key, 0) for ours, _, key in _COUNTS})
-                self._uncounted[""]["micro_usd"] += round(totals.get("costUSD", 0) * MICRO)
-
-    def settle(self) -> None:
-        """Managed settings or a proxy can send telemetry elsewhere, and no spend may be missed."""
-        counts = +self._uncounted[""]
-        usd = counts.pop("micro_usd", 0) / MICRO
-        if counts:
-            self._turn.used(self._turn.model or "", **counts, usd=usd or None)
+def _to_the_gateway(turn: Turn) -> dict[str, str]:
+    (url, key), found = turn.routes["anthropic"], turn.installation
+    env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_CUSTOM_HEADERS": f"{STAND_IN_HEADER}: {key}"}
+    if found.providers[0].passes_login:
+        return env
+    return env | {OAUTH if found.subscription else "ANTHROPIC_API_KEY": key}
 
 
 class _Stream:
-    def __init__(self, turn: Turn, usage: _Usage) -> None:
+    def __init__(self, turn: Turn, on_result: Callable[[Event], None]) -> None:
         self._turn = turn
-        self._usage = usage
+        self._on_result = on_result
         self._result: Event | None = None
         self._background = False
         self._error = ""
@@ -208,7 +150,7 @@ class _Stream:
 
     def _end(self, result: Event) -> None:
         self._result = result
-        self._usage.on_result(result)
+        self._on_result(result)
         self._denied += [
             denial["tool_input"].get("file_path", "a notebook")
             for denial in result.get("permission_denials", ())

@@ -14,11 +14,10 @@ import tomlkit
 
 from wavelease import agent_config
 from wavelease.agent_config import Table
-from wavelease.harness import HarnessSettings, Turn
+from wavelease.harness import STAND_IN_HEADER, HarnessSettings, Turn
 from workers.agent.harnesses import project
 
-KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
-_API = "https://api.openai.com/v1"
+STAND_IN = "WAVELEASE_MODEL_KEY"
 # These say where calls and logins go, and who is told of them.
 _NOT_FOR_A_REPOSITORY = re.compile(
     r"model_providers?|.*base_url|profiles?|projects|otel|notify|.*credentials_store|forced_.*"
@@ -63,11 +62,8 @@ def configure(turn: Turn, own: HarnessSettings) -> list[str]:
     # A link, as a copy that was renewed would sign the user out.
     for login in turn.installation.login_files[:1]:
         (turn.home / "auth.json").symlink_to(login)
-    return [f"--config=mcp_servers.{name}.enabled=false" for name in in_arguments.keys() - servers]
-
-
-def key_in(env: dict[str, str]) -> str | None:
-    return next((name for name in KEYS if env.get(name)), None)
+    off = (f"--config=mcp_servers.{name}.enabled=false" for name in in_arguments.keys() - servers)
+    return [*off, "--config=model_provider=wavelease"]
 
 
 def _ours(turn: Turn, theirs: Table) -> Table:
@@ -86,14 +82,15 @@ def _ours(turn: Turn, theirs: Table) -> Table:
         "mcp_servers": {"wavelease": server},
         **({"model": turn.model} if turn.model else {}),
     }
-    env = dict(turn.installation.env)
-    if key := key_in(env):
-        provider: Table = {"name": "OpenAI API", "base_url": env.get("OPENAI_BASE_URL", _API)}
-        # Retries are few, as an attempt that waits holds a slot and a lease.
-        provider |= {"env_key": key, "wire_api": "responses"}
-        provider |= {"request_max_retries": 0, "stream_max_retries": 2}
-        return config | {"model_provider": "api", "model_providers": {"api": provider}}
-    return config | ({"openai_base_url": url} if (url := env.get("OPENAI_BASE_URL")) else {})
+    # With one of its own providers it would try WebSockets, and compress its requests.
+    provider: Table = {"name": "Wavelease", "base_url": turn.routes["openai"].url}
+    if turn.installation.providers[0].passes_login:
+        provider |= {"requires_openai_auth": True, "env_http_headers": {STAND_IN_HEADER: STAND_IN}}
+    else:
+        provider["env_key"] = STAND_IN
+    # Retries are few, as an attempt that waits holds a slot and a lease.
+    provider |= {"wire_api": "responses", "request_max_retries": 0, "stream_max_retries": 2}
+    return config | {"model_providers": {"wavelease": provider}}
 
 
 def _instead_of_the_checkouts(turn: Turn, theirs: Table) -> Table:

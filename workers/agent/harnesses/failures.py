@@ -1,9 +1,10 @@
-"""Sorts a provider's refusal: try later, take the harness out of service, or fail the attempt."""
+"""Sorts a refusal by an agent's words, where the call did not pass the gateway."""
 
 import re
 
 from wavelease.harness import HarnessError
 from wavelease.text import cut
+from workers.agent.gateway.refusals import kind_of
 
 _STATUS = re.compile(r"(?:status|API Error):? \(?(\d{3})\b", re.IGNORECASE)
 _NO_LOGIN = re.compile(
@@ -19,14 +20,11 @@ _PASSING = re.compile(
 
 
 def refusal(text: str, status: int | None = None, retry_after: float = 0) -> HarnessError:
-    """Some CLIs give only words, so those are read too."""
     if status is None and (named := _STATUS.search(text)):
         status = int(named[1])
     words = cut(text.strip(), 2_000)
-    if status in (408, 429) or (status or 0) >= 500:
-        return HarnessError(words, "later", retry_after)
-    if status in (401, 402, 403):
-        return HarnessError(words, "unavailable")
+    if status is not None and (error := kind_of(status, words, retry_after)).kind != "failed":
+        return error
     if status is None and _PASSING.search(text):
         return HarnessError(words, "later", retry_after)
     return HarnessError(words, "unavailable" if _NO_LOGIN.search(text) else "failed")

@@ -13,6 +13,7 @@ from wavelease.git import GitError
 from workers.agent.checkout.leftovers import is_cache
 from workers.agent.output import Masker
 from workers.agent.secrecy import values
+from workers.folders import read_if_plain
 from workers.git.objects import Objects
 
 _LARGEST_FILE = 1_000_000
@@ -54,7 +55,8 @@ class Secrets:
         self._add(found, are_logins=False)
 
     def add_logins(self, files: Iterable[Path]) -> None:
-        self._logins |= {file: 0 for file in files if file.is_file()}
+        found = (file for one in files for file in (one, *one.glob("*credentials*")))
+        self._logins |= {file.resolve(): 0 for file in found if file.is_file()}
         self.refresh()
 
     def refresh(self) -> None:
@@ -63,7 +65,7 @@ class Secrets:
             with suppress(OSError):
                 if (changed := file.stat().st_ctime_ns) != known:
                     self._logins[file] = changed
-                    text = file.read_text("utf-8", "replace")
+                    text = read_if_plain(file).decode(errors="replace")
                     self._add(_in_text(text, f"the login {file.name}"), are_logins=True)
 
     def _in_copy(self, file: Path, label: str) -> dict[str, str]:

@@ -1,0 +1,108 @@
+"""Moves a task to another harness or model while its own cools down or is out of service."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from coordinator.policy import cool_downs
+from coordinator.runs import fleet
+from coordinator.runs.change import Change
+from coordinator.store.tables import Attempt, Task, Worker
+from wavelease.lanes import ANY_HARNESS, lane, parts
+from wavelease.plan.briefs import Choice, choices
+from wavelease.report import Outcome, TaskStatus
+
+# A move may cost the conversation, so a task does not soon go back to what has just refused it.
+_STAYS_AWAY = timedelta(minutes=10)
+_MOVED_AT_ONCE = 100
+
+
+class Delay(NamedTuple):
+    until: datetime
+    reason: str
+
+
+def current(task: Task) -> Choice:
+    return choices(task.run.options, task.spec)[task.choice or 0]
+
+
+def provider_of(task: Task, number: int | None = None) -> str | None:
+    """What cools down. Providers limit each model by itself."""
+    number = task.choice or 0 if number is None else number
+    if task.spec.run or (task.spec.provider and not number):
+        return task.spec.provider or task.spec.model_access
+    harness, model = choices(task.run.options, task.spec)[number]
+    harness = harness or _default_harness(task, number)
+    return f"{harness} ({model})" if harness and model else harness
+
+
+def delay(change: Change, task: Task) -> Delay | None:
+    """Why it cannot start as it is. Where it has just been moved, the delay is over at once."""
+    provider = provider_of(task)
+    until = cool_downs.until(change, provider)
+    if task.choice is not None:
+        served = fleet.slots_by_queue(change.session, task.tenant, change.now)
+        others = _others(change, task, served) if until or not served[task.queue] else {}
+        if ready := [number for number, at in others.items() if at <= change.now]:
+            return _move(change, task, ready[0])
+        if until and others:
+            return Delay(min(until, *others.values()), cool_downs.in_words(provider, until))
+    return Delay(until, cool_downs.in_words(provider, until)) if until else None
+
+
+def stranded(session: Session, now: datetime) -> list[Task]:
+    """Ready tasks whose harness is in service on no worker, and that have one which is."""
+    found: list[Task] = []
+    for tenant, name in _lanes_out_of_service(session, now):
+        served = fleet.slots_by_queue(session, tenant, now)
+        there = select(Task).filter_by(status=TaskStatus.QUEUED, tenant=tenant, queue=name)
+        tasks = session.scalars(there.where(Task.choice.is_not(None)).limit(_MOVED_AT_ONCE))
+        found += [task for task in tasks if any(served[one] for one in _lanes(task))]
+    return found
+
+
+def _lanes_out_of_service(session: Session, now: datetime) -> set[tuple[str, str]]:
+    present = select(Worker).where(Worker.seen_at > now - fleet.PRESENT_FOR, Worker.slots > 0)
+    workers = session.scalars(present).all()
+    known = {
+        (worker.tenant, lane(queue, name))
+        for worker in workers
+        for queue in worker.queues
+        for name in (ANY_HARNESS, *(one.name for one in worker.harnesses))
+    }
+    return known - {(worker.tenant, name) for worker in workers for name in worker.lanes}
+
+
+def _others(change: Change, task: Task, served: dict[str, int]) -> dict[int, datetime]:
+    """In order, each other choice that a worker could take, and from when."""
+    deferred = select(Attempt.choice, func.max(Attempt.ended_at)).group_by(Attempt.choice)
+    deferred = deferred.filter_by(task_id=task.id, outcome=Outcome.DEFERRED)
+    away = {number: at + _STAYS_AWAY for number, at in change.session.execute(deferred) if at}
+    return {
+        number: max(away.get(number, change.now), cooling or change.now)
+        for number, name in enumerate(_lanes(task))
+        if number != task.choice and served[name]
+        for cooling in [cool_downs.until(change, provider_of(task, number))]
+    }
+
+
+def _move(change: Change, task: Task, number: int) -> Delay:
+    change.queues.add(task.queue)
+    task.choice, task.queue, task.next_call = number, _lanes(task)[number], None
+    reason = f"moves to {provider_of(task) or 'its own harness'}"
+    change.record(task.run, "provider.fallback", reason, task)
+    return Delay(change.now, reason)
+
+
+def _lanes(task: Task) -> Sequence[str]:
+    named = choices(task.run.options, task.spec)
+    return [lane(task.spec.queue, one.harness or ANY_HARNESS) for one in named]
+
+
+def _default_harness(task: Task, number: int) -> str | None:
+    """Only a claim tells which that is."""
+    is_known = number == (task.choice or 0) or parts(task.queue)[1] == ANY_HARNESS
+    return task.harness if is_known else None

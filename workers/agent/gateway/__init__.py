@@ -1,0 +1,1 @@
+"""The model gateway: it keeps the key, meters each call, and admits only those that fit."""

@@ -1,0 +1,89 @@
+"""One attempt's calls through the gateway: what they use, and what they mean for its end."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from wavelease.harness import HarnessError
+from wavelease.money import Price
+from wavelease.report import Outcome
+from wavelease.spending import Amount, NextCall, Usage
+from workers.agent.ending import Ending, Stop
+from workers.agent.gateway.sizing import Sizer
+from workers.agent.meter import Meter
+from workers.agent.output import Masker
+from workers.agent.prices import ModelCall, usage_of
+
+# An agent that waits out a refusal holds a slot and a lease.
+_LONGEST_REFUSAL = 60.0
+_LONGEST_COOL_DOWN = 86_400
+
+
+@dataclass
+class Traffic:
+    """The gateway's thread writes to this, and the attempt's reads it between turns."""
+
+    meter: Meter
+    stop: Stop
+    prices: Mapping[str, Price]
+    mask: Masker
+    remark: Callable[[str], None]
+    output_floor: int = 0
+    """Raised by a reply that was cut short, until one that is as long has come whole."""
+    notional: bool = False
+    sizer: Sizer = field(default_factory=Sizer)
+    answered: list[str] = field(default_factory=list)
+    """The model of each call that was answered in this turn."""
+    refusal: HarnessError | None = None
+    """Of the last call. It says more than the words with which an agent gives up."""
+    _refused_since: float = 0
+    _cut_short: NextCall | None = None
+    _ending: Ending | None = None
+
+    def begin_turn(self) -> None:
+        self.answered, self.refusal = [], None
+
+    def book(self, reserved: Amount, call: ModelCall | None, estimated: bool = False) -> None:
+        used = usage_of(call, self.prices, self.notional) if call else Usage()
+        used.estimated = used.estimated or estimated
+        used.models = [
+            row.model_copy(update={"model": self.mask(row.model)[:200]}) for row in used.models
+        ]
+        self.meter.settle(reserved, used)
+
+    def was_answered(self, model: str, output_limit: int) -> None:
+        self.answered.append(model)
+        self.refusal = None
+        if self._cut_short and output_limit >= self.output_floor:
+            self._cut_short, self.output_floor = None, 0
+
+    def was_refused(self, refusal: HarnessError) -> None:
+        now, words = time.monotonic(), self.mask(str(refusal))
+        self.remark(words)
+        self._refused_since = self._refused_since if self.refusal else now
+        self.refusal = refusal
+        waits = now - self._refused_since + refusal.retry_after
+        if refusal.kind == "later" and waits > _LONGEST_REFUSAL:
+            self._end(deferral(words, refusal.retry_after))
+
+    def was_cut_short(self, again: NextCall) -> None:
+        self.remark("a reply was cut short to fit the budget, so the agent is to ask again")
+        self._cut_short = again
+
+    def stop_for(self, call: NextCall, why: str) -> None:
+        self._end(Ending(Outcome.STOPPED, why, next_call=call))
+
+    def check(self) -> None:
+        """However the agent has ended. It may have made light of an error that we gave it."""
+        if self._cut_short:
+            self.stop_for(self._cut_short, "a reply was cut short to fit the budget")
+        if self._ending:
+            self.stop.check()
+
+    def _end(self, ending: Ending) -> None:
+        self._ending = ending
+        self.stop.request(ending)
+
+
+def deferral(words: str, retry_after: float) -> Ending:
+    return Ending(Outcome.DEFERRED, words, retry_after=min(retry_after, _LONGEST_COOL_DOWN))
