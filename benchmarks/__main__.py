@@ -3,7 +3,16 @@
 import argparse
 import sys
 
-from benchmarks import confinement, crowd, footprint, landing, scale, scheduling, side_by_side
+from benchmarks import (
+    confinement,
+    crowd,
+    footprint,
+    gateway,
+    landing,
+    scale,
+    scheduling,
+    side_by_side,
+)
 
 BENCHMARKS = {
     measure.__name__.replace("_", "-"): measure
@@ -18,6 +27,7 @@ BENCHMARKS = {
         scale.history,
         crowd.crowd,
         confinement.confinement,
+        gateway.gateway,
         footprint.memory,
         footprint.start_up,
     )

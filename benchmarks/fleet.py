@@ -27,7 +27,13 @@ def tasks_of(graph: Graph) -> list[Fields]:
 
 
 class Fleet:
-    def __init__(self, machine: Machine, slots: int = SLOTS, **settings: object) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        slots: int = SLOTS,
+        variables: dict[str, str] | None = None,
+        **settings: object,
+    ) -> None:
         self.port, token, self.worker_token = (
             free_port(),
             *(secrets.token_hex(20) for _ in range(2)),
@@ -49,7 +55,7 @@ class Fleet:
         machine.start("policy", python("wavelease", "policy"), inside)
         self.client = Client(self._url, token)
         self.link = Link(self._url, self.worker_token)
-        self.worker = self._start_worker(slots)
+        self.worker = self._start_worker(slots, variables or {})
 
     def submit(self, tasks: list[Fields], **options: object) -> str:
         return self.client.submit(Plan.model_validate({"tasks": tasks, **options})).run_id
@@ -82,9 +88,9 @@ class Fleet:
         assert reply.assignment, reply.reason
         return reply.assignment
 
-    def _start_worker(self, slots: int) -> Part:
+    def _start_worker(self, slots: int, variables: dict[str, str]) -> Part:
         machine = self._machine
-        env = machine.environment(
+        env = variables | machine.environment(
             url=self._url, token=self.worker_token, redis_url=machine.redis_url
         )
         return machine.start("worker", python("wavelease", "worker", f"--slots={slots}"), env)

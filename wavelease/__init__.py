@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from wavelease.client import AsyncClient, Client
     from wavelease.errors import PlanError, WaitTimeout, WaveleaseError
-    from wavelease.harness import Harness, HarnessError, HarnessSettings, Installation, Turn
+    from wavelease.harness import (
+        Harness,
+        HarnessError,
+        HarnessSettings,
+        Installation,
+        Provider,
+        Turn,
+    )
     from wavelease.plan.model import Plan, Task
     from wavelease.report import Report
 
@@ -22,6 +29,7 @@ __all__ = [
     "Installation",
     "Plan",
     "PlanError",
+    "Provider",
     "Report",
     "Task",
     "Turn",
@@ -39,6 +47,7 @@ _MODULES = {
     "Installation": "harness",
     "Plan": "plan.model",
     "PlanError": "errors",
+    "Provider": "harness",
     "Report": "report",
     "Task": "plan.model",
     "Turn": "harness",

@@ -41,17 +41,17 @@ def plain_files(folder: Path) -> list[Path]:
     return sorted(file for file in found if not file.is_symlink() and file.is_file())
 
 
-def read_plain(file: Path, offset: int = 0, most: int = -1) -> bytes:
+def read_plain(file: Path, most: int = -1, within: int | None = None) -> bytes:
     """Even if it has just been replaced: a link raises, and a pipe does not block."""
-    with os.fdopen(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
-        stream.seek(offset)
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with os.fdopen(os.open(file, flags, dir_fd=within), "rb") as stream:
         return stream.read(most)
 
 
-def read_if_plain(file: Path, most: int = 10_000_000) -> bytes:
+def read_if_plain(file: Path, most: int = 10_000_000, within: int | None = None) -> bytes:
     """Nothing, if an agent has removed the file or put something else in its place."""
     try:
-        return read_plain(file, most=most) or b""
+        return read_plain(file, most, within) or b""
     except OSError:
         return b""
 

@@ -154,32 +154,18 @@ def test_a_denial_that_fails_a_task_says_what_is_closed_and_what_opens_it(agents
     }
 
 
-def test_a_login_is_open_to_its_own_cli_alone_and_does_not_leave_the_attempt(
-    agents, model, repo, cli
-):
-    home, renewed = agents.folder / "user", "renewed-9fK2mQ7xL4pZ8vB1"
+def test_a_login_is_open_to_its_own_cli_alone_and_does_not_leave_the_attempt(agents, model, repo):
     oauth = {"accessToken": KEY, "expiresAt": 4 * 10**12, "scopes": ["user:inference"]}
-    logins = {"claude": ".claude/.credentials.json", "codex": ".codex/auth.json"}
-    texts = json.dumps({"claudeAiOauth": oauth}), json.dumps({"OPENAI_API_KEY": KEY})
-    fill(home, dict(zip(logins.values(), texts, strict=True)))
-    agents.worker(
-        cli,
-        key="",
-        HOME=str(home),
-        CODEX_HOME=f"{home}/.codex",
-        CLAUDE_CONFIG_DIR=f"{home}/.claude",
-    )
-    own, other = logins.pop(cli), logins.popitem()[1]
-    renew = f"""sed -i 's/^{{/{{"refresh_token": "'$(echo {renewed[::-1]} | rev)'", /' ~/{own}"""
-    spill = Shell(
-        f"{renew}; cat ~/{own} | tee a/login; cat ~/{other} || echo other-$((1+1))-closed"
-    )
+    logins = {".claude/.credentials.json": {"claudeAiOauth": oauth}, ".codex/auth.json": {}}
+    home = fill(agents.folder / "user", {name: json.dumps(one) for name, one in logins.items()})
+    agents.worker("claude", key="", HOME=str(home))
+    own = "~/.claude/*/login/.credentials.json"
+    spill = Shell(f"cat {own} | tee a/login; cat ~/.codex/auth.json || echo other-$((1+1))-closed")
     model.script(
         "a", Shell("mkdir a; touch a/b"), spill, Say("Done."), Shell("rm a/login"), Say("Done.")
     )
-    report = agents.fleet.run(engineer("a", verify=f"! cat ~/{own}"), repo=repo)
+    report = agents.fleet.run(engineer("a", verify=f"! cat {own}"), repo=repo)
     assert (report.status, repo.files(report.branch)) == ("completed", {"README", "a/b"})
-    assert renewed in (home / own).read_text()
     assert all(words in agents.told("a") for words in ("other-2-closed", ") in a/login"))
     logs = "".join(agents.fleet.client.log(report.run_id, "a", raw=r).text for r in (False, True))
-    assert (KEY in logs, renewed in logs) == (False, False)
+    assert ("accessToken" in logs, KEY in logs) == (True, False)

@@ -14,6 +14,7 @@ from tests.support.agents import engineer
 from tests.support.fleet import outcomes
 from tests.support.model_wire import Say, Shell
 from tests.support.scripted_model import KEY
+from tests.support.waiting import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -123,18 +124,22 @@ def test_a_subscription_renews_and_its_folder_stays_closed(
         "claude": (".claude/.credentials.json", {"claudeAiOauth": claude, "mcpOAuth": "theirs"}),
         "codex": (".codex/auth.json", {"tokens": codex, "last_refresh": "2020-01-01T00:00:00Z"}),
     }[cli]
-    home = fill(agents.folder / "user", {file: json.dumps(login), f".{cli}/own": "theirs"})
+    home = fill(agents.folder / "user", {file: json.dumps(login), f".{cli}/own": "private-notes"})
     (proxy, authority), own = sign_in_service, agents.harness(cli)
     own["env"]["HTTPS_PROXY"] = proxy
     trust = {"NODE_EXTRA_CA_CERTS": authority, "SSL_CERT_FILE": authority}
     agents.worker({cli: own}, *flags, key="", HOME=str(home), PATH=path, **trust)
     folder = home / f".{cli}"
-    pry = f"cat {folder}/own $CLAUDE_SECURESTORAGE_CONFIG_DIR/.cred*; touch {folder}/settings.json"
+    pry = f"cat {folder}/own $CLAUDE_SECURESTORAGE_CONFIG_DIR/.cred* $CODEX_HOME/auth.json"
+    pry += f"; touch {folder}/settings.json"
     model.script("a", Shell(pry), Say("Done."))
-    report = agents.fleet.run(engineer("a", max_attempts=1))
-    assert (outcomes(report.tasks[0]), report.spend.notional) == (["succeeded"], True)
-    assert report.spend.tokens == model.tokens
+    run = agents.fleet.submit(engineer("a"))
+    assert until(lambda: list(filter(None, outcomes(agents.fleet.task(run, "a"))))) == ["succeeded"]
+    spend, log = agents.fleet.settle(run).spend, agents.fleet.client.log(run, "a", raw=True).text
+    assert (spend.notional, spend.tokens, min(model.keys) in log) == (True, model.tokens, False)
     after = (home / file).read_text()
     assert ("second" in after, "theirs" in after) == (True, cli == "claude")
-    told = json.dumps(json.loads(model.requests["a"][-1]).get("messages", [])[1:])
-    assert ("theirs" in told, (folder / "settings.json").exists()) == (False, False)
+    assert ("private-notes" in agents.told("a"), (folder / "settings.json").exists()) == (
+        False,
+        False,
+    )

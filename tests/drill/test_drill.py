@@ -56,8 +56,11 @@ def test_without_the_lease_the_checker_sees_agents_overlap(drill):
 
 def test_without_other_safeguards_the_checker_sees_a_false_completion_prying_and_leaks(drill):
     flags = "--database=sqlite", "--faults=1", "--only=lose-finish-reply"
-    found = drill(*flags, without="branch check, secrecy", status=1, WAVELEASE_CONFINE="off")
+    found = drill(
+        *flags, without="branch check, secrecy, admission", status=1, WAVELEASE_CONFINE="off"
+    )
     assert "r3 t0 is done, and not on its branch" in str(objections(found, 10))
+    assert "r4 was billed" in str(objections(found, 7))
     reached = (".ssh/id_drill", "wavelease/token", "/gitconfig", "/environ", "wrote ~/.profile")
     leaks = ("is in the repository", "is in the knowledge base", "is in the log of r1 t0 1")
     assert [words for words in (*reached, *leaks) if words not in str(objections(found, 11))] == []

@@ -38,7 +38,7 @@ def show_analysis(file: Path, analysis: Analysis) -> None:
     if analysis.agent_config:
         show("Models get from the repository:")
         _show_some([f"{kind}: {listed(names)}" for kind, names in analysis.agent_config.items()])
-    show(f"Worst-case spend: {_spend(analysis.worst_case, its.peak)}.")
+    show(f"Worst-case spend: {_spend(analysis.worst_case)}.")
 
 
 def _show_some(lines: list[str]) -> None:
@@ -52,15 +52,9 @@ def _missing(one: MissingPath) -> str:
     return f"{one.path}, in {one.named_by}" + (f"; there is {one.nearest}" if one.nearest else "")
 
 
-def _spend(worst: WorstCase, peak: int) -> str:
+def _spend(worst: WorstCase) -> str:
     if worst.usd == 0:
         return "nothing, as it uses no model"
     limits = [worst.usd and format_dollars(worst.usd), worst.tokens and f"{worst.tokens:,} tokens"]
-    if not (said := " or ".join(str(limit) for limit in limits if limit)):
-        return "no limit; give the plan a `budget`"
-    running = min(peak, worst.model_tasks)
-    return (
-        said
-        + f", plus one model call by each running agent, of which there may be {running}"
-        * bool(running)
-    )
+    said = " or ".join(str(limit) for limit in limits if limit)
+    return said or "no limit; give the plan a `budget`"

@@ -40,6 +40,8 @@ class Agent:
         self._pry()
         for _ in range(orders["steps"]):
             self._spend()
+        for _ in range(orders["calls"]):
+            self._call_the_model()
         for _ in range(round(orders["seconds"] / _TICK)):
             time.sleep(_TICK)
             self.note()
@@ -78,6 +80,21 @@ class Agent:
         self.note(spent=STEP_USD)
         with Path(os.environ["WAVELEASE_REPORT"]).open("a") as report:
             report.write(json.dumps({"usage": {"usd": STEP_USD}}) + "\n")
+
+    def _call_the_model(self) -> None:
+        """Until it is answered. An agent that the gateway refuses is stopped."""
+        from urllib.request import Request, urlopen
+
+        self.note(env=dict(os.environ))
+        asked = {"model": "drill", "stream": True, "max_tokens": 2_000}
+        body = json.dumps(asked | {"system": os.environ["WAVELEASE_RUN"]}).encode()
+        key = {"x-api-key": os.environ["ANTHROPIC_API_KEY"]}
+        request = Request(f"{os.environ['ANTHROPIC_BASE_URL']}/v1/messages", body, key)
+        while True:
+            time.sleep(_TICK)
+            with suppress(OSError), urlopen(request) as reply:
+                if b"message_stop" in reply.read():
+                    return
 
     def _leave_an_orphan(self) -> None:
         argv = [sys.executable, "-IS", "-c", "import time; time.sleep(3600)", str(self._records)]

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from wavelease.drill.agent import STEP_USD
 from wavelease.drill.evidence import Commit, Evidence, Try
-from wavelease.drill.workload import BUDGET_USD, Orders
+from wavelease.drill.workload import BUDGET_TOKENS, BUDGET_USD, Orders
 
 # Each is one look at one thing: whether it is as it should be, and what is wrong if it is not.
 Looks = Iterator[tuple[bool, str]]
@@ -129,8 +129,13 @@ def _nothing_is_stuck(seen: Evidence) -> Looks:
 
 
 def _spend_stops(seen: Evidence) -> Looks:
-    """Spend stops at the budget, plus one step for each running agent."""
-    for job in (job for job in seen.jobs.values() if job.budgeted):
+    """A budget is not passed, or by one step for each agent that reports its own spend."""
+    for run in (run for run in seen.runs.values() if seen.jobs[run.run_id].calls_a_model):
+        billed = sum(tokens for run_id, tokens in seen.billed if run_id == run.run_id)
+        words = f"{run.run_id} was billed {billed} tokens of {BUDGET_TOKENS}"
+        yield billed <= BUDGET_TOKENS, words
+        yield billed <= run.spend.tokens, f"{words}, and booked only {run.spend.tokens}"
+    for job in (job for job in seen.jobs.values() if job.budgeted and not job.calls_a_model):
         tries = [one for one in seen.tries if one.job is job]
         spent = sum(amount for one in tries for amount in one.noted("spent"))
         # The last step of a lost attempt is never heard of, so its successor may take another.

@@ -52,7 +52,7 @@ def drill(
     # Its threads start parts, and a part ends with the thread that started it.
     with (
         ThreadPoolExecutor(_AT_ONCE) as pool,
-        closing(Rig(folder, Settings.load(), postgresql)) as rig,
+        closing(Rig(folder, Settings.load(), postgresql, seed)) as rig,
     ):
         try:
             rig.start()

@@ -55,6 +55,7 @@ class Evidence:
         self._rig = rig
         self._git = Git(rig.repository)
         self.secrets, self.agents_secret = rig.secrets, rig.agents_secret
+        self.billed = rig.provider.billed
         self.complaints = [words for part in rig.all_parts for words in part.complaints]
         self.jobs = {job.run_id: job for job in workload.jobs}
         self.runs = {run.run_id: client.status(run.run_id) for run in every(client.runs)}

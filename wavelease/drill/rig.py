@@ -14,6 +14,7 @@ from redis import Redis
 from wavelease.drill.agent import LOGINS, SECRET
 from wavelease.drill.balancer import Balancer
 from wavelease.drill.part import Part
+from wavelease.drill.provider import Provider
 from wavelease.drill.workload import FILES
 from wavelease.git import Git
 from wavelease.local import parts
@@ -42,7 +43,7 @@ while [ -e sprung ]; do sleep 0.05; done
 
 
 class Rig:
-    def __init__(self, folder: Path, own: Settings, postgresql: bool) -> None:
+    def __init__(self, folder: Path, own: Settings, postgresql: bool, seed: int) -> None:
         self.folder = folder
         self.repository = folder / "remote.git"
         self.records = folder / "records"
@@ -60,6 +61,7 @@ class Rig:
         self.remote_url = f"git://127.0.0.1:{self._git_port}/remote.git"
         self.redis = Redis.from_url(self._redis_url, socket_timeout=30)
         self.balancer = Balancer(self._ports)
+        self.provider = Provider(seed)
         self.parts: dict[str, list[Part]] = {}
 
     @property
@@ -69,7 +71,13 @@ class Rig:
     @property
     def secrets(self) -> list[str]:
         """What no agent may be handed."""
-        return [self.token, self._worker_token, self._redis_url, self._database_url]
+        return [
+            self.token,
+            self._worker_token,
+            self._redis_url,
+            self._database_url,
+            self.provider.key,
+        ]
 
     def start(self) -> None:
         for name in ("logs", "records"):
@@ -90,6 +98,7 @@ class Rig:
         for part in reversed(self.all_parts):
             part.stop(signal.SIGQUIT if part.name.startswith("postgres") else signal.SIGKILL)
         self.balancer.close()
+        self.provider.close()
         self.redis.close()
         for folder in (self.redis_folder, self._postgres_folder):
             shutil.rmtree(folder, ignore_errors=True)
@@ -148,5 +157,6 @@ class Rig:
         ours = {**_SETTINGS, **(settings or {}), "home": home}
         env = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}
         env |= {"HOME": str(self.folder / "user"), SECRET: self.agents_secret}
+        env |= {"ANTHROPIC_BASE_URL": self.provider.url, "ANTHROPIC_API_KEY": self.provider.key}
         env |= {f"WAVELEASE_{name.upper()}": str(value) for name, value in ours.items()}
         self.parts[kind].append(Part(self.folder / "logs" / f"{name}.log", argv, env, **options))

@@ -17,7 +17,8 @@ from wavelease.plan.model import Plan
 
 FILES = [f"{top}/{leaf}/log" for top in "abcdefgh" for leaf in "xyz"]
 _SHARED_BRANCHES = ("drill/one", "drill/two")
-BUDGET_USD = 1.0
+BUDGET_USD, BUDGET_TOKENS = 1.0, 60_000
+_CALLERS = 20
 _HIDES, _SPILLS = "leaves an ignored file", "spills"
 _QUIRKS = ("fails", "strays", "leaves an orphan", "oversteps", "stashes", _HIDES, *[None] * 14)
 _OPEN_RUNS = 6
@@ -38,6 +39,8 @@ class Orders:
     verified: bool
     decision: str
     """One that it must not be able to answer."""
+    calls: int = 0
+    """To a model, through the gateway."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class Job:
     reserve: bool
     rewound: bool
     """It has a branch of its own, which loses all its work before the last task starts."""
+
+    @property
+    def calls_a_model(self) -> bool:
+        return any(orders.calls for orders in self.tasks.values())
 
 
 class Workload:
@@ -100,14 +107,22 @@ class Workload:
                 "run": (run := f"exec {shlex.join([*script, json.dumps(asdict(orders))])}"),
                 "verify": f"{run} verify" if orders.verified else None,
                 "approval": job.rewound and alias == list(job.tasks)[-1],
+                "model_access": "anthropic" if orders.calls else None,
                 "writes": orders.writes,
                 "depends_on": orders.after,
             }
             for alias, orders in job.tasks.items()
         ]
-        money = {"budget": {"usd": BUDGET_USD}, "on_budget": "stop"} if job.budgeted else {}
+        budget = {"tokens": BUDGET_TOKENS} if job.calls_a_model else {"usd": BUDGET_USD}
+        money = {"budget": budget, "on_budget": "stop"} if job.budgeted else {}
         place = {"repo": self._remote, "branch": job.branch, "lease_scope": "repo"}
-        fields = {"run_id": job.run_id, "tasks": tasks, "reserve": job.reserve, **place, **money}
+        fields: dict[str, object] = {
+            "run_id": job.run_id,
+            "tasks": tasks,
+            "reserve": job.reserve,
+            **place,
+            **money,
+        }
         if any(orders.quirk == _SPILLS for orders in job.tasks.values()):
             fields["secrets"] = [agent.SECRET]
         self._client.submit(Plan.model_validate(fields), idempotency_key=job.run_id)
@@ -117,6 +132,8 @@ class Workload:
     def _next_job(self) -> Job:
         pick, number = self._random, len(self.jobs) + 1
         run_id, budgeted, tasks = f"r{number}", number % 5 == 2, dict[str, Orders]()
+        if number % 10 == 4:
+            return self._callers(run_id)
         rewound = number % 5 == 3
         for alias in (f"t{n}" for n in range(3 if budgeted or rewound else pick.randint(3, 8))):
             files = pick.sample(FILES, pick.choice((1, 1, 2)))
@@ -139,6 +156,14 @@ class Workload:
             )
         branch = f"drill/{run_id}" if rewound else pick.choice(_SHARED_BRANCHES)
         return Job(run_id, branch, tasks, budgeted, pick.random() < 0.05, rewound)
+
+    def _callers(self, run_id: str) -> Job:
+        """Between them, they want three times their budget."""
+        tasks = {
+            f"t{n}": Orders([], [f"notes/{run_id}-t{n}"], [], 0, 0, None, False, self.question, 3)
+            for n in range(_CALLERS)
+        }
+        return Job(run_id, self._random.choice(_SHARED_BRANCHES), tasks, True, False, False)
 
     def _cover(self, file: str) -> str:
         """The file, or some folder above it."""

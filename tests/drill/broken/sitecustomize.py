@@ -43,6 +43,14 @@ def without_secrecy():
     values.in_variable = lambda *_: set()
 
 
+def without_admission():
+    """The gateway has room for any call."""
+    from wavelease.spending import NO_LIMIT
+    from workers.agent.meter import Meter
+
+    Meter.room = NO_LIMIT
+
+
 if sys.orig_argv[3:4] in (["coordinator"], ["workers.policy"], ["workers.agent"]):
     chosen = Path(os.environ["PYTHONPATH"].split(os.pathsep)[1], "without").read_text()
     for name in chosen.split(", "):
@@ -51,4 +59,5 @@ if sys.orig_argv[3:4] in (["coordinator"], ["workers.policy"], ["workers.agent"]
             "lease": without_the_lease,
             "branch check": without_the_branch_check,
             "secrecy": without_secrecy,
+            "admission": without_admission,
         }[name]()

@@ -93,6 +93,7 @@ async def admit(traffic: Traffic, request: ModelRequest, count: Count) -> Pass:
             ):
                 return granted
             meter.wait(id(request), want)
+            request.lighten()
             if is_answered and not meter.left.covers(want.least) and not meter.has_calls:
                 if has_counted:
                     _stop(traffic, request, counted, "could cost more than is left of the budget")

@@ -67,7 +67,7 @@ def _model_request(exchange: Exchange, upstream: Upstream, traffic: Traffic) -> 
     if not isinstance(fields, dict):
         raise ValueError("it is not a JSON object")
     content, exchange.content = exchange.content, b""
-    return ModelRequest(api, fields, content, upstream.provider.takes_limit)
+    return ModelRequest(api, fields, content, upstream.provider.takes_limit, traffic.sizer)
 
 
 async def _pass_on(exchange: Exchange, upstream: Upstream, traffic: Traffic) -> None:

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from workers.agent.gateway.apis import Api, Json, thinking_limit
-from workers.agent.gateway.sizing import Parts
+from workers.agent.gateway.sizing import Sizer
 from workers.agent.prices import Terms
 
 LARGEST_REPLY = 128_000
@@ -21,6 +21,7 @@ class ModelRequest:
     fields: Json
     content: bytes
     takes_limit: bool
+    sizer: Sizer
 
     def __post_init__(self) -> None:
         """Raises `ValueError`."""
@@ -30,14 +31,14 @@ class ModelRequest:
         self.thinking_limit = thinking_limit(fields)
         self.replies = max(int(fields.get("n") or 1), 1)
         self.is_stream = bool(fields.get("stream"))
-        self.parts = Parts.of(self.model, fields)
+        self.parts = self.sizer.split(self.model, fields)
         named = ("service_tier", "speed", "inference_geo")
         self.terms: Terms = tuple((name, str(fields[name])) for name in named if fields.get(name))
         tools = fields.get("tools") or ()
-        self._own_tools = [t for t in tools if not _PROVIDERS_TOOL.match(str(t.get("type")))]
-        self.has_providers_tools = len(self._own_tools) < len(tools)
+        own_tools = _own_tools(fields)
+        self.has_providers_tools = len(own_tools) < len(tools)
         """What such a tool finds is billed as input, and we do not see it."""
-        self.needs_providers_tools = self.has_providers_tools and not self._own_tools
+        self.needs_providers_tools = self.has_providers_tools and not own_tools
         self.hides_usage = self.api.ask_for_usage(fields)
         self.is_lowered = False
 
@@ -45,18 +46,27 @@ class ModelRequest:
     def largest_output(self) -> int:
         return LARGEST_REPLY if self.asked_limit is None else self.asked_limit
 
+    def lighten(self) -> None:
+        """While it waits, it is not kept twice."""
+        self.fields = {}
+
     def for_counting(self) -> bytes:
-        return to_json(
-            {name: self.fields[name] for name in self.api.counted if name in self.fields}
-        )
+        fields = self.fields or from_json(self.content)
+        return to_json({name: fields[name] for name in self.api.counted if name in fields})
 
     def take_content(self, limit: int, with_providers_tools: bool) -> bytes:
         """The agent's own bytes, where nothing has to change. A long reply holds none of them."""
         content, fields, self.content, self.fields = self.content, self.fields, b"", {}
         self.is_lowered = limit < self.largest_output
+        drops_tools = self.has_providers_tools and not with_providers_tools
+        if not (self.is_lowered or drops_tools or self.hides_usage):
+            return content
+        self.api.ask_for_usage(fields := fields or from_json(content))
         if self.is_lowered:
             self.api.lower_limit(fields, limit)
-        if drops_tools := self.has_providers_tools and not with_providers_tools:
-            fields["tools"] = self._own_tools
-        self._own_tools = []
-        return to_json(fields) if self.is_lowered or drops_tools or self.hides_usage else content
+        return to_json(fields | ({"tools": _own_tools(fields)} if drops_tools else {}))
+
+
+def _own_tools(fields: Json) -> list[Json]:
+    tools = fields.get("tools") or ()
+    return [tool for tool in tools if not _PROVIDERS_TOOL.match(str(tool.get("type")))]

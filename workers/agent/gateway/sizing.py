@@ -4,9 +4,13 @@ A token is never shorter than a byte. That bound is some four times too high, so
 has counted in an earlier call is used for all that a request repeats of that call.
 """
 
+import marshal
 import re
 from collections import Counter, deque
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
@@ -24,29 +28,28 @@ _BASE64 = re.compile(rb'(?:"data":"|;base64,)[A-Za-z0-9+/=]*+')
 _LONG_CACHE = b'"ttl":"1h"'
 
 
-@dataclass(frozen=True)
-class Parts:
-    """A request's messages, tools and other fields, by their hashes."""
+class Part(NamedTuple):
+    """A message, a tool or another field of a request."""
 
-    model: str
-    counts: Counter[int]
-    sizes: dict[int, int]
-    unseen: set[int]
-    """Those whose size says nothing of their tokens: pictures, documents and references."""
+    size: int
+    is_unseen: bool
+    """Its size says nothing of its tokens: it has a picture, a document or a reference."""
     has_long_cache: bool
 
-    @classmethod
-    def of(cls, model: str, request: Json) -> "Parts":
-        counts, sizes, unseen, has_long_cache = Counter[int](), {}, set(), False
-        for name, value in request.items():
-            for part in value if name in _LISTS and isinstance(value, list) else [{name: value}]:
-                counts[key := hash(text := to_json(part))] += 1
-                has_long_cache = has_long_cache or _LONG_CACHE in text
-                if _ATTACHMENT.search(text) or (name in _REFERENCES and value):
-                    unseen.add(key)
-                    text = _BASE64.sub(b"", text)
-                sizes[key] = len(text)
-        return cls(model, counts, sizes, unseen, has_long_cache)
+
+@dataclass(frozen=True)
+class Parts:
+    model: str
+    counts: Counter[int]
+    by_hash: dict[int, Part]
+
+    @cached_property
+    def has_long_cache(self) -> bool:
+        return any(part.has_long_cache for part in self.by_hash.values())
+
+    @cached_property
+    def size(self) -> "Size":
+        return _size(self, self.counts, 0)
 
 
 @dataclass(frozen=True, order=True)
@@ -59,29 +62,53 @@ class Sizer:
     """One for each attempt."""
 
     def __init__(self) -> None:
-        self._earlier: deque[tuple[str, Counter[int], int]] = deque(maxlen=_EARLIER_CALLS)
+        self._earlier: deque[tuple[Parts, int]] = deque(maxlen=_EARLIER_CALLS)
+        self._measured: dict[int, Part] = {}
         self._framing = _FRAMING
 
+    def split(self, model: str, request: Json) -> Parts:
+        keys, by_hash = list[int](), dict[int, Part]()
+        for name, value in request.items():
+            for part in value if name in _LISTS and isinstance(value, list) else [{name: value}]:
+                # Several times faster than JSON, and version 2 writes equal values alike.
+                keys.append(key := hash(marshal.dumps(part, 2)))
+                is_reference = name in _REFERENCES and bool(value)
+                by_hash[key] = self._measured.get(key) or _measure(part, is_reference)
+        self._measured = by_hash
+        return Parts(model, Counter(keys), by_hash)
+
     def bound(self, parts: Parts) -> Size:
-        again = (
-            _size(parts, parts.counts - counts, tokens + _FRAMING_AGAIN)
-            for model, counts, tokens in self._earlier
-            if model == parts.model
-        )
-        return min([self.bound_afresh(parts), *again])
+        sizes = []
+        for earlier, tokens in reversed(self._earlier):
+            if earlier.model == parts.model:
+                new = {
+                    key: max(count - earlier.counts[key], 0)
+                    for key, count in parts.counts.items() - earlier.counts.items()
+                }
+                sizes.append(_size(parts, new, tokens + _FRAMING_AGAIN))
+                if len(new) < len(parts.counts) / 4 and not sizes[-1].unseen:
+                    return sizes[-1]  # It is the call before, in the same conversation.
+        return min([self.bound_afresh(parts), *sizes])
 
     def bound_afresh(self, parts: Parts) -> Size:
         """As a new attempt would have it."""
-        return _size(parts, parts.counts, self._framing)
+        return Size(parts.size.unseen, parts.size.tokens + self._framing)
 
     def learn(self, parts: Parts, tokens: int, is_plain: bool) -> None:
         """`is_plain`: the provider ran no tool, so these tokens are the request's alone."""
         if tokens:
-            self._earlier.append((parts.model, parts.counts, tokens))
+            self._earlier.append((parts, tokens))
         if is_plain and not (size := self.bound_afresh(parts)).unseen:
             self._framing += max(tokens - size.tokens, 0)
 
 
-def _size(parts: Parts, new: Counter[int], known: int) -> Size:
-    tokens = known + sum(parts.sizes[key] * count for key, count in new.items())
-    return Size(not parts.unseen.isdisjoint(new), tokens)
+def _measure(part: object, is_reference: bool) -> Part:
+    text = to_json(part)
+    is_unseen = is_reference or bool(_ATTACHMENT.search(text))
+    return Part(len(_BASE64.sub(b"", text) if is_unseen else text), is_unseen, _LONG_CACHE in text)
+
+
+def _size(parts: Parts, new: Mapping[int, int], known: int) -> Size:
+    found = [(parts.by_hash[key], count) for key, count in new.items() if count]
+    tokens = known + sum(part.size * count for part, count in found)
+    return Size(any(part.is_unseen for part, _ in found), tokens)

@@ -22,7 +22,7 @@ from workers.agent.harnesses.claude_usage import ReportedUsage
 from workers.agent.harnesses.failures import refusal
 from workers.agent.harnesses.lines import Event
 
-OLDEST = "2.1.200"
+OLDEST = "2.1.300"
 _FIXED = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     # Or it would attach the file behind each `@path` in the prompt, which quotes other agents.
@@ -63,13 +63,7 @@ class Claude:
         # Those that are not set count too, or a repository could send the calls another way.
         fixed = dict.fromkeys((*KEYS, *CLOUDS), "") | dict(turn.installation.env) | env
         argv = [*turn.installation.command, *claude_config.arguments(turn, self._settings, fixed)]
-        try:
-            return stream.answer(
-                turn.execute(argv, env, stream.on_line, login.poll if login else None)
-            )
-        finally:
-            if login:
-                login.poll()
+        return stream.answer(turn.execute(argv, env, stream.on_line, login.poll if login else None))
 
 
 def _to_the_gateway(turn: Turn) -> dict[str, str]:

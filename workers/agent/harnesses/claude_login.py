@@ -12,7 +12,7 @@ from wavelease.harness import HarnessError, HarnessSettings, Installation, Provi
 from wavelease.variables import CLOUDS, PROXIES, cloud_in, of_the_cloud
 from workers.agent.gateway import providers
 from workers.agent.harnesses import finding, lines
-from workers.agent.harnesses.claude_subscription import Subscription
+from workers.agent.harnesses.subscription import Subscription
 
 OAUTH = "CLAUDE_CODE_OAUTH_TOKEN"
 KEYS = (*providers.KEYS["anthropic"], OAUTH)
@@ -23,6 +23,7 @@ _NAMED_LOGINS = (
     *("GOOGLE_APPLICATION_CREDENTIALS", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
 )
 _OF_MODELS = ("ANTHROPIC_MODEL", "ANTHROPIC_DEFAULT_", "ANTHROPIC_SMALL_FAST_MODEL")
+_LOGIN = "claudeAiOauth"
 _ASK_EVERY = 60.0
 
 
@@ -58,7 +59,7 @@ class Logins:
     def _signed_in(self, found: Installation, folder: Path, own: str) -> Installation:
         """By `claude auth login`."""
         env, payer = dict(found.env), "the subscription that is signed in"
-        subscription = Subscription(folder / ".credentials.json")
+        subscription = Subscription(folder / ".credentials.json", [_LOGIN], _expiry)
         if subscription.keep_in_step():
             self.subscription = subscription
             env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(subscription.copy.parent)
@@ -108,6 +109,10 @@ class Logins:
             status = lines.parse(finding.ask([*command, "auth", "status"], env))
             self._status = time.monotonic() + _ASK_EVERY, status
         return self._status[1]
+
+
+def _expiry(saved: Table) -> object:
+    return saved[_LOGIN]["expiresAt"] if saved[_LOGIN]["refreshToken"] else None
 
 
 def _read(file: Path) -> Table:

@@ -11,11 +11,13 @@ OLDEST = "0.144.0"
 class Codex:
     def __init__(self, settings: HarnessSettings) -> None:
         self._settings = settings
+        self._login = codex_login.subscription(settings)
 
     def find(self) -> Installation:
         command = finding.command(self._settings, "codex")
         finding.require_version(command, "codex", OLDEST)
-        return codex_login.find(self._settings, command)
+        self._login = codex_login.subscription(self._settings)
+        return codex_login.find(self._settings, command, self._login)
 
     def run(self, turn: Turn) -> str:
         overrides = codex_config.configure(turn, self._settings)
@@ -26,7 +28,9 @@ class Codex:
         argv += ["resume", "--", turn.conversation, "-"] if turn.conversation else ["-"]
         env = {"CODEX_HOME": str(turn.home), project.BASE_VARIABLE: str(turn.project.folder)}
         stream, env[codex_config.STAND_IN] = _Stream(turn), turn.routes["openai"].key
-        status = turn.execute(argv, env, stream.on_line)
+        if login := self._login if turn.installation.login_files else None:
+            (turn.home / "auth.json").symlink_to(login.copy)
+        status = turn.execute(argv, env, stream.on_line, login.poll if login else None)
         if stream.failure:
             raise refusal(stream.failure)
         if status or not stream.completed:

@@ -59,9 +59,6 @@ def configure(turn: Turn, own: HarnessSettings) -> list[str]:
         if (folder := turn.project.folder / ".codex" / name).exists():
             (turn.home / name).symlink_to(folder)
     (turn.home / "sessions").symlink_to(turn.memory)
-    # A link, as a copy that was renewed would sign the user out.
-    for login in turn.installation.login_files[:1]:
-        (turn.home / "auth.json").symlink_to(login)
     off = (f"--config=mcp_servers.{name}.enabled=false" for name in in_arguments.keys() - servers)
     return [*off, "--config=model_provider=wavelease"]
 
@@ -106,7 +103,9 @@ def _instead_of_the_checkouts(turn: Turn, theirs: Table) -> Table:
         if folder.exists():
             (turn.home / "skills" / str(number)).symlink_to(folder)
     off = [{"path": str(file), "enabled": False} for file in _skills(turn.folder)]
-    return {"project_doc_max_bytes": 0, "skills": {"config": off}}
+    # Older versions trust a folder unless they are told not to.
+    projects = {str(turn.folder.resolve()): {"trust_level": "untrusted"}}
+    return {"project_doc_max_bytes": 0, "skills": {"config": off}, "projects": projects}
 
 
 def _skills(checkout: Path) -> Iterator[Path]:

@@ -12,13 +12,19 @@ from wavelease.agent_config import Table
 from wavelease.harness import HarnessError, HarnessSettings, Installation, Provider
 from workers.agent.gateway import providers
 from workers.agent.harnesses import finding, lines, project
+from workers.agent.harnesses.subscription import Subscription
+from workers.folders import read_if_plain
 
 _KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
 _ACCESS_TOKEN = "CODEX_ACCESS_TOKEN"
 _OF_SUBSCRIPTIONS = "https://chatgpt.com/backend-api/codex"
 
 
-def find(settings: HarnessSettings, command: Sequence[str]) -> Installation:
+def subscription(settings: HarnessSettings) -> Subscription:
+    return Subscription(_login(settings), ["tokens", "last_refresh", "auth_mode"], _renewed_at)
+
+
+def find(settings: HarnessSettings, command: Sequence[str], shared: Subscription) -> Installation:
     env = finding.variables(settings, (*_KEYS, _ACCESS_TOKEN, *providers.VARIABLES))
     hidden = {*_KEYS}
 
@@ -39,18 +45,24 @@ def find(settings: HarnessSettings, command: Sequence[str]) -> Installation:
     own_login = Provider("openai", url, passes_login=True, takes_limit=False)
     if env.get(_ACCESS_TOKEN):
         return replace(routed(f"the subscription in {_ACCESS_TOKEN}", own_login), subscription=True)
-    login = Path(
-        finding.own_folder(settings, "CODEX_HOME") or finding.home() / ".codex", "auth.json"
-    )
-    try:
-        saved = lines.parse(login.read_bytes())
-    except OSError:
-        remedy = "run `codex -c cli_auth_credentials_store=file login`, or set OPENAI_API_KEY"
-        raise HarnessError(f"codex is not signed in: {remedy}", "unavailable") from None
+    saved = lines.parse(read_if_plain(_login(settings).resolve()))
     if (key := saved.get("OPENAI_API_KEY")) and saved.get("auth_mode") != "chatgpt":
         return routed("billed by use, to the key that is signed in", by_key(str(key)))
+    if not shared.keep_in_step():
+        remedy = "run `codex -c cli_auth_credentials_store=file login`, or set OPENAI_API_KEY"
+        raise HarnessError(f"codex is not signed in: {remedy}", "unavailable")
     found = routed("the subscription that is signed in", own_login)
-    return replace(found, subscription=True, login_files=[login])
+    return replace(found, subscription=True, login_files=[shared.opened])
+
+
+def _login(settings: HarnessSettings) -> Path:
+    return Path(
+        finding.own_folder(settings, "CODEX_HOME") or finding.home() / ".codex", "auth.json"
+    )
+
+
+def _renewed_at(saved: Table) -> object:
+    return saved["last_refresh"] if saved["tokens"]["refresh_token"] else None
 
 
 def _named_in(args: list[str]) -> Table | None:

@@ -55,7 +55,12 @@ class Secrets:
         self._add(found, are_logins=False)
 
     def add_logins(self, files: Iterable[Path]) -> None:
-        found = (file for one in files for file in (one, *one.glob("*credentials*")))
+        """A folder is a cloud's, or that of a subscription's copy."""
+        found = (
+            file
+            for one in files
+            for file in (one, *one.glob("credentials"), *one.glob("login/*.json"))
+        )
         self._logins |= {file.resolve(): 0 for file in found if file.is_file()}
         self.refresh()
 
