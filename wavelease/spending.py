@@ -124,6 +124,8 @@ class Allowance(BaseModel):
     """No more will come."""
     ceiling: Amount = NO_LIMIT
     """What it could have if no other attempt held or spent anything more."""
+    shared: bool = False
+    """Other attempts draw on the same budget, so to ask again would bring little more."""
     scarce: bool = False
     """Others may be waiting, so it is to give back what no call of its own needs."""
 

@@ -43,7 +43,7 @@ class _Draw:
         if ask is None:
             wanted, bound = self.spent + max(slice_, at_least), self.within_reach
         else:
-            share = min(int(one.left * _HELD_AT_EASE / one.running) for one in self.accounts)
+            share = min(map(_share, self.accounts))
             wanted = min(ask.most[self.dimension] + slice_, self.spent + share)
             wanted = max(wanted, ask.enough[self.dimension])
             bound = self.within_reach if ask.least else self.plenty
@@ -78,8 +78,14 @@ def top_up(change: Change, attempt: Attempt, ask: Ask | None = None) -> Allowanc
         tokens=attempt.allowed_tokens,
         last=any(account.exhausted for account in found),
         ceiling=Amount(*(ceilings.get(dimension, MOST_USAGE) for dimension in DIMENSIONS)),
+        shared=any(account.running > 1 for account in found),
         scarce=refused or any(allowed[draw.dimension] > draw.plenty for draw in draws),
     )
+
+
+def _share(account: Account) -> int:
+    is_shared = account.running > 1
+    return int(account.left * _HELD_AT_EASE / account.running) if is_shared else account.left
 
 
 def _take_back(attempt: Attempt, ask: Ask) -> None:

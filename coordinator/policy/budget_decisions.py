@@ -2,15 +2,17 @@
 
 from datetime import datetime, timedelta
 
+from sqlalchemy import select
+
 from coordinator.access.principal import Principal
 from coordinator.decisions import records
 from coordinator.policy import accounts, limits
 from coordinator.policy.accounts import Account
-from coordinator.runs import line, progress, steering
+from coordinator.runs import fleet, line, progress, steering
 from coordinator.runs.change import Change
 from coordinator.runs.queries import has_task, tasks_of
 from coordinator.runs.states import LIVE
-from coordinator.store.tables import Decision, JobKind, Run, Task, Wait
+from coordinator.store.tables import Decision, Job, JobKind, Run, Task, Wait
 from wavelease.decisions import UNANSWERED, DecisionClass, DecisionRequest
 from wavelease.errors import Code, WaveleaseError
 from wavelease.money import MOST_DOLLARS, to_micro
@@ -18,15 +20,16 @@ from wavelease.report import RunStatus, TaskStatus, TokenKind
 
 # Up to how many times the original a director may raise a budget.
 _DIRECTORS_REACH = 2
-_MAY_GO_ON = (TaskStatus.QUEUED, TaskStatus.WAITING, *LIVE)
+_SOON = timedelta(minutes=1)
 
 
 def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
     """A budget can also stop being spent by itself: a new month, or a corrected estimate."""
     found, stuck = accounts.of_run(change.session, run, change.now), _stuck_tasks(change, run)
     spent = [account for account in found if account.exhausted]
-    if stuck and not spent and not has_task(change.session, run, _MAY_GO_ON):
-        # Only now: another task's calls may have been small enough.
+    if stuck and not spent and _others_go_on(change, run):
+        _look_again_soon(change, run)  # Their calls may be small enough.
+    elif stuck and not spent:
         spent = [one for one in found if any(map(one.is_too_low_for, stuck))]
     if stuck and spent and not run.out_of_budget:
         run.out_of_budget = True
@@ -102,6 +105,20 @@ def extend(change: Change, decision: Decision, amount: float) -> None:
     elif decision.task.wait == Wait.BUDGET:
         review_task(change, decision.task, None)
         change.review(run)  # Now it may be the run's budget that is too low.
+
+
+def _others_go_on(change: Change, run: Run) -> bool:
+    served = list(+fleet.slots_by_queue(change.session, run.tenant, change.now))
+    is_due = Task.not_before.is_(None) | (Task.not_before < change.now + _SOON)
+    return has_task(change.session, run, LIVE) or has_task(
+        change.session, run, [TaskStatus.QUEUED, TaskStatus.WAITING], Task.queue.in_(served), is_due
+    )
+
+
+def _look_again_soon(change: Change, run: Run) -> None:
+    later = select(Job.id).filter_by(run_key=run.key, kind=JobKind.REVIEW, tries=0)
+    if not change.session.scalar(later.where(Job.due_at.between(change.now, change.now + _SOON))):
+        change.add_job(JobKind.REVIEW, run.key, run, due=change.now + _SOON)
 
 
 def _stuck_tasks(change: Change, run: Run) -> list[Task]:

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from coordinator.policy import cool_downs
 from coordinator.runs import fleet
 from coordinator.runs.change import Change
-from coordinator.store.tables import Attempt, Task, Worker
-from wavelease.lanes import ANY_HARNESS, lane, parts
+from coordinator.store.tables import Attempt, Task
+from wavelease.lanes import ANY_HARNESS, lane
 from wavelease.plan.briefs import Choice, choices
 from wavelease.report import Outcome, TaskStatus
 
@@ -35,7 +35,7 @@ def provider_of(task: Task, number: int | None = None) -> str | None:
     if task.spec.run or (task.spec.provider and not number):
         return task.spec.provider or task.spec.model_access
     harness, model = choices(task.run.options, task.spec)[number]
-    harness = harness or _default_harness(task, number)
+    harness = harness or task.harness
     return f"{harness} ({model})" if harness and model else harness
 
 
@@ -53,27 +53,25 @@ def delay(change: Change, task: Task) -> Delay | None:
     return Delay(until, cool_downs.in_words(provider, until)) if until else None
 
 
+def keep_harness(change: Change, task: Task) -> None:
+    """That of its first claim, or an entry that names only a model could go to another."""
+    if task.choice == 0 and current(task).harness is None:
+        task.spec = task.spec.model_copy(update={"harness": task.harness})
+        change.queues.add(task.queue)
+        task.queue = _lanes(task)[0]
+
+
 def stranded(session: Session, now: datetime) -> list[Task]:
     """Ready tasks whose harness is in service on no worker, and that have one which is."""
     found: list[Task] = []
-    for tenant, name in _lanes_out_of_service(session, now):
-        served = fleet.slots_by_queue(session, tenant, now)
-        there = select(Task).filter_by(status=TaskStatus.QUEUED, tenant=tenant, queue=name)
-        tasks = session.scalars(there.where(Task.choice.is_not(None)).limit(_MOVED_AT_ONCE))
-        found += [task for task in tasks if any(served[one] for one in _lanes(task))]
+    ready = select(Task).where(Task.status == TaskStatus.QUEUED, Task.choice >= 0)
+    for tenant, name in session.execute(
+        ready.with_only_columns(Task.tenant, Task.queue).distinct()
+    ).all():
+        if not (served := fleet.slots_by_queue(session, tenant, now))[name]:
+            there = ready.filter_by(tenant=tenant, queue=name).limit(_MOVED_AT_ONCE)
+            found += [t for t in session.scalars(there) if any(served[one] for one in _lanes(t))]
     return found
-
-
-def _lanes_out_of_service(session: Session, now: datetime) -> set[tuple[str, str]]:
-    present = select(Worker).where(Worker.seen_at > now - fleet.PRESENT_FOR, Worker.slots > 0)
-    workers = session.scalars(present).all()
-    known = {
-        (worker.tenant, lane(queue, name))
-        for worker in workers
-        for queue in worker.queues
-        for name in (ANY_HARNESS, *(one.name for one in worker.harnesses))
-    }
-    return known - {(worker.tenant, name) for worker in workers for name in worker.lanes}
 
 
 def _others(change: Change, task: Task, served: dict[str, int]) -> dict[int, datetime]:
@@ -100,9 +98,3 @@ def _move(change: Change, task: Task, number: int) -> Delay:
 def _lanes(task: Task) -> Sequence[str]:
     named = choices(task.run.options, task.spec)
     return [lane(task.spec.queue, one.harness or ANY_HARNESS) for one in named]
-
-
-def _default_harness(task: Task, number: int) -> str | None:
-    """Only a claim tells which that is."""
-    is_known = number == (task.choice or 0) or parts(task.queue)[1] == ANY_HARNESS
-    return task.harness if is_known else None

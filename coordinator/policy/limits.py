@@ -10,10 +10,11 @@ from coordinator.backend import Backend
 from coordinator.runs.change import label
 from coordinator.store.columns import new_id
 from coordinator.store.database import clock
-from coordinator.store.tables import Event, Job, JobKind, Month, Run, Tenant
+from coordinator.store.tables import Event, Job, JobKind, Month, Run, Task, Tenant, Wait
 from wavelease.errors import Code, WaveleaseError
 from wavelease.money import MICRO
 from wavelease.oversight import Limits, LimitsReport
+from wavelease.report import TaskStatus
 
 _NO_LIMITS = Limits()
 
@@ -48,7 +49,11 @@ def month_of(session: Session, tenant: str, when: datetime) -> Month:
 
 def review_runs_out_of_budget(session: Session, tenant: str, now: datetime) -> None:
     """They may be in other scopes, so each gets a job, which the reconciler publishes."""
-    for run in session.scalars(select(Run).filter_by(tenant=tenant, out_of_budget=True)).all():
+    stuck = select(Task.run_key).filter_by(
+        tenant=tenant, status=TaskStatus.BLOCKED, wait=Wait.BUDGET
+    )
+    waiting = select(Run).filter_by(tenant=tenant).where(Run.out_of_budget | Run.key.in_(stuck))
+    for run in session.scalars(waiting).all():
         job = Job(tenant=tenant, id=new_id("job"), kind=JobKind.REVIEW, due_at=now)
         job.subject, job.run_key, job.label = run.key, run.key, label(run.run_id)
         session.add(job)

@@ -10,7 +10,7 @@ from coordinator.access.principal import Principal
 from coordinator.backend import Backend
 from coordinator.delivery import deployments
 from coordinator.leases import locks
-from coordinator.policy import allowances, ceilings, gates
+from coordinator.policy import allowances, ceilings, fallbacks, gates
 from coordinator.runs import line, progress, steps
 from coordinator.runs.change import Change
 from coordinator.runs.context import assignment
@@ -52,6 +52,7 @@ def _obstacle(change: Change, task: Task, request: Claim) -> str | None:
         if not names:
             return "this worker does not have its harness"  # The reconciler publishes it again.
         task.harness = names[0]
+        fallbacks.keep_harness(change, task)
     if reason := gates.refusal(change, task):
         return reason
     if task.writes and (obstacle := change.ledger.ask(task.run, task, task.writes)):

@@ -10,7 +10,7 @@ from coordinator.delivery import deployments
 from coordinator.delivery import endings as deliveries
 from coordinator.leases import locks
 from coordinator.notifications import outbox
-from coordinator.policy import budgets, ceilings, cool_downs, fallbacks
+from coordinator.policy import budgets, ceilings, cool_downs, fallbacks, limits
 from coordinator.runs import progress, states
 from coordinator.runs.change import Change
 from coordinator.runs.queries import AWAITS_A_FIX, has_task
@@ -125,7 +125,7 @@ def end_finished_runs(change: Change) -> None:
                 status = RunStatus.CANCELLED
             if ending := deliveries.after_its_tasks(change, run, status):
                 end_run(change, run, ending)
-        elif (run.budget_usd or run.budget_tokens or run.metered) and has_task(
+        elif _has_a_budget(change, run) and has_task(
             session, run, [TaskStatus.BLOCKED], Task.wait == Wait.BUDGET
         ):
             change.review(run)  # It may have been the last that could go on within the budget.
@@ -147,6 +147,11 @@ def end_run(change: Change, run: Run, status: RunStatus) -> None:
 def _is_unchecked(change: Change, run: Run) -> bool:
     """Whether its branch may have lost work. A delivery looks at the branch for itself."""
     return bool(run.tips) and not run.options.has_delivery and run.key not in change.seen_whole
+
+
+def _has_a_budget(change: Change, run: Run) -> bool:
+    monthly = limits.limits_of(change.session, run.tenant).monthly_usd
+    return bool(run.budget_usd or run.budget_tokens or monthly)
 
 
 def _may_fix(run: Run) -> bool:

@@ -78,6 +78,35 @@ def test_a_call_that_fits_neither_its_tasks_budget_nor_its_runs_asks_about_each(
     assert desk.report(run).status == "completed"
 
 
+def test_an_attempt_that_is_alone_gets_all_that_its_call_asks_for(desk):
+    desk.submit(task("a"), budget={"tokens": 100_000})
+    asked = Ask(number=1, keep=tokens(0), least=tokens(1), enough=tokens(1), most=tokens(70_000))
+    assert send(desk, desk.claim("a"), Heartbeat(usage=Usage(), ask=asked)).tokens >= 70_000
+
+
+def test_the_monthly_ceiling_asks_too_and_raising_it_frees_the_task(desk):
+    desk.limit(monthly_usd=1)
+    desk.submit(task("a"), task("b"))
+    b, call = desk.claim("b"), NextCall(worst_case=Amount(2_000_000))
+    desk.complete("a", outcome="stopped", next_call=call)
+    assert (desk.claim("a"), desk.decisions()) == (None, [])
+    desk.finish(b)
+    assert [one.context["level"] for one in desk.decisions()] == ["tenant"]
+    desk.limit(monthly_usd=3)
+    desk.reconciler.tick()
+    assert (desk.decisions(), bool(desk.claim("a"))) == ([], True)
+
+
+def test_the_decision_does_not_wait_for_a_task_that_cannot_run(desk):
+    desk.submit(task("a"), task("b"), task("c", queue="unserved"), budget={"tokens": 2_000})
+    b = desk.claim("b")
+    stop_for_a_call(desk, "a", needs=3_000)
+    assert (desk.claim("a"), desk.decisions()) == (None, [])
+    desk.finish(b, "deferred", retry_after=80_000)
+    desk.age(61)
+    assert len(desk.decisions()) == 1
+
+
 def test_with_on_budget_stop_a_call_that_does_not_fit_cancels_the_run(desk):
     run = desk.submit(task("a"), budget={"tokens": 2_000}, on_budget="stop")
     stop_for_a_call(desk, "a", needs=3_000)

@@ -100,3 +100,12 @@ def test_a_task_leaves_a_harness_that_is_out_of_service_for_one_that_is_not(desk
 def test_a_field_that_cannot_apply_is_refused(desk, fields, words):
     with pytest.raises(PlanError, match=words):
         desk.submit(engineer("a", **fields))
+
+
+def test_a_model_alone_stays_with_the_harness_on_which_the_task_began(desk):
+    desk.submit(engineer("a", fallback=OTHERS))
+    attempt = start(desk, "a")
+    (_, codex) = harnesses()
+    desk.announce(harnesses=[codex.model_copy(update={"default": True})])
+    desk.finish(attempt, "deferred")
+    assert refuse(desk, "a") == ("codex", "gpt")

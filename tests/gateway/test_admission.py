@@ -1,5 +1,6 @@
 """A call goes only if its worst case fits."""
 
+import copy
 import json
 
 import pytest
@@ -124,3 +125,39 @@ def test_a_model_that_is_newer_than_the_price_list_costs_what_its_nearest_relati
         for name in ("claude-haiku-99-1", "claude-haiku-5-5")
     )
     assert (new.micro_usd, new.estimated, listed.estimated) == (listed.micro_usd, True, False)
+
+
+def test_only_the_same_call_makes_up_for_a_reply_that_was_cut_short(caller, model):
+    model.script("a", Long(Say("Half"), 20_000), Say("Done."))
+    one = caller(tokens=100_000)
+    one.call("chat/completions", text="the first")
+    assert one.call("chat/completions", text="another").is_success
+    with pytest.raises(Ending, match="cut short"):
+        copy.copy(one.traffic).check()
+    one.stop.ending = None
+    assert one.call("chat/completions", text="the first", max_tokens=500).is_success
+    one.traffic.check()
+
+
+def test_a_stored_conversation_is_counted_for_each_call(caller, model):
+    model.script("a", Say("Done."))
+    one, model.counts_input = caller(tokens=20_000), True
+    assert all(one.call("responses", conversation="c").is_success for _ in range(2))
+    assert [target.rpartition("/")[2] for target, _, _ in model.calls] == [
+        "input_tokens",
+        "responses",
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("embeddings", {"input": "hi"}),
+        ("completions/old", {"prompt": "hi", "max_tokens": 5}),
+        ("chat/completions", {"messages": [], "max_tokens": -1}),
+    ],
+)
+def test_a_small_call_fits_a_small_budget_whatever_its_api(caller, model, path, fields):
+    one = caller(tokens=5_000)
+    one.http.request(**one.to(path, json={"model": "any", **fields}))
+    assert (len(model.calls), one.stop.ending) == (1, None)

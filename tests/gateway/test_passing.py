@@ -103,7 +103,7 @@ def test_a_command_gives_the_key_and_is_run_again_when_that_is_refused(caller, m
     ("api", "sent", "words"),
     [
         ("messages", {"content": b"{oops"}, "cannot be passed on"),
-        ("messages", {"json": []}, "not a JSON object"),
+        ("messages", {"json": []}, "Expected `object`"),
         ("messages", {"json": request("messages", max_tokens="9")}, "not a whole number"),
         ("responses", {"json": request("responses", background=True)}, "billed later"),
         ("messages/batches", {"json": {"requests": []}}, "billed later"),
@@ -120,3 +120,11 @@ def test_what_could_not_be_metered_is_refused_with_its_cause(caller, model, api,
 def test_a_base_url_that_is_none_is_named(caller):
     with pytest.raises(HarnessError, match="must look like https://HOST"):
         caller(provider=Provider("openai", "api.invalid/v1"))
+
+
+def test_an_error_in_mid_reply_does_not_show_the_key_and_a_placeholder_is_no_key(caller, model):
+    error = {"type": "error", "error": {"message": f"{KEY} is the latest"}}
+    model.script("a", Raw([f"data: {json.dumps(error)}\n\n".encode()]))
+    headers = {"x-api-key": KEY, "authorization": "Bearer test"}
+    one = caller(provider=Provider("anthropic", model.url, headers))
+    assert "*** is the latest" in one.call("messages", True).text

@@ -71,6 +71,10 @@ class Meter:
         return self._heard.ceiling - self._spent
 
     @property
+    def shares_its_budget(self) -> bool:
+        return self._heard.shared
+
+    @property
     def has_calls(self) -> bool:
         return self._reserved != Amount()
 

@@ -132,6 +132,7 @@ class Task(Spender):
         Index(None, "run_key", "status"),
         Index("ix_tasks_backlog", "status", "tenant", "queue", "published", "run_key", "rank"),
         Index(None, "status", "not_before"),
+        Index(None, "status", "choice"),
         Index(None, "bottleneck", "waiting_since"),
     )
 

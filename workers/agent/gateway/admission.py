@@ -87,13 +87,13 @@ async def admit(traffic: Traffic, request: ModelRequest, count: Count) -> Pass:
             want, waited = quote.want(meter.left), time.monotonic() - began
             meter.expect(want)
             is_answered = meter.answered > asks
-            bar = want.least if is_answered or waited > _PATIENCE else _at_once(want)
+            at_once = want.enough if meter.shares_its_budget else want.most
+            bar = want.least if is_answered or waited > _PATIENCE else at_once
             if (room := meter.room).covers(bar) and meter.reserve(
                 (granted := quote.within(room)).worst_case
             ):
                 return granted
             meter.wait(id(request), want)
-            request.lighten()
             if is_answered and not meter.left.covers(want.least) and not meter.has_calls:
                 if has_counted:
                     _stop(traffic, request, counted, "could cost more than is left of the budget")
@@ -112,13 +112,7 @@ async def admit(traffic: Traffic, request: ModelRequest, count: Count) -> Pass:
 def after_a_cut(traffic: Traffic, request: ModelRequest, granted: Pass, tokens: int) -> None:
     """The same call is likely to come again, and then it gets twice the room."""
     traffic.output_floor = min(granted.output_limit * 2, request.largest_output)
-    traffic.was_cut_short(_next_call(traffic, request, tokens))
-
-
-def _at_once(want: Want) -> Amount:
-    """With this, it is not worth asking for more first."""
-    more = want.most - want.enough
-    return want.enough + Amount(more.micro_usd // 2, more.tokens // 2)
+    traffic.was_cut_short(request.parts, _next_call(traffic, request, tokens))
 
 
 def _quote(traffic: Traffic, request: ModelRequest, counted: int | None, bound: int) -> _Quote:

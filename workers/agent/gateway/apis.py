@@ -27,16 +27,19 @@ class Heard:
 class Api:
     """One that we do not know. A reply is metered if it has its usage in a known form."""
 
-    limit_names: tuple[str, ...] = ()
+    limit_names: tuple[str, ...] = ("max_tokens", "max_output_tokens")
+    is_known = False
     counting_path = ""
     """After the call's own. There, the provider counts a request's input for free."""
     counted: tuple[str, ...] = ()
 
     def asked_limit(self, request: Json) -> int | None:
-        limits = [request[name] for name in self.limit_names if request.get(name) is not None]
-        if not all(type(limit) is int and 0 <= limit < 10**9 for limit in limits):
-            raise ValueError(f"its {self.limit_names[0]} is not a whole number of tokens")
-        return max(limits, default=None)
+        limits = {name: request[name] for name in self.limit_names if request.get(name) is not None}
+        for name, limit in limits.items():
+            if type(limit) not in (int, float) or limit != int(limit) or limit > 10**9:
+                raise ValueError(f"its {name} is not a whole number of tokens")
+        # To llama.cpp, -1 is no limit.
+        return max((int(limit) for limit in limits.values() if limit >= 0), default=None)
 
     def lower_limit(self, request: Json, limit: int) -> None:
         named = [name for name in self.limit_names if request.get(name) is not None]
@@ -51,7 +54,8 @@ class Api:
         heard.is_over = False
 
     def hear_reply(self, heard: Heard, reply: Json) -> None:
-        heard.usage = reply.get("usage") or heard.usage
+        usage = reply.get("usage") if self.is_known or isinstance(reply, dict) else None
+        heard.usage = usage or heard.usage
         heard.is_whole, heard.is_over = bool(heard.usage), True
 
     def error_event(self, words: str) -> bytes:
@@ -72,8 +76,9 @@ class Api:
 
 class Messages(Api):
     limit_names = ("max_tokens",)
+    is_known = True
     counting_path = "/count_tokens"
-    counted = ("model", "messages", "system", "tools", "tool_choice", "thinking")
+    counted = ("model", "messages", "system", "tools", "tool_choice", "thinking", "output_config")
 
     def lower_limit(self, request: Json, limit: int) -> None:
         super().lower_limit(request, limit)
@@ -118,6 +123,7 @@ class Messages(Api):
 
 class Responses(Api):
     limit_names = ("max_output_tokens",)
+    is_known = True
     counting_path = "/input_tokens"
     counted = (
         *("model", "input", "instructions", "tools", "tool_choice", "reasoning", "text"),
@@ -152,6 +158,7 @@ class Responses(Api):
 
 class Chat(Api):
     limit_names = ("max_completion_tokens", "max_tokens")
+    is_known = True
 
     def ask_for_usage(self, request: Json) -> bool:
         options = request.get("stream_options") or {}
@@ -174,9 +181,17 @@ class Chat(Api):
         super().hear_reply(heard, reply)
 
 
-UNKNOWN = Api()
+class Wordless(Api):
+    """A call whose reply is no model's output, or that names no model."""
+
+    def asked_limit(self, request: Json) -> int:
+        return 0
+
+
+UNKNOWN, WORDLESS = Api(), Wordless()
 _BY_PATH = {"/messages": Messages(), "/responses": Responses(), "/chat/completions": Chat()}
-_FREE = ("/messages/count_tokens", "/responses/input_tokens")
+_BY_PATH |= dict.fromkeys(("/embeddings", "/rerank"), WORDLESS)
+_FREE = ("/messages/count_tokens", "/responses/input_tokens", "/moderations")
 
 
 def api_of(path: str) -> Api | None:

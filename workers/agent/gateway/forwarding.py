@@ -7,15 +7,14 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 
 import httpx2
-from pydantic_core import from_json
 
 from wavelease.harness import HarnessError
 from workers.agent.gateway import admission, refusals
 from workers.agent.gateway.admission import FLOOR, NotAdmitted, Pass
-from workers.agent.gateway.apis import UNKNOWN, api_of
+from workers.agent.gateway.apis import WORDLESS, Json, api_of
 from workers.agent.gateway.exchange import Exchange
 from workers.agent.gateway.replies import BadReply, Reader, StreamReader
-from workers.agent.gateway.request import ModelRequest
+from workers.agent.gateway.request import ModelRequest, parse
 from workers.agent.gateway.traffic import Traffic
 from workers.agent.gateway.upstream import OF_ONE_HOP, Upstream
 from workers.agent.prices import ModelCall
@@ -55,17 +54,15 @@ def _model_request(exchange: Exchange, upstream: Upstream, traffic: Traffic) -> 
         return None
     if any(name == "content-encoding" and value != "identity" for name, value in exchange.headers):
         raise ValueError("it is compressed, so it cannot be metered")
-    fields = None
-    with suppress(*([ValueError] if api is UNKNOWN else [])):
-        fields = from_json(exchange.content, allow_inf_nan=False)
+    fields: Json = {}
+    with suppress(*([] if api.is_known else [ValueError])):
+        fields = parse(exchange.content)
     is_billed_later = exchange.path.rstrip("/").endswith("/batches")
-    is_billed_later |= isinstance(fields, dict) and fields.get("background") is True
+    is_billed_later |= fields.get("background") is True
     if is_billed_later and traffic.meter.limited:
         raise ValueError("a batch or a background call is billed later, where no budget sees it")
-    if api is UNKNOWN and not (isinstance(fields, dict) and "model" in fields):
-        return None
-    if not isinstance(fields, dict):
-        raise ValueError("it is not a JSON object")
+    if not (api.is_known or "model" in fields):
+        api, fields = WORDLESS, {}
     content, exchange.content = exchange.content, b""
     return ModelRequest(api, fields, content, upstream.provider.takes_limit, traffic.sizer)
 
@@ -114,7 +111,8 @@ class _MeteredCall:
             self._book_nothing()
             await self._fail(HarnessError(_unreachable(self._upstream, error), "later"))
         except httpx2.HTTPError as error:
-            self._book(at_worst=True)
+            # A stream that has not begun has made next to nothing.
+            self._book(at_worst=self._exchange.has_begun or not self._request.is_stream)
             await self._fail(HarnessError(f"the provider's reply broke off: {error!r}", "later"))
         except (BadReply, TimeoutError) as error:
             self._book(at_worst=True)
@@ -139,7 +137,7 @@ class _MeteredCall:
                 return
             kind = reply.headers.get("content-type", "")
             is_stream = "event-stream" in kind or (request.is_stream and not kind)
-            if request.api is UNKNOWN and not (is_stream or "json" in kind):
+            if not (request.api.is_known or is_stream or "json" in kind):
                 self._book_nothing()
                 await exchange.answer(reply.status_code, _headers(reply), await reply.aread())
                 return
@@ -148,13 +146,16 @@ class _MeteredCall:
             if is_stream:
                 await exchange.begin(reply.status_code, _headers(reply))
             async for piece in reply.aiter_bytes():
-                await exchange.write(reader.feed(piece))
+                passed = reader.feed(piece)
+                await exchange.write(
+                    _masked(passed, self._traffic) if reader.heard.error else passed
+                )
                 if reader.heard.is_over:
                     self._conclude(
                         granted
                     )  # Now, as the agent's next call may come before the end.
         rest = reader.end()
-        if not (reader.heard.is_over or reader.heard.is_whole or request.api is UNKNOWN):
+        if request.api.is_known and not (reader.heard.is_over or reader.heard.is_whole):
             raise httpx2.ReadError("it ended before its last event")
         self._conclude(granted)
         if reader.was_cut_short:
@@ -168,17 +169,19 @@ class _MeteredCall:
         if self._granted is None:
             return
         traffic, request, heard = self._traffic, self._request, self._reader.heard
-        tokens = request.api.tokens(request.model, heard).all_input
-        if request.api is UNKNOWN and not heard.usage:
+        tokens = (used := request.api.tokens(request.model, heard)).all_input
+        if not (request.api.is_known or heard.usage):
             self._book_nothing()
         self._book(at_worst=False)
-        traffic.sizer.learn(request.parts, tokens, not request.has_providers_tools)
+        traffic.sizer.learn(
+            request.parts, tokens, request.api.is_known and not request.has_providers_tools
+        )
         if self._reader.was_cut_short:
             admission.after_a_cut(traffic, request, granted, tokens)
         elif heard.error:
             traffic.was_refused(refusals.of_event(heard.error))
         else:
-            traffic.was_answered(request.model, granted.output_limit)
+            traffic.was_answered(request.parts, used.output)
 
     def _book(self, at_worst: bool) -> None:
         """What the reply has not said is assumed: all that it could be, or could be by now."""
@@ -238,10 +241,14 @@ def _with_worst_input(call: ModelCall, granted: Pass, request: ModelRequest) -> 
 async def _pass_refusal_on(
     exchange: Exchange, reply: httpx2.Response, traffic: Traffic
 ) -> HarnessError:
-    """Some providers quote the key that they refuse."""
-    content = traffic.mask((await _start_of(reply)).decode("latin-1")).encode("latin-1")
+    content = _masked(await _start_of(reply), traffic)
     await exchange.answer(reply.status_code, _headers(reply), content)
     return refusals.of_reply(reply.status_code, reply.headers, content)
+
+
+def _masked(error: bytes, traffic: Traffic) -> bytes:
+    """Some providers quote the key that they refuse."""
+    return traffic.mask(error.decode("latin-1")).encode("latin-1")
 
 
 async def _start_of(reply: httpx2.Response) -> bytes:

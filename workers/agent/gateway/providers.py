@@ -9,6 +9,7 @@ URLS = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
 CUSTOM_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 _OPENAI_HEADERS = {"OPENAI_ORG_ID": "openai-organization", "OPENAI_PROJECT_ID": "openai-project"}
 VARIABLES = (*KEYS["anthropic"], *KEYS["openai"], *URLS.values(), CUSTOM_HEADERS, *_OPENAI_HEADERS)
+_SHORTEST_KEY = 12
 # LiteLLM, which many agents use, reads these first.
 _OTHER_URLS = {"anthropic": "ANTHROPIC_API_BASE", "openai": "OPENAI_API_BASE"}
 
@@ -51,5 +52,7 @@ def variables(routes: Mapping[str, Route]) -> dict[str, str]:
 
 
 def keys_of(provider: Provider) -> list[str]:
+    """Without a word such as `none`, which stands where a server needs no key."""
     logins = (v for name, v in provider.headers.items() if name.endswith(("key", "authorization")))
-    return [login.removeprefix("Bearer ") for login in logins]
+    keys = (login.removeprefix("Bearer ") for login in logins)
+    return [key for key in keys if len(key) >= _SHORTEST_KEY]

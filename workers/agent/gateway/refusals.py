@@ -47,7 +47,9 @@ def kind_of(status: int, words: str, retry_after: float) -> HarnessError:
         return HarnessError(words, "later", retry_after or _AFTER_A_SPENT_QUOTA)
     if status in (408, 429) or status >= 500:
         return HarnessError(words, "later", retry_after)
-    return HarnessError(words, "unavailable" if status == 403 else "failed")
+    # A key that may not use one model is good for others.
+    is_bad_key = status == 403 and "model" not in words.lower()
+    return HarnessError(words, "unavailable" if is_bad_key else "failed")
 
 
 def _sorted(status: int, error: Json, retry_after: float) -> HarnessError:

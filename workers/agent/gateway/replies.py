@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from workers.agent.gateway.apis import Heard
-from workers.agent.gateway.request import ModelRequest
+from workers.agent.gateway.request import LARGEST_REPLY, ModelRequest
 
 _LARGEST_EVENT = 32_000_000
 _LARGEST_STREAM = 256_000_000
@@ -25,7 +25,8 @@ class Reader:
     def __init__(self, request: ModelRequest, output_limit: int) -> None:
         self.heard = Heard()
         self._request = request
-        self._events_left = output_limit * request.replies * _EVENTS_PER_TOKEN + _OTHER_EVENTS
+        tokens = output_limit * request.replies or LARGEST_REPLY
+        self._events_left = tokens * _EVENTS_PER_TOKEN + _OTHER_EVENTS
         self._bytes_left = _LARGEST_STREAM
         self._pending = bytearray()
 

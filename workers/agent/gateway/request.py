@@ -3,16 +3,23 @@
 import re
 from dataclasses import dataclass
 
-from pydantic_core import from_json, to_json
+from msgspec import Raw
+from msgspec.json import decode, encode
 
 from workers.agent.gateway.apis import Api, Json, thinking_limit
-from workers.agent.gateway.sizing import Sizer
+from workers.agent.gateway.sizing import CONVERSATION, Sizer
 from workers.agent.prices import Terms
 
 LARGEST_REPLY = 128_000
 _PROVIDERS_TOOL = re.compile(
     r"web_search|web_fetch|file_search|code_execution|code_interpreter|image_generation|mcp|advisor"
 )
+
+
+def parse(content: bytes) -> Json:
+    """The conversation stays as its bytes: it is most of a request, and is only passed on."""
+    fields = decode(content, type=dict[str, Raw])
+    return {name: raw if name in CONVERSATION else decode(raw) for name, raw in fields.items()}
 
 
 @dataclass
@@ -26,7 +33,7 @@ class ModelRequest:
     def __post_init__(self) -> None:
         """Raises `ValueError`."""
         fields, self.model = self.fields, str(self.fields.get("model", ""))
-        self.takes_limit = self.takes_limit and bool(self.api.limit_names)
+        self.takes_limit = self.takes_limit and self.api.is_known
         self.asked_limit = self.api.asked_limit(fields)
         self.thinking_limit = thinking_limit(fields)
         self.replies = max(int(fields.get("n") or 1), 1)
@@ -46,13 +53,8 @@ class ModelRequest:
     def largest_output(self) -> int:
         return LARGEST_REPLY if self.asked_limit is None else self.asked_limit
 
-    def lighten(self) -> None:
-        """While it waits, it is not kept twice."""
-        self.fields = {}
-
     def for_counting(self) -> bytes:
-        fields = self.fields or from_json(self.content)
-        return to_json({name: fields[name] for name in self.api.counted if name in fields})
+        return encode({name: self.fields[name] for name in self.api.counted if name in self.fields})
 
     def take_content(self, limit: int, with_providers_tools: bool) -> bytes:
         """The agent's own bytes, where nothing has to change. A long reply holds none of them."""
@@ -61,10 +63,9 @@ class ModelRequest:
         drops_tools = self.has_providers_tools and not with_providers_tools
         if not (self.is_lowered or drops_tools or self.hides_usage):
             return content
-        self.api.ask_for_usage(fields := fields or from_json(content))
         if self.is_lowered:
             self.api.lower_limit(fields, limit)
-        return to_json(fields | ({"tools": _own_tools(fields)} if drops_tools else {}))
+        return encode(fields | ({"tools": _own_tools(fields)} if drops_tools else {}))
 
 
 def _own_tools(fields: Json) -> list[Json]:

@@ -4,28 +4,28 @@ A token is never shorter than a byte. That bound is some four times too high, so
 has counted in an earlier call is used for all that a request repeats of that call.
 """
 
-import marshal
 import re
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from pydantic_core import to_json
+from msgspec import Raw
+from msgspec.json import decode, encode
 
 from workers.agent.gateway.apis import Json
 
 # What a provider puts around a request, such as its own words on how to use tools.
 _FRAMING, _FRAMING_AGAIN = 1_500, 100
 _EARLIER_CALLS = 8
-_LISTS = ("messages", "input", "system", "tools")
+CONVERSATION = ("messages", "input")
 _ATTACHMENT = re.compile(
-    rb'"type":"(image|input_image|image_url|document|file|input_file|input_audio|item_reference)"'
+    rb'"type"\s*:\s*"(input_)?(image|image_url|document|file|audio|item_reference)"'
 )
-_REFERENCES = ("previous_response_id", "conversation", "prompt", "container")
-_BASE64 = re.compile(rb'(?:"data":"|;base64,)[A-Za-z0-9+/=]*+')
-_LONG_CACHE = b'"ttl":"1h"'
+_REFERENCES = ("previous_response_id", "conversation", "container")
+_BASE64 = re.compile(rb'(?:"data"\s*:\s*"|;base64,)[A-Za-z0-9+/=]*+')
+_LONG_CACHE = b'"1h"'
 
 
 class Part(NamedTuple):
@@ -42,6 +42,13 @@ class Parts:
     model: str
     counts: Counter[int]
     by_hash: dict[int, Part]
+    messages: set[int]
+    has_stored_state: bool
+    """The provider adds to it, so an earlier count says nothing."""
+
+    def repeats(self, other: "Parts") -> bool:
+        """One message may differ in where it asks for caching."""
+        return len(other.messages - self.messages) <= (len(other.messages) > 2)
 
     @cached_property
     def has_long_cache(self) -> bool:
@@ -67,20 +74,23 @@ class Sizer:
         self._framing = _FRAMING
 
     def split(self, model: str, request: Json) -> Parts:
-        keys, by_hash = list[int](), dict[int, Part]()
+        keys, by_hash, messages = list[int](), dict[int, Part](), set[int]()
         for name, value in request.items():
-            for part in value if name in _LISTS and isinstance(value, list) else [{name: value}]:
-                # Several times faster than JSON, and version 2 writes equal values alike.
-                keys.append(key := hash(marshal.dumps(part, 2)))
-                is_reference = name in _REFERENCES and bool(value)
-                by_hash[key] = self._measured.get(key) or _measure(part, is_reference)
+            first = len(keys)
+            # A `prompt` that is text is the input itself, and not the name of a stored one.
+            is_reference = name in _REFERENCES and bool(value)
+            is_reference |= name == "prompt" and isinstance(value, dict)
+            for text in _texts(name, value):
+                keys.append(key := hash(text))
+                by_hash[key] = self._measured.get(key) or _measure(text, is_reference)
+            messages.update(keys[first:] if name in CONVERSATION else ())
         self._measured = by_hash
-        return Parts(model, Counter(keys), by_hash)
+        return Parts(model, Counter(keys), by_hash, messages, bool(request.get("conversation")))
 
     def bound(self, parts: Parts) -> Size:
         sizes = []
         for earlier, tokens in reversed(self._earlier):
-            if earlier.model == parts.model:
+            if earlier.model == parts.model and not parts.has_stored_state:
                 new = {
                     key: max(count - earlier.counts[key], 0)
                     for key, count in parts.counts.items() - earlier.counts.items()
@@ -102,8 +112,13 @@ class Sizer:
             self._framing += max(tokens - size.tokens, 0)
 
 
-def _measure(part: object, is_reference: bool) -> Part:
-    text = to_json(part)
+def _texts(name: str, value: object) -> Iterable[bytes]:
+    if isinstance(value, Raw) and memoryview(value)[0] == ord("["):
+        return map(bytes, decode(value, type=list[Raw]))
+    return map(encode, value if isinstance(value, list) else [{name: value}])
+
+
+def _measure(text: bytes, is_reference: bool) -> Part:
     is_unseen = is_reference or bool(_ATTACHMENT.search(text))
     return Part(len(_BASE64.sub(b"", text) if is_unseen else text), is_unseen, _LONG_CACHE in text)
 

@@ -9,7 +9,7 @@ from wavelease.money import Price
 from wavelease.report import Outcome
 from wavelease.spending import Amount, NextCall, Usage
 from workers.agent.ending import Ending, Stop
-from workers.agent.gateway.sizing import Sizer
+from workers.agent.gateway.sizing import Parts, Sizer
 from workers.agent.meter import Meter
 from workers.agent.output import Masker
 from workers.agent.prices import ModelCall, usage_of
@@ -36,12 +36,12 @@ class Traffic:
     """The model of each call that was answered in this turn."""
     refusal: HarnessError | None = None
     """Of the last call. It says more than the words with which an agent gives up."""
-    _refused_since: float = 0
-    _cut_short: NextCall | None = None
+    _delayed_since: float | None = None
+    _cut_short: tuple[Parts, NextCall] | None = None
     _ending: Ending | None = None
 
     def begin_turn(self) -> None:
-        self.answered, self.refusal = [], None
+        self.answered, self.refusal, self._delayed_since = [], None, None
 
     def book(self, reserved: Amount, call: ModelCall | None, estimated: bool = False) -> None:
         used = usage_of(call, self.prices, self.notional) if call else Usage()
@@ -51,24 +51,28 @@ class Traffic:
         ]
         self.meter.settle(reserved, used)
 
-    def was_answered(self, model: str, output_limit: int) -> None:
-        self.answered.append(model)
-        self.refusal = None
-        if self._cut_short and output_limit >= self.output_floor:
+    def was_answered(self, request: Parts, output_tokens: int) -> None:
+        self.answered.append(request.model)
+        self.refusal = self._delayed_since = None
+        if self._cut_short and request.repeats(self._cut_short[0]):
             self._cut_short, self.output_floor = None, 0
+        elif not self._cut_short and output_tokens * 2 > self.output_floor:
+            self.output_floor = 0
 
     def was_refused(self, refusal: HarnessError) -> None:
         now, words = time.monotonic(), self.mask(str(refusal))
         self.remark(words)
-        self._refused_since = self._refused_since if self.refusal else now
         self.refusal = refusal
-        waits = now - self._refused_since + refusal.retry_after
-        if refusal.kind == "later" and waits > _LONGEST_REFUSAL:
+        self._delayed_since = (self._delayed_since or now) if refusal.kind == "later" else None
+        if (
+            self._delayed_since
+            and now - self._delayed_since + refusal.retry_after > _LONGEST_REFUSAL
+        ):
             self._end(deferral(words, refusal.retry_after))
 
-    def was_cut_short(self, again: NextCall) -> None:
+    def was_cut_short(self, request: Parts, again: NextCall) -> None:
         self.remark("a reply was cut short to fit the budget, so the agent is to ask again")
-        self._cut_short = again
+        self._cut_short = request, again
 
     def stop_for(self, call: NextCall, why: str) -> None:
         self._end(Ending(Outcome.STOPPED, why, next_call=call))
@@ -76,7 +80,7 @@ class Traffic:
     def check(self) -> None:
         """However the agent has ended. It may have made light of an error that we gave it."""
         if self._cut_short:
-            self.stop_for(self._cut_short, "a reply was cut short to fit the budget")
+            self.stop_for(self._cut_short[1], "a reply was cut short to fit the budget")
         if self._ending:
             self.stop.check()
 

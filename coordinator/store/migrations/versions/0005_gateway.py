@@ -12,6 +12,7 @@ def upgrade() -> None:
         op.add_column(table, sa.Column("by_model", sa.JSON, nullable=False, server_default="[]"))
     for table in ("tasks", "attempts"):
         op.add_column(table, sa.Column("choice", sa.BigInteger))
+    op.create_index("ix_tasks_status_choice", "tasks", ["status", "choice"])
     op.add_column("tasks", sa.Column("next_call", sa.Text))
     op.add_column(
         "attempts", sa.Column("last_ask", sa.BigInteger, nullable=False, server_default="0")
