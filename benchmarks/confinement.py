@@ -11,9 +11,9 @@ from benchmarks.machine import fresh
 from benchmarks.results import Result
 from wavelease.local.home import write_private
 from wavelease.settings import Settings
+from workers.agent.attempt.slot import Slot
 from workers.agent.confinement import levels
 from workers.agent.confinement.enforcer import Enforcer, Needs, Workspace
-from workers.agent.slot import Slot
 from workers.folders import emptied
 
 _ATTEMPTS = 100

@@ -10,7 +10,7 @@ from benchmarks import graphs
 from benchmarks.fleet import Fleet, checked_end, tasks_of
 from benchmarks.machine import fresh
 from benchmarks.results import Result
-from wavelease.wire import Assignment
+from wavelease.api.wire import Assignment
 
 _ATTEMPTS, _SECONDS = 1_000, 300
 _SMALL_RUNS = 10

@@ -9,12 +9,13 @@ from typing import Any
 
 from benchmarks.graphs import Graph, Span, last_end
 from benchmarks.machine import Machine
-from wavelease import Client, Plan, Report, wire
+from wavelease import Client, Plan, Report
+from wavelease.api import wire
 from wavelease.drill.part import Part
 from wavelease.local.parts import answers
 from wavelease.local.ports import free_port
 from wavelease.local.programs import python
-from workers.agent.link import Link
+from workers.agent.link.link import Link
 
 SLOTS = 8
 Fields = dict[str, Any]

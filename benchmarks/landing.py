@@ -12,7 +12,7 @@ from statistics import median
 from benchmarks.fleet import SLOTS, Fleet
 from benchmarks.machine import fresh
 from benchmarks.results import Result
-from wavelease.git import Git
+from wavelease.git.git import Git
 from wavelease.settings import Settings
 
 _FILES, _TASKS = 5_000, 200

@@ -15,8 +15,8 @@ from benchmarks.fleet import Fleet, checked_end, tasks_of
 from benchmarks.machine import fresh
 from benchmarks.results import Result
 from coordinator.store.tables import Row
-from wavelease import wire
-from wavelease.report import Outcome
+from wavelease.api import wire
+from wavelease.api.report import Outcome
 
 _SAMPLES = 200
 _UNSERVED = {"run": "true", "queue": "unserved"}

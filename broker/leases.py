@@ -53,7 +53,7 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Step:
+class LeaseStep:
     """One change to a scope, from the version that Redis must have to the one that it gets."""
 
     scope: str
@@ -70,23 +70,25 @@ class Leases:
         self._redis = redis
         self._script = redis.register_script(files("broker").joinpath("leases.lua").read_bytes())
 
-    def ask(self, step: Step, request: Request, manner: Manner, hold: bool, reserve: bool) -> Reply:
+    def ask(
+        self, step: LeaseStep, request: Request, manner: Manner, hold: bool, reserve: bool
+    ) -> Reply:
         """All of the paths or none: as a lease if `hold`, and for the whole run if `reserve`."""
         return self._call(step, "ask", request=request, manner=manner, hold=hold, reserve=reserve)
 
-    def drop(self, step: Step, request: Request, index: Index) -> Reply:
+    def drop(self, step: LeaseStep, request: Request, index: Index) -> Reply:
         return self._call(step, "drop", request=request, index=index)
 
     def load(self, scope: str, stamp: str, entries: Sequence[tuple[Index, Request]]) -> None:
         """Replace all that Redis knows of the scope."""
         indexes = {index.value: [r for i, r in entries if i == index] for index in Index}
-        self._call(Step(scope, "", stamp), "load", **indexes)
+        self._call(LeaseStep(scope, "", stamp), "load", **indexes)
 
     def forget(self, scope: str) -> None:
         with reaching_redis():
             self._redis.delete(*_keys(scope))
 
-    def _call(self, step: Step, operation: str, **arguments: object) -> Reply:
+    def _call(self, step: LeaseStep, operation: str, **arguments: object) -> Reply:
         call = {"operation": operation, "expected": step.expected, "stamp": step.stamp, **arguments}
         with reaching_redis():
             answer = self._script(

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from wavelease.api.report import Page
 from wavelease.errors import Code, WaveleaseError
-from wavelease.report import Page
 
 R = TypeVar("R")
 T = TypeVar("T")

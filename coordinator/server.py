@@ -9,13 +9,13 @@ import threading
 import structlog
 import uvicorn
 
-from coordinator import housekeeping
 from coordinator.access import first_tokens
-from coordinator.api.app import create_app
-from coordinator.backend import Backend
-from coordinator.runs.reconcile import Reconciler
+from coordinator.app import create_backend
+from coordinator.doors import create_app
+from coordinator.engine.reconcile import Reconciler
+from coordinator.features.telemetry import housekeeping
 from coordinator.store import backups
-from wavelease import tracing
+from wavelease.base import tracing
 from wavelease.local.home import Home
 from wavelease.local.ports import listen
 from wavelease.settings import Settings
@@ -41,13 +41,13 @@ def main(settings: Settings) -> None:
         settings = settings.model_copy(update={"local_repos": loopback})
 
     tracing.configure("coordinator")
-    backend = Backend(settings)
+    backend = create_backend(settings)
     backups.upgrade(backend.database, settings)
     first_tokens.adopt_given(backend)
     if local:
         first_tokens.ensure_local(backend, Home(settings.home))
     if arguments.metrics_port:
-        from coordinator.watching import metrics
+        from coordinator.views import metrics
 
         metrics.serve(backend, host, arguments.metrics_port)
     stop = threading.Event()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from coordinator.backend import Backend
+from coordinator.app import create_backend
 from tests.support.databases import PostgresCopy, SqliteCopy
 from tests.support.desk import Desk
 from tests.support.fleet import NO_HARNESSES, Fleet, kill
@@ -95,7 +95,7 @@ def _postgresql(postgres):
 def desk(request, redis, tmp_path):
     copy = request.getfixturevalue(f"_{request.param}")
     settings = {"redis_url": redis.url, "local_repos": True, "home": tmp_path / "home"}
-    backend = Backend(Settings(database_url=copy.url, **settings))
+    backend = create_backend(Settings(database_url=copy.url, **settings))
     backend.database = copy.afresh()
     yield Desk(backend, redis)
     try:

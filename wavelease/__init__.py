@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from wavelease.api.report import Report
     from wavelease.client import AsyncClient, Client
     from wavelease.errors import PlanError, WaitTimeout, WaveleaseError
     from wavelease.harness import (
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
         Provider,
         Turn,
     )
-    from wavelease.plan.model import Plan, Task
-    from wavelease.report import Report
+    from wavelease.plan.loader import Plan
+    from wavelease.plan.model import Task
 
 __all__ = [
     "AsyncClient",
@@ -45,10 +46,10 @@ _MODULES = {
     "HarnessError": "harness",
     "HarnessSettings": "harness",
     "Installation": "harness",
-    "Plan": "plan.model",
+    "Plan": "plan.loader",
     "PlanError": "errors",
     "Provider": "harness",
-    "Report": "report",
+    "Report": "api.report",
     "Task": "plan.model",
     "Turn": "harness",
     "WaitTimeout": "errors",

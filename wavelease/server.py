@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from wavelease import git_credentials, logs
+from wavelease.base import logs
 from wavelease.errors import WaveleaseError
-from wavelease.git import GitError
+from wavelease.git import credentials
+from wavelease.git.git import GitError
 from wavelease.settings import Settings
 
 
@@ -27,7 +28,7 @@ def run_server(main: Callable[[Settings], int | None]) -> NoReturn:
     try:
         settings = Settings.load()
         logs.configure(as_json=settings.log_format == "json")
-        os.environ.update(git_credentials.as_variables(settings.git_credentials, os.environ))
+        os.environ.update(credentials.as_variables(settings.git_credentials, os.environ))
         sys.exit(main(settings))
     except (WaveleaseError, GitError) as error:
         print(f"error: {error}", file=sys.stderr)

@@ -12,11 +12,11 @@ from platformdirs import user_data_path, user_state_path
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
-from wavelease.decisions import ClassRules, DecisionClass
-from wavelease.durations import parse_duration
+from wavelease.api.decisions import ClassRules, DecisionClass
+from wavelease.base.durations import parse_duration
+from wavelease.base.money import Dollars, Price
 from wavelease.errors import Code, WaveleaseError
 from wavelease.harness import HarnessSettings
-from wavelease.money import Dollars, Price
 from wavelease.plan.fields import Identifier
 
 

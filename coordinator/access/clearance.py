@@ -7,9 +7,9 @@ from coordinator.access.principal import ATTEMPT, Principal
 from coordinator.access.tokens import holder
 from coordinator.store.database import audit
 from coordinator.store.tables import Initiative, Run
+from wavelease.api.report import TokenKind
+from wavelease.base.levels import Level, highest
 from wavelease.errors import Code, WaveleaseError
-from wavelease.levels import Level, highest
-from wavelease.report import TokenKind
 
 MASKED = "(masked)"
 

@@ -3,17 +3,17 @@
 import secrets
 
 from coordinator.access import tokens
-from coordinator.backend import Backend
-from coordinator.policy.limits import lock_tenant
+from coordinator.access.tenants import lock_tenant
+from coordinator.store.connections import Connections
 from coordinator.store.tables import DEFAULT_TENANT, Token
+from wavelease.api.report import TokenKind
+from wavelease.api.wire import TokenRequest
+from wavelease.base.levels import Level
 from wavelease.errors import Code, WaveleaseError
-from wavelease.levels import Level
 from wavelease.local.home import Home, write_private
-from wavelease.report import TokenKind
-from wavelease.wire import TokenRequest
 
 
-def ensure_local(backend: Backend, home: Home) -> None:
+def ensure_local(backend: Connections, home: Home) -> None:
     """In files that only its user can read. Those are kept, unless this database refuses them."""
     for file, kind in ((home.token, TokenKind.HUMAN), (home.worker_token, TokenKind.WORKER)):
         with backend.database.write() as session:
@@ -26,7 +26,7 @@ def ensure_local(backend: Backend, home: Home) -> None:
             write_private(file, tokens.issue(session, "local stack", DEFAULT_TENANT, request).token)
 
 
-def adopt_given(backend: Backend) -> None:
+def adopt_given(backend: Connections) -> None:
     """A new value in the settings replaces the old. One that was revoked stays so."""
     admin = TokenRequest(name="admin", kind=TokenKind.HUMAN, admin=True, clearance=Level.SECRET)
     workers = TokenRequest(name="workers", kind=TokenKind.WORKER)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from coordinator.store.tables import DEFAULT_TENANT
+from wavelease.api.report import TokenKind
+from wavelease.base.levels import Level
 from wavelease.errors import Code, WaveleaseError
-from wavelease.levels import Level
-from wavelease.report import TokenKind
 
 ATTEMPT = "attempt"
 

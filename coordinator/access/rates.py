@@ -3,8 +3,8 @@
 import math
 
 from coordinator.access.principal import Principal
+from wavelease.api.report import TokenKind
 from wavelease.errors import Code, WaveleaseError
-from wavelease.report import TokenKind
 
 _BURST = 10.0
 _FORGET_ABOVE = 10_000

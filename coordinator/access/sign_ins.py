@@ -8,24 +8,24 @@ from sqlalchemy.orm import Session
 
 from coordinator.access import tokens
 from coordinator.access.principal import Capability, Principal
-from coordinator.backend import Backend
+from coordinator.store.connections import Connections
 from coordinator.store.database import clock
 from coordinator.store.tables import Event, SignIn
+from wavelease.api.wire import SignInLink
 from wavelease.errors import Code, WaveleaseError
-from wavelease.wire import SignInLink
 
 COOKIE_LASTS = timedelta(days=14)
 _LINK_LASTS = timedelta(hours=1)
 
 
-def create_link(backend: Backend, principal: Principal, token: str) -> SignInLink:
+def create_link(backend: Connections, principal: Principal, token: str) -> SignInLink:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.write() as session:
         code, expires_at = _add(session, principal, tokens.digest(token), is_link=True)
     return SignInLink(path=f"/sign-in?code={code}", expires_at=expires_at)
 
 
-def with_token(backend: Backend, token: str) -> str:
+def with_token(backend: Connections, token: str) -> str:
     """Returns the cookie's secret."""
     principal = tokens.authenticate(backend, token)
     principal.require(Capability.READ_SUMMARIES)
@@ -33,7 +33,7 @@ def with_token(backend: Backend, token: str) -> str:
         return _begin(session, principal, tokens.digest(token))
 
 
-def with_link(backend: Backend, code: str) -> str:
+def with_link(backend: Connections, code: str) -> str:
     with backend.database.write() as session:
         link = delete(SignIn).filter_by(hash=tokens.digest(code), is_link=True)
         live = link.where(SignIn.expires_at > clock(session))
@@ -45,7 +45,7 @@ def with_link(backend: Backend, code: str) -> str:
         return _begin(session, tokens.look_up(session, token_hash), token_hash)
 
 
-def authenticate(backend: Backend, secret: str) -> Principal:
+def authenticate(backend: Connections, secret: str) -> Principal:
     with backend.database.read() as session:
         row = session.get(SignIn, tokens.digest(secret))
         if row is None or row.is_link or row.expires_at <= clock(session):
@@ -53,7 +53,7 @@ def authenticate(backend: Backend, secret: str) -> Principal:
         return tokens.look_up(session, row.token_hash)
 
 
-def end(backend: Backend, secret: str) -> None:
+def end(backend: Connections, secret: str) -> None:
     with backend.database.write() as session:
         session.execute(delete(SignIn).filter_by(hash=tokens.digest(secret)))
 

@@ -1,22 +1,23 @@
 """The installation's tenants, and the repositories that each may name."""
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from coordinator import tenancy
 from coordinator.access.principal import Capability, Principal
-from coordinator.backend import Backend
 from coordinator.paging import Window
+from coordinator.store.connections import Connections
 from coordinator.store.database import clock, insert_if_absent
 from coordinator.store.tables import DEFAULT_TENANT, Event, Tenant
-from wavelease import repository
+from wavelease.api.report import Page, TenantReport
+from wavelease.api.wire import TenantRequest
+from wavelease.base.text import listed
 from wavelease.errors import Code, WaveleaseError
-from wavelease.git import is_url
-from wavelease.report import Page, TenantReport
-from wavelease.text import listed
-from wavelease.wire import TenantRequest
+from wavelease.git import repository
+from wavelease.git.git import is_url
 
 
-def put(backend: Backend, principal: Principal, request: TenantRequest) -> TenantReport:
+def put(backend: Connections, principal: Principal, request: TenantRequest) -> TenantReport:
     """Create a tenant, or replace its repositories."""
     principal.require(Capability.ADMINISTER)
     if principal.tenant != DEFAULT_TENANT:
@@ -35,7 +36,7 @@ def put(backend: Backend, principal: Principal, request: TenantRequest) -> Tenan
         return _view(row)
 
 
-def list_tenants(backend: Backend, principal: Principal, window: Window) -> Page[TenantReport]:
+def list_tenants(backend: Connections, principal: Principal, window: Window) -> Page[TenantReport]:
     """An admin of another tenant than the default sees only their own."""
     principal.require(Capability.ADMINISTER)
     own = None if principal.tenant == DEFAULT_TENANT else principal.tenant
@@ -44,7 +45,7 @@ def list_tenants(backend: Backend, principal: Principal, window: Window) -> Page
         return window.slice(list(map(_view, session.scalars(query.order_by(Tenant.name)))))
 
 
-def require_allowed(backend: Backend, repo: str, to_read: bool) -> None:
+def require_allowed(backend: Connections, repo: str, to_read: bool) -> None:
     """The servers' git and forge logins are not any tenant's own, so they must not be lent out.
 
     Unless it is `to_read`, the repository is only a name.
@@ -71,3 +72,8 @@ def require_allowed(backend: Backend, repo: str, to_read: bool) -> None:
 
 def _view(row: Tenant) -> TenantReport:
     return TenantReport(name=row.name, repositories=row.repositories or [])
+
+
+def lock_tenant(session: Session, tenant: str) -> None:
+    """What counts against a tenant's limits spans scopes, so a scope's lock is not enough."""
+    session.execute(select(Tenant.name).filter_by(name=tenant).with_for_update(key_share=True))

@@ -10,15 +10,15 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import ATTEMPT, Capability, Principal
-from coordinator.backend import Backend
 from coordinator.paging import Window
+from coordinator.store.connections import Connections
 from coordinator.store.database import clock, insert_if_absent
 from coordinator.store.tables import Attempt, Event, Tenant, Token
-from wavelease.durations import parse_duration
+from wavelease.api.report import NewToken, Page, TokenKind, TokenReport
+from wavelease.api.wire import ATTEMPT_TOKEN_PREFIX, ClearanceRequest, RoleRequest, TokenRequest
+from wavelease.base.durations import parse_duration
+from wavelease.base.levels import Level
 from wavelease.errors import Code, WaveleaseError
-from wavelease.levels import Level
-from wavelease.report import NewToken, Page, TokenKind, TokenReport
-from wavelease.wire import ATTEMPT_TOKEN_PREFIX, ClearanceRequest, RoleRequest, TokenRequest
 
 _AS = "/as-"
 _BY_HASH = select(Token.__table__).where(Token.hash == bindparam("hash"))
@@ -34,7 +34,7 @@ def attempt_token(claim_id: str) -> str:
     return ATTEMPT_TOKEN_PREFIX + digest(f"attempt:{claim_id}")
 
 
-def authenticate(backend: Backend, token: str | None) -> Principal:
+def authenticate(backend: Connections, token: str | None) -> Principal:
     if not token:
         raise _unauthenticated("No token was sent. Set WAVELEASE_TOKEN.")
     with backend.database.read() as session:
@@ -63,7 +63,7 @@ def look_up(session: Session, token_hash: str) -> Principal:
     return Principal(row.tenant, row.kind, row.name, row.admin, row.clearance)
 
 
-def create(backend: Backend, principal: Principal, request: TokenRequest) -> NewToken:
+def create(backend: Connections, principal: Principal, request: TokenRequest) -> NewToken:
     tenant = principal.administered(request.tenant)
     if request.admin and request.kind != TokenKind.HUMAN:
         raise WaveleaseError(Code.INVALID_REQUEST, "Only a human token can be an admin.")
@@ -98,7 +98,9 @@ def issue(
     return NewToken(**_view(row).model_dump(), token=secret)
 
 
-def for_role(backend: Backend, principal: Principal, own: str, request: RoleRequest) -> NewToken:
+def for_role(
+    backend: Connections, principal: Principal, own: str, request: RoleRequest
+) -> NewToken:
     """A lesser token for an editor, which expires and is revoked with the caller's `own`.
 
     It is the same each time, so that an editor that restarts still owns its runs.
@@ -124,7 +126,7 @@ def for_role(backend: Backend, principal: Principal, own: str, request: RoleRequ
 
 
 def list_tokens(
-    backend: Backend, principal: Principal, tenant: str | None, window: Window
+    backend: Connections, principal: Principal, tenant: str | None, window: Window
 ) -> Page[TokenReport]:
     tenant = principal.administered(tenant)
     query = select(Token).where(Token.tenant == tenant)
@@ -134,7 +136,9 @@ def list_tokens(
         )
 
 
-def revoke(backend: Backend, principal: Principal, name: str, tenant: str | None) -> TokenReport:
+def revoke(
+    backend: Connections, principal: Principal, name: str, tenant: str | None
+) -> TokenReport:
     tenant = principal.administered(tenant)
     with backend.database.write(tenant) as session:
         if (row := retire(session, principal.actor, tenant, name)) is None:
@@ -142,7 +146,7 @@ def revoke(backend: Backend, principal: Principal, name: str, tenant: str | None
         return _view(row)
 
 
-def clear(backend: Backend, principal: Principal, request: ClearanceRequest) -> TokenReport:
+def clear(backend: Connections, principal: Principal, request: ClearanceRequest) -> TokenReport:
     """Those that are derived from it follow."""
     tenant = principal.administered(request.tenant)
     with backend.database.write(tenant) as session:

@@ -2,12 +2,19 @@
 
 from fastapi import APIRouter
 
-from coordinator.actions import editing, staging
-from coordinator.api.inputs import Caller, Id, Paged, Service
-from coordinator.consults import asking, log
-from wavelease.actions import Action, BacklogTask, StageRequest, TaskChange, TaskFields, TaskNumber
-from wavelease.consults import Consult, ConsultRequest, ConsultSpend, LoggedConsult, Order
-from wavelease.report import Page
+from coordinator.features.consults import asking, log, staging
+from coordinator.features.initiatives import backlog_editing
+from coordinator.inputs import Caller, Id, Paged, Service
+from wavelease.api.actions import (
+    Action,
+    BacklogTask,
+    StageRequest,
+    TaskChange,
+    TaskFields,
+    TaskNumber,
+)
+from wavelease.api.consults import Consult, ConsultRequest, ConsultSpend, LoggedConsult, Order
+from wavelease.api.report import Page
 
 router = APIRouter(tags=["consults"])
 
@@ -65,7 +72,7 @@ def cancel_action(backend: Service, caller: Caller, action_id: Id) -> Action:
 
 @router.post("/initiatives/{name}/backlog", status_code=201)
 def add_to_backlog(backend: Service, caller: Caller, name: Id, request: TaskFields) -> BacklogTask:
-    return editing.add(backend, caller, name, request)
+    return backlog_editing.add(backend, caller, name, request)
 
 
 @router.get("/initiatives/{name}/backlog")
@@ -73,16 +80,16 @@ def list_backlog(
     backend: Service, caller: Caller, name: Id, window: Paged, everything: bool = False
 ) -> Page[BacklogTask]:
     """The most urgent first. With `everything`, those too that have ended or are in a run."""
-    return editing.list_tasks(backend, caller, name, everything, window)
+    return backlog_editing.list_tasks(backend, caller, name, everything, window)
 
 
 @router.get("/initiatives/{name}/backlog/{number}")
 def get_backlog_task(backend: Service, caller: Caller, name: Id, number: TaskNumber) -> BacklogTask:
-    return editing.get(backend, caller, name, number)
+    return backlog_editing.get(backend, caller, name, number)
 
 
 @router.patch("/initiatives/{name}/backlog/{number}")
 def change_backlog_task(
     backend: Service, caller: Caller, name: Id, number: TaskNumber, request: TaskChange
 ) -> BacklogTask:
-    return editing.amend(backend, caller, name, number, request)
+    return backlog_editing.amend(backend, caller, name, number, request)

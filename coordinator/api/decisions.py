@@ -4,18 +4,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from coordinator.api.inputs import Caller, Id, Paged, Service
-from coordinator.decisions import asking, inbox
-from coordinator.runs import board
-from wavelease.decisions import (
+from coordinator.engine.decisions import asking, inbox
+from coordinator.inputs import Caller, Id, Paged, Service
+from coordinator.views import board
+from wavelease.api.decisions import (
     AnswerRequest,
     Decision,
     DecisionRequest,
     DecisionStatus,
     ListedDecision,
 )
-from wavelease.oversight import Board
-from wavelease.report import Page
+from wavelease.api.directing import Board
+from wavelease.api.report import Page
 
 router = APIRouter(tags=["decisions"])
 

@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter
 
-from coordinator.api.inputs import Caller, Id, Paged, Service
-from coordinator.delivery import control, queue
-from wavelease.delivery import Step
-from wavelease.oversight import Approved, QueueEntry
-from wavelease.report import Page, RunSummary
-from wavelease.wire import AmendRequest, ApproveRequest
+from coordinator.features.delivery import control, queue
+from coordinator.inputs import Caller, Id, Paged, Service
+from wavelease.api.delivery import Step
+from wavelease.api.directing import Approved, QueueEntry
+from wavelease.api.report import Page, RunSummary
+from wavelease.api.wire import AmendRequest, ApproveRequest
 
 router = APIRouter(tags=["delivery"])
 

@@ -2,10 +2,11 @@
 
 from fastapi import APIRouter
 
-from coordinator.api.inputs import Caller, Id, Paged, Service
-from coordinator.initiatives import control, products, summaries
-from wavelease.actions import TaskNumber
-from wavelease.initiatives import (
+from coordinator.features import products
+from coordinator.features.initiatives import control, summaries
+from coordinator.inputs import Caller, Id, Paged, Service
+from wavelease.api.actions import TaskNumber
+from wavelease.api.initiatives import (
     Initiative,
     InitiativeChange,
     InitiativeRequest,
@@ -14,7 +15,7 @@ from wavelease.initiatives import (
     Product,
     ProductRequest,
 )
-from wavelease.report import Event, Page
+from wavelease.api.report import Event, Page
 
 router = APIRouter(tags=["initiatives"])
 

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter
 
-from coordinator.api.inputs import Caller, Id, Paged, Serial, Service
-from coordinator.knowledge import entries, queries, usage
-from wavelease import knowledge
-from wavelease.knowledge import Days, Entry, Kind
-from wavelease.report import Page
+from coordinator.features.knowledge import entries, queries, usage
+from coordinator.inputs import Caller, Id, Paged, Serial, Service
+from wavelease.api import knowledge
+from wavelease.api.knowledge import Days, Entry, Kind
+from wavelease.api.report import Page
 
 router = APIRouter(prefix="/knowledge", tags=["knowledge"])
 

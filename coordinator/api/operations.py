@@ -3,16 +3,16 @@
 from fastapi import APIRouter
 
 from coordinator.access import sign_ins, tenants, tokens
-from coordinator.api.inputs import Bearer, Caller, Id, Paged, Service
-from coordinator.hosted import interruptions
-from coordinator.leases import overview
-from coordinator.notifications import targets
-from coordinator.policy import limits
-from coordinator.runs import presence, retention
-from coordinator.watching import audit
-from wavelease.oversight import Limits, LimitsReport, Target, TargetRequest
-from wavelease.plan.fields import Duration
-from wavelease.report import (
+from coordinator.engine.attempts import presence
+from coordinator.engine.leases import overview
+from coordinator.engine.limits import tenant_limits
+from coordinator.features import retention
+from coordinator.features.hosted import interruptions
+from coordinator.features.notifications import targets
+from coordinator.inputs import Bearer, Caller, Id, Paged, Service
+from coordinator.views import audit
+from wavelease.api.directing import Limits, LimitsReport, Target, TargetRequest
+from wavelease.api.report import (
     AuditEvent,
     CleanedUp,
     Collected,
@@ -23,7 +23,7 @@ from wavelease.report import (
     TokenReport,
     WorkerReport,
 )
-from wavelease.wire import (
+from wavelease.api.wire import (
     CleanupRequest,
     ClearanceRequest,
     GcRequest,
@@ -32,6 +32,7 @@ from wavelease.wire import (
     TenantRequest,
     TokenRequest,
 )
+from wavelease.plan.fields import Duration
 
 router = APIRouter(tags=["operations"])
 
@@ -117,14 +118,14 @@ def list_tenants(backend: Service, caller: Caller, window: Paged) -> Page[Tenant
 
 @router.get("/limits")
 def get_limits(backend: Service, caller: Caller, tenant: Id | None = None) -> LimitsReport:
-    return limits.get(backend, caller, tenant)
+    return tenant_limits.get(backend, caller, tenant)
 
 
 @router.put("/limits")
 def set_limits(
     backend: Service, caller: Caller, request: Limits, tenant: Id | None = None
 ) -> LimitsReport:
-    return limits.put(backend, caller, tenant, request)
+    return tenant_limits.put(backend, caller, tenant, request)
 
 
 @router.post("/targets", status_code=201)

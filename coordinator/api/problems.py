@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from wavelease.base.text import storable
 from wavelease.errors import Code, PlanError, WaveleaseError, invalid_request
-from wavelease.text import storable
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -4,14 +4,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 
-from coordinator.api.inputs import Caller, Id, Paged, Service
-from coordinator.hosted import interruptions
-from coordinator.policy import extensions
-from coordinator.runs import board, control, history, logs, reports, submit
-from wavelease import tracing
-from wavelease.oversight import Rollup
-from wavelease.plan import loader
-from wavelease.report import (
+from coordinator.engine.attempts import logs
+from coordinator.engine.runs import control, extensions, submit
+from coordinator.engine.status import summaries
+from coordinator.features.hosted import interruptions
+from coordinator.features.initiatives import deferring
+from coordinator.inputs import Caller, Id, Paged, Service
+from coordinator.views import board, history, reports
+from wavelease.api.directing import Rollup
+from wavelease.api.report import (
     Closed,
     Event,
     Extended,
@@ -26,7 +27,9 @@ from wavelease.report import (
     TaskReport,
     TaskStatus,
 )
-from wavelease.wire import CloseRequest, DeferRequest, ExtendRequest, RetryRequest
+from wavelease.api.wire import CloseRequest, DeferRequest, ExtendRequest, RetryRequest
+from wavelease.base import tracing
+from wavelease.plan import loader
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -71,7 +74,7 @@ def get_report(backend: Service, caller: Caller, run_id: Id) -> Report:
 
 @router.get("/{run_id}/summary")
 def get_summary(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
-    return reports.summary(backend, caller, run_id)
+    return summaries.summary(backend, caller, run_id)
 
 
 @router.get("/{run_id}/rollup")
@@ -147,7 +150,7 @@ def close(
 
 @router.post("/{run_id}/defer")
 def defer(backend: Service, caller: Caller, run_id: Id, request: DeferRequest) -> RunSummary:
-    return control.defer(backend, caller, run_id, request)
+    return deferring.defer(backend, caller, run_id, request)
 
 
 @router.post("/{run_id}/extend")

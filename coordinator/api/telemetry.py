@@ -1,14 +1,13 @@
 """Routes for sessions and their files."""
 
-from urllib.parse import quote
-
 from fastapi import APIRouter, Response
 
-from coordinator.api.inputs import Caller, Id, Paged, Serial, Service
-from coordinator.files import of_attempts, records
-from coordinator.telemetry import comparisons, sessions
-from wavelease.report import Page
-from wavelease.telemetry import (
+from coordinator.downloads import served
+from coordinator.features.telemetry import comparisons, sessions
+from coordinator.features.telemetry.files import of_attempts, records
+from coordinator.inputs import Caller, Id, Paged, Serial, Service
+from wavelease.api.report import Page
+from wavelease.api.telemetry import (
     Comparison,
     File,
     SessionEnd,
@@ -68,17 +67,3 @@ def wanted_artifacts(backend: Service, caller: Caller, attempt_id: Id) -> Wanted
 @router.post("/attempts/{attempt_id}/artifacts", tags=["workers"])
 def add_artifact(backend: Service, caller: Caller, attempt_id: Id, request: Upload) -> File:
     return of_attempts.receive(backend, caller, attempt_id, request)
-
-
-def served(file: records.Download) -> Response:
-    """As a picture, as plain text or as a download; and whichever it is, it can run nothing."""
-    how = "inline" if file.media_type.startswith(("image/", "text/")) else "attachment"
-    name = quote(file.name.replace("\\", "/").rpartition("/")[2][-200:], safe="")
-    headers = {
-        "content-disposition": f"{how}; filename*=UTF-8''{name}",
-        "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
-        "x-content-type-options": "nosniff",
-        "cross-origin-resource-policy": "same-origin",
-        "cache-control": "no-store",
-    }
-    return Response(file.content, headers=headers, media_type=file.media_type)

@@ -2,9 +2,16 @@
 
 from fastapi import APIRouter
 
-from coordinator.api.inputs import Caller, Id, Service
-from coordinator.runs import claim, conversations, finish, heartbeat, own_attempt, presence
-from wavelease import wire
+from coordinator.engine.attempts import (
+    claim,
+    conversations,
+    finish,
+    heartbeat,
+    own_attempt,
+    presence,
+)
+from coordinator.inputs import Caller, Id, Service
+from wavelease.api import wire
 
 router = APIRouter()
 

@@ -5,21 +5,21 @@ from typing import Literal
 from mcp.server import MCPServer
 
 from coordinator.access.principal import Capability, Principal
-from coordinator.actions import staging
-from coordinator.backend import Backend
-from coordinator.decisions import asking
-from coordinator.files import of_attempts
-from coordinator.files.records import About
-from coordinator.knowledge import entries, queries
+from coordinator.engine.attempts import own_attempt
+from coordinator.engine.core.backend import Backend
+from coordinator.engine.decisions import asking
+from coordinator.features.consults import staging
+from coordinator.features.knowledge import entries, queries
+from coordinator.features.telemetry.files import of_attempts
+from coordinator.features.telemetry.files.records import About
 from coordinator.mcp import learning
 from coordinator.mcp.tools import Tools
-from coordinator.runs import own_attempt
-from wavelease.actions import Confirmation, Suggestion
-from wavelease.decisions import DecisionRequest
-from wavelease.fields import Line, Metadata, Number, Passage
-from wavelease.knowledge import Query, Question, TokenBudget
-from wavelease.telemetry import FileName, Upload
-from wavelease.wire import PathsRequest, SubtaskRequest
+from wavelease.api.actions import Confirmation, Suggestion
+from wavelease.api.decisions import DecisionRequest
+from wavelease.api.knowledge import Query, Question, TokenBudget
+from wavelease.api.logged_values import Line, Metadata, Number, Passage
+from wavelease.api.telemetry import FileName, Upload
+from wavelease.api.wire import PathsRequest, SubtaskRequest
 
 
 def create(backend: Backend) -> MCPServer:

@@ -6,20 +6,17 @@ from anyio.to_thread import run_sync
 from mcp.server import MCPServer
 from pydantic import Field, WithJsonSchema
 
-from coordinator.backend import Backend
-from coordinator.hosted import graphs, interruptions
-from coordinator.hosted import tasks as hosted
-from coordinator.hosted.driver import Driver, run_of_task, which_run
+from coordinator.engine.attempts import own_attempt
+from coordinator.engine.core.backend import Backend
+from coordinator.features.hosted import graphs, interruptions
+from coordinator.features.hosted import tasks as hosted
+from coordinator.features.hosted.driver import Driver, run_of_task, which_run
 from coordinator.mcp import coordinator_replies as replies
 from coordinator.mcp.tools import Text, Tools, driver_of
-from coordinator.runs import own_attempt, reports
+from coordinator.views import reports
 from wavelease import prompts
+from wavelease.api.wire import CleanupRequest, PathsRequest, SubtaskRequest
 from wavelease.errors import Code, WaveleaseError
-from wavelease.wire import (
-    CleanupRequest,
-    PathsRequest,
-    SubtaskRequest,
-)
 
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 _TASK = {

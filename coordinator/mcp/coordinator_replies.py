@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from wavelease.api.report import Extended, Report, RunSummary, TaskReport
+from wavelease.base.text import listed
 from wavelease.errors import Code, WaveleaseError
-from wavelease.plan.model import Agent, Plan
-from wavelease.report import Extended, Report, RunSummary, TaskReport
-from wavelease.text import listed
+from wavelease.plan.loader import Plan
+from wavelease.plan.model import Agent
 
 TARGET = "target_entry_id"
 

@@ -11,21 +11,23 @@ from pydantic.alias_generators import to_camel
 from starlette.requests import Request
 
 from coordinator.access.principal import Principal
-from coordinator.backend import Backend
-from coordinator.decisions import inbox
-from coordinator.initiatives import summaries as initiatives
+from coordinator.engine.core.backend import Backend
+from coordinator.engine.core.rules import IDLE, LIVE, OPEN_RUN
+from coordinator.engine.decisions import inbox
+from coordinator.engine.runs import control
+from coordinator.engine.status import summaries as run_summaries
+from coordinator.features.initiatives import summaries as initiatives
 from coordinator.mcp import director_replies as replies
 from coordinator.mcp.director_replies import Reply
 from coordinator.mcp.tools import Text, Tools, principal_of
 from coordinator.paging import MAX_PAGE, Window
-from coordinator.runs import board, control, history, reports
-from coordinator.runs.states import IDLE, LIVE, OPEN_RUN
+from coordinator.views import board, history, reports
 from wavelease import prompts
-from wavelease.decisions import AnswerRequest, DecisionStatus
+from wavelease.api.decisions import AnswerRequest, DecisionStatus
+from wavelease.api.report import RunStatus, TaskStatus
+from wavelease.api.wire import CloseRequest
+from wavelease.base.text import listed
 from wavelease.errors import Code, WaveleaseError
-from wavelease.report import RunStatus, TaskStatus
-from wavelease.text import listed
-from wavelease.wire import CloseRequest
 
 _RUN = AliasChoices("runId", "rootId", "ancestorId", "anchorId")
 
@@ -160,7 +162,7 @@ class _Reader:
         wanted = [RunStatus(name) for name in self._statuses(RunStatus, open=RunStatus.RUNNING)]
         wanted = [s for s in wanted or RunStatus if s in OPEN_RUN or not args.exclude_terminal]
         if args.run_id or not wanted:
-            named = [reports.summary(*self._as, args.run_id)] if args.run_id else []
+            named = [run_summaries.summary(*self._as, args.run_id)] if args.run_id else []
             page = self._window.slice([run for run in named if run.status in wanted])
         else:
             search = history.Search(wanted, initiative=self._initiative)
@@ -204,7 +206,7 @@ class _Reader:
     def items_overview(self) -> Reply:
         counts, reasons = Counter[TaskStatus](), Counter[str]()
         for run_id in self._run_ids():
-            counts.update(reports.summary(*self._as, run_id).summary)
+            counts.update(run_summaries.summary(*self._as, run_id).summary)
             reasons.update(reports.count_blocked(*self._as, run_id))
         return {"counts": counts, "total": counts.total(), "blockedByReason": reasons}
 

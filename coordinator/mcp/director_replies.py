@@ -5,9 +5,9 @@ from collections import Counter
 from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
-from wavelease.decisions import UNANSWERED, Decision
-from wavelease.oversight import Board, Rollup
-from wavelease.report import RunSummary, TaskReport, TaskStatus
+from wavelease.api.decisions import UNANSWERED, Decision
+from wavelease.api.directing import Board, Rollup
+from wavelease.api.report import RunSummary, TaskReport, TaskStatus
 
 Reply = dict[str, object]
 

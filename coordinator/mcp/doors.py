@@ -14,7 +14,7 @@ from anyio.to_thread import run_sync
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from coordinator.backend import Backend
+from coordinator.engine.core.backend import Backend
 from wavelease.plan.document import MAX_BYTES
 
 DOORS = ("coordinator", "director", "telemetry", "agent")

@@ -6,10 +6,9 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from coordinator.access.principal import Principal
-from coordinator.backend import Backend
-from coordinator.knowledge import entries
-from wavelease.fields import Line, Passage
-from wavelease.knowledge import (
+from coordinator.engine.core.backend import Backend
+from coordinator.features.knowledge import entries
+from wavelease.api.knowledge import (
     Confidence,
     EntryRequest,
     ErrorPatterns,
@@ -17,7 +16,8 @@ from wavelease.knowledge import (
     InsightType,
     Kind,
 )
-from wavelease.wire import Request
+from wavelease.api.logged_values import Line, Passage
+from wavelease.api.wire import Request
 
 _CHOICE = re.compile(r"([^{}]*)\{([^{},]*,[^{}]*)\}([^{}]*)")
 

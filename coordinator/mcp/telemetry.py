@@ -7,15 +7,10 @@ from mcp.server import MCPServer
 from pydantic import Field
 
 from coordinator import links
-from coordinator.backend import Backend
-from coordinator.files import records as files
-from coordinator.files.records import SCREENSHOT, About
-from coordinator.hosted.driver import Driver
-from coordinator.knowledge import entries, queries, usage
-from coordinator.mcp import learning, telemetry_texts
-from coordinator.mcp.tools import Tools, driver_of
-from coordinator.paging import MAX_PAGE
-from coordinator.telemetry import (
+from coordinator.engine.core.backend import Backend
+from coordinator.features.hosted.driver import Driver
+from coordinator.features.knowledge import entries, queries, usage
+from coordinator.features.telemetry import (
     bodies,
     comparisons,
     records,
@@ -24,10 +19,15 @@ from coordinator.telemetry import (
     stories,
     walkthroughs,
 )
+from coordinator.features.telemetry.files import records as files
+from coordinator.features.telemetry.files.records import SCREENSHOT, About
+from coordinator.mcp import learning, telemetry_texts
+from coordinator.mcp.tools import Tools, driver_of
+from coordinator.paging import MAX_PAGE
+from wavelease.api.knowledge import Days, Glob, Query, Question, TokenBudget
+from wavelease.api.logged_values import Line, Metadata, Number, Passage
+from wavelease.api.telemetry import FileName, SessionEnd, SessionStart, Severity, Status, Upload
 from wavelease.errors import Code, WaveleaseError
-from wavelease.fields import Line, Metadata, Number, Passage
-from wavelease.knowledge import Days, Glob, Query, Question, TokenBudget
-from wavelease.telemetry import FileName, SessionEnd, SessionStart, Severity, Status, Upload
 
 Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]
 Content = Annotated[str | None, Field(description="Base64. `wavelease mcp` fills it in for you.")]

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from coordinator.telemetry import bodies
-from coordinator.telemetry.records import B, Recorded
-from coordinator.telemetry.states import Saved, Snapshot
-from coordinator.telemetry.stories import Story
-from wavelease.durations import format_duration
-from wavelease.text import headline, listed
+from coordinator.features.telemetry import bodies
+from coordinator.features.telemetry.records import B, Recorded
+from coordinator.features.telemetry.states import Saved, Snapshot
+from coordinator.features.telemetry.stories import Story
+from wavelease.base.durations import format_duration
+from wavelease.base.text import headline, listed
 
 _LATEST = 30
 

@@ -19,10 +19,10 @@ from starlette.requests import Request
 
 from coordinator import tenancy
 from coordinator.access.principal import Principal
-from coordinator.hosted.driver import Driver
+from coordinator.features.hosted.driver import Driver
+from wavelease.api.wire import REPO_HEADER, WORKSPACE_HEADER
+from wavelease.base.text import listed, storable
 from wavelease.errors import WaveleaseError, invalid_request
-from wavelease.text import listed, storable
-from wavelease.wire import REPO_HEADER, WORKSPACE_HEADER
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 from coordinator.store.columns import new_id
 from coordinator.store.database import clock
 from coordinator.store.tables import Event, Job, JobKind, Run, Token
-from wavelease.decisions import DecisionClass
-from wavelease.report import RunStatus
+from wavelease.api.decisions import DecisionClass
+from wavelease.api.report import RunStatus
 
 
 def revocations_in(backups: Iterable[Path]) -> dict[str, datetime]:

@@ -6,8 +6,8 @@ from datetime import datetime
 from itertools import accumulate
 from typing import NamedTuple
 
-from coordinator.watching.outline import Node
-from coordinator.watching.timeline import Phase, Span, Timeline
+from coordinator.views.outline import Node
+from coordinator.views.timeline import Phase, Span, Timeline
 from coordinator.web.folding import Group, View, Zoom, fold
 
 _THINNEST = 0.2

@@ -3,16 +3,15 @@
 from fastapi import APIRouter, Request, Response
 
 from coordinator import links
-from coordinator.actions import editing, staging
-from coordinator.api.inputs import Id, Service
-from coordinator.consults import asking, log
-from coordinator.initiatives import summaries
+from coordinator.features.consults import asking, log, staging
+from coordinator.features.initiatives import backlog_editing, summaries
+from coordinator.inputs import Id, Service
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, Visitor
-from wavelease.actions import StageRequest, TaskNumber
+from wavelease.api.actions import StageRequest, TaskNumber
+from wavelease.api.consults import ConsultRequest, Order
 from wavelease.client.requests import body_of
-from wavelease.consults import ConsultRequest, Order
 
 router = APIRouter(prefix="/initiatives/{name}")
 
@@ -72,9 +71,9 @@ def backlog(
         request,
         "backlog",
         name=name,
-        tasks=[editing.get(backend, visitor, name, task)]
+        tasks=[backlog_editing.get(backend, visitor, name, task)]
         if task
-        else editing.list_tasks(backend, visitor, name, True, _ALL).items,
+        else backlog_editing.list_tasks(backend, visitor, name, True, _ALL).items,
         pending=staging.pending(backend, visitor, name, task, _ALL).items,
         events=summaries.list_events(backend, visitor, name, _ALL, task).items if task else [],
     )

@@ -6,11 +6,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
 from coordinator import links
-from coordinator.api.inputs import Id, Service
-from coordinator.decisions import inbox
+from coordinator.engine.decisions import inbox
+from coordinator.inputs import Id, Service
 from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, Visitor
-from wavelease.decisions import AnswerRequest
+from wavelease.api.decisions import AnswerRequest
 from wavelease.errors import invalid_request
 
 router = APIRouter(prefix="/decisions/{decision_id}")

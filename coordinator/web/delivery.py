@@ -6,18 +6,19 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from coordinator import links
-from coordinator.api.inputs import Id, Service
-from coordinator.delivery import queue
-from coordinator.initiatives import control, products, summaries
+from coordinator.engine.core.rules import OPEN_RUN
+from coordinator.features import products
+from coordinator.features.delivery import queue
+from coordinator.features.initiatives import control, summaries
+from coordinator.inputs import Id, Service
 from coordinator.paging import MAX_PAGE, Window
-from coordinator.runs import history
-from coordinator.runs.states import OPEN_RUN
+from coordinator.views import history
 from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, Visitor
+from wavelease.api.initiatives import OwnRequest
+from wavelease.api.report import RunStatus
+from wavelease.api.wire import ApproveRequest
 from wavelease.errors import Code, WaveleaseError
-from wavelease.initiatives import OwnRequest
-from wavelease.report import RunStatus
-from wavelease.wire import ApproveRequest
 
 router = APIRouter()
 

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from coordinator.watching.outline import Node
-from wavelease.report import TaskStatus
+from coordinator.views.outline import Node
+from wavelease.api.report import TaskStatus
 
 PAGE = 120
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from coordinator.watching.outline import Node
+from coordinator.views.outline import Node
 from coordinator.web.folding import Group, View, Zoom, fold
-from wavelease.report import TaskStatus
+from wavelease.api.report import TaskStatus
 
 WIDTH, HEIGHT = 164, 46
 _GAP, _SPACE, _MARGIN, _TOP = 40, 12, 4, 26

@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from coordinator.api.inputs import Id, Serial, Service
-from coordinator.api.telemetry import served
-from coordinator.files import records as files
-from coordinator.knowledge import entries, queries, usage
+from coordinator.downloads import served
+from coordinator.features.knowledge import entries, queries, usage
+from coordinator.features.telemetry import sessions, stories
+from coordinator.features.telemetry.files import records as files
+from coordinator.inputs import Id, Serial, Service
 from coordinator.paging import Window
-from coordinator.telemetry import sessions, stories
 from coordinator.web.overview import Typed
 from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, Visitor
-from wavelease.knowledge import Days, Kind
+from wavelease.api.knowledge import Days, Kind
 
 router = APIRouter()
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from wavelease.paths import PathIndex
-from wavelease.report import LeaseReport
+from wavelease.api.report import LeaseReport
+from wavelease.base.paths import PathIndex
 
 _MOST_PATHS = 20
 

@@ -4,17 +4,18 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from coordinator.api.inputs import Id, Service
-from coordinator.leases.overview import list_leases
+from coordinator.engine.attempts import presence
+from coordinator.engine.core.rules import OPEN_RUN
+from coordinator.engine.leases.overview import list_leases
+from coordinator.inputs import Id, Service
 from coordinator.paging import Window
-from coordinator.runs import board, history, presence
-from coordinator.runs.states import OPEN_RUN
-from coordinator.watching.queues import list_queues
-from coordinator.watching.task_details import flower_url
+from coordinator.views import board, history
+from coordinator.views.queues import list_queues
+from coordinator.views.task_details import flower_url
 from coordinator.web import lease_tree
 from coordinator.web.rendering import render
 from coordinator.web.visitors import Visitor
-from wavelease.report import RunStatus
+from wavelease.api.report import RunStatus
 
 router = APIRouter()
 

@@ -15,9 +15,10 @@ from markupsafe import Markup
 
 from coordinator import links
 from coordinator.web.visitors import form_key
-from wavelease import text, wording
-from wavelease.durations import format_duration
-from wavelease.money import format_dollars
+from wavelease.api import wording
+from wavelease.base import text
+from wavelease.base.durations import format_duration
+from wavelease.base.money import format_dollars
 
 _SOURCES = " ".join(f"{kind}-src 'self';" for kind in ("script", "style", "img", "connect"))
 HEADERS = {

@@ -6,19 +6,20 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from coordinator import links
-from coordinator.api.inputs import Id, Service
-from coordinator.decisions import inbox
-from coordinator.delivery import control as deliveries
+from coordinator.engine.decisions import inbox
+from coordinator.engine.runs import control
+from coordinator.features.delivery import control as deliveries
+from coordinator.inputs import Id, Service
 from coordinator.paging import Window
-from coordinator.runs import board, control, reports
-from coordinator.watching.outline import outline
-from coordinator.watching.timeline import timeline
+from coordinator.views import board, reports
+from coordinator.views.outline import outline
+from coordinator.views.timeline import timeline
 from coordinator.web import charts, graph
 from coordinator.web.folding import Zoom
 from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, Visitor
-from wavelease.caveats import within
-from wavelease.report import TaskStatus
+from wavelease.api.caveats import within
+from wavelease.api.report import TaskStatus
 
 router = APIRouter(prefix="/runs/{run_id}")
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fastapi import APIRouter, Request, Response
 
 from coordinator.access import sign_ins
-from coordinator.api.inputs import Service
+from coordinator.inputs import Service
 from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, SameSiteForm, cookie_name, secret_of
 from wavelease.errors import Code, WaveleaseError

@@ -8,13 +8,15 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from coordinator.access.principal import Principal
-from coordinator.api.inputs import Id, Service
-from coordinator.backend import Backend
-from coordinator.decisions import inbox
-from coordinator.files import records as files
+from coordinator.engine.attempts import logs
+from coordinator.engine.core.backend import Backend
+from coordinator.engine.decisions import inbox
+from coordinator.engine.status import summaries
+from coordinator.features.telemetry.files import records as files
+from coordinator.inputs import Id, Service
 from coordinator.paging import Window
-from coordinator.runs import logs, reports
-from coordinator.watching.task_details import details
+from coordinator.views import reports
+from coordinator.views.task_details import details
 from coordinator.web import diffs
 from coordinator.web.rendering import HEADERS, plain, render
 from coordinator.web.visitors import Visitor
@@ -50,7 +52,7 @@ def task_page(
     return render(
         request,
         "task",
-        run=reports.summary(*about),
+        run=summaries.summary(*about),
         task=task,
         details=more,
         decision=task.decision_id and inbox.get(backend, visitor, task.decision_id),

@@ -10,9 +10,9 @@ from fastapi import Depends, Request
 from coordinator import tenancy
 from coordinator.access import sign_ins, tokens
 from coordinator.access.principal import Principal
-from coordinator.api.inputs import Service
+from coordinator.inputs import Service
+from wavelease.base.text import storable
 from wavelease.errors import Code, WaveleaseError
-from wavelease.text import storable
 
 
 def cookie_name(request: Request) -> str:

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from broker.leases import Index, Leases, Manner, OutOfStep, Request, Step
+from broker.leases import Index, Leases, LeaseStep, Manner, OutOfStep, Request
 from tests.support.guarantees import overlap
 
-SAME = Step("scope", "v", "v")
+SAME = LeaseStep("scope", "v", "v")
 
 
 class Model:
@@ -95,7 +95,7 @@ def test_a_call_for_another_version_changes_nothing(redis):
     leases, request = Leases(redis.client), Request("one", "P", ["a"], 1)
     leases.load("scope", "v1", [])
     with pytest.raises(OutOfStep):
-        leases.ask(Step("scope", "v0", "v1"), request, Manner.TAKE, True, False)
+        leases.ask(LeaseStep("scope", "v0", "v1"), request, Manner.TAKE, True, False)
     assert redis.client.keys() == [b"wavelease:leases:scope:stamp"]
 
 

@@ -5,10 +5,10 @@ from fastapi.testclient import TestClient
 from sqlalchemy import select, update
 
 from coordinator.access import first_tokens, tokens
-from coordinator.api.app import create_app
+from coordinator.doors import create_app
 from coordinator.store.tables import Event, Run, Token
 from tests.support.desk import task
-from wavelease.wire import TokenRequest
+from wavelease.api.wire import TokenRequest
 
 PLAN = "tasks: [{alias: a, run: 'true', writes: a}]"
 

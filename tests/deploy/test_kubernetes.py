@@ -10,7 +10,7 @@ from tests.deploy.api_server import ApiServer, kubectl
 from tests.deploy.services import Deployment, Service, new_secrets
 from tests.support.desk import task
 from tests.support.lab import ROOT
-from wavelease.durations import parse_duration
+from wavelease.base.durations import parse_duration
 
 pytestmark = pytest.mark.slow
 

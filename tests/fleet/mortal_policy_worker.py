@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import event
 
-from coordinator.runs.change import Change
+from coordinator.engine.core.change import Change
 from wavelease.settings import Settings
 from workers.policy.worker import PolicyWorker
 

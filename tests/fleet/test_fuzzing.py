@@ -12,8 +12,8 @@ import httpx2
 import pytest
 
 from tests.support.desk import task
-from wavelease import wire
-from workers.agent.link import Link
+from wavelease.api import wire
+from workers.agent.link.link import Link
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 

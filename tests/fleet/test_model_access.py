@@ -5,12 +5,12 @@ import shlex
 
 import pytest
 
-from tests.gateway.caller import PRICES, request
 from tests.support.desk import task
 from tests.support.fleet import freeze, kill, outcomes, thaw
 from tests.support.model_wire import Long, Refuse, Say
 from tests.support.scripted_model import KEY, ScriptedModel
 from tests.support.waiting import until
+from tests.workers.gateway.caller import PRICES, request
 
 pytestmark = pytest.mark.slow
 

@@ -10,23 +10,15 @@ from sqlalchemy import select
 from coordinator import tenancy
 from coordinator.access import tokens
 from coordinator.access.principal import Principal
-from coordinator.actions import specs
-from coordinator.decisions import effects, inbox
+from coordinator.engine.attempts import claim, finish, heartbeat, landings, own_attempt, presence
+from coordinator.engine.core import jobs
+from coordinator.engine.decisions import effects, inbox
+from coordinator.engine.decisions.review import review
+from coordinator.engine.limits import tenant_limits
+from coordinator.engine.reconcile import Reconciler
+from coordinator.engine.runs import submit
+from coordinator.features.consults import specs
 from coordinator.paging import Window
-from coordinator.policy import limits
-from coordinator.policy.review import review
-from coordinator.runs import (
-    claim,
-    finish,
-    heartbeat,
-    jobs,
-    landings,
-    own_attempt,
-    presence,
-    reports,
-    submit,
-)
-from coordinator.runs.reconcile import Reconciler
 from coordinator.store.tables import (
     Attempt,
     CoolDown,
@@ -39,13 +31,14 @@ from coordinator.store.tables import (
     Tick,
     Worker,
 )
-from wavelease import wire
-from wavelease.decisions import AnswerRequest
-from wavelease.levels import Level
-from wavelease.oversight import Limits
+from coordinator.views import reports
+from wavelease.api import wire
+from wavelease.api.decisions import AnswerRequest
+from wavelease.api.directing import Limits
+from wavelease.api.report import HarnessReport, Outcome
+from wavelease.api.spending import Usage
+from wavelease.base.levels import Level
 from wavelease.plan import loader
-from wavelease.report import HarnessReport, Outcome
-from wavelease.spending import Usage
 
 HUMAN = Principal("default", "human", "ada", admin=True, clearance=Level.SECRET)
 WORKER = Principal("default", "worker", "w")
@@ -88,12 +81,12 @@ class Desk:
         self.redis = redis
         self.reconciler = Reconciler(backend)
         self.handlers = dict(HANDLERS)
-        self._runs = {}
+        self._runs, self._harnesses = {}, {}
         self.announce()
 
     def announce(self, slots=100, queues=("default",), name="w", problem=None, harnesses=CLAUDE):
         here = wire.Presence(name=name, slots=slots, queues=list(queues), problem=problem)
-        here.harnesses = self._harnesses = list(harnesses)
+        here.harnesses = self._harnesses[name] = list(harnesses)
         presence.announce(self.backend, WORKER, here)
         with self.backend.database.write() as session:  # It stays alive however slow the test is.
             session.get(Worker, ("default", name)).seen_at += timedelta(hours=1)
@@ -139,7 +132,7 @@ class Desk:
         request = wire.Claim(
             task_id=self.task(alias, run_id).task_id, claim_id=claim_id, worker="w"
         )
-        request.harnesses = self._harnesses
+        request.harnesses = self._harnesses["w"]
         return self.do(claim.claim, request, who=WORKER).assignment
 
     def finish(self, attempt, outcome=Outcome.SUCCEEDED, changed=None, **fields):
@@ -187,7 +180,7 @@ class Desk:
         self.settle()
 
     def limit(self, **limits_):
-        self.do(limits.put, None, Limits(**limits_))
+        self.do(tenant_limits.put, None, Limits(**limits_))
 
     def rows(self, query):
         with self.backend.database.read() as session:

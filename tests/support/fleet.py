@@ -16,9 +16,9 @@ from tests.support.guarantees import check_guarantees
 from tests.support.servers import CACHE, RedisServer
 from tests.support.waiting import until
 from wavelease import Client, Plan
+from wavelease.api.wire import TokenRequest
 from wavelease.local.parts import answers
 from wavelease.local.ports import free_port
-from wavelease.wire import TokenRequest
 
 WAVELEASE = str(Path(sys.executable).with_name("wavelease"))
 # No test may find, let alone run, an agent CLI or a login of the developer's own.

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from sqlalchemy import select
 
-from coordinator.runs.states import LIVE, OPEN_RUN
+from coordinator.engine.core.rules import LIVE, OPEN_RUN
 from coordinator.store.tables import (
     Attempt,
     Decision,
@@ -16,7 +16,7 @@ from coordinator.store.tables import (
     Step,
     Task,
 )
-from wavelease.report import Outcome, TaskStatus
+from wavelease.api.report import Outcome, TaskStatus
 
 
 def overlap(ours, theirs):

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.fleet import WAVELEASE
-from wavelease.wire import REPO_HEADER
+from wavelease.api.wire import REPO_HEADER
 
 
 class Refused(Exception):

@@ -7,6 +7,6 @@ from wavelease.server import loading
 with loading():
     for name in (
         *("coordinator.server", "workers.agent.worker", "workers.policy.worker"),
-        *("wavelease.cli.servers", "celery.apps.worker", "psycopg"),
+        *("wavelease.cli.operating.servers", "celery.apps.worker", "psycopg"),
     ):
         importlib.import_module(name)

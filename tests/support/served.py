@@ -5,12 +5,12 @@ import threading
 import uvicorn
 
 from coordinator.access import tokens
-from coordinator.api.app import create_app
+from coordinator.doors import create_app
 from tests.support.fleet import clean_environment
 from tests.support.mcp import Door, over_http, over_stdio
 from wavelease import Client
+from wavelease.api.wire import TokenRequest
 from wavelease.local.ports import listen
-from wavelease.wire import TokenRequest
 
 
 class Served:

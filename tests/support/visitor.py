@@ -6,8 +6,8 @@ import re
 from fastapi.testclient import TestClient
 
 from coordinator.access import tokens
-from coordinator.api.app import create_app
-from wavelease.wire import TokenRequest
+from coordinator.doors import create_app
+from wavelease.api.wire import TokenRequest
 
 
 class Visitor:

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from wavelease import answers
-from wavelease.answers import Unreadable
-from wavelease.money import Price
-from workers.agent import prompt
+from wavelease.api import answers
+from wavelease.api.answers import Unreadable
+from wavelease.base.money import Price
+from workers.agent.attempt import prompt
 from workers.agent.harnesses.failures import refusal
-from workers.agent.prices import ModelCall, usage_of
+from workers.agent.metering.prices import ModelCall, usage_of
 
 
 def check(text, schema=None):

@@ -1,5 +1,5 @@
-from wavelease.git import Git
-from wavelease.git_credentials import as_variables
+from wavelease.git.credentials import as_variables
+from wavelease.git.git import Git
 
 LOGINS = ["https://ada:for%40shop@git.invalid/shop", "https://bob:for-all@git.invalid"]
 

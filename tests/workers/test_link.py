@@ -10,11 +10,12 @@ import pytest
 import trustme
 
 from tests.support.waiting import until
-from wavelease import WaveleaseError, wire
+from wavelease import WaveleaseError
+from wavelease.api import wire
 from wavelease.client.transport import Call
 from wavelease.errors import Code
-from workers.agent.direct import Direct
-from workers.agent.link import Link
+from workers.agent.link.http_client import HttpClient
+from workers.agent.link.link import Link
 
 HERE = wire.Presence(name="w", slots=1, queues=[])
 
@@ -68,7 +69,7 @@ def test_a_connection_is_kept_and_one_that_the_server_closed_costs_no_call(serve
 
 
 def test_after_one_connection_has_gone_silent_no_other_old_one_is_tried(server):
-    direct, back = Direct(server.url, "wl_x"), threading.Event()
+    direct, back = HttpClient(server.url, "wl_x"), threading.Event()
     call = Call("POST", "workers", wire.Welcome, HERE)
     server.before_reply = threading.Barrier(3).wait
     with ThreadPoolExecutor(3) as pool:

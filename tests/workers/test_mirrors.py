@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from wavelease.git import Git
+from wavelease.git.git import Git
 from workers.git.mirrors import Mirrors
 
 DAY = 86_400

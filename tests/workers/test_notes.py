@@ -1,6 +1,6 @@
-from wavelease.git import Git
-from wavelease.wire import Note
-from workers.agent import notes
+from wavelease.api.wire import Note
+from wavelease.git.git import Git
+from workers.agent.attempt import notes
 from workers.git.mirror import Mirror
 
 

@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wavelease.wire import MAX_LOG
-from workers.agent.environment import credentials
-from workers.agent.output import Log, Masker, Stream
+from wavelease.api.wire import MAX_LOG
+from workers.agent.attempt.environment import credentials
+from workers.agent.process.output import Log, Masker, Stream
 
 WORDS = st.text("abé\n", min_size=1, max_size=5).filter(str.strip)
 

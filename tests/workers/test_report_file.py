@@ -1,9 +1,9 @@
 import pytest
 
-from wavelease.spending import Allowance
-from workers.agent.meter import Meter
-from workers.agent.output import Masker
-from workers.agent.report_file import ReportFile
+from wavelease.api.spending import Allowance
+from workers.agent.attempt.report_file import ReportFile
+from workers.agent.metering.meter import Meter
+from workers.agent.process.output import Masker
 
 GOOD = b'{"usage": {"usd": 0.05, "tokens": 1200}}\n'
 

@@ -5,29 +5,17 @@ import sys
 
 import typer
 
-from wavelease.cli import (
-    admin,
-    backlog,
-    consulting,
-    control,
-    database,
-    delivering,
-    directing,
-    drill,
-    editors,
-    files,
-    fleet_policy,
-    initiatives,
-    knowledge,
-    making_plans,
-    plans,
-    products,
-    reading,
-    servers,
-)
+from wavelease.cli import editors
+from wavelease.cli.initiatives import backlog, consulting, products
+from wavelease.cli.initiatives import commands as initiatives
+from wavelease.cli.knowledge import commands as knowledge
+from wavelease.cli.knowledge import files
+from wavelease.cli.operating import admin, database, drill, limits, servers
+from wavelease.cli.planning import commands as planning
+from wavelease.cli.runs import control, delivering, directing, reading, starting
 from wavelease.cli.terminal import remark
 from wavelease.errors import WaveleaseError
-from wavelease.git import GitError
+from wavelease.git.git import GitError
 
 app = typer.Typer(
     help="Run fleets of background coding agents on shared git repositories.",
@@ -38,8 +26,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for module in (
-    plans,
-    making_plans,
+    starting,
+    planning,
     reading,
     control,
     directing,
@@ -54,7 +42,7 @@ for module in (
     servers,
     admin,
     database,
-    fleet_policy,
+    limits,
     drill,
 ):
     app.add_typer(module.commands)

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
+from wavelease.base.text import counted
 from wavelease.cli.terminal import AsJson, RunArgument, remark, save, show, show_json, warn
 from wavelease.errors import Code, WaveleaseError
-from wavelease.text import counted
 
 commands = typer.Typer()
 
@@ -26,7 +26,7 @@ class Role(StrEnum):
 def init() -> None:
     """Write a starter plan, and register the MCP servers with Claude Code, Cursor and Codex."""
     from wavelease.editors import registration
-    from wavelease.git import Git
+    from wavelease.git.git import Git
 
     top = Git().maybe("rev-parse", "--show-toplevel")
     root = Path(top) if top else Path.cwd()
@@ -102,9 +102,9 @@ def cleanup(
     as_json: AsJson = False,
 ) -> None:
     """Archive hosted runs that were abandoned, and free their leases. Their history stays."""
-    from wavelease.cli.following import seconds
+    from wavelease.cli.runs.following import seconds
     from wavelease.cli.session import Session
-    from wavelease.git import is_url
+    from wavelease.git.git import is_url
 
     age = seconds(older_than, "--older-than") or 0
     where = repo if repo is None or is_url(repo) else str(Path(repo).resolve())

@@ -2,21 +2,19 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
-from wavelease import repository
+from wavelease.api.delivery import Step
+from wavelease.api.report import INTERRUPTED, RunSummary
+from wavelease.base.text import listed
 from wavelease.client import Client, calls, delivery_calls
+from wavelease.client.pages import every
 from wavelease.client.transport import Call, M
-from wavelease.delivery import Step
 from wavelease.errors import Code, WaveleaseError
-from wavelease.git import is_url
+from wavelease.git import repository
+from wavelease.git.git import is_url
 from wavelease.local.stack import LocalStack
-from wavelease.report import INTERRUPTED, Page, RunSummary
-from wavelease.text import listed
-
-T = TypeVar("T")
 
 _PATIENCE = 15.0
 
@@ -104,12 +102,3 @@ class Session(Client):
     def unattended(self) -> bool:
         """Whether nothing will run tasks once this command has ended."""
         return self.stack is not None and not self.stack.runs_tasks_for_others
-
-
-def every(fetch: Callable[..., Page[T]], *args: object, **kwargs: object) -> Iterator[T]:
-    """The items of all pages."""
-    page = fetch(*args, **kwargs)
-    yield from page.items
-    while page.next:
-        page = fetch(*args, **{**kwargs, "after": page.next})
-        yield from page.items

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wavelease.base.text import printable
 from wavelease.errors import Code, WaveleaseError
-from wavelease.text import printable
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -8,12 +8,12 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, get_args
 
 from pydantic import BaseModel
 
+from wavelease.api.report import INTERRUPTED, Report, Submitted
 from wavelease.client import calls, consult_calls, delivery_calls, knowledge_calls
 from wavelease.client.connection import Connection
 from wavelease.client.transport import AsyncTransport, Call, Transport
 from wavelease.client.waiting import Waiting
-from wavelease.plan.model import Plan
-from wavelease.report import INTERRUPTED, Report, Submitted
+from wavelease.plan.loader import Plan
 
 P = ParamSpec("P")
 M = TypeVar("M", bound=BaseModel)

@@ -4,12 +4,13 @@ import string
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
-from wavelease import oversight, report, wire
+from wavelease.api import directing, report, wire
+from wavelease.api.decisions import AnswerRequest, Decision, DecisionRequest, ListedDecision
+from wavelease.api.report import Page, RunSummary
 from wavelease.client.requests import body_of, path_of, run_path
 from wavelease.client.transport import Call
-from wavelease.decisions import AnswerRequest, Decision, DecisionRequest, ListedDecision
-from wavelease.plan.model import Plan, Task
-from wavelease.report import Page, RunSummary
+from wavelease.plan.loader import Plan
+from wavelease.plan.model import Task
 
 _IN_HEADERS = string.punctuation + " "
 
@@ -141,12 +142,12 @@ def extend(
     return Call("POST", f"{run_path(run_id)}/extend", report.Extended, body)
 
 
-def rollup(run_id: str) -> Call[oversight.Rollup]:
-    return Call("GET", f"{run_path(run_id)}/rollup", oversight.Rollup)
+def rollup(run_id: str) -> Call[directing.Rollup]:
+    return Call("GET", f"{run_path(run_id)}/rollup", directing.Rollup)
 
 
-def board() -> Call[oversight.Board]:
-    return Call("GET", "board", oversight.Board)
+def board() -> Call[directing.Board]:
+    return Call("GET", "board", directing.Board)
 
 
 def ask(question: str, **fields: object) -> Call[Decision]:
@@ -192,29 +193,29 @@ def withdraw(decision_id: str) -> Call[Decision]:
     return Call("POST", f"{path_of('decision', decision_id)}/withdraw", Decision)
 
 
-def limits(*, tenant: str | None = None) -> Call[oversight.LimitsReport]:
-    return Call("GET", "limits", oversight.LimitsReport, query={"tenant": tenant})
+def limits(*, tenant: str | None = None) -> Call[directing.LimitsReport]:
+    return Call("GET", "limits", directing.LimitsReport, query={"tenant": tenant})
 
 
 def set_limits(
     limits: Mapping[str, object], *, tenant: str | None = None
-) -> Call[oversight.LimitsReport]:
+) -> Call[directing.LimitsReport]:
     """Replaces all of the tenant's limits."""
-    body = body_of(oversight.Limits, **limits)
-    return Call("PUT", "limits", oversight.LimitsReport, body, {"tenant": tenant})
+    body = body_of(directing.Limits, **limits)
+    return Call("PUT", "limits", directing.LimitsReport, body, {"tenant": tenant})
 
 
-def add_target(name: str, url: str, *, always: bool = False) -> Call[oversight.Target]:
-    body = body_of(oversight.TargetRequest, name=name, url=url, always=always)
-    return Call("POST", "targets", oversight.Target, body)
+def add_target(name: str, url: str, *, always: bool = False) -> Call[directing.Target]:
+    body = body_of(directing.TargetRequest, name=name, url=url, always=always)
+    return Call("POST", "targets", directing.Target, body)
 
 
-def targets(*, after: str | None = None, limit: int = 100) -> Call[Page[oversight.Target]]:
-    return Call("GET", "targets", Page[oversight.Target], query={"after": after, "limit": limit})
+def targets(*, after: str | None = None, limit: int = 100) -> Call[Page[directing.Target]]:
+    return Call("GET", "targets", Page[directing.Target], query={"after": after, "limit": limit})
 
 
-def remove_target(name: str) -> Call[oversight.Target]:
-    return Call("DELETE", "targets", oversight.Target, query={"name": name})
+def remove_target(name: str) -> Call[directing.Target]:
+    return Call("DELETE", "targets", directing.Target, query={"name": name})
 
 
 def leases(*, after: str | None = None, limit: int = 100) -> Call[Page[report.LeaseReport]]:

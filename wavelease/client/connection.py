@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from wavelease.api.report import RunSummary
 from wavelease.client import interruptions
 from wavelease.errors import WaveleaseError
 from wavelease.local import given
 from wavelease.local.home import Need, Part
 from wavelease.local.stack import LocalStack
-from wavelease.report import RunSummary
 from wavelease.settings import Settings
 
 

@@ -1,10 +1,10 @@
 """The API's operations on consults, staged actions and backlogs, for both clients."""
 
-from wavelease.actions import Action, BacklogTask, StageRequest, TaskChange, TaskFields
+from wavelease.api.actions import Action, BacklogTask, StageRequest, TaskChange, TaskFields
+from wavelease.api.consults import Consult, ConsultRequest, ConsultSpend, LoggedConsult
+from wavelease.api.report import Page
 from wavelease.client.requests import body_of, path_of
 from wavelease.client.transport import Call
-from wavelease.consults import Consult, ConsultRequest, ConsultSpend, LoggedConsult
-from wavelease.report import Page
 
 
 def consult(

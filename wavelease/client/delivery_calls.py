@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from wavelease import wire
-from wavelease.client.requests import body_of, path_of, run_path
-from wavelease.client.transport import Call
-from wavelease.delivery import Step
-from wavelease.initiatives import (
+from wavelease.api import wire
+from wavelease.api.delivery import Step
+from wavelease.api.directing import Approved, QueueEntry
+from wavelease.api.initiatives import (
     Charter,
     Initiative,
     InitiativeChange,
@@ -16,8 +15,9 @@ from wavelease.initiatives import (
     Product,
     ProductRequest,
 )
-from wavelease.oversight import Approved, QueueEntry
-from wavelease.report import Event, Page, RunSummary
+from wavelease.api.report import Event, Page, RunSummary
+from wavelease.client.requests import body_of, path_of, run_path
+from wavelease.client.transport import Call
 
 
 def queue(

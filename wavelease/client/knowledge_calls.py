@@ -1,10 +1,17 @@
 """The API's operations on the knowledge base and on files, for both clients."""
 
-from wavelease import knowledge as kb
+from wavelease.api import knowledge as kb
+from wavelease.api.report import Page
+from wavelease.api.telemetry import (
+    Comparison,
+    File,
+    SessionEnd,
+    SessionReport,
+    SessionStart,
+    Upload,
+)
 from wavelease.client.requests import body_of, path_of, run_path
 from wavelease.client.transport import Call, Raw
-from wavelease.report import Page
-from wavelease.telemetry import Comparison, File, SessionEnd, SessionReport, SessionStart, Upload
 
 
 def add_entry(title: str, body: str = "", **fields: object) -> Call[kb.Entry]:

@@ -10,8 +10,8 @@ from typing import Any, Generic, TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from wavelease.base.text import storable
 from wavelease.errors import Code, PlanError, Problem, WaveleaseError
-from wavelease.text import storable
 
 M = TypeVar("M", bound=BaseModel)
 

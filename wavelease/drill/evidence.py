@@ -9,12 +9,12 @@ from typing import Any
 
 import psutil
 
-from wavelease.cli.session import every
+from wavelease.api.report import AttemptReport, TaskReport
 from wavelease.client import Client
+from wavelease.client.pages import every
 from wavelease.drill.rig import Rig
 from wavelease.drill.workload import Job, Orders, Workload
-from wavelease.git import Git
-from wavelease.report import AttemptReport, TaskReport
+from wavelease.git.git import Git
 
 
 @dataclass(frozen=True)

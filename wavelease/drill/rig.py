@@ -16,7 +16,7 @@ from wavelease.drill.balancer import Balancer
 from wavelease.drill.part import Part
 from wavelease.drill.provider import Provider
 from wavelease.drill.workload import FILES
-from wavelease.git import Git
+from wavelease.git.git import Git
 from wavelease.local import parts
 from wavelease.local.ports import free_port, listening
 from wavelease.local.postgres import Postgres

@@ -12,8 +12,8 @@ from random import Random
 from wavelease.client import Client
 from wavelease.drill import agent
 from wavelease.errors import WaveleaseError
-from wavelease.git import Git
-from wavelease.plan.model import Plan
+from wavelease.git.git import Git
+from wavelease.plan.loader import Plan
 
 FILES = [f"{top}/{leaf}/log" for top in "abcdefgh" for leaf in "xyz"]
 _SHARED_BRANCHES = ("drill/one", "drill/two")
@@ -160,8 +160,8 @@ class Workload:
     def _callers(self, run_id: str) -> Job:
         """Between them, they want three times their budget."""
         tasks = {
-            f"t{n}": Orders([], [f"notes/{run_id}-t{n}"], [], 0, 0, None, False, self.question, 3)
-            for n in range(_CALLERS)
+            f"t{n}": Orders([file], [file], [], 0, 0, None, False, self.question, calls=3)
+            for n, file in enumerate(self._random.sample(FILES, _CALLERS))
         }
         return Job(run_id, self._random.choice(_SHARED_BRANCHES), tasks, True, False, False)
 

@@ -15,13 +15,13 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from wavelease import repository, uploads
-from wavelease.client import calls
+from wavelease.api.wire import ATTEMPT_TOKEN_PREFIX, REPO_HEADER, WORKSPACE_HEADER
+from wavelease.client import calls, uploads
 from wavelease.client.connection import Connection
 from wavelease.client.transport import Transport, is_loopback
 from wavelease.errors import Code, WaveleaseError
-from wavelease.git import Git
-from wavelease.wire import ATTEMPT_TOKEN_PREFIX, REPO_HEADER, WORKSPACE_HEADER
+from wavelease.git import repository
+from wavelease.git.git import Git
 
 T = TypeVar("T")
 

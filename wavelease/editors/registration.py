@@ -12,8 +12,8 @@ from typing import Any
 
 import tomlkit
 
-from wavelease.decoding import decode, with_unix_line_ends
-from wavelease.editors import commented_json
+from wavelease.base import commented_json
+from wavelease.base.decoding import decode, with_unix_line_ends
 from wavelease.errors import Code, PlanError, WaveleaseError
 
 SERVERS = {"wavelease": "coordinator", "wavelease-director": "director"}

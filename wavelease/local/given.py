@@ -12,10 +12,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from wavelease.base.variables import USUAL, of_the_cloud
 from wavelease.local.home import Home, file_name, write_private
 from wavelease.local.locks import is_locked, locked
 from wavelease.settings import Settings
-from wavelease.variables import USUAL, of_the_cloud
 
 SETTINGS = ("pass_env", "confine", "writable", "sandbox", "sandbox_paths", "harness", "harnesses")
 _OF_MODELS = ("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "GEMINI_", "GOOGLE_API", "OPENROUTER_")

@@ -7,12 +7,13 @@ from itertools import islice
 
 from pydantic import BaseModel
 
-from wavelease import paths
+from wavelease.base import paths
+from wavelease.base.text import listed
 from wavelease.plan.graph import Shape
-from wavelease.plan.model import Budget, Plan, RunOptions, Task
+from wavelease.plan.loader import Plan
+from wavelease.plan.model import Budget, RunOptions, Task
 from wavelease.plan.rehearsal import rehearse
 from wavelease.plan.roster import Role
-from wavelease.text import listed
 
 # Contention is a hint to the author, so the search for each task is bounded.
 _MOST_RIVALS = 200

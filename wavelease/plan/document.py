@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import yaml
 
-from wavelease.decoding import decode, unfenced, with_unix_line_ends
+from wavelease.base.decoding import decode, unfenced, with_unix_line_ends
 from wavelease.errors import PlanError, Problem
 from wavelease.plan.spaces import with_plain_layout
 

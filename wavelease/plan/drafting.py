@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
+from wavelease.base.text import listed
 from wavelease.errors import PlanError
 from wavelease.plan import loader
 from wavelease.plan.analysis import contention
 from wavelease.plan.graph import Shape
-from wavelease.plan.model import Plan, Roster
+from wavelease.plan.loader import Plan
+from wavelease.plan.model import Roster
 from wavelease.plan.roster import Role
 from wavelease.plan.writing import as_yaml
-from wavelease.text import listed
 
 SCHEMA: dict[str, JsonValue] = {
     "type": "object",

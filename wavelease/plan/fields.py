@@ -7,11 +7,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandle
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from wavelease import paths
-from wavelease.durations import parse_duration
+from wavelease.base import paths
+from wavelease.base.durations import parse_duration
+from wavelease.base.text import storable
 from wavelease.plan import schemas
 from wavelease.plan.document import as_json
-from wavelease.text import storable
 
 T = TypeVar("T")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple, Protocol
 
+from wavelease.base.text import suggestion
 from wavelease.plan.roster import Role
-from wavelease.text import suggestion
 
 # Looking for the nearest alias reads all of them, so a plan with many mistakes gets few hints.
 _MOST_SUGGESTIONS = 10

@@ -8,9 +8,10 @@ from typing import NamedTuple, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from wavelease import paths
+from wavelease.base import paths
+from wavelease.base.text import headline, listed, suggestion
 from wavelease.errors import PlanError, Problem
-from wavelease.git import GitError, is_url
+from wavelease.git.git import GitError, is_url
 from wavelease.plan import graph, roster_file
 from wavelease.plan.document import MAX_BYTES, Document, Location
 from wavelease.plan.model import (
@@ -19,13 +20,12 @@ from wavelease.plan.model import (
     Budget,
     Deploy,
     Fix,
-    Plan,
+    PlanFields,
     Roster,
     Section,
     Task,
 )
 from wavelease.plan.roster import DEFAULT_AGENT, ROLES, Role, role_of
-from wavelease.text import headline, listed, suggestion
 
 S = TypeVar("S", bound=Section)
 
@@ -42,6 +42,15 @@ _EXPECTED = {
     "bool_type": "true or false",
     "bool_parsing": "true or false",
 }
+
+
+class Plan(PlanFields):
+    """A graph of tasks, and the repository that they work on."""
+
+    @classmethod
+    def from_file(cls, path: str | PathLike[str]) -> "Plan":
+        """Read a YAML or JSON plan. Raises `PlanError`, which lists every problem."""
+        return load_file(path)
 
 
 def load_file(path: str | PathLike[str], repo: str | None = None) -> Plan:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from wavelease.plan.analysis import Contention
-from wavelease.plan.model import Plan
+from wavelease.plan.loader import Plan
 from wavelease.plan.roster import Role
 
 # An underscore at a word's edge is emphasis, and a leading "- " or "1. " starts a list.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
-from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import (
@@ -19,9 +18,9 @@ from pydantic import (
     model_validator,
 )
 
-from wavelease import globs
+from wavelease.base import globs
+from wavelease.base.money import Dollars, Tokens
 from wavelease.errors import PlanError, Problem
-from wavelease.money import Dollars, Tokens
 from wavelease.plan import graph
 from wavelease.plan.fields import (
     Argument,
@@ -351,8 +350,8 @@ class RunOptions(Section):
         return {agent: self.role(agent) for agent in (*ROLES, *self.agents)}
 
 
-class Plan(RunOptions):
-    """A graph of tasks, and the repository that they work on."""
+class PlanFields(RunOptions):
+    """All of `Plan` but for reading it from a file."""
 
     tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS)
 
@@ -360,20 +359,13 @@ class Plan(RunOptions):
     _roster: Roster | None = PrivateAttr(None)
     """Its repository's, if the loader has read it."""
 
-    @classmethod
-    def from_file(cls, path: str | PathLike[str]) -> "Plan":
-        """Read a YAML or JSON plan. Raises `PlanError`, which lists every problem."""
-        from wavelease.plan.loader import load_file
-
-        return load_file(path)
-
     def landing_branch(self, run_id: str) -> str | None:
         """Where this plan's work lands. None for a read-only run, which makes no branch."""
         if any(self.role(task.agent) == Role.IMPLEMENTER for task in self.tasks):
             return self.branch or f"wavelease/{run_id}"
         return None
 
-    def _with_roster(self, roster: Roster) -> "Plan":
+    def _with_roster(self, roster: Roster) -> Self:
         """What the plan says of an agent goes over what its repository says. Raises `PlanError`."""
         own = {name: roster.agents.get(name, Agent()) for name in self.agents}
         agents = roster.agents | {name: own[name].changed_by(self.agents[name]) for name in own}

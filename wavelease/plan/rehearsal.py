@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from wavelease import paths
+from wavelease.base import paths
 from wavelease.plan.graph import Shape, dependents
 from wavelease.plan.model import Task
 

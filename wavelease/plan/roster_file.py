@@ -5,8 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wavelease.errors import PlanError, Problem
-from wavelease.git import Git
-from wavelease.repository import local_folder
+from wavelease.git.git import Git
+from wavelease.git.repository import local_folder
 
 FILES = (".wavelease/agents.yaml", ".cursor/agents.yaml")
 _MAX_BYTES = 1_000_000

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from wavelease.text import headline, listed
+from wavelease.base.text import headline, listed
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator

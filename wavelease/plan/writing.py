@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import yaml
 
-from wavelease.text import printable
+from wavelease.base.text import printable
 
 
 class _Dumper(yaml.SafeDumper):

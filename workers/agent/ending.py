@@ -2,8 +2,8 @@
 
 import time
 
-from wavelease.spending import NextCall
-from wavelease.wire import Reported, Trouble
+from wavelease.api.spending import NextCall
+from wavelease.api.wire import Reported, Trouble
 
 
 class Ending(Exception):

@@ -4,14 +4,14 @@ import json
 from dataclasses import replace
 from functools import lru_cache, partial
 
+from wavelease.api.report import HarnessReport
 from wavelease.errors import WaveleaseError
 from wavelease.local import given
 from wavelease.local.given import Given
 from wavelease.local.home import Home
-from wavelease.report import HarnessReport
+from workers.agent.attempt.host import Host
 from workers.agent.confinement import levels
 from workers.agent.harnesses.service import Harnesses
-from workers.agent.host import Host
 
 _MOST_COMMANDS = 16
 

@@ -6,37 +6,39 @@ from functools import partial
 
 import structlog
 
-from wavelease import answers, paths
-from wavelease.caveats import set_aside_in_words
+from wavelease.api import answers
+from wavelease.api.caveats import set_aside_in_words
+from wavelease.api.report import Outcome, Verdict
+from wavelease.api.wire import MAX_SET_ASIDE, Assignment, Finish, FinishReply, Trouble, Work
+from wavelease.base import paths
+from wavelease.base.text import listed
+from wavelease.base.tracing import span
 from wavelease.errors import WaveleaseError
-from wavelease.git import GitError
+from wavelease.git.git import GitError
 from wavelease.plan.roster import Role
-from wavelease.report import Outcome, Verdict
-from wavelease.text import listed
-from wavelease.tracing import span
-from wavelease.wire import MAX_SET_ASIDE, Assignment, Finish, FinishReply, Trouble, Work
-from workers.agent import artifacts, model_prompt, notes, saving
-from workers.agent.checkout.reading import Snapshot
-from workers.agent.commands import Commands
-from workers.agent.drafts import Drafts
+from workers.agent.attempt import artifacts, notes, saving
+from workers.agent.attempt.commands import Commands
+from workers.agent.attempt.drafts import Drafts
+from workers.agent.attempt.environment import credentials, offered_secrets
+from workers.agent.attempt.exit_status import TRY_LATER, judge_check, require_success
+from workers.agent.attempt.heartbeat import LOG_CHUNK, Heart
+from workers.agent.attempt.host import Host
+from workers.agent.attempt.prompt import prompt
+from workers.agent.attempt.report_file import ReportFile
+from workers.agent.attempt.slot import Slot
+from workers.agent.attempt.state import AttemptState
+from workers.agent.attempt.watchdog import Watchdog
+from workers.agent.attempt.workplace import Workplace
+from workers.agent.checkout.change.reading import Snapshot
 from workers.agent.ending import Ending, Stop
-from workers.agent.environment import credentials, offered_secrets
 from workers.agent.gateway.commands import run_with_access
 from workers.agent.gateway.traffic import Traffic
-from workers.agent.heartbeat import LOG_CHUNK, Heart
-from workers.agent.host import Host
 from workers.agent.isolation.neighbours import Clash
-from workers.agent.meter import Meter
-from workers.agent.model_agent import ModelAgent
-from workers.agent.output import Log, Result
-from workers.agent.prompt import prompt
-from workers.agent.report_file import ReportFile
+from workers.agent.metering.meter import Meter
+from workers.agent.model import prompts
+from workers.agent.model.agent import ModelAgent
+from workers.agent.process.output import Log, Result
 from workers.agent.secrecy.secrets import Secrets
-from workers.agent.slot import Slot
-from workers.agent.verdict import TRY_LATER, judge_check, require_success
-from workers.agent.vitals import Vitals
-from workers.agent.watch import Watch
-from workers.agent.workplace import Workplace
 from workers.git.mirror import RemoteError, abandon
 
 log = structlog.get_logger()
@@ -67,14 +69,14 @@ class Supervisor:
         self._report = Finish(outcome=Outcome.SUCCEEDED)
         self._meter = Meter(assignment.allowance, assignment.unpriced_rate)
         self._told = ReportFile(slot.report_file, self._mask, self._meter.add, self._log.remark)
-        self._watch = Watch(assignment, stop, self._meter, self._told)
+        self._watch = Watchdog(assignment, stop, self._meter, self._told)
         traffic = Traffic(self._meter, stop, host.settings.prices, self._mask, self._log.remark)
         traffic.notional = bool(found and found.subscription)
         traffic.output_floor = assignment.next_call.output_tokens if assignment.next_call else 0
-        self._vitals = Vitals(
+        self._state = AttemptState(
             self._log, self._secrets, self._meter, self._watch, traffic, self._unchanged
         )
-        self._heart = Heart(host.link, assignment, self._vitals, stop, host.settings.cut_off_after)
+        self._heart = Heart(host.link, assignment, self._state, stop, host.settings.cut_off_after)
         self._model: ModelAgent | None = None
         self._drafts: Drafts | None = None
         self._borrowed = ExitStack()
@@ -108,7 +110,7 @@ class Supervisor:
             self._slot,
             task,
             self._stop,
-            self._vitals,
+            self._state,
             self._installation,
             self._borrowed,
         )
@@ -117,7 +119,7 @@ class Supervisor:
             self._result = Result()
             if place.checkout and task.role == Role.IMPLEMENTER:
                 every = self._host.settings.save_every
-                self._drafts = Drafts(place.checkout, task, self._vitals, every)
+                self._drafts = Drafts(place.checkout, task, self._state, every)
             if task.verify_only and place.restored.tree:
                 self._log.remark("the saved work is verified on the branch as it is now")
                 self._report.verified_only = True
@@ -168,7 +170,7 @@ class Supervisor:
 
     def _run_model(self, place: Workplace, commands: Commands, result: Result) -> None:
         task = self._assignment
-        model = self._model = ModelAgent(self._host, task, place, self._vitals, self._heart)
+        model = self._model = ModelAgent(self._host, task, place, self._state, self._heart)
         answer = model.work(commands, place.restored.words)
         if place.checkout and (request := self._objection(commands, model)):
             self._snapshot = None
@@ -187,9 +189,9 @@ class Supervisor:
         """What a model is told once, in the same conversation, before its attempt fails."""
         snapshot = self._take_snapshot(commands)
         if snapshot and snapshot.problems:
-            return model_prompt.cannot_land(self._assignment, snapshot.problems)
+            return prompts.cannot_land(self._assignment, snapshot.problems)
         if snapshot and self._is_empty(snapshot) and not model.why_no_change():
-            return model_prompt.nothing_changed(self._assignment, snapshot.set_aside)
+            return prompts.nothing_changed(self._assignment, snapshot.set_aside)
         return None
 
     def _is_empty(self, snapshot: Snapshot) -> bool:
@@ -203,7 +205,7 @@ class Supervisor:
         (stdin := place.files / "prompt.md").write_bytes(prompt(task.context).encode())
         run = partial(commands.run, command, stdin=stdin, result=result.write)
         if api := task.model_access:
-            host, traffic = self._host, self._vitals.traffic
+            host, traffic = self._host, self._state.traffic
             status = run_with_access(host.gateway, traffic, api, host.variables, run)
         else:
             status = run()
@@ -220,7 +222,7 @@ class Supervisor:
             require_success("the command", status, self._log.tail)
         if task.brief.result_schema is not None and status == 0:
             answers.require_fit(str(result), task.brief.result_schema)
-        self._vitals.passes_done = 1
+        self._state.passes_done = 1
 
     def _saving_drafts(self) -> AbstractContextManager[None]:
         return self._drafts.saving(self._snapshot) if self._drafts else nullcontext()
@@ -306,8 +308,8 @@ class Supervisor:
 
     def _deliver(self) -> FinishReply:
         """A slot is of no use without the coordinator, so this waits while that is away."""
-        report, raw, last_chance = self._report, self._vitals.raw, None
-        report.passes_done, report.saved = self._vitals.passes_done, self._vitals.saved
+        report, raw, last_chance = self._report, self._state.raw, None
+        report.passes_done, report.saved = self._state.passes_done, self._state.saved
         report.usage, report.question = self._meter.usage, self._told.question
         report.result = None if self._result is None else str(self._result)
         while True:

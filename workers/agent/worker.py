@@ -15,24 +15,25 @@ from celery.exceptions import Ignore
 from broker.app import create_app
 from broker.pool import run_worker, worker_name
 from broker.queues import agent_queue, attempt_task
-from wavelease import lanes, tracing
-from wavelease.durations import format_duration
+from wavelease.api import lanes
+from wavelease.api.report import Outcome, Verdict
+from wavelease.api.wire import Assignment, Claim, ClaimReply, Finish, FinishReply, Presence
+from wavelease.base import tracing
+from wavelease.base.durations import format_duration
+from wavelease.base.text import headline
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.roster import Role
-from wavelease.report import Outcome, Verdict
 from wavelease.settings import Settings
-from wavelease.text import headline
-from wavelease.wire import Assignment, Claim, ClaimReply, Finish, FinishReply, Presence
+from workers.agent.attempt.host import Host
+from workers.agent.attempt.slot import Slot
 from workers.agent.confinement import levels
 from workers.agent.ending import Ending, Stop
 from workers.agent.gateway.server import Gateway
 from workers.agent.harnesses.service import Harnesses
-from workers.agent.host import Host
-from workers.agent.link import Link
+from workers.agent.link.link import Link
+from workers.agent.link.presence import Announcer
 from workers.agent.local_runs import LocalRuns
-from workers.agent.presence import Announcer
 from workers.agent.secrecy.relay import Relay
-from workers.agent.slot import Slot
 from workers.agent.supervisor import Supervisor
 from workers.folders import own_folder
 from workers.git.mirrors import Mirrors

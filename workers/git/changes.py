@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wavelease.git import Git
+from wavelease.git.git import Git
 
 ABSENT = b"000000"
 GITLINK = b"160000"

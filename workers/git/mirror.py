@@ -8,9 +8,9 @@ from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
-from wavelease.git import Git, GitError, checked_out_in, parse_refs
-from wavelease.paths import from_git
-from wavelease.repository import local_folder
+from wavelease.base.paths import from_git
+from wavelease.git.git import Git, GitError, checked_out_in, parse_refs
+from wavelease.git.repository import local_folder
 from workers.folders import remove
 from workers.git.objects import Objects
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import structlog
 
-from wavelease.git import Git, GitError
+from wavelease.git.git import Git, GitError
 from workers.folders import remove
 from workers.git.mirror import Mirror, digest
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from wavelease.git import Git, GitError
+from wavelease.git.git import Git, GitError
 from workers.git.changes import Change, changes
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from wavelease.git import Git, require_version
+from wavelease.git.git import Git, require_version
 from wavelease.settings import Settings
 
 # How to reach and trust a remote. Filters, hooks and the like are left behind.

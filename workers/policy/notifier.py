@@ -8,17 +8,18 @@ from standardwebhooks import Webhook
 
 from coordinator import links
 from coordinator.access.principal import Principal
-from coordinator.backend import Backend
-from coordinator.decisions import inbox
-from coordinator.notifications import outbox
-from coordinator.runs import jobs, reports
+from coordinator.engine.core import jobs
+from coordinator.engine.core.backend import Backend
+from coordinator.engine.decisions import inbox
+from coordinator.features.notifications import outbox
 from coordinator.store.tables import Target
-from wavelease.caveats import as_text
-from wavelease.decisions import UNANSWERED, Decision
-from wavelease.money import format_dollars
-from wavelease.report import Report, TokenKind
-from wavelease.text import headline, printable
-from wavelease.wording import tally, took
+from coordinator.views import reports
+from wavelease.api.caveats import as_text
+from wavelease.api.decisions import UNANSWERED, Decision
+from wavelease.api.report import Report, TokenKind
+from wavelease.api.wording import tally, took
+from wavelease.base.money import format_dollars
+from wavelease.base.text import headline, printable
 from workers.policy.results import JobFailed, Later
 
 # With the doubling backoff, that is about six hours of trying.

@@ -10,24 +10,24 @@ from broker.app import create_app
 from broker.pool import run_worker, worker_name
 from broker.queues import LANDING_QUEUE, POLICY_QUEUE, job_task
 from coordinator import tenancy
-from coordinator.actions import specs
-from coordinator.backend import Backend
-from coordinator.decisions import effects
-from coordinator.policy.review import review
-from coordinator.runs import jobs
+from coordinator.app import create_backend
+from coordinator.engine.core import jobs
+from coordinator.engine.decisions import effects
+from coordinator.engine.decisions.review import review
+from coordinator.features.consults import specs
 from coordinator.store import backups
 from coordinator.store.tables import JobKind
-from wavelease import tracing
+from wavelease.api.wire import PRESENCE_INTERVAL
+from wavelease.base import tracing
 from wavelease.errors import Code, WaveleaseError
 from wavelease.server import show_life
 from wavelease.settings import Settings
-from wavelease.wire import PRESENCE_INTERVAL
-from workers.delivery.deliverer import Deliverer
 from workers.folders import own_folder
 from workers.git.mirrors import Mirrors
 from workers.git.trusted import trusted_git
 from workers.policy import notifier
-from workers.policy.git_jobs import GitJobs
+from workers.policy.delivery.deliverer import Deliverer
+from workers.policy.landing.jobs import GitJobs
 from workers.policy.results import JobFailed, Later
 
 log = structlog.get_logger()
@@ -41,7 +41,7 @@ Handler = Callable[[jobs.Taken], str]
 class PolicyWorker:
     def __init__(self, settings: Settings) -> None:
         tracing.configure("policy")
-        self._backend = Backend(settings)
+        self._backend = create_backend(settings)
         self._app = create_app(settings.redis)
         self._holding: list[str] = []
         backups.upgrade(self._backend.database, settings)

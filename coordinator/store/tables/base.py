@@ -9,16 +9,13 @@ from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Te
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from coordinator.store.columns import Moment, Stored, StoredList, choice
-from wavelease.actions import ActionStatus, Confirmation, Suggestion, TaskFields
-from wavelease.decisions import Answer, DecisionStatus, Option, Severity
-from wavelease.delivery import Action, Check, Review, Stage
-from wavelease.initiatives import Charter, InitiativeStatus, ReviewRule
-from wavelease.knowledge import Kind, Standing
-from wavelease.levels import Level
-from wavelease.oversight import Limits
-from wavelease.plan import model as plan
-from wavelease.plan.roster import Role
-from wavelease.report import (
+from wavelease.api.actions import ActionStatus, Confirmation, Suggestion, TaskFields
+from wavelease.api.decisions import Answer, DecisionStatus, Option, Severity
+from wavelease.api.delivery import Action, Check, Review, Stage
+from wavelease.api.directing import Limits
+from wavelease.api.initiatives import Charter, InitiativeStatus, ReviewRule
+from wavelease.api.knowledge import Kind, Standing
+from wavelease.api.report import (
     Finding,
     HarnessReport,
     Outcome,
@@ -27,9 +24,12 @@ from wavelease.report import (
     TokenKind,
     Verdict,
 )
-from wavelease.spending import ModelUsage, NextCall, Usage
-from wavelease.telemetry import SessionStart
-from wavelease.wire import Source
+from wavelease.api.spending import ModelUsage, NextCall, Usage
+from wavelease.api.telemetry import SessionStart
+from wavelease.api.wire import Source
+from wavelease.base.levels import Level
+from wavelease.plan import model as plan
+from wavelease.plan.roster import Role
 
 DEFAULT_TENANT = "default"
 

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 from coordinator.store.tables.base import TenantRow, part_of, unique_where
 from coordinator.store.tables.initiatives import Initiative
 from coordinator.store.tables.runs import Run, Task
-from wavelease.actions import ALIAS_PREFIX, ActionStatus, Confirmation, Suggestion, TaskFields
-from wavelease.report import TaskStatus
+from wavelease.api.actions import ALIAS_PREFIX, ActionStatus, Confirmation, Suggestion, TaskFields
+from wavelease.api.report import TaskStatus
 
 
 class Consult(TenantRow):

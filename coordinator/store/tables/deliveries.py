@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from coordinator.store.tables.base import TenantRow, part_of, unique_where
 from coordinator.store.tables.policy import Decision
 from coordinator.store.tables.runs import Run, Task
-from wavelease.delivery import Action, Check, Review, Stage
+from wavelease.api.delivery import Action, Check, Review, Stage
 
 
 def _forgettable(column: str) -> ForeignKey:
@@ -94,3 +94,12 @@ class Step(TenantRow):
     outcome: Mapped[str | None]
     note: Mapped[str | None]
     at: Mapped[datetime]
+
+
+IN_QUEUE = (Stage.QUEUED, Stage.MERGING)
+UNMERGED = (Stage.STACKED, Stage.WORKING, Stage.READY, *IN_QUEUE)
+# What is stacked on a run in one of these stages no longer goes onto its branch.
+ABSORBED = (Stage.MERGED, Stage.DELIVERED, Stage.EMPTY)
+HAS_OPEN_PULL = Delivery.pull_number.is_not(None) & Delivery.stage.in_(UNMERGED)
+# Something outside Wavelease is left half done.
+UNFINISHED = HAS_OPEN_PULL | (Delivery.stage == Stage.MERGED)

@@ -7,11 +7,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from coordinator.store.columns import Serial
 from coordinator.store.tables.base import Row, TenantRow, Wait, part_of, unique_where
-from wavelease.levels import Level
-from wavelease.report import (
-    HarnessReport,
-    TokenKind,
-)
+from wavelease.api.report import HarnessReport, TokenKind
+from wavelease.base.levels import Level
 
 
 class Token(TenantRow):

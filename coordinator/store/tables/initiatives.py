@@ -6,9 +6,9 @@ from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from coordinator.store.tables.base import Row, TenantRow
-from wavelease.actions import Confirmation
-from wavelease.initiatives import Charter, InitiativeStatus, ReviewRule
-from wavelease.levels import Level
+from wavelease.api.actions import Confirmation
+from wavelease.api.initiatives import Charter, InitiativeStatus, ReviewRule
+from wavelease.base.levels import Level
 
 
 class Product(Row):

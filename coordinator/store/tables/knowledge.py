@@ -7,8 +7,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from coordinator.store.columns import Serial
 from coordinator.store.tables.base import TenantRow, part_of
-from wavelease.knowledge import Kind, Standing
-from wavelease.levels import Level
+from wavelease.api.knowledge import Kind, Standing
+from wavelease.base.levels import Level
 
 SEARCH_INDEX = "entries_search"
 """Each database has its own kind, which only the migration describes."""

@@ -10,7 +10,7 @@ from coordinator.store.columns import Serial
 from coordinator.store.tables.base import JobKind, Row, TenantRow, part_of
 from coordinator.store.tables.initiatives import Initiative
 from coordinator.store.tables.runs import Run, Task
-from wavelease.decisions import Answer, DecisionStatus, Option, Severity
+from wavelease.api.decisions import Answer, DecisionStatus, Option, Severity
 
 
 class Job(TenantRow):
@@ -43,8 +43,9 @@ class Decision(TenantRow):
     task_id: Mapped[str | None] = mapped_column(part_of("tasks.id"), index=True)
     initiative_key: Mapped[str | None] = mapped_column(part_of("initiatives.key"), index=True)
     """Its own, or its run's."""
+    class_: Mapped[str] = mapped_column("class")
+    """What callers see. Several kinds share `approval`, and all custom classes are questions."""
     kind: Mapped[str]
-    """Its class."""
     status: Mapped[DecisionStatus]
     question: Mapped[str]
     options: Mapped[list[Option]]

@@ -16,18 +16,12 @@ from coordinator.store.tables.base import (
     unique_where,
 )
 from coordinator.store.tables.initiatives import Initiative
-from wavelease.levels import Level
+from wavelease.api.report import Finding, Outcome, RunStatus, TaskStatus, Verdict
+from wavelease.api.spending import ModelUsage, NextCall, Usage
+from wavelease.api.wire import Source
+from wavelease.base.levels import Level
 from wavelease.plan import model as plan
 from wavelease.plan.roster import Role
-from wavelease.report import (
-    Finding,
-    Outcome,
-    RunStatus,
-    TaskStatus,
-    Verdict,
-)
-from wavelease.spending import ModelUsage, NextCall, Usage
-from wavelease.wire import Source
 
 
 class Scope(TenantRow):

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from coordinator.store.columns import Serial
 from coordinator.store.tables.base import Row, TenantRow, part_of
 from coordinator.store.tables.runs import Attempt
-from wavelease.telemetry import SessionStart
+from wavelease.api.telemetry import SessionStart
 
 
 class LoggedSession(TenantRow):

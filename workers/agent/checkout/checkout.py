@@ -10,17 +10,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from wavelease import paths, refs
-from wavelease.git import GitError
+from wavelease.base import paths
+from wavelease.git import refs
+from wavelease.git.git import GitError
 from workers.agent.checkout.agent_repo import AgentRepo, Stamps, stamps
+from workers.agent.checkout.change.reading import Baseline, Reading, Snapshot, is_saved_branch
+from workers.agent.checkout.change.submodules import Submodules
 from workers.agent.checkout.dot_git import CACHES, Surroundings, make_dot_git
 from workers.agent.checkout.filters import RunInside
 from workers.agent.checkout.leaks import Known
 from workers.agent.checkout.leftovers import Leftovers, put_back
-from workers.agent.checkout.reading import Baseline, Reading, Snapshot, is_saved_branch
 from workers.agent.checkout.restoring import Restored
 from workers.agent.checkout.setup_changes import Lease
-from workers.agent.checkout.submodules import Submodules
 from workers.agent.checkout.worktree import Worktree
 from workers.folders import emptied, read_if_plain, remove
 from workers.git.mirror import Mirror

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from wavelease.git import Git
+from wavelease.git.git import Git
 from workers.agent.checkout.worktree import Worktree
 from workers.git.mirror import Mirror
 

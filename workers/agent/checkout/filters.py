@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from wavelease.text import listed
+from wavelease.base.text import listed
 from workers.agent.checkout.agent_repo import AgentRepo
 from workers.agent.checkout.copies import Text, copies, texts_of
 from workers.agent.checkout.worktree import Worktree, quoted_line

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Protocol
 
-from wavelease.git import GitError
-from wavelease.text import listed
-from workers.agent.output import Masker
+from wavelease.base.text import listed
+from wavelease.git.git import GitError
+from workers.agent.process.output import Masker
 from workers.git.changes import ABSENT, FILE_MODES, GITLINK, Change, index_entry
 from workers.git.mirror import names
 from workers.git.objects import EMPTY_TREE, Objects

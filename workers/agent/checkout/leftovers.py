@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from wavelease.paths import from_git
+from wavelease.base.paths import from_git
 from workers.agent.checkout.worktree import Worktree
 from workers.folders import read_if_plain, remove
 from workers.git.mirror import digest

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wavelease.text import listed
-from workers.agent.checkout.reading import SAVED_BRANCHES, Snapshot
+from wavelease.base.text import listed
+from workers.agent.checkout.change.reading import SAVED_BRANCHES, Snapshot
 from workers.git.changes import GITLINK
 from workers.git.mirror import Mirror, names
 from workers.git.overlap import overlap

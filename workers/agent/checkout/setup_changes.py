@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from wavelease import paths
+from wavelease.base import paths
 from workers.git.changes import Change
 from workers.git.objects import Objects
 

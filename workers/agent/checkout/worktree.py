@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
-from wavelease.git import Git, GitError
+from wavelease.git.git import Git, GitError
 from workers.folders import read_if_plain
 from workers.git.objects import joined
 

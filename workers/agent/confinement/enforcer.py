@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wavelease.settings import Settings
-from workers.agent.guard import Ruleset
+from workers.agent.process.guard import Ruleset
 
 
 @dataclass(frozen=True)

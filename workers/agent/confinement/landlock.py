@@ -18,7 +18,7 @@ from workers.agent.confinement.landlock_rules import (
     kernels_version,
 )
 from workers.agent.confinement.reach import Detours
-from workers.agent.guard import Ruleset
+from workers.agent.process.guard import Ruleset
 
 _ABSTRACT_SOCKETS_AND_SIGNALS = 3
 # The versions of Landlock that brought each. Without the first, no file can change its folder.

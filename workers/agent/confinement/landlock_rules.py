@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workers.agent.guard import Ruleset
+from workers.agent.process.guard import Ruleset
 
 _CREATE_RULESET, _ADD_RULE, _PATH_BENEATH, _ASK_VERSION = 444, 445, 1, 1
 _EXECUTE, _WRITE_FILE, _READ_FILE, LIST = 1, 2, 4, 8

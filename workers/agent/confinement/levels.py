@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from wavelease.base.text import headline
 from wavelease.errors import Code, WaveleaseError
 from wavelease.settings import Settings
-from wavelease.text import headline
 from workers.agent.confinement.bubblewrap import Bubblewrap
 from workers.agent.confinement.enforcer import Enforcer, Needs, Workspace
 from workers.agent.confinement.landlock import Landlock
 from workers.agent.confinement.seatbelt import Seatbelt
-from workers.agent.guard import Guard, GuardGone
+from workers.agent.process.guard import Guard, GuardGone
 
 _PATIENCE = 60.0
 _SONG = "tweet\n"

@@ -6,10 +6,10 @@ import sysconfig
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from wavelease.variables import CERTIFICATES
-from workers.agent import edit_hook
+from wavelease.base.variables import CERTIFICATES
+from workers.agent.process import edit_hook
 
-_ACP_CLIENT = Path(edit_hook.__file__).with_name("harnesses") / "acp_client.py"
+_ACP_CLIENT = Path(edit_hook.__file__).parents[1] / "harnesses" / "acp" / "client.py"
 
 
 def installed_with(program: Path) -> Iterator[Path]:

@@ -5,12 +5,12 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from wavelease.spending import Amount, NextCall
+from wavelease.api.spending import Amount, NextCall
 from workers.agent.gateway.apis import Chat
 from workers.agent.gateway.request import ModelRequest
 from workers.agent.gateway.traffic import Traffic
-from workers.agent.meter import Want
-from workers.agent.prices import ModelCall, Rates, rates_of
+from workers.agent.metering.meter import Want
+from workers.agent.metering.prices import ModelCall, Rates, rates_of
 
 FLOOR = 1_025  # Anthropic's least for a model that thinks.
 # Few replies are longer. A call waits for this much while other attempts hold the budget.

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from workers.agent.prices import ModelCall
+from workers.agent.metering.prices import ModelCall
 
 Json = dict[str, Any]
 

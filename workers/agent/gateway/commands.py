@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+from wavelease.api.report import Outcome
 from wavelease.harness import HarnessError
-from wavelease.report import Outcome
 from workers.agent.ending import Ending
 from workers.agent.gateway import providers
 from workers.agent.gateway.server import Gateway

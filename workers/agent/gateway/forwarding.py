@@ -17,7 +17,7 @@ from workers.agent.gateway.replies import BadReply, Reader, StreamReader
 from workers.agent.gateway.request import ModelRequest, parse
 from workers.agent.gateway.traffic import Traffic
 from workers.agent.gateway.upstream import OF_ONE_HOP, Upstream
-from workers.agent.prices import ModelCall
+from workers.agent.metering.prices import ModelCall
 
 _LONGEST_REPLY = 3_600
 _LONGEST_COUNT = 20

@@ -9,8 +9,8 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 from math import isfinite
 
+from wavelease.base.text import headline
 from wavelease.harness import HarnessError
-from wavelease.text import headline
 from workers.agent.gateway.apis import Json
 
 # A person can raise a spend limit at any time, so the date that it names is not waited for.

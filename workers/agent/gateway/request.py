@@ -8,7 +8,7 @@ from msgspec.json import decode, encode
 
 from workers.agent.gateway.apis import Api, Json, thinking_limit
 from workers.agent.gateway.sizing import CONVERSATION, Sizer
-from workers.agent.prices import Terms
+from workers.agent.metering.prices import Terms
 
 LARGEST_REPLY = 128_000
 _PROVIDERS_TOOL = re.compile(

@@ -13,7 +13,7 @@ from workers.agent.gateway.exchange import Exchange, Message, Receive, Send
 from workers.agent.gateway.forwarding import forward
 from workers.agent.gateway.traffic import Traffic
 from workers.agent.gateway.upstream import LOGIN_HEADERS, Upstream
-from workers.agent.prices import load_price_list
+from workers.agent.metering.prices import load_price_list
 
 # An agent leaves at a reply's last event. The connection to the provider is kept only if the rest
 # is read.

@@ -4,15 +4,15 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from wavelease.api.report import Outcome
+from wavelease.api.spending import Amount, NextCall, Usage
+from wavelease.base.money import Price
 from wavelease.harness import HarnessError
-from wavelease.money import Price
-from wavelease.report import Outcome
-from wavelease.spending import Amount, NextCall, Usage
 from workers.agent.ending import Ending, Stop
 from workers.agent.gateway.sizing import Parts, Sizer
-from workers.agent.meter import Meter
-from workers.agent.output import Masker
-from workers.agent.prices import ModelCall, usage_of
+from workers.agent.metering.meter import Meter
+from workers.agent.metering.prices import ModelCall, usage_of
+from workers.agent.process.output import Masker
 
 # An agent that waits out a refusal holds a slot and a lease.
 _LONGEST_REFUSAL = 60.0

@@ -12,12 +12,12 @@ import httpx2
 from anyio import Lock
 from anyio.to_thread import run_sync
 
+from wavelease.base.text import headline
+from wavelease.base.variables import CERTIFICATES
 from wavelease.client.transport import is_loopback
 from wavelease.harness import STAND_IN_HEADER, HarnessError, Provider
-from wavelease.text import headline
-from wavelease.variables import CERTIFICATES
 from workers.agent.gateway.providers import bearer, keys_of
-from workers.agent.output import Masker
+from workers.agent.process.output import Masker
 
 OF_ONE_HOP = {
     *("host", "connection", "keep-alive", "transfer-encoding", "content-length", "expect", "te"),

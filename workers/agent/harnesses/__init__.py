@@ -1,1 +1,1 @@
-"""The built-in harnesses, one file each, and what they share."""
+"""The built-in harnesses, and what they share."""

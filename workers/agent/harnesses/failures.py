@@ -2,8 +2,8 @@
 
 import re
 
+from wavelease.base.text import cut
 from wavelease.harness import HarnessError
-from wavelease.text import cut
 from workers.agent.gateway.refusals import kind_of
 
 _STATUS = re.compile(r"(?:status|API Error):? \(?(\d{3})\b", re.IGNORECASE)

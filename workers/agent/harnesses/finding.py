@@ -9,8 +9,8 @@ from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 
+from wavelease.base.variables import USUAL
 from wavelease.harness import HarnessError, HarnessSettings
-from wavelease.variables import USUAL
 from workers.agent.confinement.places import home_of
 
 _LONGEST_ANSWER = 4

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from wavelease.base.text import headline
 from wavelease.harness import Turn
-from wavelease.text import headline
 
 Event = dict[str, Any]
 

@@ -4,10 +4,10 @@ import posixpath
 import re
 from typing import Any
 
-from wavelease import agent_config
-from wavelease.agent_config import Table
+from wavelease.base.text import listed
 from wavelease.harness import HarnessError, Turn
-from wavelease.text import listed
+from wavelease.plan import agent_config
+from wavelease.plan.agent_config import Table
 
 BASE_VARIABLE = "WAVELEASE_BASE_CONFIG"
 _OURS = "wavelease"

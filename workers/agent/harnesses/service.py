@@ -7,15 +7,15 @@ from importlib.metadata import entry_points
 
 import structlog
 
+from wavelease.api.report import HarnessReport
+from wavelease.base.text import headline, listed
 from wavelease.errors import Code, WaveleaseError
 from wavelease.harness import Harness, HarnessError, HarnessSettings, Installation
-from wavelease.report import HarnessReport
 from wavelease.settings import Settings
-from wavelease.text import headline, listed
 from workers.agent.harnesses import finding
-from workers.agent.harnesses.acp import Acp
-from workers.agent.harnesses.claude import Claude
-from workers.agent.harnesses.codex import Codex
+from workers.agent.harnesses.acp.harness import Acp
+from workers.agent.harnesses.claude.harness import Claude
+from workers.agent.harnesses.codex.harness import Codex
 
 log = structlog.get_logger()
 

@@ -16,9 +16,9 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel, ValidationError
 
+from wavelease.api.report import Outcome
+from wavelease.base.text import listed
 from wavelease.local.locks import is_locked, lock, try_lock
-from wavelease.report import Outcome
-from wavelease.text import listed
 from workers.agent.ending import Ending, Stop
 from workers.agent.isolation.ports import END_OF_PORTS, Ports
 from workers.git.mirror import digest

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from wavelease.report import Outcome
+from wavelease.api.report import Outcome
 from workers.agent.ending import Ending
 
 PORTS_EACH = 10

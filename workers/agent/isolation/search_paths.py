@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wavelease.wire import Source
+from wavelease.api.wire import Source
 from workers.agent.checkout.leftovers import CACHE_NAMES
 from workers.agent.isolation import sitecustomize
 

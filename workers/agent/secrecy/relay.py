@@ -15,9 +15,9 @@ from typing import Any
 
 import httpx2
 
+from wavelease.api.wire import ATTEMPT_TOKEN_PREFIX
 from wavelease.client.transport import options
-from wavelease.wire import ATTEMPT_TOKEN_PREFIX
-from workers.agent.output import masked_json
+from workers.agent.process.output import masked_json
 
 Redact = Callable[[str], str]
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from wavelease.decoding import decode
+from wavelease.base.decoding import decode
 from wavelease.errors import PlanError
-from wavelease.git import GitError
+from wavelease.git.git import GitError
 from workers.agent.checkout.leftovers import is_cache
-from workers.agent.output import Masker
+from workers.agent.process.output import Masker
 from workers.agent.secrecy import values
 from workers.folders import read_if_plain
 from workers.git.objects import Objects

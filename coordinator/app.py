@@ -1,0 +1,30 @@
+"""Lists the features, and builds the backend that a coordinator or a policy worker works with."""
+
+from coordinator.engine.built_in import BuiltIn
+from coordinator.engine.core.backend import Backend
+from coordinator.engine.core.hooks import Feature
+from coordinator.features.consults.feature import Consults
+from coordinator.features.delivery.feature import Delivery
+from coordinator.features.fixes.feature import Fixes
+from coordinator.features.hosted.feature import Hosted
+from coordinator.features.initiatives.feature import Initiatives
+from coordinator.features.knowledge.feature import Knowledge
+from coordinator.features.notifications.feature import Notifications
+from coordinator.features.retention import Retention
+from wavelease.settings import Settings
+
+# Hooks are called in this order.
+FEATURES: list[type[Feature]] = [
+    Initiatives,
+    Consults,
+    Hosted,
+    Delivery,  # After Initiatives, whose product names the reviews that it needs.
+    Fixes,  # After Hosted and Delivery, which judge some checks themselves.
+    Knowledge,
+    Notifications,  # After Delivery, which has a say in whether a run is settled.
+    Retention,
+]
+
+
+def create_backend(settings: Settings) -> Backend:
+    return Backend(settings, [BuiltIn, *FEATURES])

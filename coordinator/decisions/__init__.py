@@ -1,1 +1,0 @@
-"""Everything that waits for a person: one table, one inbox, one audit trail."""

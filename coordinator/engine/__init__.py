@@ -1,0 +1,1 @@
+"""Takes a plan to its end: claims, leases, limits, decisions and landings. It names no feature."""

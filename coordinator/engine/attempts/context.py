@@ -1,0 +1,136 @@
+"""What a worker and its agent are told about an attempt."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from coordinator.engine.attempts import predecessors
+from coordinator.engine.core.backend import Backend
+from coordinator.engine.core.change import Change
+from coordinator.engine.core.kinds import QUESTION
+from coordinator.engine.core.queries import last_with_work, saved_ref
+from coordinator.engine.limits import fallbacks
+from coordinator.store.tables import Attempt, Decision, Given, Task
+from wavelease.api.decisions import Answer
+from wavelease.api.spending import Allowance
+from wavelease.api.wire import (
+    Assignment,
+    Context,
+    GivenAnswer,
+    PreviousAttempt,
+    TaskContext,
+)
+from wavelease.base.durations import parse_duration
+from wavelease.git import refs
+from wavelease.plan.briefs import brief
+from wavelease.plan.roster import Role
+
+_NOTHING = Given()
+_HEARTBEATS_PER_DEADLINE = 5
+
+
+def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
+    task = attempt.task
+    run, spec, given = task.run, task.spec, task.given or _NOTHING
+    saved = last_with_work(change.session, task) if attempt.number > 1 else None
+    if saved and spec.run and not saved.finished:
+        saved = None  # A model goes on from its latest work. A command starts clean.
+    told = Assignment(
+        attempt_id=attempt.id,
+        number=attempt.number,
+        token=token,
+        run_id=run.run_id,
+        run_key=run.key,
+        role=task.role,
+        source=run.source,
+        commit=given.commit,
+        merging=given.merging,
+        landed=run.tips,
+        pristine=False,
+        path=run.options.path,
+        copy_files=run.options.copy_files,
+        setup=run.options.setup,
+        command=spec.run,
+        harness=task.harness,
+        brief=brief(run.options, spec).model_copy(update=fallbacks.current(task)._asdict()),
+        project_config=run.options.project_config,
+        saved_work=refs.attempt(saved.id) if saved else None,
+        verify_only=bool(saved and saved.finished),
+        protected=run.options.protected,
+        trace=run.trace,
+        verify=spec.verify,
+        artifacts=spec.artifacts,
+        timeout=parse_duration(spec.timeout),
+        env=run.options.env | spec.env,
+        secrets=run.options.secrets,
+        heartbeat_interval=change.settings.lost_after / _HEARTBEATS_PER_DEADLINE,
+        stall_limit=change.settings.stall_limit,
+        allowance=Allowance(micro_usd=attempt.allowed_usd, tokens=attempt.allowed_tokens),
+        next_call=task.next_call,
+        model_access=spec.model_access,
+        unpriced_rate=change.settings.unpriced_usd_per_million,
+        context=context(change.backend, change.session, attempt),
+    )
+    for feature in change.features:
+        feature.assign(attempt, told)
+    return told
+
+
+def context(backend: Backend, session: Session, attempt: Attempt) -> Context:
+    task = attempt.task
+    before, last = predecessors.of(session, task), _previous_attempt(session, attempt)
+    told = Context(
+        task=TaskContext(
+            task_id=task.id,
+            alias=task.alias,
+            agent=task.spec.agent,
+            description=task.spec.description,
+            goal=task.run.options.goal,
+            charter={},
+            writes=task.writes,
+            role=task.role,
+            dynamic=task.spec.writes == [],
+        ),
+        predecessor_outputs=predecessors.outputs(before, checks_blind(task)),
+        previous_attempt=last,
+        findings=(task.given or _NOTHING).findings or predecessors.findings(before),
+        answers=answers(session, task),
+        checked_work=[],
+        notes=[],
+    )
+    for feature in backend.features:
+        feature.inform(session, attempt, told)
+    return told
+
+
+def checks_blind(task: Task) -> bool:
+    """Without a repository there is no diff, and a result is all the work that there is."""
+    return task.role == Role.CHECKER and not task.spec.run and task.run.source is not None
+
+
+def answers(session: Session, task: Task) -> list[GivenAnswer]:
+    if not task.has_questions:
+        return []
+    query = select(Decision).filter_by(task_id=task.id, applied=True).order_by(Decision.created_at)
+    return [
+        GivenAnswer(
+            decision_id=decision.id,
+            question=decision.question,
+            answer=answer.option or answer.text,
+            option=answer.option,
+            text=answer.text,
+            rationale=answer.rationale,
+            answered_by=decision.closed_by,
+        )
+        for decision in session.scalars(query)
+        if decision.kind == QUESTION and (answer := decision.answer or Answer())
+    ]
+
+
+def _previous_attempt(session: Session, attempt: Attempt) -> PreviousAttempt | None:
+    if attempt.number == 1:
+        return None
+    query = select(Attempt).filter_by(task_id=attempt.task.id, number=attempt.number - 1)
+    last = session.scalars(query).one()
+    return PreviousAttempt(
+        number=last.number, outcome=last.outcome, error=last.error, saved_ref=saved_ref(last)
+    )

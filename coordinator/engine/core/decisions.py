@@ -1,0 +1,150 @@
+"""Writes decisions, with their events and jobs, and shows them."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from pydantic import JsonValue
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from coordinator.access import clearance
+from coordinator.access.principal import Capability, Principal
+from coordinator.engine.core.change import Change
+from coordinator.engine.core.kinds import QUESTION, Kind
+from coordinator.store.columns import new_id
+from coordinator.store.tables import Decision, Initiative, Job, JobKind, Run, Task
+from wavelease.api import decisions
+from wavelease.api.decisions import UNANSWERED, DecisionRequest, DecisionStatus, Severity
+from wavelease.base.durations import parse_duration
+from wavelease.base.text import headline
+
+_ONE_HIGHER = {Severity.LOW: Severity.NORMAL, Severity.NORMAL: Severity.HIGH}
+
+
+def add(
+    change: Change,
+    kind: Kind,
+    request: DecisionRequest,
+    run: Run | None,
+    task: Task | None = None,
+    *,
+    pauses: bool = False,
+    evidence: dict[str, JsonValue] | None = None,
+    raised_by: str | None = None,
+    initiative: Initiative | None = None,
+) -> Decision:
+    rules = kind.rules
+    due_in = request.due_in or rules.due_in
+    decision = Decision(
+        tenant=change.scope.tenant,
+        id=new_id("dec", size=6),
+        scope_id=change.scope.id,
+        run=run,
+        task=task,
+        initiative=run.initiative if run else initiative,
+        class_=kind.class_,
+        kind=kind.name,
+        status=DecisionStatus.OPEN,
+        question=request.question,
+        options=request.options or rules.options,
+        context=request.context,
+        evidence=evidence or {},
+        severity=request.severity or rules.severity,
+        answerers=list(request.answerers or rules.answerers),
+        dedupe_key=request.dedupe_key,
+        pauses=pauses,
+        raised_by=raised_by or change.actor,
+        created_at=change.now,
+        due_at=change.now + timedelta(seconds=parse_duration(due_in)) if due_in else None,
+        applied=False,
+    )
+    change.session.add(decision)
+    log(change, decision, "raised", f"needs an answer: {headline(decision.question, 200)}")
+    change.add_job(JobKind.DECISION, decision.id, run, about(decision))
+    if decision.due_at:
+        change.add_job(JobKind.OVERDUE, decision.id, run, about(decision), decision.due_at)
+    change.announce("decision.raised", run, decision)
+    return decision
+
+
+def close(change: Change, decision: Decision, status: DecisionStatus, how: str) -> None:
+    decision.status, decision.closed_by, decision.closed_at = status, change.actor, change.now
+    log(change, decision, status, how)
+    # One that a worker has taken is left to it: it holds that row, and finds this closed.
+    timer = select(Job.id).filter_by(subject=decision.id, kind=JobKind.OVERDUE, tries=0)
+    change.session.execute(delete(Job).where(Job.id.in_(timer.with_for_update(skip_locked=True))))
+
+
+def retire(change: Change, decision: Decision, why: str) -> None:
+    """Close a decision on which nothing hangs any more, so that it has no effect."""
+    if decision.status in UNANSWERED:
+        close(change, decision, DecisionStatus.WITHDRAWN, f"was withdrawn: {why}")
+    decision.applied = True
+    if decision.task and decision.kind == QUESTION:
+        decision.task.open_questions -= 1
+
+
+def withdraw_moot(change: Change, run: Run) -> None:
+    """A question about the run as a whole stays open; one that held something up does not."""
+    for decision in pending(change, run):
+        if decision.task_id or decision.pauses:
+            retire(change, decision, "the run has ended")
+
+
+def pending(change: Change, run: Run) -> Sequence[Decision]:
+    """Those that are unanswered, or whose answer has yet to take effect."""
+    query = select(Decision).filter_by(run_key=run.key, applied=False)
+    return change.session.scalars(query.order_by(Decision.created_at)).all()
+
+
+def unanswered(change: Change, run: Run) -> list[Decision]:
+    return [decision for decision in pending(change, run) if decision.status in UNANSWERED]
+
+
+def log(change: Change, decision: Decision, kind: str, words: str) -> None:
+    message = f"{decision.id} ({decision.class_}) {words}"
+    change.record(decision.run or decision.initiative, f"decision.{kind}", message, decision.task)
+
+
+def about(decision: Decision) -> str:
+    task = f"task={decision.task.alias} " if decision.task else ""
+    return f"{task}decision={decision.id} class={decision.class_}"
+
+
+def view(
+    session: Session, decision: Decision, reader: Principal, now: datetime
+) -> decisions.Decision:
+    shown = _view(decision, reader, now)
+    if not clearance.sees(session, reader, decision.run or decision.initiative):
+        shown.masked, shown.question = True, clearance.MASKED
+        shown.options, shown.context, shown.answer = [], {}, None
+    return shown
+
+
+def _view(decision: Decision, reader: Principal, now: datetime) -> decisions.Decision:
+    overdue = bool(decision.status in UNANSWERED and decision.due_at and decision.due_at <= now)
+    evidence = decision.evidence if reader.can(Capability.READ_CONTENT) else {}
+    severity = decision.severity
+    return decisions.Decision(
+        decision_id=decision.id,
+        class_=decision.class_,
+        status=decision.status,
+        question=decision.question,
+        options=decision.options,
+        context=decision.context | evidence,
+        severity=severity,
+        effective_severity=_ONE_HIGHER.get(severity, severity) if overdue else severity,
+        overdue=overdue,
+        answerers=decision.answerers,
+        initiative=decision.initiative.name if decision.initiative else None,
+        run_id=decision.run.run_id if decision.run else None,
+        task=decision.task.alias if decision.task else None,
+        raised_by=decision.raised_by,
+        created_at=decision.created_at,
+        due_at=decision.due_at,
+        acknowledged_by=decision.acknowledged_by,
+        answer=decision.answer,
+        closed_by=decision.closed_by,
+        closed_at=decision.closed_at,
+        applied=decision.applied,
+    )

@@ -1,0 +1,1 @@
+"""Asking a person, and acting on the answer."""

@@ -1,0 +1,1 @@
+"""Who holds which paths and locks, and who waits."""

@@ -1,0 +1,1 @@
+"""What follows when a task or a run moves, and the transaction in which it does."""

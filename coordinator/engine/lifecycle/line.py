@@ -1,0 +1,101 @@
+"""Moves tasks and runs along as the line for leases moves."""
+
+from collections.abc import Iterable
+
+from broker.leases import Obstacle
+from coordinator.engine.core.change import Change
+from coordinator.engine.core.dispatch import AHEAD_OF_ALL
+from coordinator.engine.core.queries import leases_of, live_attempt, queues_of
+from coordinator.engine.core.rules import dispatch_of
+from coordinator.engine.leases.overview import Overview, in_words
+from coordinator.engine.lifecycle import endings, progress
+from coordinator.store.tables import JobKind, Lease, LeaseState, Run, Task
+from wavelease.api.report import Outcome, TaskStatus
+from wavelease.base import paths
+
+CYCLE = "another run has reserved these paths and itself waits for this run's; neither could end"
+
+
+def advance(change: Change) -> None:
+    ledger = change.ledger
+    while ledger.woken or ledger.kept_out:
+        if ledger.kept_out:
+            _refuse_if_deadlocked(change, ledger.get(ledger.kept_out.pop()))
+        elif (lease := ledger.get(ledger.woken.pop(0))) and lease.state == LeaseState.IN_LINE:
+            _take_turn(change, lease)
+
+
+def reserve(change: Change, run: Run, wanted: Iterable[str]) -> None:
+    """Ask for the run's reservation. None of its tasks starts until that is granted."""
+    if declared := paths.minimal(wanted):
+        obstacle = change.ledger.ask(run, None, declared)
+        run.awaits_reservation = obstacle is not None
+        if obstacle:
+            change.record(run, "run.waiting", f"waits for {describe(change, run, obstacle)}")
+
+
+def start_landing(change: Change, task: Task) -> None:
+    attempt = live_attempt(change.session, task)
+    change.add_job(JobKind.LAND, attempt.id, task.run, f"task={task.alias}")
+
+
+def step_aside(change: Change, lease: Lease) -> None:
+    """Take out of the line what could not start anyway, so that it holds up nobody."""
+    task = lease.task
+    if lease.state in (LeaseState.HELD, LeaseState.ASIDE):
+        return
+    if task is None or task.status != TaskStatus.LANDING:
+        change.ledger.step_aside(lease)
+        if task and task.status == TaskStatus.WAITING:
+            change.move(task, TaskStatus.QUEUED, "left the line for its lease, keeping its age")
+
+
+def step_all_aside(change: Change, run: Run) -> None:
+    for lease in leases_of(change.session, run):
+        step_aside(change, lease)
+
+
+def rejoin(change: Change, run: Run) -> None:
+    """Let a run that has stood aside go on."""
+    if run.awaits_reservation and (reservation := change.ledger.get(run.key)):
+        reserve(change, run, reservation.paths)
+    change.queues.update(queues_of(change.session, run))
+
+
+def describe(change: Change, run: Run, obstacle: Obstacle) -> str:
+    return in_words(change.session.get_one(Lease, obstacle.owner), obstacle.path, run.key)
+
+
+def _take_turn(change: Change, lease: Lease) -> None:
+    run, task = lease.run, lease.task
+    if task is None:
+        if change.ledger.ask(run, None, lease.paths) is None:
+            run.awaits_reservation = False
+            change.record(run, "run.reserved", "its paths are reserved")
+            change.queues.update(queues_of(change.session, run))
+    elif task.status == TaskStatus.LANDING:
+        if change.ledger.ask(run, task, lease.paths) is None:
+            start_landing(change, task)
+    elif not (dispatch_of(run.options).is_published or _was_just_asked_for(change, task)):
+        change.ledger.step_aside(lease)
+    elif task.status == TaskStatus.WAITING:
+        # Its claim takes the lease. Until then it keeps its place, so it goes out first.
+        change.move(task, TaskStatus.QUEUED, "its lease is free")
+        task.rank = min(task.rank, AHEAD_OF_ALL + lease.ticket)
+
+
+def _was_just_asked_for(change: Change, task: Task) -> bool:
+    return bool(task.not_before and task.not_before > change.now)
+
+
+def _refuse_if_deadlocked(change: Change, lease: Lease | None) -> None:
+    if lease is None or lease.task is None or not lease.run.options.reserve:
+        return
+    if not Overview(change.session, change.scope.id).in_a_cycle(lease.run_key, lease.paths):
+        return
+    if lease.task.status == TaskStatus.LANDING:
+        attempt = live_attempt(change.session, lease.task)
+        endings.end_attempt(change, attempt, Outcome.FAILED, f"its lease was refused: {CYCLE}")
+    elif lease.task.status == TaskStatus.WAITING:
+        change.ledger.release(lease.owner)
+        progress.fail(change, lease.task, f"its lease was refused: {CYCLE}")

@@ -1,0 +1,162 @@
+"""The frame around every change to a run: lock, change, follow through, commit, then publish.
+
+All runs of a lease scope are changed under that scope's one row lock. So there is no lock order
+to get wrong, and a lease and the task that holds it always change together.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, Text, bindparam, func, select
+from sqlalchemy.orm import aliased
+from sqlalchemy.orm.attributes import set_committed_value
+
+from coordinator.access.principal import Principal
+from coordinator.engine.core import dispatch, jobs
+from coordinator.engine.core.backend import Backend
+from coordinator.engine.core.change import Change
+from coordinator.engine.core.queries import find_run, no_such_run
+from coordinator.engine.leases import locks
+from coordinator.engine.lifecycle import endings, line
+from coordinator.engine.limits import ceilings, tenant_limits
+from coordinator.store.database import insert_if_absent
+from coordinator.store.statements import NOW, among
+from coordinator.store.tables import Attempt, Lease, Run, Scope, Task, Tenant
+from wavelease.errors import Code, WaveleaseError
+
+
+def _locking(scope: ColumnElement[bool]) -> Select[Any, Any, Any]:
+    """The clock is outside the subquery, so that it is read after any wait for the lock."""
+    locked = aliased(Scope, select(Scope).where(scope).with_for_update(key_share=True).subquery())
+    return select(locked, NOW, Tenant.limits).join(Tenant, Tenant.name == locked.tenant)
+
+
+_ID = bindparam("id", type_=Text)
+_ATTEMPTS_TASK = select(Attempt.task_id).filter_by(id=_ID).scalar_subquery()
+# Under row-level security, PostgreSQL uses no index for a comparison with a bare `coalesce`.
+_ITS_TASK = select(func.coalesce(_ATTEMPTS_TASK, _ID)).scalar_subquery()
+_ITS_SCOPE = (
+    select(Run.scope_id).join(Task).where(Task.id == _ITS_TASK, Task.tenant == bindparam("tenant"))
+)
+_LOCK_AROUND = _locking(Scope.id == _ITS_SCOPE.scalar_subquery())
+_TASKS = (
+    select(Task, Run, Lease)
+    .join_from(Task, Run)
+    .outerjoin(Lease, Lease.owner == Task.id)
+    .where(among(Task.id, "ids"))
+)
+# A heartbeat locks only this row, not the scope.
+_ATTEMPTS = select(Attempt).where(among(Attempt.id, "ids")).order_by(Attempt.id).with_for_update()
+
+
+def changing(
+    backend: Backend, actor: str, scope: ColumnElement[bool], missing: str = "It no longer exists."
+) -> AbstractContextManager[Change]:
+    """`scope` picks the scope. Rows must be read inside, once its lock is held."""
+    return _changing(backend, actor, _locking(scope), {}, missing)
+
+
+def changing_around(
+    backend: Backend, actor: str, tenant: str, id_: str, missing: str
+) -> AbstractContextManager[Change]:
+    """In the scope of the task or attempt with this id."""
+    return _changing(backend, actor, _LOCK_AROUND, {"tenant": tenant, "id": id_}, missing)
+
+
+@contextmanager
+def _changing(
+    backend: Backend,
+    actor: str,
+    lock: Select[Any, Any, Any],
+    parameters: Mapping[str, str],
+    missing: str,
+) -> Iterator[Change]:
+    with backend.database.write() as session:
+        if (locked := session.execute(lock, parameters).first()) is None:
+            raise WaveleaseError(Code.NOT_FOUND, missing)
+        scope, now, its_limits = locked
+        tenant_limits.remember(session, scope.tenant, its_limits)
+        change = Change(backend, session, scope, now, actor)
+        yield change
+        # A run that ends frees its reservation, and a refused lease can end a run.
+        while change.ledger.woken or change.ledger.kept_out or change.moved_runs:
+            line.advance(change)
+            endings.end_finished_runs(change)
+        for key in change.freed:
+            ceilings.wake(change, key)
+        for name in change.unlocked:
+            locks.wake(change, name)
+        change.write_events()
+        messages = [jobs.message(job) for job in change.jobs if job.due_at <= change.now]
+        messages += dispatch.fill(session, scope.tenant, change.queues, change.now)
+    dispatch.publish(backend, messages, change.failures)
+
+
+def read(
+    change: Change, task_ids: Sequence[str], attempt_ids: Sequence[str]
+) -> tuple[dict[str, Task], dict[str, Attempt]]:
+    """With their runs and leases. Raises unless each is in the change's scope."""
+    session, tasks = change.session, dict[str, Task]()
+    found = session.scalars(_ATTEMPTS, {"ids": attempt_ids}).all() if attempt_ids else ()
+    wanted = {"ids": [*task_ids, *(attempt.task_id for attempt in found)]}
+    for task, run, lease in session.execute(_TASKS, wanted):
+        if run.scope_id == change.scope.id:
+            set_committed_value(task, "run", run)
+            tasks[task.id], change.ledger.known[task.id] = task, lease
+    attempts = {attempt.id: attempt for attempt in found if attempt.task_id in tasks}
+    for attempt in attempts.values():
+        set_committed_value(attempt, "task", tasks[attempt.task_id])
+    for kind, ids, known in (("task", task_ids, tasks), ("attempt", attempt_ids, attempts)):
+        if lacking := set(ids) - known.keys():
+            raise WaveleaseError(Code.NOT_FOUND, no_such(kind, min(lacking)))
+    return tasks, attempts
+
+
+def no_such(kind: str, id_: str) -> str:
+    return f"There is no {kind} {id_!r}."
+
+
+def ensure_scope(backend: Backend, tenant: str, name: str) -> str:
+    """The id of the scope with this name."""
+    key = scope_id(tenant, name)
+    with backend.database.write() as session:
+        insert_if_absent(session, Scope, tenant=tenant, id=key, name=name, version=0, nonce="")
+    return key
+
+
+def scope_id(tenant: str, name: str) -> str:
+    return hashlib.sha256(f"{tenant}\n{name}".encode()).hexdigest()[:32]
+
+
+@contextmanager
+def changing_run(
+    backend: Backend, principal: Principal, run_id: str
+) -> Iterator[tuple[Change, Run]]:
+    scope = select(Run.scope_id).filter_by(tenant=principal.tenant, run_id=run_id)
+    missing = no_such_run(run_id)
+    with changing(backend, principal.actor, Scope.id == scope.scalar_subquery(), missing) as change:
+        yield change, find_run(change.session, principal, run_id)
+
+
+def changing_for_job(backend: Backend, job: jobs.Taken) -> AbstractContextManager[Change]:
+    """For the policy worker, in the scope of the run that is the job's subject."""
+    scope = select(Run.scope_id).filter_by(key=job.subject).scalar_subquery()
+    return changing(backend, jobs.POLICY_WORKER, Scope.id == scope)
+
+
+@contextmanager
+def changing_task(
+    backend: Backend, actor: str, tenant: str, task_id: str
+) -> Iterator[tuple[Change, Task]]:
+    with changing_around(backend, actor, tenant, task_id, no_such("task", task_id)) as change:
+        yield change, read(change, [task_id], [])[0][task_id]
+
+
+@contextmanager
+def changing_attempt(
+    backend: Backend, actor: str, tenant: str, id_: str
+) -> Iterator[tuple[Change, Attempt]]:
+    with changing_around(backend, actor, tenant, id_, no_such("attempt", id_)) as change:
+        yield change, read(change, [], [id_])[1][id_]

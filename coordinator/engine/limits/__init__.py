@@ -1,0 +1,1 @@
+"""Budgets, ceilings and cool-downs: what may keep a ready task from starting."""

@@ -1,0 +1,79 @@
+"""Books what attempts spend."""
+
+from operator import sub
+
+from coordinator.access.tenants import lock_tenant
+from coordinator.engine.core.change import Change
+from coordinator.engine.limits import tenant_limits
+from coordinator.store.tables import Attempt
+from wavelease.api.spending import Usage, by_model
+from wavelease.plan.roster import Role
+
+
+def book(change: Change, attempt: Attempt, reported: Usage, final: bool = False) -> None:
+    """Usage is cumulative, so a repeated or older report changes nothing."""
+    before = attempt.usage or Usage()
+    usage = before.combined(reported, max)
+    if usage == before and not (final and attempt.estimated):
+        return
+    attempt.usage, task = usage, attempt.task
+    if usage != Usage():
+        task.run.metered = True
+    grown = by_model(usage.models, before.models, sub)
+    for spender in (task, task.run):
+        spender.by_model = by_model(spender.by_model, grown)
+        spender.estimates += usage.estimated and not before.estimated
+    if usage.notional:
+        task.notional = task.run.notional = True
+    if unpriced := usage.unpriced_tokens - before.unpriced_tokens:
+        if not task.run.unpriced_tokens:
+            rate = change.settings.unpriced_usd_per_million
+            message = f"reported tokens with no cost; budgets charge ${rate} a million for those"
+            change.record(task.run, "budget.warning", message, task)
+        task.unpriced_tokens += unpriced
+        task.run.unpriced_tokens += unpriced
+
+    usd, tokens = usage.charge(change.settings.unpriced_usd_per_million).micro_usd, usage.tokens
+    if attempt.estimated and final:
+        _charge(change, attempt, usd, tokens, estimated=False)
+        tenant_limits.review_runs_out_of_budget(change.session, attempt.tenant, change.now)
+        change.review(task.run)
+    else:
+        usd, tokens = max(usd, attempt.spent_usd), max(tokens, attempt.spent_tokens)
+        _charge(change, attempt, usd, tokens, attempt.estimated)
+
+
+def book_as_lost(change: Change, attempt: Attempt) -> None:
+    """Its agent may have used all of its allowance. A late report puts that right."""
+    usd = max(attempt.spent_usd, attempt.allowed_usd or 0)
+    tokens = max(attempt.spent_tokens, attempt.allowed_tokens or 0)
+    if (usd, tokens) != (attempt.spent_usd, attempt.spent_tokens):
+        _charge(change, attempt, usd, tokens, estimated=True)
+
+
+def note_if_unmetered(change: Change, attempt: Attempt) -> None:
+    """A budget that nothing is reported against must not pass for one that is holding."""
+    task, run = attempt.task, attempt.task.run
+    budgeted = any((run.budget_usd, run.budget_tokens, task.budget_usd, task.budget_tokens))
+    # A model always costs something, where a command beside metered ones may well be free.
+    unheard_model = (task.harness or task.spec.model_access) and not (
+        task.spent_usd or task.spent_tokens
+    )
+    if budgeted and (unheard_model or (run.metered is None and task.role == Role.IMPLEMENTER)):
+        run.metered = bool(run.metered)
+        message = "reported no usage, so its cost is unknown and no budget could limit it"
+        change.record(run, "budget.warning", message, task)
+
+
+def _charge(change: Change, attempt: Attempt, usd: int, tokens: int, estimated: bool) -> None:
+    more_usd, more_tokens = usd - attempt.spent_usd, tokens - attempt.spent_tokens
+    for spender in (attempt.task, attempt.task.run):
+        spender.spent_usd += more_usd
+        spender.spent_tokens += more_tokens
+        spender.estimates += estimated - attempt.estimated
+    attempt.spent_usd, attempt.spent_tokens, attempt.estimated = usd, tokens, estimated
+    if more_usd:
+        lock_tenant(change.session, attempt.tenant)
+        month = tenant_limits.month_of(change.session, attempt.tenant, change.now)
+        month.spent_usd = max(month.spent_usd + more_usd, 0)
+        change.session.add(month)

@@ -1,0 +1,1 @@
+"""What callers do to a whole run: submit, steer and extend it."""

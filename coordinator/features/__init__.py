@@ -1,0 +1,1 @@
+"""What attaches to the engine by its hooks. `coordinator/app.py` lists them."""

@@ -1,0 +1,106 @@
+"""After the merge: a task that deploys, under an approval of its own, and one that verifies."""
+
+from pydantic import JsonValue
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from coordinator.engine.core import decisions
+from coordinator.engine.core.change import Change
+from coordinator.engine.core.kinds import QUESTION, approval
+from coordinator.engine.decisions import task_approval
+from coordinator.features.delivery import records, steps, tasks
+from coordinator.store.tables import Attempt, Decision, Delivery, Purpose, Run, Step, Task, Wait
+from wavelease.api.decisions import DecisionClass, DecisionRequest, Severity
+from wavelease.api.delivery import Action
+from wavelease.api.report import Outcome
+
+KIND = approval("deploy", apply=task_approval.apply)
+
+
+def _ask(change: Change, task: Task) -> None:
+    session = change.session
+    terms, latest = _terms(session, task), _latest(session, task)
+    question = f"Deploy run {task.run.run_id}, at {str(terms['commit'])[:10]}?"
+    last = session.scalar(select(Attempt).filter_by(task_id=task.id, number=task.attempts))
+    if last:
+        running = ", and its worker may be running it still" * (last.outcome == Outcome.LOST)
+        question += f" Attempt {last.number} ended as {last.outcome}: it may have run in part"
+        question += f"{running}."
+    if terms["rolls_back"]:
+        question += " A later merge has been deployed, and this would roll it back."
+    request = DecisionRequest(question=question, severity=Severity.HIGH if last else None)
+    evidence: dict[str, JsonValue] = {"error": last.error} if last else {}
+    decision = decisions.add(change, KIND, request, task.run, task, evidence=evidence)
+    decision.context = {**terms, "before": latest[0].commit if latest else None}
+
+
+def review(change: Change, run: Run) -> None:
+    for task in tasks.added_for(change, run, Purpose.DEPLOY) if run.options.deploy else ():
+        void_if_outdated(change, task)
+        asked = (one for one in decisions.pending(change, run) if one.kind != QUESTION)
+        if task.wait == Wait.APPROVAL and not any(one.task_id == task.id for one in asked):
+            _ask(change, task)
+
+
+def void_if_outdated(change: Change, task: Task) -> None:
+    decision = _approval(change.session, task)
+    if decision is None or (decision.applied and not task.approved_until):
+        return
+    terms = _terms(change.session, task)
+    if changed := [name for name, value in terms.items() if decision.context[name] != value]:
+        why = f"its terms have changed: {', '.join(changed)}"
+        if decision.answer:
+            decisions.log(change, decision, "void", f"is void: {why}")
+        decisions.retire(change, decision, why)
+        task.approved_until = None
+
+
+def begin(change: Change, task: Task) -> None:
+    """The claim uses the approval up, so nothing that happens to the attempt can start another."""
+    decision, latest = _approval(change.session, task), _latest(change.session, task)
+    assert decision is not None
+    task.approved_until = None
+    target, commit = (str(decision.context[name]) for name in ("target", "commit"))
+    before = latest[0].commit if latest else None
+    steps.claim(change, task.run, Action.DEPLOY, target, commit, before, approval_id=decision.id)
+
+
+def end(change: Change, task: Task, outcome: Outcome) -> None:
+    if step := steps.under_way(change.session, task.run, Action.DEPLOY):
+        worked = outcome == Outcome.SUCCEEDED
+        steps.end(step, steps.DONE if worked else steps.FAILED, None if worked else outcome)
+
+
+def _terms(session: Session, task: Task) -> dict[str, JsonValue]:
+    run, delivery = task.run, session.get_one(Delivery, task.run_key)
+    step, other = _latest(session, task) or (None, None)
+    is_later = (
+        other and other.merged_at and other.merged_at > (delivery.merged_at or other.merged_at)
+    )
+    return {
+        "action": "deploy",
+        "target": delivery.repository,
+        "commit": delivery.merged_commit,
+        "command": task.spec.run,
+        "verify": run.options.deploy.verify if run.options.deploy else None,
+        "charter": run.initiative.charter_version if run.initiative else None,
+        "rolls_back": step.commit if step and is_later else None,
+    }
+
+
+def _approval(session: Session, task: Task) -> Decision | None:
+    query = select(Decision).filter_by(task_id=task.id, class_=DecisionClass.APPROVAL)
+    return session.scalar(query.order_by(Decision.created_at.desc()).limit(1))
+
+
+def _latest(session: Session, task: Task) -> tuple[Step, Delivery] | None:
+    """The latest deployment from the same branch of this repository that did not fail."""
+    ours = session.get_one(Delivery, task.run_key)
+    query = select(Step, Delivery).join(Delivery, Delivery.run_key == Step.run_key)
+    query = query.where(
+        records.bound_as(ours),
+        Step.action == Action.DEPLOY,
+        Step.outcome.is_distinct_from(steps.FAILED),
+    )
+    found = session.execute(query.order_by(Step.at.desc()).limit(1)).first()
+    return (found[0], found[1]) if found else None

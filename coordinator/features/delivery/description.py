@@ -1,0 +1,93 @@
+"""What a pull request says. Whatever comes from a plan stays text in its Markdown."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+
+from sqlalchemy import func, select
+
+from coordinator import links
+from coordinator.engine.core.change import Change
+from coordinator.engine.status import caveats
+from coordinator.engine.status.summaries import spend_of
+from coordinator.features.delivery.messages import Publish
+from coordinator.store.tables import Attempt, Delivery, Task
+from wavelease.api.caveats import within
+from wavelease.api.report import TaskStatus
+from wavelease.api.wording import spending, took
+from wavelease.base.text import cut, headline, printable
+
+# With the limits on each part, the body stays under GitHub's 65,536 characters.
+_MOST_ROWS = 40
+_ROOM_FOR_CAVEATS = 8_000
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$!=+-]")
+# These would mention a person, or refer to an issue and so perhaps close it.
+_CALLS = re.compile(r"[@#]|(?<=:)/|(?<=GH)(?=\\?-)", re.IGNORECASE)
+
+
+def describe(change: Change, delivery: Delivery, base: str) -> Publish:
+    run = delivery.run
+    title = headline(_inert(printable(run.options.goal)), 200) or f"Run {run.run_id}"
+    return Publish(title, "\n".join(_lines(change, delivery)), base)
+
+
+def digest(said: Publish) -> str:
+    return hashlib.sha256(f"{said.title}\n{said.body}".encode()).hexdigest()
+
+
+def _lines(change: Change, delivery: Delivery) -> Iterator[str]:
+    run, board = delivery.run, change.settings.public_url
+
+    def linked(name: str, path: str) -> str:
+        words = _text(headline(name, 60))
+        return f"[{words}](<{board}{path}>)" if board and len(path) < 300 else words
+
+    if run.options.goal.strip():
+        yield f"{_text(cut(run.options.goal, 4_000))}\n"
+    if delivery.parent:
+        yield f"Stacked on run {_text(delivery.parent.run_id)}.\n"
+
+    if known := caveats.of_run(change.session, run):
+        yield "**Before you merge**\n"
+        for caveat in within(known, _ROOM_FOR_CAVEATS):
+            yield f"- {_line(caveat.text)}"
+            yield from (f"  - {_line(detail)}" for detail in caveat.details)
+        yield ""
+
+    query = select(Task).filter_by(run_key=run.key).order_by(Task.position)
+    tasks = change.session.scalars(query.limit(_MOST_ROWS + 1)).all()
+    yield "| Task | Agent | What | Outcome |\n|---|---|---|---|"
+    for task in tasks[:_MOST_ROWS]:
+        name = linked(task.alias, links.to_task(run.run_id, task.alias))
+        what = _text(headline(task.spec.description or task.spec.run or "", 100))
+        is_done = task.status == TaskStatus.DONE
+        outcome = (task.verdict or task.commit) if is_done else None
+        agent = _text(headline(task.spec.agent, 40))
+        yield f"| {name} | {agent} | {what} | {outcome or task.status} |"
+    if len(tasks) > _MOST_ROWS:
+        yield f"\nThese are the first {_MOST_ROWS} tasks."
+
+    yield "\n**Verdicts**\n" if delivery.reviews else "\nNo checker has reviewed this."
+    for review in delivery.reviews[:_MOST_ROWS]:
+        name = linked(review.task, links.to_task(run.run_id, review.task))
+        yield f"- {name}: {review.verdict or 'skipped'}, at {review.commit}"
+
+    spent = spending(spend_of(run, unknown=run.metered is False))
+    evidence = "" if board else " `wavelease status` and `wavelease logs` show its evidence."
+    # Not until now, or the text would change with every look.
+    last = select(func.max(Attempt.ended_at)).join(Task).where(Task.run_key == run.key)
+    time = took(run.created_at, change.session.scalar(last) or run.created_at)
+    name = linked(run.run_id, links.to_run(run.run_id))
+    yield f"\nSpent: {_text(spent)}. Took {time}. Run {name}.{evidence}"
+
+
+def _line(words: str) -> str:
+    return _text(" ".join(words.split()))
+
+
+def _text(words: str) -> str:
+    return _inert(_MARKUP.sub(r"\\\g<0>", printable(words)))
+
+
+def _inert(words: str) -> str:
+    return _CALLS.sub("\\g<0>\u200b", words)

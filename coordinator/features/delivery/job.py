@@ -1,0 +1,136 @@
+"""The coordinator's side of the policy worker's job on a delivery: look, decide, act, record.
+
+Looking and acting hold no lock. So a decision is refused if the delivery has changed since the
+look, and an act is claimed first, to be done again by whoever finds it unrecorded.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import select
+
+from coordinator.engine.core import jobs
+from coordinator.engine.core.backend import Backend
+from coordinator.engine.core.change import Change
+from coordinator.engine.core.rules import OPEN_RUN
+from coordinator.engine.lifecycle.transaction import changing_for_job
+from coordinator.features.delivery import after_merge, next_step, orders, records, stacks, steps
+from coordinator.features.delivery.description import digest
+from coordinator.features.delivery.messages import (
+    Abandoned,
+    Done,
+    Look,
+    Merge,
+    Order,
+    Publish,
+    Pull,
+    Seen,
+    Update,
+    Waits,
+)
+from coordinator.store.tables import Delivery, Step
+from coordinator.store.tables.deliveries import UNMERGED
+from wavelease.api.delivery import Action, Stage
+
+
+def begin(backend: Backend, job: jobs.Taken) -> tuple[Look, Order | None] | Waits:
+    """What to look at, and any step that is claimed already; or that the job has ended."""
+    with _changing(backend, job) as (change, delivery):
+        run = delivery.run
+        if step := steps.under_way(change.session, run, Action.UPDATE, Action.MERGE):
+            return _look(change, delivery), orders.order_for(run, step)
+        if delivery.stage == Stage.MERGED:
+            waits = after_merge.deploy(change, delivery)
+        elif delivery.stage == Stage.STACKED and run.status in OPEN_RUN and not run.cancelling:
+            waits = stacks.let_start(change, delivery)
+        elif delivery.stage in UNMERGED and delivery.stage != Stage.STACKED:
+            return _look(change, delivery), None
+        else:
+            waits = Waits()
+        return _end(change, job, delivery, waits)
+
+
+def decide(backend: Backend, job: jobs.Taken, look: Look, seen: Seen) -> Order | Waits | None:
+    """None if it has to look again."""
+    with _changing(backend, job) as (change, delivery):
+        if _look(change, delivery) != look:
+            return None
+        delivery.version += 1
+        found = next_step.advance(change, delivery, seen)
+        return _end(change, job, delivery, found) if isinstance(found, Waits) else found
+
+
+def published(backend: Backend, job: jobs.Taken, said: Publish, pull: Pull) -> None:
+    with _changing(backend, job) as (change, delivery):
+        if delivery.pull_number != pull.number:
+            reason, commit = "a pull request can be closed again", delivery.commits[-1]
+            action, before = Action.OPEN_PULL_REQUEST, delivery.base_commit
+            step = steps.note(change, delivery.run, action, pull.base, commit, before, reason)
+            step.note, delivery.moved_at = pull.url, change.now
+        delivery.pull_number, delivery.pull_url = pull.number, pull.url
+        delivery.described = digest(said)
+        delivery.version += 1
+
+
+def record(backend: Backend, job: jobs.Taken, order: Update | Merge, how: Done | Abandoned) -> None:
+    with _changing(backend, job) as (change, delivery):
+        step, run = change.session.get_one(Step, order.step_id), delivery.run
+        if step.outcome is not None:
+            return
+        delivery.version += 1
+        if isinstance(how, Abandoned):
+            steps.end(step, steps.ABANDONED, how.why)
+            if how.refused:
+                records.stand_aside(change, delivery)
+                records.wait(change, delivery, Waits(how.why, for_a_person=True))
+            if run.cancelling:
+                change.moved_runs[run] = change.actor
+        elif isinstance(order, Merge):
+            steps.end(step, steps.DONE)
+            after_merge.merged(change, delivery, how.commit)
+        else:
+            steps.end(step, steps.DONE, f"the branch is now at {how.commit}")
+            earlier = delivery.commits if delivery.head == order.before else []
+            delivery.commits, delivery.moved_at = [*earlier, how.commit], change.now
+            records.wake_stacked(change, run)
+
+
+def put_off(backend: Backend, job: jobs.Taken, waits: Waits) -> Waits:
+    """The remote or the forge could not be used."""
+    with _changing(backend, job) as (change, delivery):
+        if waits.for_a_person and not steps.under_way(change.session, delivery.run, Action.MERGE):
+            records.stand_aside(change, delivery)
+        return _end(change, job, delivery, waits)
+
+
+def _end(change: Change, job: jobs.Taken, delivery: Delivery, waits: Waits) -> Waits:
+    jobs.done(change.session, job)
+    records.wait(change, delivery, waits)
+    return waits
+
+
+def _look(change: Change, delivery: Delivery) -> Look:
+    run, first = delivery.run, next(records.below(change.session, delivery), None)
+    assert run.source is not None
+    merges = select(Delivery.merged_commit).where(records.bound_as(delivery))
+    latest = merges.where(Delivery.merged_at.is_not(None)).order_by(Delivery.merged_at.desc())
+    return Look(
+        version=delivery.version,
+        location=run.source.location,
+        repository=delivery.repository,
+        branch=stacks.branch_of(run),
+        target=delivery.target,
+        onto=stacks.branch_of(first) if first else None,
+        wants_pull=run.options.deliver != "branch",
+        pull_number=delivery.pull_number,
+        latest_merge=change.session.scalar(latest.limit(1)),
+        head=delivery.head,
+        base_commit=delivery.base_commit,
+        landed=run.tips,
+    )
+
+
+@contextmanager
+def _changing(backend: Backend, job: jobs.Taken) -> Iterator[tuple[Change, Delivery]]:
+    with changing_for_job(backend, job) as change:
+        yield change, change.session.get_one(Delivery, job.subject)

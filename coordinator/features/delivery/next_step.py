@@ -1,0 +1,257 @@
+"""What a delivery does next, given a fresh look at its branch and its pull request.
+
+Each look goes through the same list from the top, and stops at the first thing that is not yet so.
+Whatever has changed meanwhile is thus met by the rule for it, at whatever stage the delivery is.
+"""
+
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from coordinator.engine.core.change import Change
+from coordinator.engine.core.rules import OPEN_RUN
+from coordinator.engine.lifecycle import endings, steering
+from coordinator.features.delivery import after_merge, approvals, records, repairs, reviews, steps
+from coordinator.features.delivery.description import describe, digest
+from coordinator.features.delivery.merging import Merging
+from coordinator.features.delivery.messages import Order, Seen, Waits
+from coordinator.features.delivery.orders import update
+from coordinator.features.delivery.repairs import Trouble
+from coordinator.features.initiatives import holds
+from coordinator.features.notifications import outbox
+from coordinator.store.tables import Delivery, Given, Step
+from wavelease.api.delivery import Action, Stage
+from wavelease.api.report import RunStatus
+from wavelease.base.text import counted, listed
+from wavelease.plan.roster import Role
+
+# A forge cannot tell a commit with no checks from one whose checks have yet to start.
+_CHECKS_START_WITHIN = 10.0
+
+Next = Order | Waits | None
+
+
+def advance(change: Change, delivery: Delivery, seen: Seen) -> Order | Waits:
+    course = _Rules(change, delivery, seen)
+    course.take_note()
+    for rule in (
+        course.lacking_work,
+        course.ended_elsewhere,
+        course.held,
+        course.out_of_date,
+        course.at_work,
+        course.nothing_to_deliver,
+        course.conflicting,
+        course.unreviewed,
+        course.unpublished,
+        course.objected_to,
+        course.unchecked,
+    ):
+        if found := rule():
+            return found
+    if delivery.run.options.deliver == "merge":
+        return Merging(change, delivery, seen).advance()
+    return course.hand_over()
+
+
+class _Rules:
+    def __init__(self, change: Change, delivery: Delivery, seen: Seen) -> None:
+        self._change = change
+        self._delivery = delivery
+        self._seen = seen
+        self._run = delivery.run
+        self._deliver = delivery.run.options.deliver
+        self._has_work = records.has_work(change.session, delivery.run)
+        self._base_before = delivery.base_commit
+
+    def take_note(self) -> None:
+        change, delivery, seen = self._change, self._delivery, self._seen
+        if seen.head and seen.head != delivery.head:
+            records.note_commit(change, delivery, seen.head)
+            repairs.drop_question(change, self._run)
+        delivery.target, delivery.base_commit = seen.target, seen.base_commit
+        delivery.checks, delivery.clone = seen.checks, None
+        if not self._is_merged():
+            if seen.base_was_rewritten:
+                # What was taken out of it may live on in this branch, and so be part of its change.
+                delivery.commits = delivery.commits[-1:]
+                records.leave_queue(change, delivery, f"{seen.onto} was rewritten")
+            approvals.void_if_outdated(change, delivery)
+
+    def lacking_work(self) -> Next:
+        change, run, pull = self._change, self._run, self._seen.pull
+        is_ours = (
+            run.status in OPEN_RUN and not run.cancelling and not (pull and pull.state != "open")
+        )
+        if not (is_ours and self._seen.lacks_work):
+            return None
+        reason = "its branch no longer holds all that it has landed"
+        records.leave_queue(change, self._delivery, reason)
+        change.check_branch(run)
+        return Waits(reason, for_a_person=True)
+
+    def ended_elsewhere(self) -> Next:
+        change, delivery, pull = self._change, self._delivery, self._seen.pull
+        if self._is_merged():
+            if self._has_work and pull and pull.state == "merged":
+                return Waits("its pull request is merged, so what lands now stays on its branch")
+            return None if self._has_work else self._merged_elsewhere()
+        if pull and pull.state == "merged":
+            below = self._seen.onto if pull.base == self._seen.target else pull.base
+            reason = f"its pull request was merged into {pull.base}, and waits for {below} to be"
+            reason += f" merged into {self._seen.target}"
+            records.leave_queue(change, delivery, reason)
+            return Waits(reason, for_a_person=True)
+        if pull and pull.state == "closed":
+            records.move(change, delivery, Stage.CLOSED, "its pull request was closed")
+            if self._run.status in OPEN_RUN and not self._run.cancelling:
+                steering.cancel(change, self._run, "its pull request was closed")
+            return Waits()
+        return None
+
+    def held(self) -> Next:
+        change, delivery, run = self._change, self._delivery, self._run
+        is_aside = delivery.aside_until and delivery.aside_until > change.now
+        if run.status in (RunStatus.FAILED, RunStatus.CANCELLED) or run.cancelling or is_aside:
+            return Waits(delivery.waiting_on, for_a_person=True)
+        reason = "the run is paused" if run.status == RunStatus.PAUSED else holds.of_initiative(run)
+        if reason:
+            records.give_up_turn(change, delivery)
+            return Waits(reason, for_a_person=True)
+        return None
+
+    def out_of_date(self) -> Next:
+        if self._must_catch_up() and not self._seen.conflicts:
+            return update(self._change, self._delivery, self._seen)
+        return None
+
+    def at_work(self) -> Next:
+        if not self._has_work:
+            return None
+        records.leave_queue(self._change, self._delivery, "the run has more to do")
+        records.move(self._change, self._delivery, Stage.WORKING, "has more to do")
+        return Waits()
+
+    def nothing_to_deliver(self) -> Next:
+        change, delivery, seen = self._change, self._delivery, self._seen
+        if seen.base_commit is None or (seen.head is None and delivery.commits):
+            gone = f"the branch {seen.onto}" if seen.base_commit is None else "the run's work"
+            records.leave_queue(change, delivery, "a branch is gone")
+            reason = f"{gone} is gone from the repository; push it again, or cancel the run"
+            return Waits(reason, for_a_person=True)
+        if seen.changed or seen.pull:
+            return None
+        records.leave_queue(change, delivery, "it changes nothing")
+        records.move(change, delivery, Stage.EMPTY, "changes nothing, so nothing is delivered")
+        change.moved_runs[self._run] = change.actor
+        return Waits()
+
+    def conflicting(self) -> Next:
+        seen = self._seen
+        if not (seen.conflicts and (self._deliver == "merge" or self._must_catch_up())):
+            return None
+        job = (
+            f"The branch conflicts with {seen.onto}. The checkout holds their merge, with conflict "
+            "markers. Resolve each conflict so that what both sides wanted still holds."
+        )
+        found = repairs.findings(*(("git", f"{path} conflicts") for path in seen.conflicts))
+        given = Given(merging=seen.base_commit, findings=found)
+        what = f"it conflicts with {seen.onto} in {counted(len(seen.conflicts), 'file')}"
+        return self._repair(Trouble(what, job, given, seen.conflicts))
+
+    def unreviewed(self) -> Next:
+        change, delivery = self._change, self._delivery
+        wanted = reviews.missing(change, delivery, self._seen) if self._deliver != "branch" else []
+        for spec in wanted:
+            if self._run.options.roles.get(spec.agent) != Role.CHECKER:
+                why = f"its product wants a review by {spec.agent}, which is not a checker here"
+                records.leave_queue(change, delivery, why)
+                return repairs.fail(change, delivery, why)
+        if not wanted:
+            return None
+        reviews.ask_for(change, delivery, wanted)
+        self._has_work = True
+        return self.at_work()
+
+    def unpublished(self) -> Next:
+        if self._deliver == "pr" and not self._seen.has_forge:
+            reason = f"the policy worker has no forge for {self._run.repository}"
+            return Waits(f"{reason}; set WAVELEASE_FORGES", for_a_person=True)
+        if not self._seen.has_forge:
+            return None
+        wanted, pull = describe(self._change, self._delivery, self._seen.onto), self._seen.pull
+        is_told = pull and pull.base == wanted.base and digest(wanted) == self._delivery.described
+        return None if is_told else wanted
+
+    def objected_to(self) -> Next:
+        delivery, seen = self._delivery, self._seen
+        requests = [one for one in seen.requests if one.key not in delivery.handled]
+        if objections := seen.failures + requests:
+            whats = [f"{one.source} failed" for one in seen.failures]
+            what = listed(whats + [f"{one.source} asks for changes" for one in requests], 5)
+            found = repairs.findings(*((one.source, one.text) for one in objections))
+            job = f"Fix what stands against the pull request: {what}."
+            waits = self._repair(Trouble(what, job, Given(findings=found)))
+            if waits.reason is None:
+                delivery.handled = [*delivery.handled, *(one.key for one in requests)]
+            return waits
+        if seen.requests and self._deliver == "merge":
+            reason = f"waits for {listed(one.source for one in seen.requests)} to review it again"
+            records.leave_queue(self._change, delivery, reason)
+            return Waits(reason, for_a_person=True)
+        return None
+
+    def unchecked(self) -> Next:
+        change, delivery = self._change, self._delivery
+        if names := approvals.checks_to_come(delivery):
+            return Waits(f"waits for its checks: {listed(names, 5)}")
+        if self._seen.has_forge and delivery.moved_at:
+            grace = timedelta(seconds=min(_CHECKS_START_WITHIN, change.settings.delivery_poll))
+            if (left := (delivery.moved_at + grace - change.now).total_seconds()) > 0:
+                return Waits("waits to see which checks start", seconds=left)
+        return None
+
+    def hand_over(self) -> Waits:
+        change, run = self._change, self._run
+        records.move(change, self._delivery, Stage.READY, "is ready for people to merge")
+        if run.status in OPEN_RUN:
+            if self._seen.pull:
+                outbox.tell(change, "pull_request.ready", run)
+            endings.end_run(change, run, RunStatus.COMPLETED)
+        return Waits()
+
+    def _is_merged(self) -> bool:
+        seen, delivery = self._seen, self._delivery
+        if seen.onto != seen.target:
+            return False
+        if seen.pull and seen.pull.state == "merged":
+            return seen.pull.base == seen.target or seen.has_arrived
+        had_work = self._run.head or delivery.stage != Stage.WORKING
+        return bool(had_work and seen.head and seen.head == seen.fork)
+
+    def _merged_elsewhere(self) -> Waits:
+        change, run, seen, pull = self._change, self._run, self._seen, self._seen.pull
+        commit = pull.merge_commit if pull and pull.base == seen.target else None
+        commit = commit or seen.base_commit or ""
+        ours = select(Step).filter_by(run_key=run.key, action=Action.MERGE, commit=seen.head)
+        # A push that we had given up on may have arrived after all.
+        if step := change.session.scalar(ours.order_by(Step.at.desc()).limit(1)):
+            commit = step.commit if seen.head == seen.fork else commit
+        if step is None or step.commit != commit:
+            reason = f"someone merged it {'on the forge' if pull else 'by hand'}"
+            steps.note(change, run, Action.MERGE, seen.target, commit, self._base_before, reason)
+        else:
+            steps.end(step, steps.DONE)
+        return after_merge.merged(change, self._delivery, commit)
+
+    def _must_catch_up(self) -> bool:
+        delivery, seen = self._delivery, self._seen
+        if not seen.behind or (seen.head == seen.fork and not self._has_work):
+            return False
+        if delivery.stage == Stage.MERGING or seen.onto != seen.target:
+            return True
+        is_waiting = delivery.stage == Stage.QUEUED or self._run.options.stack_on is not None
+        return is_waiting and seen.lacks_latest_merge
+
+    def _repair(self, trouble: Trouble) -> Waits:
+        return repairs.begin(self._change, self._delivery, trouble)

@@ -1,1 +1,0 @@
-"""Leases as SQL records them and Redis decides them."""

@@ -1,1 +1,0 @@
-"""The life of a run: submit, dispatch, claim, finish, land and reconcile."""

@@ -1,0 +1,70 @@
+"""How much work each queue has, and how many slots serve it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from coordinator.access.principal import Capability, Principal
+from coordinator.engine.core import fleet
+from coordinator.engine.core.backend import Backend
+from coordinator.engine.core.dispatch import MAY_START
+from coordinator.store.database import clock
+from coordinator.store.tables import CoolDown, Job, Run, Task
+from wavelease.api import directing, lanes
+from wavelease.api.report import TaskStatus
+
+
+@dataclass
+class Load:
+    ready: int = 0
+    """Tasks that wait only for a slot."""
+    running: int = 0
+    slots: int = 0
+
+
+@dataclass(frozen=True)
+class Queues:
+    agents: dict[str, Load]
+    jobs_due: int
+    """Landings and the like, which the policy worker has yet to take."""
+    oldest_job: datetime | None
+    cool_downs: list[directing.CoolDown]
+
+
+def list_queues(backend: Backend, principal: Principal) -> Queues:
+    principal.require(Capability.READ_SUMMARIES)
+    tenant = principal.tenant
+    with backend.database.read() as session:
+        now = clock(session)
+        due = select(func.count(), func.min(Job.due_at)).where(
+            Job.tenant == tenant, Job.due_at <= now
+        )
+        count, oldest = session.execute(due).one()
+        return Queues(loads(session, tenant, now), count, oldest, cool_downs(session, tenant, now))
+
+
+def cool_downs(session: Session, tenant: str, now: datetime) -> list[directing.CoolDown]:
+    rows = session.scalars(select(CoolDown).where(CoolDown.tenant == tenant, CoolDown.until > now))
+    return [directing.CoolDown(provider=row.provider, until=row.until) for row in rows]
+
+
+def loads(session: Session, tenant: str, now: datetime) -> dict[str, Load]:
+    """By queue, with its lanes together."""
+
+    def counts(*which: ColumnElement[bool]) -> list[tuple[Load, int]]:
+        query = select(Task.queue, func.count()).join(Run).group_by(Task.queue)
+        rows = session.execute(query.where(Task.tenant == tenant, ~Run.hosted, *which))
+        return [(found[lanes.parts(lane)[0]], number) for lane, number in rows]
+
+    found = defaultdict[str, Load](Load)
+    for load, number in counts(Task.status == TaskStatus.QUEUED, MAY_START):
+        load.ready += number
+    for load, number in counts(Task.status == TaskStatus.RUNNING):
+        load.running += number
+    for worker in fleet.live_workers(session, tenant, now):
+        for queue in [] if worker.problem else worker.queues:
+            found[queue].slots += worker.slots
+    return dict(sorted(found.items()))

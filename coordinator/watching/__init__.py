@@ -1,1 +1,0 @@
-"""What operators watch a fleet by: metrics, and the audit log."""

@@ -1,0 +1,164 @@
+"""Requests that arrive together share a transaction, and each still gets its own answer."""
+
+import asyncio
+import secrets
+import threading
+
+import pytest
+from fastapi.testclient import TestClient
+from sqlalchemy import event, select
+
+from broker.connection import BrokerError
+from coordinator.access import tokens
+from coordinator.doors import create_app
+from coordinator.engine.attempts import claim, finish, heartbeat
+from coordinator.engine.core import batches
+from coordinator.engine.core.batches import Batches
+from coordinator.store.tables import Attempt
+from tests.support.desk import WORKER, task, usage
+from tests.support.waiting import until
+from wavelease import WaveleaseError
+from wavelease.api import wire
+from wavelease.errors import Code
+
+
+def together(pool, *calls):
+    """The calls' results or errors. The pool's one thread is kept busy until all have arrived."""
+    arrived = threading.Event()
+
+    async def main():
+        busy = pool.do("busy", lambda items: [arrived.wait()], None)
+        results = asyncio.gather(busy, *calls, return_exceptions=True)
+        await asyncio.sleep(0)
+        arrived.set()
+        return (await results)[1:]
+
+    return asyncio.run(main())
+
+
+@pytest.fixture
+def at_once(desk):
+    desk.backend.changes.close()
+    desk.backend.changes = Batches(threads=1)
+    return lambda *calls: together(desk.backend.changes, *calls)
+
+
+def claiming(desk, alias):
+    task_id = desk.task(alias).task_id
+    request = wire.Claim(task_id=task_id, claim_id=secrets.token_hex(20), worker="w")
+    return claim.claim(desk.backend, WORKER, request)
+
+
+def finishing(desk, attempt_id):
+    return finish.finish(desk.backend, WORKER, attempt_id, wire.Finish(outcome="succeeded"))
+
+
+def test_one_bad_item_fails_alone_but_an_outage_is_not_tried_again_for_each():
+    pool, seen = Batches(threads=1), []
+
+    def invert(numbers):
+        seen.append(numbers)
+        if None in numbers:
+            raise WaveleaseError(Code.UNAVAILABLE, "down")
+        return [1 / number for number in numbers]
+
+    half, broken, quarter = together(pool, *(pool.do("k", invert, n) for n in (2, 0, 4)))
+    assert (half, type(broken), quarter) == (0.5, ZeroDivisionError, 0.25)
+    seen.clear()
+    results = together(pool, *(pool.do("k", invert, n) for n in (2, None)))
+    assert ([str(error) for error in results], seen) == (["down", "down"], [[2, None]])
+
+
+def test_work_whose_caller_has_given_up_is_not_done(monkeypatch):
+    monkeypatch.setattr(batches, "_PATIENCE", -1)
+    done = []
+    with pytest.raises(WaveleaseError, match="busy"):
+        asyncio.run(Batches(threads=1).do("k", done.extend, "late"))
+    assert done == []
+
+
+def test_claims_in_one_batch_exclude_each_other(desk, at_once):
+    desk.submit(task("a", ["src"]), task("b", ["src/b"]), task("c"), task("d"), max_parallel=2)
+    replies = at_once(*(claiming(desk, alias) for alias in "aabcd"))
+    assert [bool(reply.assignment) for reply in replies] == [True, False, False, True, False]
+    assert [desk.task(alias).blocked_by for alias in "bd"] == ["lease", "room"]
+
+
+def test_claims_in_one_batch_are_not_allowed_more_than_the_budget(desk, at_once):
+    desk.submit(*(task(alias) for alias in "abc"), budget={"tokens": 2})
+    replies = at_once(*(claiming(desk, alias) for alias in "abc"))
+    assert [r.assignment and r.assignment.allowance.tokens for r in replies] == [1, 1, None]
+
+
+def test_finishes_in_one_batch_release_what_they_share_once(desk, at_once):
+    run = desk.submit(task("a"), task("b"), task("c", after="ab"))
+    a, b = (desk.claim(alias).attempt_id for alias in "ab")
+    unknown = a[:-4] + "zzzz"
+    *replies, refusal = at_once(*(finishing(desk, one) for one in (a, b, a, unknown)))
+    assert [reply.outcome for reply in replies] == ["succeeded"] * 3
+    assert refusal.code == Code.NOT_FOUND
+    assert desk.history(run).count(("c", "task.queued")) == 1
+
+
+def test_spend_is_metered_beside_a_finish_that_cannot_reach_redis(desk, at_once, monkeypatch):
+    async def without_waiting(_key, work, item):
+        return work([item])[0]
+
+    def down(*_):
+        raise BrokerError("down")
+
+    desk.submit(task("a"), task("b"), budget={"usd": 10})
+    ending, running = (desk.claim(alias).attempt_id for alias in "ab")
+    monkeypatch.setattr(desk.backend.heartbeats, "do", without_waiting)
+    monkeypatch.setattr(desk.backend.leases, "drop", down)
+    beat = heartbeat.heartbeat(desk.backend, WORKER, running, wire.Heartbeat(usage=usage(1)))
+    refusal, reply = at_once(finishing(desk, ending), beat)
+    assert refusal.code == Code.UNAVAILABLE
+    assert reply.allowance.micro_usd > 1_000_000
+
+
+def test_a_batch_costs_no_more_statements_for_being_larger(desk, at_once):
+    def statements(size):
+        aliases = [f"t{size}-{number}" for number in range(size)]
+        desk.submit(*(task(alias, []) for alias in aliases), task(f"z{size}", [], aliases))
+        claims, sent = [claiming(desk, alias) for alias in aliases], []
+
+        def note(_connection, _cursor, statement, *_):
+            sent.append(statement)
+
+        event.listen(desk.backend.database.engine, "before_cursor_execute", note)
+        attempts = [reply.assignment.attempt_id for reply in at_once(*claims)]
+        at_once(*(finishing(desk, attempt) for attempt in attempts))
+        event.remove(desk.backend.database.engine, "before_cursor_execute", note)
+        return len(sent)
+
+    # Rows are updated in the order of their ids, so the one that differs may split the others.
+    assert statements(20) - 1 <= statements(2) <= 25
+
+
+@pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
+def test_a_heartbeat_whose_row_is_locked_holds_up_no_other(desk):
+    desk.submit(task("a"), task("b"))
+    locked, free = desk.claim("a"), desk.claim("b")
+    waiting = threading.Thread(target=desk.use, args=(locked,))
+    with desk.backend.database.write() as session:
+        session.execute(select(Attempt).filter_by(id=locked.attempt_id).with_for_update())
+        waiting.start()
+        blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+        until(lambda: session.connection().exec_driver_sql(blocked).scalar())
+        reply = desk.do(heartbeat.heartbeat, free.attempt_id, wire.Heartbeat(), who=WORKER)
+        assert (reply.stop, waiting.is_alive()) == (None, True)
+    waiting.join()
+
+
+@pytest.mark.parametrize("route", ["heartbeat", "finish"])
+def test_a_workers_token_is_refused_as_soon_as_it_is_revoked(desk, route):
+    desk.submit(task("a"))
+    token = desk.do(tokens.create, wire.TokenRequest(name="w", kind="worker")).token
+    url = f"http://test/api/v1/attempts/{desk.claim('a').attempt_id}"
+    worker = TestClient(create_app(desk.backend), url, headers={"authorization": f"Bearer {token}"})
+    assert worker.post("/heartbeat", json={}).status_code == 200
+    desk.do(tokens.revoke, "w", None)
+    body = {"outcome": "succeeded"} if route == "finish" else {}
+    assert worker.post(f"/{route}", json=body).status_code == 401
+    assert desk.task("a").status == "running"

@@ -1,0 +1,1 @@
+"""What callers and the coordinator say to each other, by subject."""

@@ -1,0 +1,1 @@
+"""Small things that everything uses, and that know nothing of runs."""

@@ -1,0 +1,1 @@
+"""Commands for products and initiatives, with their backlogs and consults."""

@@ -1,0 +1,1 @@
+"""Commands for the knowledge base, and for the files that tasks leave."""

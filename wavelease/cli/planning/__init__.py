@@ -1,0 +1,1 @@
+"""Commands that make a plan, and what `check` finds out about one."""

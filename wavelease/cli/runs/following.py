@@ -1,0 +1,196 @@
+"""Waits for runs while showing their progress, and says how they ended."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from datetime import UTC, datetime
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from wavelease.api.decisions import UNANSWERED, Decision
+from wavelease.api.report import Event, Report, RunStatus, RunSummary, TaskReport, TaskStatus
+from wavelease.api.wording import current_pass, has_spend, spending, tally
+from wavelease.base.durations import format_duration, parse_duration
+from wavelease.base.text import listed, printable
+from wavelease.cli.runs import deciding, views
+from wavelease.cli.session import Session
+from wavelease.cli.terminal import STYLES, command, console, remark, show_json, table, warn, when
+from wavelease.client import interruptions
+from wavelease.client.pages import every
+from wavelease.client.waiting import Waiting
+from wavelease.errors import Code, WaitTimeout, WaveleaseError
+
+NEEDS_A_PERSON = 3
+TIMED_OUT = 124
+INTERRUPTED = 130
+
+_ROWS = 12
+# The table shows these, or they say nothing that the next event does not.
+_UNSAID = ("task.queued", "task.landing", "task.pending")
+_LONG_SILENCE = 8.0
+
+
+def seconds(timeout: str | None, flag: str = "--timeout") -> float | None:
+    try:
+        return None if timeout is None else parse_duration(timeout)
+    except ValueError as error:
+        raise WaveleaseError(Code.INVALID_REQUEST, f"{flag}: {error}") from None
+
+
+def follow(
+    session: Session,
+    run_ids: Sequence[str],
+    slots: int | None,
+    timeout: float | None,
+    as_json: bool,
+) -> int:
+    """Returns the exit status."""
+    ids = list(dict.fromkeys(run_ids))
+    try:
+        reports = watch(
+            session, ids, slots, timeout, deciding.ask if deciding.at_a_terminal() else None
+        )
+    except (KeyboardInterrupt, WaitTimeout) as reason:
+        timed_out = isinstance(reason, WaitTimeout)
+        if timed_out and as_json:
+            _show_reports([session.status(run_id) for run_id in ids])
+        _leave(session, ids, str(reason) if timed_out else "Interrupted.")
+        return TIMED_OUT if timed_out else INTERRUPTED
+    if as_json:
+        _show_reports(reports)
+    for report in reports:
+        views.conclude(report, remark if as_json else None)
+    statuses = {report.status for report in reports}
+    if statuses & {RunStatus.FAILED, RunStatus.CANCELLED}:
+        return 1
+    return 0 if statuses == {RunStatus.COMPLETED} else NEEDS_A_PERSON
+
+
+def watch(
+    session: Session,
+    ids: list[str],
+    slots: int | None,
+    timeout: float | None,
+    decide: Callable[[Session, Decision], bool] | None = None,
+    now_or_never: bool = False,
+) -> list[Report]:
+    """When nothing can move, `decide` is given each decision, and says whether it answered.
+
+    A run that is wanted `now_or_never` is cancelled if the local stack lacks its harness.
+    """
+    gives_up = now_or_never and session.stack is not None
+    runs = [_Progress(session, session.take_up(one), len(ids) > 1, gives_up) for one in ids]
+    if not all(run.summary.settled for run in runs):
+        _mention_other_runs(session, ids)
+    waiting = Waiting(listed(ids), timeout, slowest=0.25)
+    while True:
+        reports = _until_settled(session, runs, slots, waiting)
+        needed = [
+            d for r in reports if not r.ended_at for d in r.decisions if d.status in UNANSWERED
+        ]
+        if not (decide and any(decide(session, decision) for decision in needed)):
+            return reports
+
+
+def _until_settled(
+    session: Session, runs: list["_Progress"], slots: int | None, waiting: Waiting
+) -> list[Report]:
+    screen = console(stderr=True)
+    live = Live(console=screen, auto_refresh=False, transient=True) if screen.is_terminal else None
+    with live or nullcontext():
+        while True:
+            with waiting.asking():
+                for run in runs:
+                    run.update()
+                if all(session.is_over(run.summary) for run in runs):
+                    return [session.status(run.summary.run_id) for run in runs]
+                if live:
+                    live.update(Group(*(run.picture() for run in runs)), refresh=True)
+            session.work_on([run.summary for run in runs], slots)
+            time.sleep(waiting.pause())
+
+
+class _Progress:
+    def __init__(self, session: Session, summary: RunSummary, named: bool, gives_up: bool) -> None:
+        self.summary = summary
+        self._session = session
+        self._gives_up = gives_up
+        self._prefix = f"{summary.run_id} " if named else ""
+        self._after: str | None = None
+        self._quiet_since = time.monotonic()
+        self._said: set[str] = set()
+        remark(f"Run {summary.run_id}" + (f": {summary.goal}" if summary.goal else ""), "bold")
+
+    def update(self) -> None:
+        run_id = self.summary.run_id
+        self.summary = self._session.summary(run_id)
+        for event in every(self._session.events, run_id, after=self._after, limit=1000):
+            self._after, self._quiet_since = str(event.event_id), time.monotonic()
+            self._say(event)
+        if time.monotonic() - self._quiet_since > _LONG_SILENCE:
+            self._quiet_since = time.monotonic()
+            if not (self._session.stack and self._session.awaits_a_worker()):
+                self._mention_unserved()
+
+    def picture(self) -> RenderableType:
+        tasks = self._tasks(TaskStatus.RUNNING, TaskStatus.LANDING)
+        tasks += self._tasks(TaskStatus.WAITING, TaskStatus.BLOCKED, TaskStatus.QUEUED)
+        rows = [(task.alias, task.status, _doing(task)) for task in tasks[:_ROWS]]
+        spend = self.summary.spend
+        spent = f"; spent {spending(spend)}" if has_spend(spend) else ""
+        heading = printable(f"\n{self._prefix}{tally(self.summary)}{spent}")
+        return Group(Text(heading, "bold"), table(["", "", ""], rows))
+
+    def _mention_unserved(self) -> None:
+        for task in self._tasks(TaskStatus.QUEUED):
+            reason = task.waiting_on or ""
+            if reason.startswith("no worker") and reason not in self._said:
+                self._said.add(reason)
+                lacks_harness = " harness" in reason
+                hint = "start one with `wavelease worker --queues`"
+                hint = "see `wavelease doctor`" if lacks_harness else hint
+                warn(f"{task.alias}: {reason}; {hint}")
+                if lacks_harness and self._gives_up:
+                    self._session.cancel(self.summary.run_id)
+
+    def _tasks(self, *statuses: TaskStatus) -> list[TaskReport]:
+        return self._session.tasks(self.summary.run_id, status=statuses, limit=_ROWS).items
+
+    def _say(self, event: Event) -> None:
+        if event.kind not in _UNSAID:
+            line = f"{when(event.at, '%H:%M:%S')} {self._prefix}{event.task or 'run'}: "
+            remark(line + event.message, STYLES.get(event.kind.partition(".")[2]))
+
+
+def _doing(task: TaskReport) -> str:
+    if task.status != TaskStatus.RUNNING:
+        return task.waiting_on or ""
+    elapsed = (datetime.now(UTC) - task.attempts[-1].started_at).total_seconds()
+    leased = f", holding {listed(task.writes, 3)}" if task.writes else ""
+    state = current_pass(task) + ", stalled" * task.stalled
+    return f"for {format_duration(max(elapsed, 0))}{leased}{state}"
+
+
+def _mention_other_runs(session: Session, ids: list[str]) -> None:
+    if session.stack and session.unattended:
+        interruptions.pause_abandoned(session.stack, but=ids)
+        running = every(session.runs, status=[RunStatus.RUNNING])
+        if others := [run.run_id for run in running if run.run_id not in ids]:
+            warn(f"these unfinished runs go on too: {listed(others)}; `wavelease pause` holds one")
+
+
+def _show_reports(reports: list[Report]) -> None:
+    show_json(reports[0] if len(reports) == 1 else reports)
+
+
+def _leave(session: Session, ids: list[str], why: str) -> None:
+    if session.unattended:
+        remark(f"{why} Pausing, stopping the agents and saving their work ...")
+        session.close()
+    else:
+        remark(f"{why} The workers are not this command's alone, so they go on.")
+    remark(f"To go on:    {command('wavelease', 'wait', *ids)}")
+    for run_id in ids:
+        remark(f"To give up:  {command('wavelease', 'cancel', run_id)}")

@@ -1,0 +1,80 @@
+"""Gets a plan file ready and sends it, refusing what it can before any server is started."""
+
+from pathlib import Path
+
+from wavelease.cli.session import Session
+from wavelease.cli.terminal import warn
+from wavelease.errors import Code, WaveleaseError
+from wavelease.git import refs, repository
+from wavelease.git.git import Git, is_url, require_version
+from wavelease.harness import HarnessSettings
+from wavelease.plan.briefs import brief
+from wavelease.plan.loader import Plan, load_file
+from wavelease.settings import Settings
+
+
+def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Plan, list[str]]:
+    """The plan, and what its author should know before anything is spent."""
+    plan = load_file(file, repo)
+    warnings = list(plan._warnings) + _late_metering(with_roster(plan))
+    local = plan.repo is not None and not is_url(plan.repo)
+    if uncommitted and (not local or plan.base):
+        message = "--include-uncommitted needs a local `repo`, and replaces `base`."
+        raise WaveleaseError(Code.INVALID_REQUEST, message)
+    if plan.repo is None and plan.dispatch == "fleet":
+        if top := Git(file.resolve().parent).maybe("rev-parse", "--show-toplevel"):
+            warnings.append(
+                f"the plan is inside the repository {top} but has no `repo`, so its tasks get "
+                "empty scratch folders and nothing lands; add `repo: .`"
+            )
+    elif plan.repo and local and plan.dispatch == "fleet":
+        require_version()
+        branch = with_roster(plan).landing_branch(plan.run_id or "new")
+        found = repository.inspect(plan, branch)
+        if uncommitted:
+            _require_a_fresh_branch(plan)
+            plan.base = repository.snapshot(Path(plan.repo), Settings.load().git_identity)
+            found = repository.inspect(plan, branch)
+        warnings += found.warnings
+    return plan, warnings
+
+
+def with_roster(plan: Plan) -> Plan:
+    """As the coordinator will see it, as far as can be told here."""
+    return plan._with_roster(plan._roster) if plan._roster else plan
+
+
+def _late_metering(plan: Plan) -> list[str]:
+    settings = Settings.load()
+    named = {
+        brief(plan, task).harness
+        for task in plan.tasks
+        if not task.run and plan.dispatch == "fleet"
+    }
+    if None in named:
+        named |= {settings.harness} if settings.harness else settings.harnesses.keys()
+    kinds = {name: settings.harnesses.get(name, HarnessSettings()) for name in named if name}
+    return [
+        f"calls of the harness {name} that do not pass the gateway are known only when a prompt "
+        "ends, so each of its running tasks can overshoot a budget by a whole pass"
+        for name, own in sorted(kinds.items())
+        if own and (own.kind or name) not in ("claude", "codex")
+    ]
+
+
+def send(session: Session, plan: Plan, warnings: list[str], idempotency_key: str | None) -> str:
+    run = session.submit(plan, idempotency_key=idempotency_key)
+    for warning in dict.fromkeys(warnings + run.warnings + session.lacks(plan.all_secrets)):
+        warn(warning)
+    return run.run_id
+
+
+def _require_a_fresh_branch(plan: Plan) -> None:
+    if plan.repo and plan.branch and plan.branch_mode == "continue":
+        exists = Git(Path(plan.repo)).maybe("rev-parse", "--verify", refs.branch(plan.branch))
+        if exists:
+            raise WaveleaseError(
+                Code.INVALID_REQUEST,
+                f"The run would continue the branch {plan.branch!r}, without your uncommitted "
+                "changes. Name another `branch`, or set `branch_mode: reset`.",
+            )

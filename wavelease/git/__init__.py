@@ -1,0 +1,1 @@
+"""Running git, and what Wavelease keeps and looks for in a repository."""

@@ -1,0 +1,1 @@
+"""The steps of one attempt, and what they share."""

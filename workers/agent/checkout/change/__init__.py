@@ -1,0 +1,1 @@
+"""Reads an agent's change out of its repository."""

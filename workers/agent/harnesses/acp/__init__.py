@@ -1,0 +1,1 @@
+"""The harness for agents that speak the Agent Client Protocol."""

@@ -1,0 +1,1 @@
+"""What model calls cost, and what an attempt may still spend."""

@@ -1,0 +1,1 @@
+"""A model's part in an attempt: its prompts, its turns and its conversation."""
