@@ -11,9 +11,9 @@ from coordinator.api import (
     consults,
     decisions,
     delivery,
+    fleet,
     initiatives,
     knowledge,
-    operations,
     problems,
     runs,
     telemetry,
@@ -65,7 +65,7 @@ def create_app(backend: Backend) -> FastAPI:
         consults,
         knowledge,
         telemetry,
-        operations,
+        fleet,
     ):
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
     pages.install(app)

@@ -47,7 +47,7 @@ def authenticate(backend: Connections, token: str | None) -> Principal:
 
 
 def confirm(session: Session, principals: Iterable[Principal]) -> None:
-    """Workers call so often that the gate leaves the look-up to the transaction of their call."""
+    """Workers call so often that admission leaves the look-up to the transaction of their call."""
     for token_hash in {one.to_confirm for one in principals if one.to_confirm}:
         look_up(session, token_hash)
 

@@ -22,7 +22,7 @@ from wavelease.plan.document import MAX_BYTES
 _GUARDED = ("/api/", "/mcp/")
 # These carry plans, logs, results, conversations or files.
 _BULKY = re.compile(r"/mcp/.*|/api/v1/(runs|runs/.*/extend|sessions/.*/files|attempts?/.*)")
-# These confirm their caller's token themselves, so the gate may go by what it remembers.
+# These confirm their caller's token themselves, so admission may go by what it remembers.
 _CONFIRMING = re.compile(r"/api/v1/(claims|attempts/[^/]+/(heartbeat|finish))")
 _REMEMBER = 5.0
 _SMALL = 2**20

@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
+from coordinator.api.binding import Routes
 from coordinator.engine.decisions import asking, inbox
 from coordinator.inputs import Caller, Id, Paged, Service
 from coordinator.views import board
@@ -15,22 +16,23 @@ from wavelease.api.decisions import (
     ListedDecision,
 )
 from wavelease.api.directing import Board
+from wavelease.api.operations import decisions as operations
 from wavelease.api.report import Page
 
-router = APIRouter(tags=["decisions"])
+router = Routes(tags=["decisions"])
 
 
-@router.get("/board")
+@router.serve(operations.board)
 def get_board(backend: Service, caller: Caller) -> Board:
     return board.board(backend, caller)
 
 
-@router.post("/decisions", status_code=201)
+@router.serve(operations.ask)
 def ask(backend: Service, caller: Caller, request: DecisionRequest) -> Decision:
     return asking.ask(backend, caller, request)
 
 
-@router.get("/decisions")
+@router.serve(operations.decisions)
 def list_decisions(
     backend: Service,
     caller: Caller,
@@ -38,25 +40,24 @@ def list_decisions(
     run_id: Id | None = None,
     status: Annotated[list[DecisionStatus] | None, Query()] = None,
 ) -> Page[ListedDecision]:
-    """The most urgent first. By default, those that are unanswered."""
     return inbox.list_decisions(backend, caller, run_id, status or (), window)
 
 
-@router.get("/decisions/{decision_id}")
+@router.serve(operations.decision)
 def get_decision(backend: Service, caller: Caller, decision_id: Id) -> Decision:
     return inbox.get(backend, caller, decision_id)
 
 
-@router.post("/decisions/{decision_id}/answer")
+@router.serve(operations.answer)
 def answer(backend: Service, caller: Caller, decision_id: Id, request: AnswerRequest) -> Decision:
     return inbox.answer(backend, caller, decision_id, request)
 
 
-@router.post("/decisions/{decision_id}/ack")
+@router.serve(operations.ack)
 def acknowledge(backend: Service, caller: Caller, decision_id: Id) -> Decision:
     return inbox.acknowledge(backend, caller, decision_id)
 
 
-@router.post("/decisions/{decision_id}/withdraw")
+@router.serve(operations.withdraw)
 def withdraw(backend: Service, caller: Caller, decision_id: Id) -> Decision:
     return inbox.withdraw(backend, caller, decision_id)

@@ -1,7 +1,6 @@
 """Routes for products and initiatives."""
 
-from fastapi import APIRouter
-
+from coordinator.api.binding import Routes
 from coordinator.features import products
 from coordinator.features.initiatives import control, summaries
 from coordinator.inputs import Caller, Id, Paged, Service
@@ -15,92 +14,92 @@ from wavelease.api.initiatives import (
     Product,
     ProductRequest,
 )
+from wavelease.api.operations import initiatives as operations
 from wavelease.api.report import Event, Page
 
-router = APIRouter(tags=["initiatives"])
+router = Routes(tags=["initiatives"])
 
 
-@router.put("/products")
+@router.serve(operations.register_product)
 def register_product(backend: Service, caller: Caller, request: ProductRequest) -> Product:
     return products.register(backend, caller, request)
 
 
-@router.get("/products")
+@router.serve(operations.products)
 def list_products(
     backend: Service, caller: Caller, window: Paged, repo: Id | None = None
 ) -> Page[Product]:
-    """With `repo`, those that hold that repository."""
     return products.list_products(backend, caller, repo, window)
 
 
-@router.delete("/products")
+@router.serve(operations.remove_product)
 def remove_product(backend: Service, caller: Caller, name: Id) -> Product:
     return products.remove(backend, caller, name)
 
 
-@router.post("/initiatives", status_code=201)
+@router.serve(operations.create_initiative)
 def create_initiative(backend: Service, caller: Caller, request: InitiativeRequest) -> Initiative:
     return control.create(backend, caller, request)
 
 
-@router.get("/initiatives")
+@router.serve(operations.initiatives)
 def list_initiatives(
     backend: Service, caller: Caller, window: Paged, archived: bool = False
 ) -> Page[Initiative]:
     return summaries.list_initiatives(backend, caller, archived, window)
 
 
-@router.get("/initiatives/{name}")
+@router.serve(operations.initiative)
 def get_initiative(backend: Service, caller: Caller, name: Id) -> InitiativeSummary:
     return summaries.summary(backend, caller, name)
 
 
-@router.patch("/initiatives/{name}")
+@router.serve(operations.change_initiative)
 def change_initiative(
     backend: Service, caller: Caller, name: Id, request: InitiativeChange
 ) -> Initiative:
     return control.amend(backend, caller, name, request)
 
 
-@router.get("/initiatives/{name}/events")
+@router.serve(operations.initiative_events)
 def list_initiative_events(
     backend: Service, caller: Caller, name: Id, window: Paged, task: TaskNumber | None = None
 ) -> Page[Event]:
     return summaries.list_events(backend, caller, name, window, task)
 
 
-@router.post("/initiatives/{name}/pause")
+@router.serve(operations.pause_initiative)
 def pause_initiative(backend: Service, caller: Caller, name: Id) -> Initiative:
     return control.pause(backend, caller, name)
 
 
-@router.post("/initiatives/{name}/resume")
+@router.serve(operations.resume_initiative)
 def resume_initiative(backend: Service, caller: Caller, name: Id) -> Initiative:
     return control.resume(backend, caller, name)
 
 
-@router.post("/initiatives/{name}/complete")
+@router.serve(operations.complete_initiative)
 def complete_initiative(backend: Service, caller: Caller, name: Id) -> Initiative:
     return control.complete(backend, caller, name)
 
 
-@router.post("/initiatives/{name}/archive")
+@router.serve(operations.archive_initiative)
 def archive_initiative(backend: Service, caller: Caller, name: Id) -> Initiative:
     return control.archive(backend, caller, name, hidden=True)
 
 
-@router.post("/initiatives/{name}/restore")
+@router.serve(operations.restore_initiative)
 def restore_initiative(backend: Service, caller: Caller, name: Id) -> Initiative:
     return control.archive(backend, caller, name, hidden=False)
 
 
-@router.post("/initiatives/{name}/own")
+@router.serve(operations.own_initiative)
 def own_initiative(
     backend: Service, caller: Caller, name: Id, request: OwnRequest | None = None
 ) -> Initiative:
     return control.own(backend, caller, name, request or OwnRequest())
 
 
-@router.post("/initiatives/{name}/release")
+@router.serve(operations.release_initiative)
 def release_initiative(backend: Service, caller: Caller, name: Id) -> Initiative:
     return control.release(backend, caller, name)

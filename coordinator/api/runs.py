@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import Depends, Header, Query, Request
 
+from coordinator.api.binding import Routes
 from coordinator.engine.attempts import logs
 from coordinator.engine.runs import control, extensions, submit
 from coordinator.engine.status import summaries
@@ -12,6 +13,7 @@ from coordinator.features.initiatives import deferring
 from coordinator.inputs import Caller, Id, Paged, Service
 from coordinator.views import board, history, reports
 from wavelease.api.directing import Rollup
+from wavelease.api.operations import runs as operations
 from wavelease.api.report import (
     Closed,
     Event,
@@ -31,7 +33,7 @@ from wavelease.api.wire import CloseRequest, DeferRequest, ExtendRequest, RetryR
 from wavelease.base import tracing
 from wavelease.plan import loader
 
-router = APIRouter(prefix="/runs", tags=["runs"])
+router = Routes(tags=["runs"])
 
 _PLAN = {"schema": {"$ref": "#/components/schemas/Plan"}}
 _PLAN_BODY = {"required": True, "content": {"application/json": _PLAN, "application/yaml": _PLAN}}
@@ -42,7 +44,7 @@ async def _plan_text(request: Request) -> bytes:
     return await request.body()
 
 
-@router.post("", status_code=201, openapi_extra={"requestBody": _PLAN_BODY})
+@router.serve(operations.submit, openapi_extra={"requestBody": _PLAN_BODY})
 def submit_plan(
     backend: Service,
     caller: Caller,
@@ -50,12 +52,11 @@ def submit_plan(
     idempotency_key: Annotated[Id | None, Header()] = None,
     traceparent: Annotated[str | None, Header(include_in_schema=False)] = None,
 ) -> Submitted:
-    """Start a run. The same key with the same plan returns the run that it started before."""
     with tracing.span("submit", traceparent):
         return submit.submit(backend, caller, loader.load(text), idempotency_key)
 
 
-@router.get("")
+@router.serve(operations.runs)
 def list_runs(
     backend: Service,
     caller: Caller,
@@ -67,22 +68,22 @@ def list_runs(
     return history.list_runs(backend, caller, search, window)
 
 
-@router.get("/{run_id}")
+@router.serve(operations.status)
 def get_report(backend: Service, caller: Caller, run_id: Id) -> Report:
     return reports.report(backend, caller, run_id)
 
 
-@router.get("/{run_id}/summary")
+@router.serve(operations.summary)
 def get_summary(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
     return summaries.summary(backend, caller, run_id)
 
 
-@router.get("/{run_id}/rollup")
+@router.serve(operations.rollup)
 def get_rollup(backend: Service, caller: Caller, run_id: Id) -> Rollup:
     return board.rollup(backend, caller, run_id)
 
 
-@router.get("/{run_id}/tasks")
+@router.serve(operations.tasks)
 def list_tasks(
     backend: Service,
     caller: Caller,
@@ -93,13 +94,12 @@ def list_tasks(
     return reports.list_tasks(backend, caller, run_id, status or (), window)
 
 
-@router.get("/{run_id}/events")
+@router.serve(operations.events)
 def list_events(backend: Service, caller: Caller, run_id: Id, window: Paged) -> Page[Event]:
-    """Oldest first. To follow a run, pass the last `event_id` seen as `after`."""
     return reports.list_events(backend, caller, run_id, window)
 
 
-@router.get("/{run_id}/log")
+@router.serve(operations.log)
 def read_log(
     backend: Service,
     caller: Caller,
@@ -112,58 +112,57 @@ def read_log(
     return logs.read(backend, caller, run_id, alias, attempt, offset, raw)
 
 
-@router.get("/{run_id}/patches")
+@router.serve(operations.patches)
 def list_patches(
     backend: Service, caller: Caller, run_id: Id, window: Paged, alias: Id | None = None
 ) -> Page[Patch]:
     return reports.list_patches(backend, caller, run_id, alias, window)
 
 
-@router.post("/{run_id}/pause")
+@router.serve(operations.pause)
 def pause(backend: Service, caller: Caller, run_id: Id, interrupted: bool = False) -> RunSummary:
     return control.pause(backend, caller, run_id, interrupted)
 
 
-@router.post("/{run_id}/resume")
+@router.serve(operations.resume)
 def resume(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
     return control.resume(backend, caller, run_id)
 
 
-@router.post("/{run_id}/cancel")
+@router.serve(operations.cancel)
 def cancel(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
     return control.cancel(backend, caller, run_id)
 
 
-@router.post("/{run_id}/retry")
+@router.serve(operations.retry)
 def retry(
     backend: Service, caller: Caller, run_id: Id, request: RetryRequest | None = None
 ) -> RunSummary:
     return control.retry(backend, caller, run_id, request.alias if request else None)
 
 
-@router.post("/{run_id}/close")
+@router.serve(operations.close_run)
 def close(
     backend: Service, caller: Caller, run_id: Id, request: CloseRequest | None = None
 ) -> Closed:
     return control.close(backend, caller, run_id, request or CloseRequest())
 
 
-@router.post("/{run_id}/defer")
+@router.serve(operations.defer)
 def defer(backend: Service, caller: Caller, run_id: Id, request: DeferRequest) -> RunSummary:
     return deferring.defer(backend, caller, run_id, request)
 
 
-@router.post("/{run_id}/extend")
+@router.serve(operations.extend)
 def extend(backend: Service, caller: Caller, run_id: Id, request: ExtendRequest) -> Extended:
     return extensions.extend(backend, caller, run_id, request)
 
 
-@router.post("/{run_id}/recover")
+@router.serve(operations.recover)
 def recover(backend: Service, caller: Caller, run_id: Id) -> Recovered:
-    """Take a hosted run up again: the tasks that were running can be claimed anew."""
     return interruptions.resume(backend, caller, run_id)
 
 
-@router.post("/{run_id}/finalize")
+@router.serve(operations.finalize)
 def finalize(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
     return interruptions.finalize(backend, caller, run_id)

@@ -1,11 +1,14 @@
 """Routes for sessions and their files."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
+from coordinator.api.binding import Routes
 from coordinator.downloads import served
 from coordinator.features.telemetry import comparisons, sessions
 from coordinator.features.telemetry.files import of_attempts, records
 from coordinator.inputs import Caller, Id, Paged, Serial, Service
+from wavelease.api.operations import telemetry as operations
+from wavelease.api.operations import work
 from wavelease.api.report import Page
 from wavelease.api.telemetry import (
     Comparison,
@@ -17,41 +20,41 @@ from wavelease.api.telemetry import (
     Wanted,
 )
 
-router = APIRouter(tags=["telemetry"])
+router = Routes(tags=["telemetry"])
 
 
-@router.post("/sessions", status_code=201)
+@router.serve(operations.start_session)
 def start_session(backend: Service, caller: Caller, request: SessionStart) -> SessionReport:
     return sessions.start(backend, caller, request)
 
 
-@router.post("/sessions/{session_id}/end")
+@router.serve(operations.end_session)
 def end_session(
     backend: Service, caller: Caller, session_id: Id, request: SessionEnd
 ) -> SessionReport:
     return sessions.end(backend, caller, session_id, request)
 
 
-@router.post("/sessions/{session_id}/files", status_code=201)
+@router.serve(operations.add_file)
 def add_file(backend: Service, caller: Caller, session_id: Id, request: Upload) -> File:
     return records.add(backend, caller, session_id, request)
 
 
-@router.post("/sessions/{session_id}/comparisons", status_code=201)
+@router.serve(operations.add_comparison)
 def add_comparison(
     backend: Service, caller: Caller, session_id: Id, request: Comparison
 ) -> Comparison:
     return comparisons.add(backend, caller, session_id, request)
 
 
-@router.get("/runs/{run_id}/artifacts")
+@router.serve(operations.artifacts)
 def list_artifacts(
     backend: Service, caller: Caller, run_id: Id, window: Paged, alias: Id | None = None
 ) -> Page[File]:
     return records.of_run(backend, caller, run_id, alias, window)
 
 
-@router.get("/files/{file_id}", response_class=Response)
+@router.serve(operations.download, response_class=Response)
 def get_file(
     backend: Service, caller: Caller, file_id: Serial, thumbnail: bool = False
 ) -> Response:
@@ -59,11 +62,11 @@ def get_file(
     return served(records.download(backend, caller, file_id, thumbnail))
 
 
-@router.get("/attempts/{attempt_id}/artifacts", tags=["workers"])
+@router.serve(work.wanted_artifacts, tags=["workers"])
 def wanted_artifacts(backend: Service, caller: Caller, attempt_id: Id) -> Wanted:
     return of_attempts.wanted(backend, caller, attempt_id)
 
 
-@router.post("/attempts/{attempt_id}/artifacts", tags=["workers"])
+@router.serve(work.add_artifact, tags=["workers"])
 def add_artifact(backend: Service, caller: Caller, attempt_id: Id, request: Upload) -> File:
     return of_attempts.receive(backend, caller, attempt_id, request)

@@ -11,7 +11,7 @@ from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, Visitor
 from wavelease.api.actions import StageRequest, TaskNumber
 from wavelease.api.consults import ConsultRequest, Order
-from wavelease.client.requests import body_of
+from wavelease.api.operations.declaring import body_of
 
 router = APIRouter(prefix="/initiatives/{name}")
 

@@ -12,7 +12,7 @@ import trustme
 from tests.support.waiting import until
 from wavelease import WaveleaseError
 from wavelease.api import wire
-from wavelease.client.transport import Call
+from wavelease.api.operations import work
 from wavelease.errors import Code
 from workers.agent.link.http_client import HttpClient
 from workers.agent.link.link import Link
@@ -70,7 +70,7 @@ def test_a_connection_is_kept_and_one_that_the_server_closed_costs_no_call(serve
 
 def test_after_one_connection_has_gone_silent_no_other_old_one_is_tried(server):
     direct, back = HttpClient(server.url, "wl_x"), threading.Event()
-    call = Call("POST", "workers", wire.Welcome, HERE)
+    call = work.announce(HERE)
     server.before_reply = threading.Barrier(3).wait
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(direct.send, [call] * 3))

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wavelease.api.delivery import Step
+from wavelease.api.operations import delivery, fleet
+from wavelease.api.operations.declaring import Call
 from wavelease.api.report import INTERRUPTED, RunSummary
 from wavelease.base.text import listed
-from wavelease.client import Client, calls, delivery_calls
+from wavelease.client import Client
 from wavelease.client.pages import every
-from wavelease.client.transport import Call, M
+from wavelease.client.transport import M
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import repository
 from wavelease.git.git import is_url
@@ -55,11 +57,11 @@ class Session(Client):
 
     def board_link(self) -> str:
         """It signs one browser in."""
-        path = self._connected().send(calls.sign_in_link()).path
+        path = self._connected().send(fleet.sign_in_link()).path
         return self._connection.open()[0].strip().rstrip("/") + path
 
     def claim_merge(self, run_id: str) -> Step:
-        return self._connected().send(delivery_calls.claim_merge(run_id))
+        return self._connected().send(delivery.claim_merge(run_id))
 
     def send(self, call: Call[M]) -> M:
         """For a call that the public client does not have."""

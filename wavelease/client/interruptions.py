@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from pydantic import BaseModel
 
-from wavelease.client import calls
+from wavelease.api.operations import runs
 from wavelease.client.transport import Transport
 from wavelease.errors import WaveleaseError
 from wavelease.local.home import Need, Part, file_name, write_private
@@ -44,8 +44,8 @@ def pause_abandoned(stack: LocalStack, but: Collection[str] = (), port: int = 0)
                 note = _Followed.model_validate_json(file.read_bytes())
                 if note.holder in others - {stack.holder} or note.run_id in but:
                     continue
-                if not api.send(calls.summary(note.run_id)).settled:
-                    api.send(calls.pause(note.run_id, interrupted=True))
+                if not api.send(runs.summary(note.run_id)).settled:
+                    api.send(runs.pause(note.run_id, interrupted=True))
             except FileNotFoundError:
                 continue
             except WaveleaseError as error:  # It may just have ended, or have been removed.

@@ -3,64 +3,40 @@
 import asyncio
 import re
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from wavelease.api.operations.declaring import Call, Raw
 from wavelease.base.text import storable
 from wavelease.errors import Code, PlanError, Problem, WaveleaseError
 
 M = TypeVar("M", bound=BaseModel)
 
 
-class Raw(BaseModel):
-    """A reply that is not JSON."""
+def read(call: Call[M], response: httpx2.Response) -> M:
+    if not response.is_success:
+        raise _refusal(response)
+    if call.returns is Raw:
+        return call.returns(content=response.content)
+    try:
+        return call.returns.model_validate_json(response.content)
+    except ValidationError:
+        raise _not_a_coordinator(response) from None
 
-    content: bytes
 
-
-@dataclass(frozen=True)
-class Call(Generic[M]):
-    method: str
-    path: str
-    returns: type[M]
-    body: BaseModel | None = None
-    query: Mapping[str, Any] = field(default_factory=dict)
-    headers: Mapping[str, bytes] = field(default_factory=dict)
-    timeout: float = 60
-    is_patch: bool = False
-    """Send each field that was given, even one that has its default."""
-
-    def content(self) -> bytes | None:
-        if self.body is None:
-            return None
-        dump = self.body.model_dump_json
-        return (dump(exclude_unset=True) if self.is_patch else dump(exclude_defaults=True)).encode()
-
-    def arguments(self) -> dict[str, Any]:
-        return {
-            "method": self.method,
-            "url": self.path,
-            "content": self.content(),
-            "params": {
-                name: _sendable(value) for name, value in self.query.items() if value is not None
-            },
-            "headers": {"content-type": b"application/json", **self.headers},
-            "timeout": httpx2.Timeout(self.timeout, connect=5),
-        }
-
-    def read(self, response: httpx2.Response) -> M:
-        if not response.is_success:
-            raise _refusal(response)
-        if self.returns is Raw:
-            return self.returns(content=response.content)
-        try:
-            return self.returns.model_validate_json(response.content)
-        except ValidationError:
-            raise _not_a_coordinator(response) from None
+def _arguments(call: Call[M]) -> dict[str, Any]:
+    query = call.sent.query.items()
+    return {
+        "method": call.method,
+        "url": call.path,
+        "content": call.sent.content(),
+        "params": {name: _sendable(value) for name, value in query if value is not None},
+        "headers": {"content-type": b"application/json", **call.sent.headers},
+        "timeout": httpx2.Timeout(call.timeout, connect=5),
+    }
 
 
 class Transport:
@@ -71,9 +47,9 @@ class Transport:
     def send(self, call: Call[M]) -> M:
         give_up = time.monotonic() + call.timeout
         try:
-            while wait := _told_to_wait(reply := self._http.request(**call.arguments()), give_up):
+            while wait := _told_to_wait(reply := self._http.request(**_arguments(call)), give_up):
                 time.sleep(wait)
-            return call.read(reply)
+            return read(call, reply)
         except httpx2.HTTPError as error:
             raise unreachable(self._url, error) from None
 
@@ -89,9 +65,9 @@ class AsyncTransport:
     async def send(self, call: Call[M]) -> M:
         give_up, request = time.monotonic() + call.timeout, self._http.request
         try:
-            while wait := _told_to_wait(reply := await request(**call.arguments()), give_up):
+            while wait := _told_to_wait(reply := await request(**_arguments(call)), give_up):
                 await asyncio.sleep(wait)
-            return call.read(reply)
+            return read(call, reply)
         except httpx2.HTTPError as error:
             raise unreachable(self._url, error) from None
 
@@ -111,7 +87,9 @@ def _told_to_wait(reply: httpx2.Response, give_up: float) -> int:
 
 def _sendable(value: object) -> object:
     """A command line can hold bytes that are no text, and so name nothing."""
-    return storable(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return storable(value)
+    return list(value) if isinstance(value, Iterable) else value
 
 
 def options(url: str, token: str | None) -> dict[str, Any]:

@@ -15,8 +15,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from wavelease.api.operations import fleet, runs
 from wavelease.api.wire import ATTEMPT_TOKEN_PREFIX, REPO_HEADER, WORKSPACE_HEADER
-from wavelease.client import calls, uploads
+from wavelease.client import uploads
 from wavelease.client.connection import Connection
 from wavelease.client.transport import Transport, is_loopback
 from wavelease.errors import Code, WaveleaseError
@@ -56,7 +57,7 @@ class Bridge:
         # From here on, nothing is done with the person's own token.
         is_attempts = role == "telemetry" and (own_token or "").startswith(ATTEMPT_TOKEN_PREFIX)
         self._token = (
-            own_token if is_attempts else exchange.send(calls.role_token(_KINDS[role])).token
+            own_token if is_attempts else exchange.send(fleet.role_token(_KINDS[role])).token
         )
         exchange.close()
         local = is_loopback(self._url)
@@ -130,7 +131,7 @@ class Bridge:
         (reply,) = (one.text for one in created.content if isinstance(one, types.TextContent))
         api = Transport(self._url, self._token)
         try:
-            self._connection.work_on(api.send(calls.summary(json.loads(reply)["run_id"])))
+            self._connection.work_on(api.send(runs.summary(json.loads(reply)["run_id"])))
         finally:
             api.close()
 
@@ -138,7 +139,7 @@ class Bridge:
         """The API says better than the SDK that a token was revoked, or the server is away."""
         api = Transport(self._url, self._token)
         try:
-            api.send(calls.runs(limit=1))
+            api.send(runs.runs(limit=1))
         except WaveleaseError as refusal:
             if refusal.code != Code.FORBIDDEN:
                 return str(refusal)

@@ -1,4 +1,4 @@
-"""A worker claims a task: the gates, the lease, then a new attempt."""
+"""A worker claims a task: the checks, the lease, then a new attempt."""
 
 from datetime import timedelta
 from functools import partial

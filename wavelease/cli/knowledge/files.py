@@ -53,25 +53,25 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare two sets of images, and store the results for the board and for agents."""
+    from wavelease.api.operations import telemetry
     from wavelease.api.telemetry import SessionEnd, SessionStart, Severity
     from wavelease.cli.knowledge import comparing
     from wavelease.cli.session import Session
-    from wavelease.client import knowledge_calls as calls
     from wavelease.client import uploads
 
     compared = [(pair, *comparing.compare(pair)) for pair in comparing.pairs(before, after)]
     with Session() as session:
         start = SessionStart(worktree_name="compare", ticket_title=f"{before} against {after}")
-        into = session_id or session.send(calls.start_session(start)).id
+        into = session_id or session.send(telemetry.start_session(start)).id
         for pair, result, difference in compared:
             old, new = (file and uploads.read(file) for file in (pair.before, pair.after))
             result.before, result.after, result.difference = (
                 _upload(session, into, pair.name, one) if one else None
                 for one in (old, new, difference)
             )
-            session.send(calls.add_comparison(into, result))
+            session.send(telemetry.add_comparison(into, result))
         if session_id is None:
-            session.send(calls.end_session(into, SessionEnd(status="completed")))
+            session.send(telemetry.end_session(into, SessionEnd(status="completed")))
     results = [result for _, result, _ in compared]
     rows = [
         (r.severity, f"{r.percent_different:g}%", r.name, " ".join(r.findings)) for r in results
@@ -83,12 +83,12 @@ def compare(
 
 
 def _upload(session: "Session", into: str, name: str, content: bytes) -> int:
+    from wavelease.api.operations import telemetry
     from wavelease.api.telemetry import COMPARED, Upload
-    from wavelease.client import knowledge_calls as calls
     from wavelease.client import uploads
 
     upload = Upload(name=name, content=uploads.encoded(content), artifact_type=COMPARED)
-    return session.send(calls.add_file(into, upload)).file_id
+    return session.send(telemetry.add_file(into, upload)).file_id
 
 
 def _place(file: "File") -> list[str]:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import typer
 
+from wavelease.api.operations.declaring import body_of
 from wavelease.api.report import Report, RunStatus
 from wavelease.base.text import counted
 from wavelease.cli.runs import deciding, following, views
 from wavelease.cli.runs.submitting import send
 from wavelease.cli.session import Session
 from wavelease.cli.terminal import remark
-from wavelease.client.requests import body_of
 from wavelease.plan import drafting, roster_file
 from wavelease.plan.loader import Plan, load_roster
 

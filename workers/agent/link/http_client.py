@@ -8,7 +8,8 @@ from urllib.request import getproxies
 import httpx2
 from pydantic import ValidationError
 
-from wavelease.client.transport import Call, M, Transport, options, unreachable
+from wavelease.api.operations.declaring import Call
+from wavelease.client.transport import M, Transport, options, read, unreachable
 
 _CONNECT_TIMEOUT = 5
 
@@ -24,7 +25,7 @@ class HttpClient:
         self._idle: list[http.client.HTTPConnection] = []
 
     def send(self, call: Call[M]) -> M:
-        connection, body = self._connection(), call.content()
+        connection, body = self._connection(), call.sent.content()
         try:
             if connection.sock is None:
                 connection.connect()
@@ -41,7 +42,7 @@ class HttpClient:
             with suppress(ValidationError):
                 return call.returns.model_validate_json(content)
         request = httpx2.Request(call.method, self._base)
-        return call.read(httpx2.Response(reply.status, content=content, request=request))
+        return read(call, httpx2.Response(reply.status, content=content, request=request))
 
     def _close_idle(self) -> None:
         """If their host has vanished, each would cost a timeout, and three lose an attempt."""

@@ -1,8 +1,8 @@
 """The agent worker's calls to the coordinator."""
 
 from wavelease.api import wire
-from wavelease.api.telemetry import File, Upload, Wanted
-from wavelease.client.transport import Call
+from wavelease.api.operations import work
+from wavelease.api.telemetry import Upload
 from workers.agent.link.http_client import connect
 
 
@@ -11,29 +11,25 @@ class Link:
         self._send = connect(url, token).send
 
     def announce(self, presence: wire.Presence) -> wire.Welcome:
-        return self._send(Call("POST", "workers", wire.Welcome, presence, timeout=5))
+        return self._send(work.announce(presence))
 
     def claim(self, claim: wire.Claim) -> wire.ClaimReply:
-        return self._send(Call("POST", "claims", wire.ClaimReply, claim, timeout=10))
+        return self._send(work.claim(claim))
 
     def heartbeat(self, attempt_id: str, beat: wire.Heartbeat) -> wire.HeartbeatReply:
-        path = f"attempts/{attempt_id}/heartbeat"
-        return self._send(Call("POST", path, wire.HeartbeatReply, beat, timeout=5))
+        return self._send(work.heartbeat(attempt_id, beat))
 
     def finish(self, attempt_id: str, report: wire.Finish) -> wire.FinishReply:
-        path = f"attempts/{attempt_id}/finish"
-        return self._send(Call("POST", path, wire.FinishReply, report, timeout=10))
+        return self._send(work.finish(attempt_id, report))
 
     def wanted_artifacts(self, attempt_id: str) -> list[str]:
-        return self._send(Call("GET", f"attempts/{attempt_id}/artifacts", Wanted)).paths
+        return self._send(work.wanted_artifacts(attempt_id)).paths
 
     def add_artifact(self, attempt_id: str, upload: Upload) -> None:
-        self._send(Call("POST", f"attempts/{attempt_id}/artifacts", File, upload))
+        self._send(work.add_artifact(attempt_id, upload))
 
     def conversation(self, attempt_id: str) -> wire.PackedConversation:
-        path = f"attempts/{attempt_id}/conversation"
-        return self._send(Call("GET", path, wire.PackedConversation))
+        return self._send(work.conversation(attempt_id))
 
     def save_conversation(self, attempt_id: str, packed: wire.PackedConversation) -> None:
-        path = f"attempts/{attempt_id}/conversation"
-        self._send(Call("PUT", path, wire.PackedConversation, packed, timeout=15))
+        self._send(work.save_conversation(attempt_id, packed))

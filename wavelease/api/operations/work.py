@@ -1,0 +1,65 @@
+"""The operations that agent workers and their agents call."""
+
+from pydantic import BaseModel
+
+from wavelease.api import wire
+from wavelease.api.operations.declaring import get, post, put
+from wavelease.api.telemetry import (
+    File,
+    Upload,
+    Wanted,
+)
+
+
+@post("workers", wire.Welcome, timeout=5)
+def announce(presence: wire.Presence) -> BaseModel:
+    return presence
+
+
+@post("claims", wire.ClaimReply, timeout=10)
+def claim(request: wire.Claim) -> BaseModel:
+    return request
+
+
+@post("attempts/{attempt_id}/heartbeat", wire.HeartbeatReply, timeout=5)
+def heartbeat(attempt_id: str, beat: wire.Heartbeat) -> BaseModel:
+    return beat
+
+
+@post("attempts/{attempt_id}/finish", wire.FinishReply, timeout=10)
+def finish(attempt_id: str, report: wire.Finish) -> BaseModel:
+    return report
+
+
+@get("attempts/{attempt_id}/conversation", wire.PackedConversation)
+def conversation(attempt_id: str) -> None: ...
+
+
+@put("attempts/{attempt_id}/conversation", wire.PackedConversation, timeout=15)
+def save_conversation(attempt_id: str, packed: wire.PackedConversation) -> BaseModel:
+    return packed
+
+
+@get("attempts/{attempt_id}/artifacts", Wanted)
+def wanted_artifacts(attempt_id: str) -> None: ...
+
+
+@post("attempts/{attempt_id}/artifacts", File)
+def add_artifact(attempt_id: str, upload: Upload) -> BaseModel:
+    return upload
+
+
+@get("attempt/context", wire.Context)
+def context() -> None: ...
+
+
+@post("attempt/paths", wire.PathsReply)
+def manage_paths(request: wire.PathsRequest) -> BaseModel:
+    """Lease more paths, waiting up to `timeout_seconds` for them; or release some."""
+    return request
+
+
+@post("attempt/edits", wire.EditsReply)
+def check_edits(request: wire.EditsRequest) -> BaseModel:
+    """What the edit hook asks before an agent changes files."""
+    return request
