@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
@@ -127,10 +127,16 @@ def insert_if_absent(session: Session, table: type[Row], **values: object) -> No
 
 
 def upsert(session: Session, table: type[Row], **values: object) -> None:
+    insert_or_update(session, table, values, values)
+
+
+def insert_or_update(
+    session: Session, table: type[Row], new: Mapping[str, object], changes: Mapping[str, object]
+) -> None:
     insert = sqlite.insert if is_sqlite(session) else postgresql.insert
     key = list(table.__table__.primary_key)
     session.execute(
-        insert(table).values(values).on_conflict_do_update(index_elements=key, set_=values)
+        insert(table).values(dict(new)).on_conflict_do_update(index_elements=key, set_=changes)
     )
 
 

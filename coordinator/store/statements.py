@@ -19,7 +19,7 @@ class _Among(FunctionElement[bool]):
     inherit_cache = True
 
 
-def among(column: QueryableAttribute[str], parameter: str) -> ColumnElement[bool]:
+def among(column: QueryableAttribute[Any], parameter: str) -> ColumnElement[bool]:
     """Like `in_`, but the same SQL for a list of any length, so that it is prepared once."""
     return _Among(column, bindparam(parameter, type_=ARRAY(Text).with_variant(JSON, "sqlite")))
 

@@ -51,6 +51,10 @@ class Change:
         """Runs that may have ended, each with the actor that last ended a task of it."""
         self.freed: set[str] = set()
         """Ceilings and budgets that may have room again."""
+        self.without_a_line: set[str] = set()
+        """Ceilings for which nobody was found to wait."""
+        self.spent_usd = 0
+        """Micro-dollars that the tenant's month has yet to be charged."""
         self.unlocked: set[str] = set()
         """Named locks that may be free."""
         self.seen_whole: set[str] = set()

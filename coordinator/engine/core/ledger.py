@@ -26,6 +26,7 @@ class Ledger:
         self._redis = redis
         self._scope = scope
         self._now = now
+        self._released: set[str] = set()
         self.woken: list[str] = []
         """Owners whose turn has come. Whoever commits must act on them."""
         self.kept_out: list[str] = []
@@ -82,7 +83,7 @@ class Ledger:
         if lease in self._session.new:
             self._session.flush()
         self._session.delete(lease)
-        self._session.flush()
+        self._released.add(owner)
         self.known[owner] = None
         if _index(lease) == Index.RESERVED:
             self._readmit()
@@ -124,6 +125,8 @@ class Ledger:
         owner, wanted = task.id if task else run.key, list(request.paths)
         lease = self.get(owner)
         if lease is None:
+            if owner in self._released:  # Its old row must go first.
+                self._session.flush()
             lease = Lease(tenant=run.tenant, owner=owner, scope_id=self._scope.id, run=run)
             lease.task, lease.ticket = task, request.ticket
             self._session.add(lease)

@@ -11,7 +11,14 @@ from coordinator.engine.core.queries import AWAITS_A_FIX, has_task
 from coordinator.engine.core.rules import IDLE, LIVE, OPEN_RUN, UNDONE
 from coordinator.engine.leases import locks
 from coordinator.engine.lifecycle import progress
-from coordinator.engine.limits import budgets, ceilings, cool_downs, fallbacks, tenant_limits
+from coordinator.engine.limits import (
+    budgets,
+    ceilings,
+    cool_downs,
+    fallbacks,
+    holdings,
+    tenant_limits,
+)
 from coordinator.store.statements import one_of
 from coordinator.store.tables import Attempt, Conversation, JobKind, Run, Task, Wait
 from wavelease.api.report import Outcome, RunStatus, TaskStatus, Verdict
@@ -24,8 +31,10 @@ from wavelease.plan.roster import Role
 _MAX_ERROR = 8_000
 # A lander that froze before its push is fenced off for this long.
 LANDED_REFS_KEPT = timedelta(days=1)
-_HAS_OPEN_TASK = select(
-    exists().where(Task.run_key == bindparam("run_key"), one_of(Task.status, (*IDLE, *LIVE)))
+_ITS_TASKS = exists().where(Task.run_key == bindparam("run_key"))
+_WHAT_IS_LEFT = select(
+    _ITS_TASKS.where(one_of(Task.status, (*IDLE, *LIVE))),
+    _ITS_TASKS.where(Task.status == TaskStatus.BLOCKED, AWAITS_A_FIX | (Task.wait == Wait.BUDGET)),
 )
 
 
@@ -33,6 +42,7 @@ def stop_running(change: Change, attempt: Attempt) -> None:
     """Its agent has ended, so it has no deadline, counts toward no ceiling and holds no money."""
     if attempt.deadline:
         attempt.deadline, attempt.stalled = None, False
+        holdings.follow(change.session, attempt)
         if ceilings.may_be_waited_for(change, attempt.task):
             change.freed.update(attempt.ceilings)
 
@@ -126,10 +136,12 @@ def end_finished_runs(change: Change) -> None:
         if run.status not in OPEN_RUN:
             continue
         session.flush()
-        if not session.connection().scalar(_HAS_OPEN_TASK, {"run_key": run.key}):
+        left = session.connection().execute(_WHAT_IS_LEFT, {"run_key": run.key})
+        has_open_task, awaits_others = left.one()
+        if not has_open_task:
             if status := _how_it_ends(change, run):
                 end_run(change, run, status)
-        elif _awaits_others(change, run):
+        elif awaits_others and (may_fix(run) or _has_a_budget(change, run)):
             change.review(run)  # The task that a blocked one was waiting for may have ended.
 
 
@@ -147,12 +159,6 @@ def _how_it_ends(change: Change, run: Run) -> RunStatus | None:
         change.check_branch(run)
         return None
     return status
-
-
-def _awaits_others(change: Change, run: Run) -> bool:
-    may_wait = may_fix(run) or _has_a_budget(change, run)
-    waits = AWAITS_A_FIX | (Task.wait == Wait.BUDGET)
-    return may_wait and has_task(change.session, run, [TaskStatus.BLOCKED], waits)
 
 
 def end_run(change: Change, run: Run, status: RunStatus) -> None:

@@ -48,7 +48,15 @@ _TASKS = (
     .where(among(Task.id, "ids"))
 )
 # A heartbeat locks only this row, not the scope.
-_ATTEMPTS = select(Attempt).where(among(Attempt.id, "ids")).order_by(Attempt.id).with_for_update()
+_ATTEMPTS = (
+    select(Task, Run, Lease, Attempt)
+    .join_from(Attempt, Task)
+    .join(Run)
+    .outerjoin(Lease, Lease.owner == Task.id)
+    .where(among(Attempt.id, "ids"))
+    .order_by(Attempt.id)
+    .with_for_update(of=Attempt)
+)
 
 
 def changing(
@@ -84,11 +92,12 @@ def _changing(
         while change.ledger.woken or change.ledger.kept_out or change.moved_runs:
             line.advance(change)
             endings.end_finished_runs(change)
-        for key in change.freed:
-            ceilings.wake(change, key)
+        ceilings.wake(change, change.freed)
         for name in change.unlocked:
             locks.wake(change, name)
         change.write_events()
+        if change.spent_usd:  # This late, as all of a tenant's scopes wait for the one row.
+            tenant_limits.add_to_month(session, scope.tenant, now, change.spent_usd)
         messages = [jobs.message(job) for job in change.jobs if job.due_at <= change.now]
         messages += dispatch.fill(session, scope.tenant, change.queues, change.now)
     dispatch.publish(backend, messages, change.failures)
@@ -98,16 +107,19 @@ def read(
     change: Change, task_ids: Sequence[str], attempt_ids: Sequence[str]
 ) -> tuple[dict[str, Task], dict[str, Attempt]]:
     """With their runs and leases. Raises unless each is in the change's scope."""
-    session, tasks = change.session, dict[str, Task]()
-    found = session.scalars(_ATTEMPTS, {"ids": attempt_ids}).all() if attempt_ids else ()
-    wanted = {"ids": [*task_ids, *(attempt.task_id for attempt in found)]}
-    for task, run, lease in session.execute(_TASKS, wanted):
+    tasks, attempts = dict[str, Task](), dict[str, Attempt]()
+
+    def keep(task: Task, run: Run, lease: Lease | None, attempt: Attempt | None = None) -> None:
         if run.scope_id == change.scope.id:
             set_committed_value(task, "run", run)
             tasks[task.id], change.ledger.known[task.id] = task, lease
-    attempts = {attempt.id: attempt for attempt in found if attempt.task_id in tasks}
-    for attempt in attempts.values():
-        set_committed_value(attempt, "task", tasks[attempt.task_id])
+            if attempt:
+                set_committed_value(attempt, "task", task)
+                attempts[attempt.id] = attempt
+
+    for query, wanted in ((_ATTEMPTS, attempt_ids), (_TASKS, task_ids)):
+        for row in change.session.execute(query, {"ids": wanted}) if wanted else ():
+            keep(*row)
     for kind, ids, known in (("task", task_ids, tasks), ("attempt", attempt_ids, attempts)):
         if lacking := set(ids) - known.keys():
             raise WaveleaseError(Code.NOT_FOUND, no_such(kind, min(lacking)))

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
 from typing import Literal
 
-from sqlalchemy import Select, bindparam, func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
+from coordinator.engine.limits import holdings
+from coordinator.engine.limits.holdings import Holder
 from coordinator.engine.limits.tenant_limits import limits_of, month_of
 from coordinator.store.tables import Attempt, Run, Spender, Task
 from wavelease.api.spending import DIMENSIONS, Dimension
@@ -19,6 +20,11 @@ Level = Literal["task", "run", "tenant"]
 # little. Large enough that an agent seldom has to ask.
 _SLICES_IN_A_BUDGET = 64
 _LARGEST_SLICE = {"usd": 250_000, "tokens": 100_000}
+
+_UNSPENT = Attempt.allowed_usd - Attempt.spent_usd
+_HELD_IN_A_TENANT = select(func.sum(_UNSPENT).filter(_UNSPENT > 0), func.count()).where(
+    Attempt.deadline.is_not(None), Attempt.tenant == bindparam("tenant")
+)
 
 
 @dataclass(frozen=True)
@@ -68,48 +74,37 @@ def of_task(session: Session, task: Task, now: datetime) -> list[Account]:
 
 
 def own(session: Session, task: Task) -> list[Account]:
-    return _of_spender(session, "task", task, task.id)
+    if not _has_a_budget(task):
+        return []
+    holders = [one for one in holdings.running(session, task.run_key) if one.task_id == task.id]
+    return _of_spender("task", task, holders)
 
 
 def of_run(session: Session, run: Run, now: datetime) -> list[Account]:
-    accounts = _of_spender(session, "run", run, run.key)
+    accounts = []
+    if _has_a_budget(run):
+        accounts += _of_spender("run", run, holdings.running(session, run.key))
     if ceiling := limits_of(session, run.tenant).monthly_usd:
         month = month_of(session, run.tenant, now)
-        held = _held(session, "tenant", "usd", run.tenant)
+        held, running = session.execute(_HELD_IN_A_TENANT, {"tenant": run.tenant}).one()
         limit = to_micro(ceiling) + month.extended_usd
-        accounts.append(Account("tenant", "usd", limit, month.spent_usd, *held))
+        accounts.append(Account("tenant", "usd", limit, month.spent_usd, int(held or 0), running))
     return accounts
 
 
-def _of_spender(session: Session, level: Level, spender: Spender, key: str) -> list[Account]:
+def _has_a_budget(spender: Spender) -> bool:
+    return spender.budget_usd is not None or spender.budget_tokens is not None
+
+
+def _of_spender(level: Level, spender: Spender, holders: list[Holder]) -> list[Account]:
     figures = {
         "usd": (spender.budget_usd, spender.spent_usd),
         "tokens": (spender.budget_tokens, spender.spent_tokens),
     }
-    return [
-        Account(level, dimension, limit, spent, *_held(session, level, dimension, key))
-        for dimension in DIMENSIONS
-        for limit, spent in [figures[dimension]]
-        if limit is not None
-    ]
-
-
-def _held(session: Session, level: Level, dimension: Dimension, key: str) -> tuple[int, int]:
-    """And how many attempts are running."""
-    held, running = session.execute(_sum_of_held(level, dimension), {"key": key}).one()
-    return int(held or 0), running
-
-
-@cache
-def _sum_of_held(level: Level, dimension: Dimension) -> Select[int | None, int]:
-    if dimension == "usd":
-        unspent = Attempt.allowed_usd - Attempt.spent_usd
-    else:
-        unspent = Attempt.allowed_tokens - Attempt.spent_tokens
-    whose = {
-        "task": Attempt.task_id == bindparam("key"),
-        "run": Attempt.task.has(run_key=bindparam("key")),
-        "tenant": Attempt.tenant == bindparam("key"),
-    }
-    figures = select(func.sum(unspent).filter(unspent > 0), func.count())
-    return figures.where(Attempt.deadline.is_not(None), whose[level])
+    accounts = []
+    for dimension in DIMENSIONS:
+        limit, spent = figures[dimension]
+        if limit is not None:
+            held = sum(holdings.unspent(holder, dimension) for holder in holders)
+            accounts.append(Account(level, dimension, limit, spent, held, len(holders)))
+    return accounts

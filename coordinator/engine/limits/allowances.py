@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from coordinator.access.tenants import lock_tenant
 from coordinator.engine.core.change import Change
-from coordinator.engine.limits import accounts, tenant_limits
+from coordinator.engine.limits import accounts, holdings, tenant_limits
 from coordinator.engine.limits.accounts import Account
 from coordinator.store.tables import Attempt
 from wavelease.api.spending import DIMENSIONS, MOST_USAGE, Allowance, Amount, Ask, Dimension
@@ -57,6 +57,7 @@ def top_up(change: Change, attempt: Attempt, ask: Ask | None = None) -> Allowanc
         return None
     if tenant_limits.limits_of(change.session, attempt.tenant).monthly_usd:
         lock_tenant(change.session, attempt.tenant)
+    holdings.follow(change.session, attempt)
     if ask:
         _take_back(attempt, ask)
     found = accounts.of_task(change.session, attempt.task, change.now)

@@ -4,7 +4,7 @@ from operator import sub
 
 from coordinator.access.tenants import lock_tenant
 from coordinator.engine.core.change import Change
-from coordinator.engine.limits import tenant_limits
+from coordinator.engine.limits import holdings, tenant_limits
 from coordinator.store.tables import Attempt
 from wavelease.api.spending import Usage, by_model
 from wavelease.plan.roster import Role
@@ -72,8 +72,9 @@ def _charge(change: Change, attempt: Attempt, usd: int, tokens: int, estimated: 
         spender.spent_tokens += more_tokens
         spender.estimates += estimated - attempt.estimated
     attempt.spent_usd, attempt.spent_tokens, attempt.estimated = usd, tokens, estimated
-    if more_usd:
+    holdings.follow(change.session, attempt)
+    if more_usd and tenant_limits.limits_of(change.session, attempt.tenant).monthly_usd:
         lock_tenant(change.session, attempt.tenant)
-        month = tenant_limits.month_of(change.session, attempt.tenant, change.now)
-        month.spent_usd = max(month.spent_usd + more_usd, 0)
-        change.session.add(month)
+        tenant_limits.add_to_month(change.session, attempt.tenant, change.now, more_usd)
+    else:
+        change.spent_usd += more_usd

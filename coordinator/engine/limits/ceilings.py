@@ -4,7 +4,7 @@ Money that running attempts hold is a ceiling too: it frees itself when they end
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from math import ceil
@@ -17,6 +17,7 @@ from coordinator.engine.core.dispatch import MAY_START, PUBLISHED
 from coordinator.engine.core.hooks import Feature, Limit
 from coordinator.engine.limits import accounts
 from coordinator.engine.limits.tenant_limits import has_limits, limits_of
+from coordinator.store.statements import among
 from coordinator.store.tables import Attempt, Run, Task
 from wavelease.api.report import TaskStatus
 
@@ -24,6 +25,7 @@ COMMAND_HARNESS = "command"
 
 # A woken task keeps its turn while its message is out. Without a worker it is not published.
 _IN_LINE = and_(MAY_START, or_(Task.status == TaskStatus.WAITING, PUBLISHED))
+_WAITED_FOR = select(Task.bottleneck).where(among(Task.bottleneck, "keys")).distinct()
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,12 @@ def of_task(
 ) -> list[Ceiling]:
     limits = {limit.kind: limit for limit in _limits(features, session, task)}
     keys = {kind: _key(task, limit) for kind, limit in limits.items()}
-    found = []
-    if any(limit.most for limit in limits.values()):
-        live = select(Attempt.ceilings).where(Attempt.deadline.is_not(None))
-        running = Counter(
-            k for ks in session.scalars(live.filter_by(tenant=task.tenant)) for k in ks
-        )
-        found = [
-            Ceiling(keys[kind], limit - running[keys[kind]], f"{who} may run {limit} at once")
-            for kind, _, limit, who in limits.values()
-            if limit
-        ]
+    running = _running(session, task, limits.values())
+    found = [
+        Ceiling(keys[kind], most - running[keys[kind]], f"{who} may run {most} at once")
+        for kind, _, most, who in limits.values()
+        if most
+    ]
     for account in accounts.of_task(session, task, now):
         if account.level != "task" and not account.is_too_low_for(task):
             words = f"running attempts hold what is left of the {account.level}'s budget"
@@ -71,11 +68,13 @@ def in_the_way(change: Change, task: Task) -> Ceiling | None:
     return None
 
 
-def wake(change: Change, key: str) -> None:
+def wake(change: Change, keys: Collection[str]) -> None:
     """Queue as many of this scope's waiters as there is room for, counting other scopes' too."""
-    for task in _due(change.features, change.session, key, change.now):
-        if task.run.scope_id == change.scope.id:
-            change.move(task, TaskStatus.QUEUED, "there is room for it")
+    waited_for = change.session.scalars(_WAITED_FOR, {"keys": list(keys)}).all() if keys else ()
+    for key in filter(None, waited_for):
+        for task in _due(change.features, change.session, key, change.now):
+            if task.run.scope_id == change.scope.id:
+                change.move(task, TaskStatus.QUEUED, "there is room for it")
 
 
 def with_room(features: Sequence[Feature], session: Session, now: datetime) -> set[tuple[str, str]]:
@@ -97,6 +96,14 @@ def spans_scopes(change: Change, task: Task) -> bool:
     return has_limits(change.session, task.tenant) or any(theirs)
 
 
+def _running(session: Session, task: Task, limits: Collection[Limit]) -> Counter[str]:
+    """By key."""
+    if not any(limit.most for limit in limits):
+        return Counter()
+    live = select(Attempt.ceilings).where(Attempt.deadline.is_not(None))
+    return Counter(k for ks in session.scalars(live.filter_by(tenant=task.tenant)) for k in ks)
+
+
 def _due(features: Sequence[Feature], session: Session, key: str, now: datetime) -> list[Task]:
     line = select(Task).join(Run).where(Task.bottleneck == key, _IN_LINE)
     line = line.order_by(Task.waiting_since, Task.id)
@@ -111,10 +118,15 @@ def _due(features: Sequence[Feature], session: Session, key: str, now: datetime)
 
 
 def _ahead(change: Change, task: Task, ceiling: Ceiling) -> int:
+    if ceiling.key in change.without_a_line:
+        return 0
     since = task.waiting_since or change.now
     older = select(Task.id).join(Run).where(Task.bottleneck == ceiling.key, _IN_LINE)
     older = older.where(Task.waiting_since < since).limit(ceiling.room)
-    return change.session.scalar(select(func.count()).select_from(older.subquery())) or 0
+    ahead = change.session.scalar(select(func.count()).select_from(older.subquery())) or 0
+    if not ahead and since == change.now:
+        change.without_a_line.add(ceiling.key)
+    return ahead
 
 
 def _limits(features: Sequence[Feature], session: Session, task: Task) -> list[Limit]:

@@ -2,14 +2,14 @@
 
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import case, select
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import label
 from coordinator.store.columns import new_id
-from coordinator.store.database import clock
+from coordinator.store.database import clock, insert_or_update
 from coordinator.store.tables import Event, Job, JobKind, Month, Run, Task, Tenant, Wait
 from wavelease.api.directing import Limits, LimitsReport
 from wavelease.api.report import TaskStatus
@@ -17,6 +17,7 @@ from wavelease.base.money import MICRO
 from wavelease.errors import Code, WaveleaseError
 
 _NO_LIMITS = Limits()
+_MONTH = "%Y-%m"
 
 
 def limits_of(session: Session, tenant: str) -> Limits:
@@ -36,10 +37,18 @@ def has_limits(session: Session, tenant: str) -> bool:
 
 
 def month_of(session: Session, tenant: str, when: datetime) -> Month:
-    """To change it, lock the tenant first, and add it to the session."""
-    name = when.strftime("%Y-%m")
+    """To extend it, lock the tenant first, and add it to the session."""
+    name = when.strftime(_MONTH)
     found = session.get(Month, (tenant, name), populate_existing=True)
     return found or Month(tenant=tenant, month=name, spent_usd=0, extended_usd=0)
+
+
+def add_to_month(session: Session, tenant: str, when: datetime, micro_usd: int) -> None:
+    """In one statement, so that it needs no lock on the tenant."""
+    total = Month.spent_usd + micro_usd
+    first = {"tenant": tenant, "month": when.strftime(_MONTH), "extended_usd": 0}
+    later = {"spent_usd": case((total > 0, total), else_=0)}
+    insert_or_update(session, Month, first | {"spent_usd": max(micro_usd, 0)}, later)
 
 
 def review_runs_out_of_budget(session: Session, tenant: str, now: datetime) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import threading
+from contextlib import contextmanager
 
 import pytest
 from fastapi.testclient import TestClient
@@ -14,6 +15,7 @@ from coordinator.doors import create_app
 from coordinator.engine.attempts import claim, finish, heartbeat
 from coordinator.engine.core import batches
 from coordinator.engine.core.batches import Batches
+from coordinator.engine.limits import tenant_limits
 from coordinator.store.tables import Attempt
 from tests.support.desk import WORKER, task, usage
 from tests.support.waiting import until
@@ -49,8 +51,9 @@ def claiming(desk, alias):
     return claim.claim(desk.backend, WORKER, request)
 
 
-def finishing(desk, attempt_id):
-    return finish.finish(desk.backend, WORKER, attempt_id, wire.Finish(outcome="succeeded"))
+def finishing(desk, attempt_id, **report):
+    report = wire.Finish(outcome="succeeded", **report)
+    return finish.finish(desk.backend, WORKER, attempt_id, report)
 
 
 def test_one_bad_item_fails_alone_but_an_outage_is_not_tried_again_for_each():
@@ -117,23 +120,51 @@ def test_spend_is_metered_beside_a_finish_that_cannot_reach_redis(desk, at_once,
     assert reply.allowance.micro_usd > 1_000_000
 
 
-def test_a_batch_costs_no_more_statements_for_being_larger(desk, at_once):
-    def statements(size):
-        aliases = [f"t{size}-{number}" for number in range(size)]
-        desk.submit(*(task(alias, []) for alias in aliases), task(f"z{size}", [], aliases))
-        claims, sent = [claiming(desk, alias) for alias in aliases], []
+@contextmanager
+def statements_of(desk):
+    sent = []
 
-        def note(_connection, _cursor, statement, *_):
-            sent.append(statement)
+    def note(_connection, _cursor, statement, *_):
+        sent.append(statement)
 
-        event.listen(desk.backend.database.engine, "before_cursor_execute", note)
-        attempts = [reply.assignment.attempt_id for reply in at_once(*claims)]
-        at_once(*(finishing(desk, attempt) for attempt in attempts))
-        event.remove(desk.backend.database.engine, "before_cursor_execute", note)
+    event.listen(desk.backend.database.engine, "before_cursor_execute", note)
+    yield sent
+    event.remove(desk.backend.database.engine, "before_cursor_execute", note)
+
+
+def leased_and_budgeted(desk, name, size):
+    aliases = [f"{name}{number}" for number in range(size)]
+    tasks = (task(alias, [f"src/{alias}"], budget={"tokens": 10_000}) for alias in aliases)
+    desk.submit(*tasks, task(f"after-{name}", [], aliases), budget={"usd": 10})
+    return [claiming(desk, alias) for alias in aliases]
+
+
+def test_a_leased_and_budgeted_task_costs_four_statements_in_a_batch_of_eight(desk, at_once):
+    def statements(name, size):
+        claims = leased_and_budgeted(desk, name, size)
+        with statements_of(desk) as sent:
+            attempts = [reply.assignment.attempt_id for reply in at_once(*claims)]
+            replies = at_once(*(finishing(desk, one, usage=usage(0.01)) for one in attempts))
+        assert {reply.outcome for reply in replies} == {"succeeded"}
         return len(sent)
 
-    # Rows are updated in the order of their ids, so the one that differs may split the others.
-    assert statements(20) - 1 <= statements(2) <= 25
+    statements("first", 1)  # It loads the scope's leases into Redis.
+    assert statements("few", 8) <= 8 * 4
+    assert statements("many", 30) <= 8 * 4
+
+
+def test_usage_reports_in_one_batch_cost_a_statement_each_to_book(desk, at_once, monkeypatch):
+    async def alive(*_):
+        return wire.HeartbeatReply()
+
+    attempts = [r.assignment.attempt_id for r in at_once(*leased_and_budgeted(desk, "t", 8))]
+    monkeypatch.setattr(desk.backend.heartbeats, "do", alive)
+    news = wire.Heartbeat(usage=usage(0.1))
+    with statements_of(desk) as sent:
+        replies = at_once(*(heartbeat.heartbeat(desk.backend, WORKER, a, news) for a in attempts))
+    assert len(sent) <= 8
+    assert {reply.allowance.micro_usd for reply in replies} == {100_000 + 10_000_000 // 64}
+    assert desk.do(tenant_limits.get, None).spent_usd == 0.8
 
 
 @pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
