@@ -13,7 +13,16 @@ from coordinator.engine.core.hooks import Feature
 from coordinator.engine.lifecycle.endings import LANDED_REFS_KEPT
 from coordinator.engine.lifecycle.transaction import changing, changing_for_job
 from coordinator.store.database import clock
-from coordinator.store.tables import Attempt, Decision, Delivery, JobKind, Run, Scope, Step, Task
+from coordinator.store.tables import (
+    Attempt,
+    Decision,
+    Delivery,
+    DeliveryStep,
+    JobKind,
+    Run,
+    Scope,
+    Task,
+)
 from coordinator.store.tables.deliveries import UNFINISHED, UNMERGED
 from wavelease.api.decisions import DecisionClass
 from wavelease.api.report import Collected, Outcome, RunStatus
@@ -85,7 +94,7 @@ def leftovers(backend: Backend, job: jobs.Taken) -> Leftovers | None:
         attempts = session.scalars(query).all()
         if run.discarded:
             names = [name(a.id) for a in attempts for name in (refs.landed, refs.attempt)]
-            steps = session.scalars(select(Step.id).filter_by(run_key=run.key))
+            steps = session.scalars(select(DeliveryStep.id).filter_by(run_key=run.key))
             names += [name(step) for step in steps for name in (refs.landed, refs.recovery)]
             asked = select(Decision.id).filter_by(run_key=run.key, class_=DecisionClass.BRANCH)
             names += map(refs.landed, session.scalars(asked))

@@ -1,4 +1,4 @@
-"""Serves each set of tools under /mcp/, to callers that have passed the gate.
+"""Serves each set of tools under /mcp/, to callers that have been admitted.
 
 The SDK takes most of a second to import, which every command on the local stack would wait for.
 So a door is built when someone first comes to it.

@@ -58,7 +58,7 @@ def summary(story: Story) -> str:
     return _joined([heading, plan(story.steps[:_LATEST]), *sections])
 
 
-def plan(steps: Sequence[Recorded[bodies.Step]]) -> str:
+def plan(steps: Sequence[Recorded[bodies.LoggedStep]]) -> str:
     done = sum(step.body.status == "completed" for step in steps)
     return _section(f"Plan: {done} of {len(steps)} completed", list(map(_step, steps)))
 
@@ -88,7 +88,7 @@ def _snapshot(one: Snapshot) -> str:
     return "\n".join([*lines, *(f"- Pending: {text}" for text in one.pending_work)])
 
 
-def _step(step: Recorded[bodies.Step]) -> str:
+def _step(step: Recorded[bodies.LoggedStep]) -> str:
     one = step.body
     more = [
         step.id and f"step_id {step.id}",

@@ -9,11 +9,11 @@ from coordinator.engine.core.rules import LIVE, OPEN_RUN
 from coordinator.store.tables import (
     Attempt,
     Decision,
+    DeliveryStep,
     Dependency,
     Lease,
     LeaseState,
     Run,
-    Step,
     Task,
 )
 from wavelease.api.report import Outcome, TaskStatus
@@ -56,13 +56,15 @@ def check_guarantees(database):
         for run in runs:
             assert run.spent_usd == sum(task.spent_usd for task in tasks if task.run is run)
 
-        for step in session.scalars(select(Step).where(Step.approval_id.is_not(None))):
+        for step in session.scalars(
+            select(DeliveryStep).where(DeliveryStep.approval_id.is_not(None))
+        ):
             approval = session.get(Decision, step.approval_id)
             assert (approval.answer.option, approval.context["action"]) == ("approve", step.action)
             assert approval.closed_by.startswith("human:")
         for task in tasks:
             if task.purpose == "deploy":
-                steps = select(Step).filter_by(run_key=task.run_key, action="deploy")
+                steps = select(DeliveryStep).filter_by(run_key=task.run_key, action="deploy")
                 assert len(session.scalars(steps).all()) == task.attempts
 
         held = [lease for lease in leases if lease.state == LeaseState.HELD]

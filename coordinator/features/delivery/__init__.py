@@ -1,1 +1,1 @@
-"""From a run's branch to production. `course.py` tells the whole story."""
+"""From a run's branch to production. `next_step.py` tells the whole story."""

@@ -11,9 +11,9 @@ from coordinator.engine.status import summaries
 from coordinator.features.delivery import (
     approvals,
     deployments,
-    endings,
     orders,
     records,
+    run_endings,
     steps,
     tasks,
     views,
@@ -52,7 +52,7 @@ def amend(backend: Backend, principal: Principal, run_id: str, request: AmendReq
     with changing_run(backend, principal, run_id) as (change, run):
         members.require_lead(principal, run.initiative, change.now)
         delivery = _delivery_of(change, run)
-        endings.require_no_merge(change, run)
+        run_endings.require_no_merge(change, run)
         is_merged = delivery.stage == Stage.MERGED
         if delivery.stage not in UNMERGED and (request.gate or not is_merged):
             raise wrong_state(f"The work of {run_id} is {delivery.stage}, so it is too late.")

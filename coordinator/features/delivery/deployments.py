@@ -9,7 +9,16 @@ from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION, approval
 from coordinator.engine.decisions import task_approval
 from coordinator.features.delivery import records, steps, tasks
-from coordinator.store.tables import Attempt, Decision, Delivery, Purpose, Run, Step, Task, Wait
+from coordinator.store.tables import (
+    Attempt,
+    Decision,
+    Delivery,
+    DeliveryStep,
+    Purpose,
+    Run,
+    Task,
+    Wait,
+)
 from wavelease.api.decisions import DecisionClass, DecisionRequest, Severity
 from wavelease.api.delivery import Action
 from wavelease.api.report import Outcome
@@ -93,14 +102,14 @@ def _approval(session: Session, task: Task) -> Decision | None:
     return session.scalar(query.order_by(Decision.created_at.desc()).limit(1))
 
 
-def _latest(session: Session, task: Task) -> tuple[Step, Delivery] | None:
+def _latest(session: Session, task: Task) -> tuple[DeliveryStep, Delivery] | None:
     """The latest deployment from the same branch of this repository that did not fail."""
     ours = session.get_one(Delivery, task.run_key)
-    query = select(Step, Delivery).join(Delivery, Delivery.run_key == Step.run_key)
+    query = select(DeliveryStep, Delivery).join(Delivery, Delivery.run_key == DeliveryStep.run_key)
     query = query.where(
         records.bound_as(ours),
-        Step.action == Action.DEPLOY,
-        Step.outcome.is_distinct_from(steps.FAILED),
+        DeliveryStep.action == Action.DEPLOY,
+        DeliveryStep.outcome.is_distinct_from(steps.FAILED),
     )
-    found = session.execute(query.order_by(Step.at.desc()).limit(1)).first()
+    found = session.execute(query.order_by(DeliveryStep.at.desc()).limit(1)).first()
     return (found[0], found[1]) if found else None

@@ -17,10 +17,10 @@ from coordinator.features.delivery import (
     deployments,
     records,
     repairs,
+    run_endings,
     stacks,
     views,
 )
-from coordinator.features.delivery import endings as run_endings
 from coordinator.store.tables import Attempt, Purpose, Run, Task
 from wavelease.api.delivery import Stage
 from wavelease.api.directing import Stuck

@@ -28,7 +28,7 @@ from coordinator.features.delivery.messages import (
     Update,
     Waits,
 )
-from coordinator.store.tables import Delivery, Step
+from coordinator.store.tables import Delivery, DeliveryStep
 from coordinator.store.tables.deliveries import UNMERGED
 from wavelease.api.delivery import Action, Stage
 
@@ -74,7 +74,7 @@ def published(backend: Backend, job: jobs.Taken, said: Publish, pull: Pull) -> N
 
 def record(backend: Backend, job: jobs.Taken, order: Update | Merge, how: Done | Abandoned) -> None:
     with _changing(backend, job) as (change, delivery):
-        step, run = change.session.get_one(Step, order.step_id), delivery.run
+        step, run = change.session.get_one(DeliveryStep, order.step_id), delivery.run
         if step.outcome is not None:
             return
         delivery.version += 1

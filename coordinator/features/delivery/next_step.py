@@ -19,7 +19,7 @@ from coordinator.features.delivery.orders import update
 from coordinator.features.delivery.repairs import Trouble
 from coordinator.features.initiatives import holds
 from coordinator.features.notifications import outbox
-from coordinator.store.tables import Delivery, Given, Step
+from coordinator.store.tables import Delivery, DeliveryStep, Given
 from wavelease.api.delivery import Action, Stage
 from wavelease.api.report import RunStatus
 from wavelease.base.text import counted, listed
@@ -233,9 +233,11 @@ class _Rules:
         change, run, seen, pull = self._change, self._run, self._seen, self._seen.pull
         commit = pull.merge_commit if pull and pull.base == seen.target else None
         commit = commit or seen.base_commit or ""
-        ours = select(Step).filter_by(run_key=run.key, action=Action.MERGE, commit=seen.head)
+        ours = select(DeliveryStep).filter_by(
+            run_key=run.key, action=Action.MERGE, commit=seen.head
+        )
         # A push that we had given up on may have arrived after all.
-        if step := change.session.scalar(ours.order_by(Step.at.desc()).limit(1)):
+        if step := change.session.scalar(ours.order_by(DeliveryStep.at.desc()).limit(1)):
             commit = step.commit if seen.head == seen.fork else commit
         if step is None or step.commit != commit:
             reason = f"someone merged it {'on the forge' if pull else 'by hand'}"

@@ -3,7 +3,7 @@
 from coordinator.engine.core.change import Change
 from coordinator.features.delivery import stacks, steps
 from coordinator.features.delivery.messages import Merge, Seen, Update
-from coordinator.store.tables import Delivery, Run, Step
+from coordinator.store.tables import Delivery, DeliveryStep, Run
 from wavelease.api.delivery import Action
 
 
@@ -17,7 +17,7 @@ def update(change: Change, delivery: Delivery, seen: Seen) -> Update | Merge:
     )
 
 
-def merge(change: Change, delivery: Delivery) -> Step:
+def merge(change: Change, delivery: Delivery) -> DeliveryStep:
     """The branch holds its target by now, so its head is the very tree that passed the gate."""
     assert delivery.approval is not None
     return steps.claim(
@@ -31,7 +31,7 @@ def merge(change: Change, delivery: Delivery) -> Step:
     )
 
 
-def order_for(run: Run, step: Step) -> Update | Merge:
+def order_for(run: Run, step: DeliveryStep) -> Update | Merge:
     assert step.before is not None
     if step.action == Action.MERGE:
         return Merge(step.id, step.target, step.commit, step.before)

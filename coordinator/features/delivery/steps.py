@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from coordinator.engine.core.change import Change
 from coordinator.store.columns import new_id
-from coordinator.store.tables import Run, Step
+from coordinator.store.tables import DeliveryStep, Run
 from wavelease.api.delivery import Action
 from wavelease.base.text import cut, storable
 
@@ -23,15 +23,17 @@ def claim(
     approval_id: str | None = None,
     reason: str | None = None,
     outcome: str | None = None,
-) -> Step:
+) -> DeliveryStep:
     """It needs an approval or a reason. Trying the very same thing again adds no row."""
     assert approval_id or reason
     what = {"action": action, "commit": commit, "before": before, "approval_id": approval_id}
-    again = select(Step).filter_by(run_key=run.key, outcome=ABANDONED, **what)
+    again = select(DeliveryStep).filter_by(run_key=run.key, outcome=ABANDONED, **what)
     if step := change.session.scalar(again):
         step.outcome = outcome
         return step
-    step = Step(tenant=run.tenant, id=new_id("step"), run_key=run.key, target=target, **what)
+    step = DeliveryStep(
+        tenant=run.tenant, id=new_id("step"), run_key=run.key, target=target, **what
+    )
     step.reason, step.outcome, step.at = reason, outcome, change.now
     change.session.add(step)
     stood = f", which stood at {before[:10]}" if before else ""
@@ -49,15 +51,15 @@ def note(
     commit: str,
     before: str | None,
     reason: str,
-) -> Step:
+) -> DeliveryStep:
     """For what needs no claim: it can be undone, or someone else has done it."""
     return claim(change, run, action, target, commit, before, reason=reason, outcome=DONE)
 
 
-def end(step: Step, outcome: str, note: str | None = None) -> None:
+def end(step: DeliveryStep, outcome: str, note: str | None = None) -> None:
     step.outcome, step.note = outcome, note and cut(storable(note), 1_000)
 
 
-def under_way(session: Session, run: Run, *actions: Action) -> Step | None:
-    query = select(Step).filter_by(run_key=run.key, outcome=None)
-    return session.scalar(query.where(Step.action.in_(actions)))
+def under_way(session: Session, run: Run, *actions: Action) -> DeliveryStep | None:
+    query = select(DeliveryStep).filter_by(run_key=run.key, outcome=None)
+    return session.scalar(query.where(DeliveryStep.action.in_(actions)))

@@ -7,7 +7,7 @@ from coordinator.access.clearance import MASKED
 from coordinator.engine.core.jobs import under_way
 from coordinator.features.delivery import approvals, steps
 from coordinator.store.database import clock
-from coordinator.store.tables import Delivery, Job, JobKind, Run, Step
+from coordinator.store.tables import Delivery, DeliveryStep, Job, JobKind, Run
 from wavelease.api import delivery as view
 from wavelease.api.delivery import Action
 from wavelease.git import refs
@@ -51,11 +51,13 @@ def masked(report: view.DeliveryReport) -> view.DeliveryReport:
 def steps_of(session: Session, run: Run) -> list[view.Step]:
     if not run.options.has_delivery:
         return []
-    query = select(Step).filter_by(run_key=run.key).order_by(Step.at, Step.id)
+    query = (
+        select(DeliveryStep).filter_by(run_key=run.key).order_by(DeliveryStep.at, DeliveryStep.id)
+    )
     return [of_step(step) for step in session.scalars(query)]
 
 
-def of_step(step: Step) -> view.Step:
+def of_step(step: DeliveryStep) -> view.Step:
     has_ref = (step.action, step.outcome) == (Action.UPDATE, steps.DONE)
     shared = ("action", "target", "commit", "before", "reason", "outcome", "note", "at")
     return view.Step(

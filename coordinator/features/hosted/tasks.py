@@ -66,7 +66,7 @@ def get_context(backend: Backend, principal: Principal, run_id: str, name: str) 
 def claim(backend: Backend, principal: Principal, run_id: str, name: str) -> Claimed | Blocked:
     with driver.driving(backend, principal, run_id) as (change, run):
         task = driver.task_in(change.session, run, name)
-        if blocked := _gate(change, task) or _lock(change, task) or _lease(change, task):
+        if blocked := _not_ready(change, task) or _lock(change, task) or _lease(change, task):
             locks.release(change, task)  # A driver may never come back.
             return blocked
         unused_token = tokens.digest(secrets.token_hex())
@@ -118,7 +118,7 @@ def track_subtask(
         return subtasks.track(change, run, request)
 
 
-def _gate(change: Change, task: Task) -> Blocked | None:
+def _not_ready(change: Change, task: Task) -> Blocked | None:
     run, session = task.run, change.session
     if run.status not in OPEN_RUN:
         raise wrong_state(f"Run {run.run_id} is {run.status}. Call create_graph for more work.")

@@ -59,7 +59,7 @@ class Progress(Request):
     outcome: Passage | None = None
 
 
-class Step(PlannedStep, Progress):
+class LoggedStep(PlannedStep, Progress):
     pass
 
 

@@ -137,13 +137,13 @@ def events(session: Session, row: Run | Attempt) -> list[Recorded[bodies.Event]]
     ]
 
 
-def steps(session: Session, run: Run) -> list[Recorded[bodies.Step]]:
+def steps(session: Session, run: Run) -> list[Recorded[bodies.LoggedStep]]:
     query = select(Task).filter_by(run_key=run.key).order_by(Task.position).limit(MOST_SHOWN)
     return [
         Recorded(
             None,
             run.created_at,
-            bodies.Step(
+            bodies.LoggedStep(
                 step_number=task.position + 1,
                 title=task.alias,
                 description=headline(task.spec.description or task.spec.run or "", 200),

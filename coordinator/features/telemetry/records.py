@@ -24,7 +24,7 @@ B = TypeVar("B", bound=BaseModel)
 KINDS: dict[type[BaseModel], str] = {
     bodies.Event: "event",
     bodies.Iteration: "iteration",
-    bodies.Step: "step",
+    bodies.LoggedStep: "step",
     bodies.Walkthrough: "walkthrough",
     bodies.Action: "action",
     Comparison: "comparison",
@@ -62,11 +62,13 @@ def create_plan(
     if len({step.step_number for step in steps}) < len(steps):
         raise WaveleaseError(Code.INVALID_REQUEST, "Two steps have the same step_number.")
     with subjects.writing(backend, principal, session_id) as (session, subject):
-        return [append(session, subject, bodies.Step(**dict(s), status="pending")) for s in steps]
+        return [
+            append(session, subject, bodies.LoggedStep(**dict(s), status="pending")) for s in steps
+        ]
 
 
 def update_step(backend: Backend, principal: Principal, step_id: int, to: bodies.Progress) -> None:
-    with changing(backend, principal, bodies.Step, step_id) as (_, _, step):
+    with changing(backend, principal, bodies.LoggedStep, step_id) as (_, _, step):
         step.body = step.body | to.model_dump(mode="json", exclude_none=True)
 
 

@@ -32,7 +32,7 @@ class Story:
     children: list[view.SessionReport]
     events: list[Recorded[bodies.Event]]
     iterations: list[Recorded[bodies.Iteration]]
-    steps: list[Recorded[bodies.Step]]
+    steps: list[Recorded[bodies.LoggedStep]]
     walkthroughs: list[Recorded[bodies.Walkthrough]]
     actions: list[Recorded[bodies.Action]]
     files: dict[int | None, list[view.File]]
@@ -74,13 +74,17 @@ def story(backend: Backend, principal: Principal, session_id: str | None) -> Sto
         )
 
 
-def plan(backend: Backend, principal: Principal, session_id: str) -> list[Recorded[bodies.Step]]:
+def plan(
+    backend: Backend, principal: Principal, session_id: str
+) -> list[Recorded[bodies.LoggedStep]]:
     with backend.database.read() as session:
         return _steps(session, subjects.find(session, principal, session_id))
 
 
-def _steps(session: Session, subject: Subject) -> list[Recorded[bodies.Step]]:
-    logged = {one.body.step_number: one for one in records.read(session, subject, bodies.Step)}
+def _steps(session: Session, subject: Subject) -> list[Recorded[bodies.LoggedStep]]:
+    logged = {
+        one.body.step_number: one for one in records.read(session, subject, bodies.LoggedStep)
+    }
     tasks = from_runs.steps(session, subject.row) if isinstance(subject.row, Run) else []
     return tasks + [logged[number] for number in sorted(logged)]
 

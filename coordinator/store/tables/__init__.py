@@ -11,7 +11,7 @@ from coordinator.store.tables.base import (
     Wait,
 )
 from coordinator.store.tables.consults import BacklogTask, Consult, StagedAction
-from coordinator.store.tables.deliveries import Delivery, Step
+from coordinator.store.tables.deliveries import Delivery, DeliveryStep
 from coordinator.store.tables.fleet import Event, SignIn, Tick, Token, Worker
 from coordinator.store.tables.initiatives import Initiative, Product
 from coordinator.store.tables.knowledge import SEARCH_INDEX, Citation, Entry, Read, Witness
@@ -46,6 +46,7 @@ __all__ = [
     "CoordinatorState",
     "Decision",
     "Delivery",
+    "DeliveryStep",
     "Dependency",
     "Entry",
     "Event",
@@ -73,7 +74,6 @@ __all__ = [
     "SignIn",
     "Spender",
     "StagedAction",
-    "Step",
     "Subtask",
     "Target",
     "Task",

@@ -74,7 +74,7 @@ class Delivery(TenantRow):
         return self.commits[-1] if self.commits else None
 
 
-class Step(TenantRow):
+class DeliveryStep(TenantRow):
     """Its row is the claim: whoever finds it without an outcome may safely do it again."""
 
     __tablename__ = "steps"
