@@ -41,6 +41,7 @@ def refusal(change: Change, task: Task) -> str | None:
         return reason
     if ceiling := ceilings.in_the_way(change, task):
         task.bottleneck, task.waiting_since = ceiling.key, task.waiting_since or change.now
+        change.without_a_line.discard(ceiling.key)
         return _wait(change, task, Wait.ROOM, f"waits for room: {ceiling.words}")
     if obstacle := locks.ask(change, task):
         return _wait(change, task, Wait.LOCK, f"waits for {obstacle}")

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import bindparam, delete, exists, select
+from sqlalchemy import Boolean, bindparam, case, delete, exists, select
 from sqlalchemy.orm import Session
 
 from coordinator.engine.core import decisions, rules
@@ -32,9 +32,12 @@ _MAX_ERROR = 8_000
 # A lander that froze before its push is fenced off for this long.
 LANDED_REFS_KEPT = timedelta(days=1)
 _ITS_TASKS = exists().where(Task.run_key == bindparam("run_key"))
+_AWAITS_OTHERS = _ITS_TASKS.where(
+    Task.status == TaskStatus.BLOCKED, AWAITS_A_FIX | (Task.wait == Wait.BUDGET)
+)
 _WHAT_IS_LEFT = select(
     _ITS_TASKS.where(one_of(Task.status, (*IDLE, *LIVE))),
-    _ITS_TASKS.where(Task.status == TaskStatus.BLOCKED, AWAITS_A_FIX | (Task.wait == Wait.BUDGET)),
+    case((bindparam("may_wait", type_=Boolean), _AWAITS_OTHERS)),
 )
 
 
@@ -136,12 +139,12 @@ def end_finished_runs(change: Change) -> None:
         if run.status not in OPEN_RUN:
             continue
         session.flush()
-        left = session.connection().execute(_WHAT_IS_LEFT, {"run_key": run.key})
-        has_open_task, awaits_others = left.one()
+        which = {"run_key": run.key, "may_wait": may_fix(run) or _has_a_budget(change, run)}
+        has_open_task, awaits_others = session.connection().execute(_WHAT_IS_LEFT, which).one()
         if not has_open_task:
             if status := _how_it_ends(change, run):
                 end_run(change, run, status)
-        elif awaits_others and (may_fix(run) or _has_a_budget(change, run)):
+        elif awaits_others:
             change.review(run)  # The task that a blocked one was waiting for may have ended.
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from math import ceil
 
-from sqlalchemy import and_, func, or_, select
+from sqlalchemy import and_, exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from coordinator.engine.core.change import Change
@@ -25,7 +25,7 @@ COMMAND_HARNESS = "command"
 
 # A woken task keeps its turn while its message is out. Without a worker it is not published.
 _IN_LINE = and_(MAY_START, or_(Task.status == TaskStatus.WAITING, PUBLISHED))
-_WAITED_FOR = select(Task.bottleneck).where(among(Task.bottleneck, "keys")).distinct()
+_IS_ANY_WAITED_FOR = select(exists().where(among(Task.bottleneck, "keys")))
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,9 @@ def in_the_way(change: Change, task: Task) -> Ceiling | None:
 
 def wake(change: Change, keys: Collection[str]) -> None:
     """Queue as many of this scope's waiters as there is room for, counting other scopes' too."""
-    waited_for = change.session.scalars(_WAITED_FOR, {"keys": list(keys)}).all() if keys else ()
-    for key in filter(None, waited_for):
+    if not (keys and change.session.scalar(_IS_ANY_WAITED_FOR, {"keys": list(keys)})):
+        return
+    for key in keys:
         for task in _due(change.features, change.session, key, change.now):
             if task.run.scope_id == change.scope.id:
                 change.move(task, TaskStatus.QUEUED, "there is room for it")

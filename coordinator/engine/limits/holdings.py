@@ -4,27 +4,25 @@ Only the holder of the scope's lock changes that, so the rest is worked out in m
 """
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from coordinator.store.tables import Attempt, Task
+from coordinator.store.tables import Attempt
 from wavelease.api.spending import Dimension
 
-_RUNNING = (
-    select(
-        Attempt.id,
-        Attempt.task_id,
-        Attempt.deadline,
-        Attempt.allowed_usd,
-        Attempt.spent_usd,
-        Attempt.allowed_tokens,
-        Attempt.spent_tokens,
-    )
-    .join(Task)
-    .where(Attempt.deadline.is_not(None), Task.run_key == bindparam("run_key"))
-)
+# SQLite uses the index on `deadline` for a comparison, but not for `IS NOT NULL`.
+_HAS_A_DEADLINE = Attempt.deadline > datetime(2000, 1, 1, tzinfo=UTC)
+_RUNNING = select(
+    Attempt.id,
+    Attempt.task_id,
+    Attempt.deadline,
+    Attempt.allowed_usd,
+    Attempt.spent_usd,
+    Attempt.allowed_tokens,
+    Attempt.spent_tokens,
+).where(_HAS_A_DEADLINE, Attempt.task.has(run_key=bindparam("run_key")))
 
 
 @dataclass(frozen=True, slots=True)

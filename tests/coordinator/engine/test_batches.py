@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import threading
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from fastapi.testclient import TestClient
@@ -16,11 +17,12 @@ from coordinator.engine.attempts import claim, finish, heartbeat
 from coordinator.engine.core import batches
 from coordinator.engine.core.batches import Batches
 from coordinator.engine.limits import tenant_limits
-from coordinator.store.tables import Attempt
+from coordinator.store.tables import Attempt, Task
 from tests.support.desk import WORKER, task, usage
 from tests.support.waiting import until
 from wavelease import WaveleaseError
 from wavelease.api import wire
+from wavelease.api.spending import Amount, NextCall
 from wavelease.errors import Code
 
 
@@ -91,6 +93,18 @@ def test_claims_in_one_batch_are_not_allowed_more_than_the_budget(desk, at_once)
     desk.submit(*(task(alias) for alias in "abc"), budget={"tokens": 2})
     replies = at_once(*(claiming(desk, alias) for alias in "abc"))
     assert [r.assignment and r.assignment.allowance.tokens for r in replies] == [1, 1, None]
+
+
+def test_a_claim_does_not_pass_an_older_one_that_joined_the_line_in_its_batch(desk, at_once):
+    desk.submit(*map(task, ("holder", "first", "old", "new")), budget={"tokens": 100})
+    with desk.backend.database.write() as session:
+        tasks = {one.alias: one for one in session.scalars(select(Task))}
+        tasks["holder"].next_call = NextCall(worst_case=Amount(0, 98))
+        tasks["old"].next_call = NextCall(worst_case=Amount(0, 50))
+        tasks["old"].waiting_since = datetime.now(UTC) - timedelta(minutes=5)
+    desk.claim("holder")
+    replies = at_once(*(claiming(desk, alias) for alias in ("first", "old", "new")))
+    assert [bool(reply.assignment) for reply in replies] == [True, False, False]
 
 
 def test_finishes_in_one_batch_release_what_they_share_once(desk, at_once):

@@ -53,7 +53,7 @@ def add_artifact(attempt_id: str, upload: Upload) -> BaseModel:
 def context() -> None: ...
 
 
-@post("attempt/paths", wire.PathsReply)
+@post("attempt/paths", wire.PathsReply, timeout=660)
 def manage_paths(request: wire.PathsRequest) -> BaseModel:
     """Lease more paths, waiting up to `timeout_seconds` for them; or release some."""
     return request
