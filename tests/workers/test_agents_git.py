@@ -10,6 +10,9 @@ from workers.agent.checkout.restoring import Saved, restore, saved_commit
 COMMIT = "git add -A; git commit -qm agent"
 EDIT = "echo precious >> src/a"
 SIDE = f"git switch -qc side; touch z; {COMMIT}; git switch -q -; touch y; {COMMIT}"
+IN_A_CLONE = (
+    f"git clone -q . ../c; (cd ../c; {EDIT}; git -c user.name=a -c user.email=a@b commit -qam c)"
+)
 CONFLICT = (
     f"git switch -qc side; echo 1 > src/a; {COMMIT}; git switch -q -; echo 2 > src/a; {COMMIT}"
 )
@@ -47,6 +50,18 @@ def saved_text(mirror, repo, snapshot):
         (f"git worktree add -q ../wt; cd ../wt; {EDIT}", "the worktree"),
         (f"git worktree add -q .wt/x; cd .wt/x; {EDIT}; {COMMIT}", "the branch x"),
         (f"git switch -qc s; {EDIT}; {COMMIT}; git switch -q -; git gc -q", "the branch s"),
+        (f"git switch -q --detach; {EDIT}; {COMMIT}; git rebase -q work work", "on no branch"),
+        (
+            f"{SIDE}; git switch -q --detach; {EDIT}; {COMMIT}; git rebase -q side work",
+            "on no branch",
+        ),
+        (f"{IN_A_CLONE}; git fetch -q ../c HEAD:s", "the branch s"),
+        (f"{IN_A_CLONE}; git remote add c ../c; git fetch -q c; git branch s c/work", "branch s"),
+        (
+            "blob=$(echo precious | git hash-object -w --stdin); "
+            'git update-index --add --cacheinfo "100644,$blob,src/new one"',
+            "the index (src/new one)",
+        ),
     ],
 )
 def test_work_left_elsewhere_in_git_is_saved_and_does_not_land(
@@ -79,6 +94,12 @@ def test_work_left_elsewhere_in_git_is_saved_and_does_not_land(
         f"git config core.autocrlf true; rm docs/d; git checkout -q docs/d; {EDIT}",
         f"{EDIT}; {COMMIT}; git reset -q --soft HEAD~2; {COMMIT}",
         f"rm -rf .git; {EDIT}",
+        f"echo no > src/new; git add src/new; rm src/new; {EDIT}",
+        f"echo no > src/new; {COMMIT}; rm src/new; {COMMIT}; git reset -q HEAD~; {EDIT}",
+        f"{IN_A_CLONE}; git pull -q ../c",
+        f"{IN_A_CLONE}; git fetch -q ../c HEAD:s; git merge -q --squash s",
+        f"git branch b; echo no > src/a; {COMMIT}; git rebase -q --force-rebase b; "
+        f"git checkout -q b -- src/a; {EDIT}",
     ],
 )
 def test_only_what_the_agent_changed_lands(mirror, attempt, script):

@@ -24,6 +24,7 @@ _COPIED = re.compile(
     r"|objects/([0-9a-f]{2}/[0-9a-f]{38}|pack/pack-\w+\.(pack|idx))"
 )
 _ID = re.compile(r"^[0-9a-f]{40}", re.MULTILINE)
+_WITH_ITS_TIME = re.compile(rb"([^\0]+)\0  ctime: (\d+):\d+\n(?:  .*\n){4}")
 # These say which differences in a file are no edit.
 _ABOUT_FILES = ("core.filemode", "core.symlinks", "core.autocrlf")
 _PLAIN_VALUE = re.compile("true|false|yes|no|on|off|0|1|input", re.IGNORECASE)
@@ -145,6 +146,12 @@ class AgentRepo(Objects):
             return None
         git = self.git.using(GIT_INDEX_FILE=self.folder / name)
         return read_index(git.fields("ls-files", "-z", "--stage", "-v"))
+
+    def never_seen_on_disk(self) -> set[bytes]:
+        """The entries of the index for which git has recorded no file's time."""
+        git = self.git.using(GIT_INDEX_FILE=self.folder / "index")
+        listing = _WITH_ITS_TIME.findall(git.raw("ls-files", "-z", "--debug"))
+        return {path for path, seconds in listing if seconds == b"0"}
 
     def follow_ignores(self, users: bytes, touched: bool) -> None:
         """From now on, ignore what the agent's own `git status` does, and the user's rules."""

@@ -1,5 +1,6 @@
 """Finds work that an agent has left in git, but not in the files in front of it."""
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ from workers.git.mirror import names
 from workers.git.objects import EMPTY_TREE
 
 _LEFT_DETACHED = re.compile(r"checkout: moving from [0-9a-f]{40} to ")
+_REBASE_BEGAN = re.compile(r"rebase( -i)? \(start\): checkout ")
+_REBASE_ENDED = re.compile(r"rebase.*: returning to (refs/heads/.*)")
+_REBASE_ONLY_SWITCHED = "rebase: checkout "
+_FETCHED_FROM_A_FOLDER = re.compile(r"(?m)^([0-9a-f]{40})\t[\w-]*\t[^:\n]+$")
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ def find(repo: AgentRepo, files: Worktree, known: Collection[str], start: str) -
     """`known` are the commits that were there before the agent."""
     fetched = [commit for ref, commit in repo.refs.items() if ref.startswith("refs/remotes/")]
     made = {move.new for move in repo.reflog("logs/HEAD") if move.why.startswith("commit")}
+    made.update(_FETCHED_FROM_A_FOLDER.findall(repo.text("FETCH_HEAD")))  # Such as its own clone.
     elsewhere = {*known, *({*fetched, *repo.ids("FETCH_HEAD")} - made), start}
     head = repo.head() or start
     tips = _tips(repo)
@@ -61,18 +67,51 @@ def only_staged(
         and files.is_plain_file(path)
         and files.path(path).stat().st_ctime_ns < since
     }
+    staged |= _never_written(repo, files, index, blobs)
     if staged:
         place = f"the index ({listed(names(list(staged)))})"
         yield Stray(place, given, repo.edited(given, list(staged.values())))
 
 
+def _never_written(
+    repo: AgentRepo, files: Worktree, index: dict[bytes, Entry], given: Collection[bytes]
+) -> dict[bytes, bytes]:
+    """New files that only the index has. One that was added and then deleted is not work."""
+    absent = {
+        path: index_entry(entry.mode, entry.object_id, path)
+        for path, entry in index.items()
+        if path not in given
+        and not (entry.overlooked or entry.unmerged or entry.mode == GITLINK)
+        and not os.path.lexists(files.path(path))
+    }
+    if not absent:
+        return {}
+    head = repo.head() or EMPTY_TREE
+    committed = set(repo.git.fields("ls-tree", "-r", "-z", "--name-only", head))
+    unseen = (absent.keys() & repo.never_seen_on_disk()) - committed
+    return {path: absent[path] for path in sorted(unseen)}
+
+
+def _left_on_no_branch(repo: AgentRepo) -> Iterator[str]:
+    """By a switch, or by a rebase that names the branch to switch to."""
+    before_a_rebase, began_at = set[str](), None
+    for move in repo.reflog("logs/HEAD"):
+        if _LEFT_DETACHED.match(move.why):
+            yield move.old
+        elif move.why.startswith(_REBASE_ONLY_SWITCHED):
+            before_a_rebase.add(move.old)
+        elif _REBASE_BEGAN.match(move.why):
+            began_at = move.old
+        elif began_at and (ended := _REBASE_ENDED.match(move.why)) and ended[1] in repo.refs:
+            before_a_rebase.add(began_at)
+    if before_a_rebase:
+        on_a_branch = {move.new for ref in repo.refs for move in repo.reflog(f"logs/{ref}")}
+        yield from before_a_rebase - on_a_branch
+
+
 def _tips(repo: AgentRepo) -> dict[str, str]:
     """Each commit that something points to, with the best name for it."""
-    tips = {
-        move.old: f"the commit {move.old[:12]}, made on no branch"
-        for move in repo.reflog("logs/HEAD")
-        if _LEFT_DETACHED.match(move.why)
-    }
+    tips = {one: f"the commit {one[:12]}, made on no branch" for one in _left_on_no_branch(repo)}
     for name in repo.worktrees():
         if commit := repo.head(f"{name}/HEAD"):
             tips[commit] = f"the worktree {name.removeprefix('worktrees/')}"
