@@ -15,6 +15,7 @@ from tests.support.waiting import until
 from tests.workers.gateway.caller import request
 from wavelease.harness import Provider
 from workers.agent.gateway import refusals
+from workers.agent.gateway.exchange import Exchange
 
 START = {"type": "message_start", "message": {"usage": {"input_tokens": 70, "output_tokens": 1}}}
 WORD = {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "word"}}
@@ -135,6 +136,19 @@ def test_a_refusal_is_passed_on_and_costs_nothing_and_a_long_one_ends_the_attemp
     assert one.call("messages").headers["retry-after"] == "3600"
     assert one.close().tokens == model.tokens
     assert (one.stop.ending.outcome, one.stop.ending.retry_after) == ("deferred", 3600)
+
+
+def test_a_refusal_is_noted_before_the_agent_hears_it(caller, model, monkeypatch):
+    one, answer, noted = caller(), Exchange.answer, []
+
+    async def answering(*arguments):
+        noted.append(one.traffic.refusal)
+        await answer(*arguments)
+
+    monkeypatch.setattr(Exchange, "answer", answering)
+    model.script("a", Refuse(529))
+    assert one.call("messages").status_code == 529
+    assert [refusal and refusal.kind for refusal in noted] == ["later"]
 
 
 def test_a_provider_that_is_away_costs_nothing(caller):

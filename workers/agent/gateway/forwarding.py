@@ -74,7 +74,8 @@ async def _pass_on(exchange: Exchange, upstream: Upstream, traffic: Traffic) -> 
         )
         async with aclosing(reply := await sending):
             if reply.is_error:
-                await _pass_refusal_on(exchange, reply, traffic)
+                content = _masked(await _start_of(reply), traffic)
+                await exchange.answer(reply.status_code, _headers(reply), content)
                 return
             await exchange.begin(reply.status_code, _headers(reply))
             async for piece in reply.aiter_bytes():
@@ -123,6 +124,7 @@ class _MeteredCall:
             self._book(at_worst=not self._request.is_stream)
 
     async def _carry(self, granted: Pass) -> None:
+        """How a call ended is noted before the agent hears it, as it may exit or call at once."""
         exchange, request = self._exchange, self._request
         sending = self._upstream.send(
             "POST",
@@ -133,7 +135,9 @@ class _MeteredCall:
         async with aclosing(reply := await sending):
             if not reply.is_success:
                 self._book_nothing()
-                self._traffic.was_refused(await _pass_refusal_on(exchange, reply, self._traffic))
+                status, said = reply.status_code, _masked(await _start_of(reply), self._traffic)
+                self._traffic.was_refused(refusals.of_reply(status, reply.headers, said))
+                await exchange.answer(status, _headers(reply), said)
                 return
             kind = reply.headers.get("content-type", "")
             is_stream = "event-stream" in kind or (request.is_stream and not kind)
@@ -147,13 +151,11 @@ class _MeteredCall:
                 await exchange.begin(reply.status_code, _headers(reply))
             async for piece in reply.aiter_bytes():
                 passed = reader.feed(piece)
+                if reader.heard.is_over:
+                    self._conclude(granted)
                 await exchange.write(
                     _masked(passed, self._traffic) if reader.heard.error else passed
                 )
-                if reader.heard.is_over:
-                    self._conclude(
-                        granted
-                    )  # Now, as the agent's next call may come before the end.
         rest = reader.end()
         if request.api.is_known and not (reader.heard.is_over or reader.heard.is_whole):
             raise httpx2.ReadError("it ended before its last event")
@@ -236,14 +238,6 @@ class _MeteredCall:
 def _with_worst_input(call: ModelCall, granted: Pass, request: ModelRequest) -> ModelCall:
     tokens = granted.input_tokens
     return replace(call, cache_write=tokens, long_cache_write=tokens * request.parts.has_long_cache)
-
-
-async def _pass_refusal_on(
-    exchange: Exchange, reply: httpx2.Response, traffic: Traffic
-) -> HarnessError:
-    content = _masked(await _start_of(reply), traffic)
-    await exchange.answer(reply.status_code, _headers(reply), content)
-    return refusals.of_reply(reply.status_code, reply.headers, content)
 
 
 def _masked(error: bytes, traffic: Traffic) -> bytes:
