@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from coordinator.access import tokens
 from coordinator.access.principal import Capability, Principal
 from coordinator.store.connections import Connections
-from coordinator.store.database import clock
-from coordinator.store.tables import Event, SignIn
+from coordinator.store.database import clock, log_event
+from coordinator.store.tables import SignIn
 from wavelease.api.wire import SignInLink
 from wavelease.errors import Code, WaveleaseError
 
@@ -59,9 +59,9 @@ def end(backend: Connections, secret: str) -> None:
 
 
 def _begin(session: Session, principal: Principal, token_hash: str) -> str:
-    event = Event(tenant=principal.tenant, at=clock(session), actor=principal.actor)
-    event.kind, event.message = "token.signed_in", "signed in to the board"
-    session.add(event)
+    log_event(
+        session, principal.tenant, "token.signed_in", principal.actor, "signed in to the board"
+    )
     return _add(session, principal, token_hash, is_link=False)[0]
 
 

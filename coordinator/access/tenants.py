@@ -7,8 +7,8 @@ from coordinator import tenancy
 from coordinator.access.principal import Capability, Principal
 from coordinator.paging import Window
 from coordinator.store.connections import Connections
-from coordinator.store.database import clock, insert_if_absent
-from coordinator.store.tables import DEFAULT_TENANT, Event, Tenant
+from coordinator.store.database import insert_if_absent, log_event
+from coordinator.store.tables import DEFAULT_TENANT, Tenant
 from wavelease.api.report import Page, TenantReport
 from wavelease.api.wire import TenantRequest
 from wavelease.base.text import listed
@@ -30,9 +30,8 @@ def put(backend: Connections, principal: Principal, request: TenantRequest) -> T
         insert_if_absent(session, Tenant, name=request.name)
         row = session.get_one(Tenant, request.name)
         row.repositories = allowed
-        event = Event(tenant=row.name, at=clock(session), kind="tenant.set", actor=principal.actor)
-        event.message = f"may work on {listed(allowed, 200) or _view(row).without_repositories}"
-        session.add(event)
+        message = f"may work on {listed(allowed, 200) or _view(row).without_repositories}"
+        log_event(session, row.name, "tenant.set", principal.actor, message)
         return _view(row)
 
 

@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.paging import Window
 from coordinator.store.connections import Connections
-from coordinator.store.database import clock, insert_if_absent
-from coordinator.store.tables import Attempt, Event, Tenant, Token
+from coordinator.store.database import clock, insert_if_absent, log_event
+from coordinator.store.tables import Attempt, Tenant, Token
 from wavelease.api.report import NewToken, Page, TokenKind, TokenReport
 from wavelease.api.wire import ATTEMPT_TOKEN_PREFIX, ClearanceRequest, RoleRequest, TokenRequest
 from wavelease.base.durations import parse_duration
@@ -197,11 +197,10 @@ def _role_name(name: str, kind: str) -> str:
 
 
 def _log(session: Session, actor: str, row: Token, verb: str) -> None:
-    event = Event(tenant=row.tenant, at=clock(session), kind=f"token.{verb}", actor=actor)
-    event.message = f"{verb} the {row.kind} token {row.name!r}"
+    message = f"{verb} the {row.kind} token {row.name!r}"
     if verb == "cleared" or row.clearance != Level.UNCLASSIFIED:
-        event.message += f", for {row.clearance}"
-    session.add(event)
+        message += f", for {row.clearance}"
+    log_event(session, row.tenant, f"token.{verb}", actor, message)
 
 
 def _view(row: Token) -> TokenReport:

@@ -5,35 +5,39 @@ from typing import Annotated
 from fastapi import Depends, Header, Query, Request
 
 from coordinator.api.binding import Routes
-from coordinator.engine.attempts import logs
-from coordinator.engine.runs import control, extensions, submit
-from coordinator.engine.status import summaries
 from coordinator.features.hosted import interruptions
 from coordinator.features.initiatives import deferring
+from coordinator.features.runs import control, extensions, submit
+from coordinator.features.status import summaries
 from coordinator.inputs import Caller, Id, Paged, Service
-from coordinator.views import board, history, reports
-from wavelease.api.directing import Rollup
+from coordinator.views import board, history, logs, reports
 from wavelease.api.operations import runs as operations
 from wavelease.api.report import (
     Closed,
-    Event,
-    Extended,
     Log,
     Page,
-    Patch,
-    Recovered,
-    Report,
     RunStatus,
     RunSummary,
     Submitted,
-    TaskReport,
-    TaskStatus,
 )
-from wavelease.api.wire import CloseRequest, DeferRequest, ExtendRequest, RetryRequest
+from wavelease.api.wire import CloseRequest, RetryRequest
 from wavelease.base import tracing
 from wavelease.plan import loader
 
 router = Routes(tags=["runs"])
+
+router.bind(operations.status, reports.report, name="get_report")
+router.bind(operations.summary, summaries.summary, name="get_summary")
+router.bind(operations.rollup, board.rollup, name="get_rollup")
+router.bind(operations.events, reports.list_events, name="list_events")
+router.bind(operations.patches, reports.list_patches, name="list_patches")
+router.bind(operations.pause, control.pause)
+router.bind(operations.resume, control.resume)
+router.bind(operations.cancel, control.cancel)
+router.bind(operations.defer, deferring.defer)
+router.bind(operations.extend, extensions.extend)
+router.bind(operations.recover, interruptions.resume)
+router.bind(operations.tasks, reports.list_tasks, name="list_tasks")
 
 _PLAN = {"schema": {"$ref": "#/components/schemas/Plan"}}
 _PLAN_BODY = {"required": True, "content": {"application/json": _PLAN, "application/yaml": _PLAN}}
@@ -68,37 +72,6 @@ def list_runs(
     return history.list_runs(backend, caller, search, window)
 
 
-@router.serve(operations.status)
-def get_report(backend: Service, caller: Caller, run_id: Id) -> Report:
-    return reports.report(backend, caller, run_id)
-
-
-@router.serve(operations.summary)
-def get_summary(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
-    return summaries.summary(backend, caller, run_id)
-
-
-@router.serve(operations.rollup)
-def get_rollup(backend: Service, caller: Caller, run_id: Id) -> Rollup:
-    return board.rollup(backend, caller, run_id)
-
-
-@router.serve(operations.tasks)
-def list_tasks(
-    backend: Service,
-    caller: Caller,
-    run_id: Id,
-    window: Paged,
-    status: Annotated[list[TaskStatus] | None, Query()] = None,
-) -> Page[TaskReport]:
-    return reports.list_tasks(backend, caller, run_id, status or (), window)
-
-
-@router.serve(operations.events)
-def list_events(backend: Service, caller: Caller, run_id: Id, window: Paged) -> Page[Event]:
-    return reports.list_events(backend, caller, run_id, window)
-
-
 @router.serve(operations.log)
 def read_log(
     backend: Service,
@@ -110,28 +83,6 @@ def read_log(
     raw: bool = False,
 ) -> Log:
     return logs.read(backend, caller, run_id, alias, attempt, offset, raw)
-
-
-@router.serve(operations.patches)
-def list_patches(
-    backend: Service, caller: Caller, run_id: Id, window: Paged, alias: Id | None = None
-) -> Page[Patch]:
-    return reports.list_patches(backend, caller, run_id, alias, window)
-
-
-@router.serve(operations.pause)
-def pause(backend: Service, caller: Caller, run_id: Id, interrupted: bool = False) -> RunSummary:
-    return control.pause(backend, caller, run_id, interrupted)
-
-
-@router.serve(operations.resume)
-def resume(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
-    return control.resume(backend, caller, run_id)
-
-
-@router.serve(operations.cancel)
-def cancel(backend: Service, caller: Caller, run_id: Id) -> RunSummary:
-    return control.cancel(backend, caller, run_id)
 
 
 @router.serve(operations.retry)
@@ -146,21 +97,6 @@ def close(
     backend: Service, caller: Caller, run_id: Id, request: CloseRequest | None = None
 ) -> Closed:
     return control.close(backend, caller, run_id, request or CloseRequest())
-
-
-@router.serve(operations.defer)
-def defer(backend: Service, caller: Caller, run_id: Id, request: DeferRequest) -> RunSummary:
-    return deferring.defer(backend, caller, run_id, request)
-
-
-@router.serve(operations.extend)
-def extend(backend: Service, caller: Caller, run_id: Id, request: ExtendRequest) -> Extended:
-    return extensions.extend(backend, caller, run_id, request)
-
-
-@router.serve(operations.recover)
-def recover(backend: Service, caller: Caller, run_id: Id) -> Recovered:
-    return interruptions.resume(backend, caller, run_id)
 
 
 @router.serve(operations.finalize)

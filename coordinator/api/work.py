@@ -1,71 +1,20 @@
 """Routes for agent workers, and for agents under their attempt's token."""
 
 from coordinator.api.binding import Routes
-from coordinator.engine.attempts import (
-    claim,
-    conversations,
-    finish,
-    heartbeat,
-    own_attempt,
-    presence,
-)
-from coordinator.inputs import Caller, Id, Service
-from wavelease.api import wire
+from coordinator.engine.attempts import claim, finish, heartbeat, presence
+from coordinator.features.agents import conversations, own_attempt
 from wavelease.api.operations import work as operations
 
 router = Routes()
 
-
-@router.serve(operations.announce, tags=["workers"])
-def announce(backend: Service, caller: Caller, request: wire.Presence) -> wire.Welcome:
-    return presence.announce(backend, caller, request)
-
-
-@router.serve(operations.claim, tags=["workers"])
-async def claim_task(backend: Service, caller: Caller, request: wire.Claim) -> wire.ClaimReply:
-    return await claim.claim(backend, caller, request)
-
-
-@router.serve(operations.heartbeat, tags=["workers"])
-async def beat(
-    backend: Service, caller: Caller, attempt_id: Id, request: wire.Heartbeat
-) -> wire.HeartbeatReply:
-    return await heartbeat.heartbeat(backend, caller, attempt_id, request)
-
-
-@router.serve(operations.finish, tags=["workers"])
-async def finish_attempt(
-    backend: Service, caller: Caller, attempt_id: Id, request: wire.Finish
-) -> wire.FinishReply:
-    return await finish.finish(backend, caller, attempt_id, request)
-
-
-@router.serve(operations.conversation, tags=["workers"])
-def get_conversation(backend: Service, caller: Caller, attempt_id: Id) -> wire.PackedConversation:
-    return conversations.get(backend, caller, attempt_id)
-
-
-@router.serve(operations.save_conversation, tags=["workers"])
-def put_conversation(
-    backend: Service, caller: Caller, attempt_id: Id, request: wire.PackedConversation
-) -> wire.PackedConversation:
-    return conversations.put(backend, caller, attempt_id, request)
-
-
-@router.serve(operations.context, tags=["agents"])
-def get_context(backend: Service, caller: Caller) -> wire.Context:
-    return own_attempt.get_context(backend, caller)
-
-
-@router.serve(operations.manage_paths, tags=["agents"])
-async def manage_paths(
-    backend: Service, caller: Caller, request: wire.PathsRequest
-) -> wire.PathsReply:
-    return await own_attempt.manage_paths(backend, caller, request)
-
-
-@router.serve(operations.check_edits, tags=["agents"])
-async def check_edits(
-    backend: Service, caller: Caller, request: wire.EditsRequest
-) -> wire.EditsReply:
-    return await own_attempt.check_edits(backend, caller, request)
+router.bind(operations.announce, presence.announce, tags=["workers"])
+router.bind(operations.claim, claim.claim, name="claim_task", tags=["workers"])
+router.bind(operations.heartbeat, heartbeat.heartbeat, name="beat", tags=["workers"])
+router.bind(operations.finish, finish.finish, name="finish_attempt", tags=["workers"])
+router.bind(operations.conversation, conversations.get, name="get_conversation", tags=["workers"])
+router.bind(
+    operations.save_conversation, conversations.put, name="put_conversation", tags=["workers"]
+)
+router.bind(operations.context, own_attempt.get_context, name="get_context", tags=["agents"])
+router.bind(operations.manage_paths, own_attempt.manage_paths, tags=["agents"])
+router.bind(operations.check_edits, own_attempt.check_edits, tags=["agents"])

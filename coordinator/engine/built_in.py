@@ -2,11 +2,13 @@
 
 from coordinator.engine.core.hooks import Feature
 from coordinator.engine.decisions import attempt_cap, budget, questions, task_approval
-from coordinator.engine.runs import branch
 
 
 class BuiltIn(Feature):
     kinds = (
-        *(questions.QUESTION, questions.APPROVAL, task_approval.KIND),
-        *(budget.KIND, attempt_cap.KIND, branch.LACKS_WORK, branch.RESTORED),
+        questions.QUESTION,
+        questions.APPROVAL,
+        task_approval.KIND,
+        budget.KIND,
+        attempt_cap.KIND,
     )

@@ -10,15 +10,15 @@ from sqlalchemy import delete, exists, select, update
 
 from broker.connection import BrokerError
 from broker.queues import agent_queue
-from coordinator.engine.attempts import start_checks
 from coordinator.engine.core import dispatch, fleet, jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import COORDINATOR
 from coordinator.engine.decisions.review import newly_stalled
-from coordinator.engine.leases import locks
-from coordinator.engine.lifecycle import endings, line
+from coordinator.engine.lifecycle import endings
 from coordinator.engine.lifecycle.transaction import changing, changing_attempt, changing_task
-from coordinator.engine.limits import ceilings, fallbacks
+from coordinator.engine.limits import ceilings, locks
+from coordinator.engine.rules import claims, providers
+from coordinator.engine.rules.endings import End
 from coordinator.store.database import clock
 from coordinator.store.tables import (
     Attempt,
@@ -98,7 +98,7 @@ class Reconciler:
             with changing_attempt(self._backend, COORDINATOR, tenant, id_) as (change, attempt):
                 if attempt.deadline and attempt.deadline < now:
                     error = f"its worker, {attempt.worker}, was silent for {silence}"
-                    endings.end_attempt(change, attempt, Outcome.LOST, error)
+                    endings.end_attempt(change, attempt, End(Outcome.LOST, error))
                     about = {"run_id": attempt.task.run.run_id, "task": attempt.task.alias}
                     log.warning("lost", **about, attempt_id=id_, worker=attempt.worker)
                     if attempt.message_id:
@@ -114,12 +114,21 @@ class Reconciler:
                     change.move(task, TaskStatus.QUEUED, "queued for another attempt")
 
     def _fall_back(self, now: datetime) -> None:
+        """Move ready tasks whose harness is in service on no worker to one that is."""
+        ready = select(Task).where(Task.status == TaskStatus.QUEUED, Task.choice >= 0)
+        found = list[tuple[str, str]]()
         with self._database.read() as session:
-            found = [(task.tenant, task.id) for task in fallbacks.stranded(session, now)]
+            lanes = ready.with_only_columns(Task.tenant, Task.queue).distinct()
+            for tenant, lane in session.execute(lanes).all():
+                if lane not in (served := +fleet.slots_by_queue(session, tenant, now)):
+                    there = session.scalars(ready.filter_by(tenant=tenant, queue=lane).limit(100))
+                    found += [
+                        (tenant, t.id) for t in there if served.keys() & providers.lanes_of(t)
+                    ]
         for tenant, task_id in found:
             with changing_task(self._backend, COORDINATOR, tenant, task_id) as (change, task):
                 if task.status == TaskStatus.QUEUED:
-                    start_checks.wait_for_its_provider(change, task)
+                    claims.wait_for_its_provider(change, task, change.situation(task))
 
     def _clear_the_line(self, now: datetime) -> None:
         """A task that no worker could start must not hold up those behind it."""
@@ -141,7 +150,7 @@ class Reconciler:
             with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
                 there = waiters.where(Lease.scope_id == scope_id, Task.queue == queue)
                 for lease in change.session.scalars(there.order_by(Lease.ticket.desc())).all():
-                    line.step_aside(change, lease)
+                    change.leave_line(lease)
 
     def _wake_where_there_is_room(self, now: datetime) -> None:
         """An attempt that ends wakes waiters in its own scope. Those in others are woken here."""

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coordinator.access import locating
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.queries import wrong_state
-from coordinator.engine.runs import locating
 from coordinator.paging import Window
-from coordinator.store.database import clock
-from coordinator.store.tables import Event, Initiative, Product, Run
+from coordinator.store.database import log_event
+from coordinator.store.tables import Initiative, Product, Run
 from wavelease.api import initiatives as view
 from wavelease.api.report import Page
 from wavelease.base import paths
@@ -73,10 +73,8 @@ def _holding(session: Session, tenant: str, repository: str | None) -> list[Prod
 
 
 def _log(session: Session, principal: Principal, product: Product, verb: str) -> None:
-    event = Event(tenant=product.tenant, at=clock(session), kind=f"product.{verb}")
-    event.actor = principal.actor
-    event.message = f"{verb} the product {product.name}: {listed(product.repositories)}"
-    session.add(event)
+    message = f"{verb} the product {product.name}: {listed(product.repositories)}"
+    log_event(session, product.tenant, f"product.{verb}", principal.actor, message)
 
 
 def _view(product: Product) -> view.Product:

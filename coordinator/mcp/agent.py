@@ -5,11 +5,11 @@ from typing import Literal
 from mcp.server import MCPServer
 
 from coordinator.access.principal import Capability, Principal
-from coordinator.engine.attempts import own_attempt
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.decisions import asking
+from coordinator.features.agents import own_attempt
 from coordinator.features.consults import staging
 from coordinator.features.knowledge import entries, queries
+from coordinator.features.runs import answers
 from coordinator.features.telemetry.files import of_attempts
 from coordinator.features.telemetry.files.records import About
 from coordinator.mcp import learning
@@ -55,7 +55,7 @@ def create(backend: Backend) -> MCPServer:
         caller.require(Capability.OWN_ATTEMPT)
         kind = "deviation" if deviation else "question"
         fields = {"question": question, "options": options or [], "class": kind}
-        decision = asking.ask(backend, caller, DecisionRequest.model_validate(fields))
+        decision = answers.ask(backend, caller, DecisionRequest.model_validate(fields))
         then = "End your turn now. Your work is saved, and you will be resumed with the answer."
         return {"decision_id": decision.decision_id, "status": decision.status, "next": then}
 

@@ -6,8 +6,8 @@ from anyio.to_thread import run_sync
 from mcp.server import MCPServer
 from pydantic import Field, WithJsonSchema
 
-from coordinator.engine.attempts import own_attempt
 from coordinator.engine.core.backend import Backend
+from coordinator.features.agents import own_attempt
 from coordinator.features.hosted import graphs, interruptions
 from coordinator.features.hosted import tasks as hosted
 from coordinator.features.hosted.driver import Driver, run_of_task, which_run

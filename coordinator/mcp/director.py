@@ -12,11 +12,11 @@ from starlette.requests import Request
 
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.rules import IDLE, LIVE, OPEN_RUN
-from coordinator.engine.decisions import inbox
-from coordinator.engine.runs import control
-from coordinator.engine.status import summaries as run_summaries
+from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN
 from coordinator.features.initiatives import summaries as initiatives
+from coordinator.features.runs import answers, control
+from coordinator.features.status import inbox
+from coordinator.features.status import summaries as run_summaries
 from coordinator.mcp import director_replies as replies
 from coordinator.mcp.director_replies import Reply
 from coordinator.mcp.tools import Text, Tools, principal_of
@@ -139,8 +139,8 @@ def _write(backend: Backend, caller: Principal, op: str, args: WriteArgs) -> Bas
     decision_id = _needed(args.decision_id, "decisionId")
     if op == "answer":
         answer = AnswerRequest(**args.model_dump(include=set(AnswerRequest.model_fields)))
-        return inbox.answer(backend, caller, decision_id, answer)
-    return (inbox.acknowledge if op == "ack" else inbox.withdraw)(backend, caller, decision_id)
+        return answers.answer(backend, caller, decision_id, answer)
+    return (answers.acknowledge if op == "ack" else answers.withdraw)(backend, caller, decision_id)
 
 
 def _narrowing(backend: Backend, caller: Principal, args: Args) -> tuple[str | None, str | None]:

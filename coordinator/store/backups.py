@@ -36,7 +36,7 @@ def back_up(database: Database, folder: Path, spare: Path | None = None) -> Path
         revision = schema.known_revision(session)
         if revision is None:
             raise WaveleaseError(Code.NOT_FOUND, "The database is empty, so there is no backup.")
-        with closing(Database(f"sqlite:///{partial}")) as copy, copy.write() as into:
+        with closing(Database(f"sqlite:///{partial}")) as copy, copy.write(altering=True) as into:
             schema.migrate(into, revision)
             _copy_rows(session.connection(), into.connection(), ours=into.connection())
         partial.chmod(0o600)
@@ -58,7 +58,7 @@ def restore(database: Database, file: Path, folder: Path) -> Path | None:
         before = _set_aside(database, folder, spare=file)
         others = [*listed(folder), *listed(file.parent), *filter(None, [before])]
         revocations = after_restore.revocations_in(others)
-        with database.write() as session, backup.read() as source:
+        with database.write(altering=True) as session, backup.read() as source:
             _prepare(session.connection())
             schema.migrate(session, "head")
             if not database.is_sqlite:
@@ -73,7 +73,7 @@ def _migrated_copy(file: Path, scratch: Path) -> Database:
     try:
         shutil.copyfile(file, scratch)
         backup = Database(f"sqlite:///{scratch}")
-        with backup.write() as session:
+        with backup.write(altering=True) as session:
             if schema.known_revision(session, "backup") is None:
                 raise OSError("it is not a Wavelease backup")
             if (found := session.scalar(text("PRAGMA integrity_check(1)"))) != "ok":

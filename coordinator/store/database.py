@@ -61,13 +61,18 @@ class Database:
             yield session
 
     @contextmanager
-    def write(self, tenant: str | None = None) -> Iterator[Session]:
-        """Commits on the way out, unless an exception passes through."""
+    def write(self, tenant: str | None = None, altering: bool = False) -> Iterator[Session]:
+        """Commits on the way out, unless an exception passes through.
+
+        A migration needs `altering`: SQLite adds a constraint by making its table anew, and with
+        foreign keys in force, dropping the old one would take the rows that refer to it along.
+        """
+        engine = self.engine.execution_options(altering=True) if altering else self.engine
         with (
             self._auditing() as info,
             self._reachable(),
             self._turn,
-            Session(self.engine, expire_on_commit=False, info=info) as session,
+            Session(engine, expire_on_commit=False, info=info) as session,
             session.begin(),
         ):
             self._confine(session, tenant)
@@ -91,10 +96,8 @@ class Database:
         finally:
             if noted:
                 with self.write(next(iter(noted))[0]) as session:
-                    for tenant, kind, actor, message in noted:
-                        event = Event(tenant=tenant, kind=kind, actor=actor, message=message)
-                        event.at = clock(session)
-                        session.add(event)
+                    for one in noted:
+                        log_event(session, *one)
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:
@@ -107,6 +110,11 @@ class Database:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             message = f"The database is not available: {cause}"
             raise WaveleaseError(Code.UNAVAILABLE, message) from error
+
+
+def log_event(session: Session, tenant: str, kind: str, actor: str, message: str) -> None:
+    """For what happens to no run."""
+    session.add(Event(tenant=tenant, at=clock(session), kind=kind, actor=actor, message=message))
 
 
 def audit(session: Session, tenant: str, kind: str, actor: str, message: str) -> None:
@@ -200,8 +208,11 @@ def _sqlite_engine(url: URL) -> Engine:
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
         # A writer takes the lock first, which stands in for PostgreSQL's row locks.
-        read_only = connection.get_execution_options().get("read_only")
-        connection.exec_driver_sql("BEGIN" if read_only else "BEGIN IMMEDIATE")
+        options = connection.get_execution_options()
+        if options.get("altering"):
+            connection.detach()  # So that nobody else gets it from the pool.
+            connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+        connection.exec_driver_sql("BEGIN" if options.get("read_only") else "BEGIN IMMEDIATE")
 
     return engine
 

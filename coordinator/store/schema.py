@@ -34,7 +34,7 @@ def upgrade(database: Database, before: Callable[[], object] | None = None) -> N
     `before` is called if there is data to migrate.
     """
     latest = revisions()[0]
-    with database.write() as session:
+    with database.write(altering=True) as session:
         if not is_sqlite(session):
             session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         if (found := known_revision(session)) != latest:
@@ -46,6 +46,7 @@ def upgrade(database: Database, before: Callable[[], object] | None = None) -> N
 
 
 def migrate(session: Session, revision: str) -> None:
+    assert session.connection().get_execution_options().get("altering")
     config = _config()
     config.attributes["connection"] = session.connection()
     command.upgrade(config, revision)

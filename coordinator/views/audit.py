@@ -8,16 +8,21 @@ from sqlalchemy import select
 from coordinator.access import clearance
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.status.events import event_view
+from coordinator.features.status.events import event_view
 from coordinator.paging import Window
 from coordinator.store.database import clock
 from coordinator.store.tables import Event, Initiative, Run
 from wavelease.api.report import AuditEvent, Page
 from wavelease.base.durations import parse_duration
+from wavelease.plan.fields import Duration
 
 
 def list_events(
-    backend: Backend, principal: Principal, tenant: str | None, since: str | None, window: Window
+    backend: Backend,
+    principal: Principal,
+    tenant: str | None,
+    since: Duration | None,
+    window: Window,
 ) -> Page[AuditEvent]:
     tenant = principal.administered(tenant)
     query = select(Event, Run, Initiative).outerjoin(Run, Run.key == Event.run_key)

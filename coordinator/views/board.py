@@ -5,11 +5,11 @@ from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_to_mask
-from coordinator.engine.core.rules import OPEN_RUN
-from coordinator.engine.decisions.inbox import by_urgency
-from coordinator.engine.status.rollups import roll_up
+from coordinator.engine.core.queries import reading_run
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.hosted.driver import quiet_for
+from coordinator.features.status.inbox import by_urgency
+from coordinator.features.status.rollups import roll_up
 from coordinator.store.database import clock
 from coordinator.store.tables import Run
 from coordinator.views.queues import cool_downs
@@ -33,9 +33,8 @@ def board(backend: Backend, principal: Principal, initiative: str | None = None)
 
 
 def rollup(backend: Backend, principal: Principal, run_id: str) -> Rollup:
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        return _roll_up(backend, session, find_to_mask(session, principal, run_id), principal)
+    with reading_run(backend, principal, run_id) as (session, run):
+        return _roll_up(backend, session, run, principal)
 
 
 def _roll_up(backend: Backend, session: Session, run: Run, reader: Principal) -> Rollup:

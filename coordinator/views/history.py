@@ -9,7 +9,7 @@ from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.queries import find_to_mask
-from coordinator.engine.status.summaries import summarise
+from coordinator.features.status.summaries import summarise
 from coordinator.paging import Window
 from coordinator.store.tables import Label, Run
 from wavelease.api.report import Page, RunStatus, RunSummary

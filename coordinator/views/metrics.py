@@ -13,14 +13,13 @@ from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.rules import OPEN_RUN
-from coordinator.engine.limits.tenant_limits import month_of
+from coordinator.engine.rules.states import OPEN_RUN
+from coordinator.features import limits
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Decision, Job, Lease, LeaseState, Run, Tenant
 from coordinator.views import queues
 from wavelease.api.decisions import UNANSWERED, Severity
 from wavelease.api.report import Outcome
-from wavelease.base.money import MICRO
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.model import DEFAULT_QUEUE
 
@@ -92,12 +91,11 @@ class _Scrape:
 
         due = select(Job.tenant, func.min(Job.due_at)).group_by(Job.tenant)
         yield gauge("policy_lag_seconds", "How long a due job has waited.", age(due))
-        months = (month_of(self._session, tenant, now) for tenant in self._tenants)
-        yield gauge(
-            "month_spend_dollars",
-            "Charged in this month of UTC.",
-            {(month.tenant,): month.spent_usd / MICRO for month in months},
-        )
+        spent: dict[tuple[str, ...], float] = {
+            (tenant.name,): limits.report(self._session, tenant).spent_usd
+            for tenant in self._session.scalars(select(Tenant)).all()
+        }
+        yield gauge("month_spend_dollars", "Charged in this month of UTC.", spent)
 
     def _queues(self) -> Iterator[GaugeMetricFamily]:
         ready, running, slots = ByLabels(), ByLabels(), ByLabels()

@@ -5,9 +5,9 @@ from graphlib import TopologicalSorter
 
 from sqlalchemy import select
 
-from coordinator.access.principal import Capability, Principal
+from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_to_mask
+from coordinator.engine.core.queries import reading_run
 from coordinator.store.tables import Dependency, Task
 from wavelease.api.report import TaskStatus
 
@@ -26,9 +26,7 @@ class Node:
 
 def outline(backend: Backend, principal: Principal, run_id: str) -> list[Node]:
     """In the plan's order."""
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        run = find_to_mask(session, principal, run_id)
+    with reading_run(backend, principal, run_id) as (session, run):
         tasks = select(Task.id, Task.alias, Task.status, Task.recheck_of).filter_by(run_key=run.key)
         nodes = dict[str, Node]()
         for id_, alias, status, recheck_of in session.execute(tasks.order_by(Task.position)):

@@ -1,6 +1,6 @@
 """How much work each queue has, and how many slots serve it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -11,10 +11,11 @@ from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core import fleet
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.dispatch import MAY_START
+from coordinator.paging import Window
 from coordinator.store.database import clock
-from coordinator.store.tables import CoolDown, Job, Run, Task
+from coordinator.store.tables import Attempt, CoolDown, Job, Run, Task
 from wavelease.api import directing, lanes
-from wavelease.api.report import TaskStatus
+from wavelease.api.report import Page, TaskStatus, WorkerReport
 
 
 @dataclass
@@ -44,6 +45,16 @@ def list_queues(backend: Backend, principal: Principal) -> Queues:
         )
         count, oldest = session.execute(due).one()
         return Queues(loads(session, tenant, now), count, oldest, cool_downs(session, tenant, now))
+
+
+def list_workers(backend: Backend, principal: Principal, window: Window) -> Page[WorkerReport]:
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        workers = fleet.live_workers(session, principal.tenant, clock(session))
+        live = select(Attempt.worker).where(Attempt.deadline.is_not(None))
+        running = Counter(session.scalars(live.filter_by(tenant=principal.tenant)))
+        views = [WorkerReport.model_validate(one, from_attributes=True) for one in workers]
+    return window.slice([one.model_copy(update={"running": running[one.name]}) for one in views])
 
 
 def cool_downs(session: Session, tenant: str, now: datetime) -> list[directing.CoolDown]:

@@ -9,23 +9,28 @@ from sqlalchemy.orm import Session, undefer
 
 from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
-from coordinator.engine.attempts import subtasks
-from coordinator.engine.core import decisions
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_run, find_task, find_to_mask, saved_ref, tasks_of
-from coordinator.engine.core.rules import IDLE, dispatch_of
-from coordinator.engine.status import caveats
-from coordinator.engine.status.events import event_views
-from coordinator.engine.status.summaries import (
+from coordinator.engine.core.queries import (
+    find_task,
+    find_to_mask,
+    reading_run,
+    saved_ref,
+    tasks_of,
+)
+from coordinator.engine.rules.states import IDLE, dispatch_of
+from coordinator.features.agents import subtasks
+from coordinator.features.delivery.views import steps_of
+from coordinator.features.hosted.driver import quiet_for
+from coordinator.features.status import caveats, inbox
+from coordinator.features.status.events import event_views
+from coordinator.features.status.summaries import (
     NO_SPEND,
     extensions_of,
     shown_status,
     spend_of,
     summarise,
 )
-from coordinator.engine.status.waiting import Reasons
-from coordinator.features.delivery.views import steps_of
-from coordinator.features.hosted.driver import quiet_for
+from coordinator.features.status.waiting import Reasons
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Decision, Event, Patch, Run, Task
@@ -37,9 +42,7 @@ from wavelease.plan.roster import Role
 
 
 def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        run = find_to_mask(session, principal, run_id)
+    with reading_run(backend, principal, run_id) as (session, run):
         reasons, tasks = Reasons(session, run), list[view.TaskReport]()
         window: Window | None = Window(limit=MAX_PAGE)
         while window:
@@ -52,9 +55,7 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
             **dict(summarise(backend, session, run, principal)),
             tasks=tasks,
             caveats=caveats.of_run(session, run, _sees_content(session, principal, run)),
-            decisions=[
-                decisions.view(session, one, principal, now) for one in session.scalars(raised)
-            ],
+            decisions=[inbox.view(session, one, principal, now) for one in session.scalars(raised)],
             extensions=extensions_of(session, run),
             loose_tasks=subtasks.of_run(session, principal, run),
             steps=steps_of(session, run),
@@ -62,9 +63,7 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
 
 
 def list_caveats(backend: Backend, principal: Principal, run_id: str) -> list[view.Caveat]:
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        run = find_to_mask(session, principal, run_id)
+    with reading_run(backend, principal, run_id) as (session, run):
         return caveats.of_run(session, run, _sees_content(session, principal, run))
 
 
@@ -72,13 +71,11 @@ def list_tasks(
     backend: Backend,
     principal: Principal,
     run_id: str,
-    statuses: Sequence[TaskStatus],
+    status: Sequence[TaskStatus],
     window: Window,
 ) -> Page[view.TaskReport]:
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        run = find_to_mask(session, principal, run_id)
-        return _task_page(backend, session, principal, run, Reasons(session, run), statuses, window)
+    with reading_run(backend, principal, run_id) as (session, run):
+        return _task_page(backend, session, principal, run, Reasons(session, run), status, window)
 
 
 def get_task(
@@ -116,9 +113,7 @@ def name_tasks(
 
 
 def count_blocked(backend: Backend, principal: Principal, run_id: str) -> Counter[str]:
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        run = find_to_mask(session, principal, run_id)
+    with reading_run(backend, principal, run_id) as (session, run):
         return Counter(filter(None, map(Reasons(session, run).kind, tasks_of(session, run, IDLE))))
 
 
@@ -126,9 +121,7 @@ def list_events(
     backend: Backend, principal: Principal, run_id: str, window: Window
 ) -> Page[view.Event]:
     """A run's events are written under one lock, so their ids rise in the order of commit."""
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        run = find_to_mask(session, principal, run_id)
+    with reading_run(backend, principal, run_id) as (session, run):
         query = select(Event).where(Event.run_key == run.key, Event.id > window.after_number)
         return window.page(
             session.scalars(query.order_by(Event.id).limit(window.probe)).all(),
@@ -141,9 +134,7 @@ def latest_events(
     backend: Backend, principal: Principal, run_id: str, alias: str | None, window: Window
 ) -> Page[view.Event]:
     """Newest first; of one task, if it is named."""
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        run = find_to_mask(session, principal, run_id)
+    with reading_run(backend, principal, run_id) as (session, run):
         query = select(Event).filter_by(run_key=run.key)
         query = query.filter_by(alias=alias) if alias else query
         query = query.where(Event.id < window.after_number) if window.after else query
@@ -158,9 +149,7 @@ def list_patches(
     backend: Backend, principal: Principal, run_id: str, alias: str | None, window: Window
 ) -> Page[view.Patch]:
     """What the run's tasks landed, in the order in which it landed."""
-    principal.require(Capability.READ_CONTENT)
-    with backend.database.read() as session:
-        run = find_run(session, principal, run_id)
+    with reading_run(backend, principal, run_id, content=True) as (session, run):
         query = select(Patch, Task.alias, Task.commit).join(Task).where(Task.run_key == run.key)
         if alias is not None:
             query = query.where(Task.id == find_task(session, run, alias).id)

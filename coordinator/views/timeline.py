@@ -11,9 +11,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.access import clearance
-from coordinator.access.principal import Capability, Principal
+from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_to_mask
+from coordinator.engine.core.queries import reading_run
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Event, Run, Task, Wait
 from wavelease.api.report import RunStatus, TaskStatus
@@ -70,9 +70,7 @@ class Timeline:
 
 
 def timeline(backend: Backend, principal: Principal, run_id: str) -> Timeline:
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        run = find_to_mask(session, principal, run_id)
+    with reading_run(backend, principal, run_id) as (session, run):
         end = run.ended_at or clock(session)
         spent = select(
             Attempt.started_at, Attempt.ended_at, Attempt.spent_usd, Attempt.spent_tokens

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
 from coordinator import links
-from coordinator.engine.decisions import inbox
+from coordinator.features.runs import answers
+from coordinator.features.status import inbox
 from coordinator.inputs import Id, Service
 from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, Visitor
@@ -29,7 +30,7 @@ def answer(backend: Service, visitor: Visitor, decision_id: Id, form: Form) -> R
         given = AnswerRequest.model_validate(form)
     except ValidationError as error:
         raise invalid_request(error.errors()) from None
-    inbox.answer(backend, visitor, decision_id, given)
+    answers.answer(backend, visitor, decision_id, given)
     return redirect(links.to_decision(decision_id))
 
 
@@ -37,5 +38,5 @@ def answer(backend: Service, visitor: Visitor, decision_id: Id, form: Form) -> R
 def mark(
     backend: Service, visitor: Visitor, decision_id: Id, verb: Literal["ack", "withdraw"], _: Form
 ) -> Response:
-    (inbox.acknowledge if verb == "ack" else inbox.withdraw)(backend, visitor, decision_id)
+    (answers.acknowledge if verb == "ack" else answers.withdraw)(backend, visitor, decision_id)
     return redirect(links.to_decision(decision_id))

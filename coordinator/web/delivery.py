@@ -6,7 +6,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from coordinator import links
-from coordinator.engine.core.rules import OPEN_RUN
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features import products
 from coordinator.features.delivery import queue
 from coordinator.features.initiatives import control, summaries

@@ -4,12 +4,11 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from coordinator.engine.attempts import presence
-from coordinator.engine.core.rules import OPEN_RUN
-from coordinator.engine.leases.overview import list_leases
+from coordinator.engine.rules.states import OPEN_RUN
+from coordinator.features.status.leases import list_leases
 from coordinator.inputs import Id, Service
 from coordinator.paging import Window
-from coordinator.views import board, history
+from coordinator.views import board, history, queues
 from coordinator.views.queues import list_queues
 from coordinator.views.task_details import flower_url
 from coordinator.web import lease_tree
@@ -36,7 +35,7 @@ def fleet(request: Request, backend: Service, visitor: Visitor) -> Response:
     return render(
         request,
         "fleet",
-        workers=presence.list_workers(backend, visitor, _MOST),
+        workers=queues.list_workers(backend, visitor, _MOST),
         queues=list_queues(backend, visitor),
         leases=leases,
         scopes=lease_tree.by_scope(leases.items),

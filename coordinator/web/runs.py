@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from coordinator import links
-from coordinator.engine.decisions import inbox
-from coordinator.engine.runs import control
 from coordinator.features.delivery import control as deliveries
+from coordinator.features.runs import control
+from coordinator.features.status import inbox
 from coordinator.inputs import Id, Service
 from coordinator.paging import Window
 from coordinator.views import board, reports

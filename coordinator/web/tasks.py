@@ -8,14 +8,12 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from coordinator.access.principal import Principal
-from coordinator.engine.attempts import logs
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.decisions import inbox
-from coordinator.engine.status import summaries
+from coordinator.features.status import inbox, summaries
 from coordinator.features.telemetry.files import records as files
 from coordinator.inputs import Id, Service
 from coordinator.paging import Window
-from coordinator.views import reports
+from coordinator.views import logs, reports
 from coordinator.views.task_details import details
 from coordinator.web import diffs
 from coordinator.web.rendering import HEADERS, plain, render

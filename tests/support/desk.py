@@ -10,14 +10,17 @@ from sqlalchemy import select
 from coordinator import tenancy
 from coordinator.access import tokens
 from coordinator.access.principal import Principal
-from coordinator.engine.attempts import claim, finish, heartbeat, landings, own_attempt, presence
+from coordinator.engine.attempts import claim, finish, heartbeat, landings, presence
 from coordinator.engine.core import jobs
-from coordinator.engine.decisions import effects, inbox
+from coordinator.engine.decisions import effects
 from coordinator.engine.decisions.review import review
-from coordinator.engine.limits import tenant_limits
 from coordinator.engine.reconcile import Reconciler
-from coordinator.engine.runs import submit
+from coordinator.engine.rules.landings import Ending
+from coordinator.features import limits
+from coordinator.features.agents import own_attempt
 from coordinator.features.consults import specs
+from coordinator.features.runs import answers, submit
+from coordinator.features.status import inbox
 from coordinator.paging import Window
 from coordinator.store.tables import (
     Attempt,
@@ -152,7 +155,7 @@ class Desk:
         (job_id,) = self.rows(select(Job.id).filter_by(subject=attempt.attempt_id))
         job = jobs.take(self.backend, job_id)
         below = tuple(landings.describe(self.backend, job).landed)
-        ending = ending or landings.Ending(Outcome.SUCCEEDED, COMMIT, contains=below, is_head=True)
+        ending = ending or Ending(Outcome.SUCCEEDED, COMMIT, contains=below, is_head=True)
         landings.record(self.backend, job, ending)
 
     def use(self, attempt, usd=0.0, tokens=0):
@@ -176,11 +179,11 @@ class Desk:
     def answer(self, option=None, who=HUMAN, **fields):
         """Answers the most urgent decision, and lets that take effect."""
         request = AnswerRequest(option=option, **fields)
-        self.do(inbox.answer, self.decisions()[0].decision_id, request, who=who)
+        self.do(answers.answer, self.decisions()[0].decision_id, request, who=who)
         self.settle()
 
     def limit(self, **limits_):
-        self.do(tenant_limits.put, None, Limits(**limits_))
+        self.do(limits.put, None, Limits(**limits_))
 
     def rows(self, query):
         with self.backend.database.read() as session:

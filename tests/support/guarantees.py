@@ -5,7 +5,7 @@ from itertools import combinations
 
 from sqlalchemy import select
 
-from coordinator.engine.core.rules import LIVE, OPEN_RUN
+from coordinator.engine.rules.states import LIVE, OPEN_RUN
 from coordinator.store.tables import (
     Attempt,
     Decision,
@@ -56,6 +56,9 @@ def check_guarantees(database):
         for run in runs:
             assert run.spent_usd == sum(task.spent_usd for task in tasks if task.run is run)
 
+            running = [a for a in attempts if a.deadline and a.task.run is run]
+            assert run.running == len(running)
+            assert run.held_usd == sum(max((a.allowed_usd or 0) - a.spent_usd, 0) for a in running)
         for step in session.scalars(
             select(DeliveryStep).where(DeliveryStep.approval_id.is_not(None))
         ):

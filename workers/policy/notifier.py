@@ -10,8 +10,8 @@ from coordinator import links
 from coordinator.access.principal import Principal
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.decisions import inbox
 from coordinator.features.notifications import outbox
+from coordinator.features.status import inbox
 from coordinator.store.tables import Target
 from coordinator.views import reports
 from wavelease.api.caveats import as_text

@@ -15,8 +15,9 @@ from coordinator.access.principal import Capability, Principal
 from coordinator.engine.attempts import predecessors
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
+from coordinator.engine.core.queries import no_such
 from coordinator.engine.lifecycle import line, progress
-from coordinator.engine.lifecycle.transaction import changing_around, no_such, read
+from coordinator.engine.lifecycle.transaction import changing_around, read
 from coordinator.store.columns import scope_mark
 from coordinator.store.tables import Attempt, Task
 from wavelease.api.report import TokenKind

@@ -1,5 +1,7 @@
 """What a worker and its agent are told about an attempt."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -7,8 +9,9 @@ from coordinator.engine.attempts import predecessors
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION
-from coordinator.engine.core.queries import last_with_work, saved_ref
-from coordinator.engine.limits import fallbacks
+from coordinator.engine.core.queries import saved_ref
+from coordinator.engine.rules import providers
+from coordinator.engine.rules.claims import last_with_work
 from coordinator.store.tables import Attempt, Decision, Given, Task
 from wavelease.api.decisions import Answer
 from wavelease.api.spending import Allowance
@@ -28,10 +31,12 @@ _NOTHING = Given()
 _HEARTBEATS_PER_DEADLINE = 5
 
 
-def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
+def assignment(
+    change: Change, attempt: Attempt, earlier: Sequence[Attempt], token: str
+) -> Assignment:
     task = attempt.task
     run, spec, given = task.run, task.spec, task.given or _NOTHING
-    saved = last_with_work(change.session, task) if attempt.number > 1 else None
+    saved = last_with_work(earlier)
     if saved and spec.run and not saved.finished:
         saved = None  # A model goes on from its latest work. A command starts clean.
     told = Assignment(
@@ -51,7 +56,7 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         setup=run.options.setup,
         command=spec.run,
         harness=task.harness,
-        brief=brief(run.options, spec).model_copy(update=fallbacks.current(task)._asdict()),
+        brief=brief(run.options, spec).model_copy(update=providers.current(task)._asdict()),
         project_config=run.options.project_config,
         saved_work=refs.attempt(saved.id) if saved else None,
         verify_only=bool(saved and saved.finished),
@@ -68,16 +73,18 @@ def assignment(change: Change, attempt: Attempt, token: str) -> Assignment:
         next_call=task.next_call,
         model_access=spec.model_access,
         unpriced_rate=change.settings.unpriced_usd_per_million,
-        context=context(change.backend, change.session, attempt),
+        context=context(change.backend, change.session, attempt, earlier),
     )
     for feature in change.features:
         feature.assign(attempt, told)
     return told
 
 
-def context(backend: Backend, session: Session, attempt: Attempt) -> Context:
+def context(
+    backend: Backend, session: Session, attempt: Attempt, earlier: Sequence[Attempt]
+) -> Context:
     task = attempt.task
-    before, last = predecessors.of(session, task), _previous_attempt(session, attempt)
+    before, last = predecessors.of(session, task), _as_previous(earlier[-1]) if earlier else None
     told = Context(
         task=TaskContext(
             task_id=task.id,
@@ -126,11 +133,7 @@ def answers(session: Session, task: Task) -> list[GivenAnswer]:
     ]
 
 
-def _previous_attempt(session: Session, attempt: Attempt) -> PreviousAttempt | None:
-    if attempt.number == 1:
-        return None
-    query = select(Attempt).filter_by(task_id=attempt.task.id, number=attempt.number - 1)
-    last = session.scalars(query).one()
+def _as_previous(last: Attempt) -> PreviousAttempt:
     return PreviousAttempt(
         number=last.number, outcome=last.outcome, error=last.error, saved_ref=saved_ref(last)
     )

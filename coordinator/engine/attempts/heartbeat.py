@@ -1,30 +1,30 @@
 """A running attempt's worker says that it is alive, and hears whether to go on."""
 
+import asyncio
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
 from anyio.to_thread import run_sync
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from coordinator.access import tokens
 from coordinator.access.principal import Capability, Principal
-from coordinator.engine.attempts import batched, logs, own_attempt
+from coordinator.engine.attempts import batched
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.change import Change
-from coordinator.engine.lifecycle.transaction import no_such
-from coordinator.engine.limits import allowances, budgets
+from coordinator.engine.core.change import Change, save_output
+from coordinator.engine.core.queries import no_such
+from coordinator.engine.lifecycle import line
+from coordinator.engine.rules import allowances, budgets, heartbeats
+from coordinator.engine.rules.heartbeats import Output
 from coordinator.store.database import clock
 from coordinator.store.statements import among
 from coordinator.store.tables import Attempt, Run, Task
-from wavelease.api.report import Outcome
-from wavelease.api.spending import Allowance, Ask, Usage
 from wavelease.api.wire import Heartbeat, HeartbeatReply
 from wavelease.errors import Code, WaveleaseError
-from wavelease.settings import Settings
 
+# How long a heartbeat waits for its scope, as a part of the time that it may be silent.
+_PATIENCE = 1 / 30
 _CANCELLING = select(Run.cancelling).join(Task).where(Task.id == Attempt.task_id)
 _ATTEMPTS = select(Attempt, _CANCELLING.scalar_subquery()).where(among(Attempt.id, "ids"))
 _WAITING = _ATTEMPTS.with_for_update(of=Attempt)
@@ -42,59 +42,55 @@ async def heartbeat(
 ) -> HeartbeatReply:
     principal.require(Capability.WORK)
     beat = _Beat(principal, attempt_id, news)
-    reply = await backend.heartbeats.do(principal.tenant, partial(_stay_alive, backend), beat)
-    # One whose row is locked waits for it alone, and so holds up no other.
-    reply = reply or (await run_sync(partial(_stay_alive, backend, [beat], wait=True)))[0]
-    if reply is None:
-        raise WaveleaseError(Code.NOT_FOUND, no_such("attempt", attempt_id))
-    change = partial(batched.on_attempt, backend, principal, attempt_id)
-    if news.checked:
-        await change(partial(own_attempt.complete_release, news.checked))
+    if not (news.usage or news.checked):
+        return await _stay_alive(backend, beat)
+    take, needs_redis = partial(_change, news), bool(news.checked)
+    changing = asyncio.create_task(
+        batched.on_attempt(backend, principal, attempt_id, take, needs_redis=needs_redis)
+    )
+    await asyncio.wait([changing], timeout=backend.settings.lost_after * _PATIENCE)
+    if not changing.done() or changing.exception():
+        changing.add_done_callback(asyncio.Task.exception)  # In case nobody awaits it.
+        await _stay_alive(backend, beat)
+    return await changing
+
+
+def _change(news: Heartbeat, change: Change, attempt: Attempt) -> HeartbeatReply:
+    task = attempt.task
+    change.output += heartbeats.new_output(attempt, news)
+    reply = heartbeats.hear(change.settings, change.now, attempt, news, task.run.cancelling)
+    if news.checked and (unchanged := heartbeats.confirm_release(attempt, news.checked)):
+        line.give_up(change, task, unchanged)
     if news.usage:
-        reply.allowance = await change(partial(_meter, news.usage, news.ask), needs_redis=False)
+        budgets.book(change, attempt, news.usage)
+        if attempt.deadline:
+            reply.allowance = allowances.top_up(change, attempt, change.tenant.month, news.ask)
     return reply
 
 
-def _stay_alive(
+async def _stay_alive(backend: Backend, beat: _Beat) -> HeartbeatReply:
+    """With no scope lock and no Redis, so that trouble with either cannot lose an attempt."""
+    reply = await backend.heartbeats.do(beat.principal.tenant, partial(_hear, backend), beat)
+    # One whose row is locked waits for it alone, and so holds up no other.
+    reply = reply or (await run_sync(partial(_hear, backend, [beat], wait=True)))[0]
+    if reply is None:
+        raise WaveleaseError(Code.NOT_FOUND, no_such("attempt", beat.attempt_id))
+    return reply
+
+
+def _hear(
     backend: Backend, beats: Sequence[_Beat], wait: bool = False
 ) -> list[HeartbeatReply | None]:
-    """With no scope lock and no Redis, so that trouble with either cannot lose an attempt."""
     with backend.database.write(beats[0].principal.tenant) as session:
         tokens.confirm(session, (beat.principal for beat in beats))
         ids = {"ids": [beat.attempt_id for beat in beats]}
         rows = session.execute(_WAITING if wait else _SKIPPING, ids)
         found = {(one.tenant, one.id): (one, cancelling) for one, cancelling in rows}
-        hear = partial(_hear, session, backend.settings, clock(session))
-        return [
-            hear(*row, news) if (row := found.get((principal.tenant, attempt_id))) else None
-            for principal, attempt_id, news in beats
-        ]
-
-
-def _hear(
-    session: Session,
-    settings: Settings,
-    now: datetime,
-    attempt: Attempt,
-    cancelling: bool,
-    news: Heartbeat,
-) -> HeartbeatReply:
-    logs.append(session, attempt, news)
-    if news.saved and (attempt.deadline or attempt.outcome == Outcome.LOST):
-        attempt.commit = news.saved
-    if attempt.deadline is None:
-        return HeartbeatReply(stop="the coordinator has given this attempt up")
-    attempt.deadline = now + timedelta(seconds=settings.lost_after)
-    attempt.quiet_since = now - timedelta(seconds=news.quiet_for)
-    attempt.stalled = attempt.stalled and news.quiet_for >= settings.stall_after
-    attempt.passes_done = max(attempt.passes_done, news.passes_done)
-    return HeartbeatReply(
-        stop="the run was cancelled" if cancelling else None,
-        asked=attempt.asked,
-        releasing=[path for path in attempt.releasing if path not in news.checked],
-    )
-
-
-def _meter(usage: Usage, ask: Ask | None, change: Change, attempt: Attempt) -> Allowance | None:
-    budgets.book(change, attempt, usage)
-    return allowances.top_up(change, attempt, ask) if attempt.deadline else None
+        now, output = clock(session), list[Output]()
+        replies: list[HeartbeatReply | None] = [None] * len(beats)
+        for number, (principal, attempt_id, news) in enumerate(beats):
+            if row := found.get((principal.tenant, attempt_id)):
+                output += heartbeats.new_output(row[0], news)
+                replies[number] = heartbeats.hear(backend.settings, now, row[0], news, row[1])
+        save_output(session, output)
+        return replies

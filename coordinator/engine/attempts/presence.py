@@ -1,17 +1,11 @@
 """Agent workers announce themselves here."""
 
-from collections import Counter
-
-from sqlalchemy import select
-
 from coordinator.access.principal import Capability, Principal
-from coordinator.engine.core import dispatch, fleet
+from coordinator.engine.core import dispatch
 from coordinator.engine.core.backend import Backend
-from coordinator.paging import Window
 from coordinator.store.database import clock, insert_if_absent
-from coordinator.store.tables import Attempt, Worker
+from coordinator.store.tables import Worker
 from wavelease.api import lanes
-from wavelease.api.report import Page, WorkerReport
 from wavelease.api.wire import Presence, Welcome
 
 
@@ -27,13 +21,3 @@ def announce(backend: Backend, principal: Principal, presence: Presence) -> Welc
         messages = dispatch.fill(session, tenant, worker.lanes, now)
     dispatch.publish(backend, messages)
     return Welcome(tenant=tenant)
-
-
-def list_workers(backend: Backend, principal: Principal, window: Window) -> Page[WorkerReport]:
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        workers = fleet.live_workers(session, principal.tenant, clock(session))
-        live = select(Attempt.worker).where(Attempt.deadline.is_not(None))
-        running = Counter(session.scalars(live.filter_by(tenant=principal.tenant)))
-        views = [WorkerReport.model_validate(one, from_attributes=True) for one in workers]
-    return window.slice([one.model_copy(update={"running": running[one.name]}) for one in views])

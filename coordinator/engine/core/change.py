@@ -7,7 +7,11 @@ from sqlalchemy.orm import Session
 
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.ledger import Ledger
-from coordinator.engine.core.rules import OPEN_RUN, RUN_MOVES, TASK_MOVES, UNDONE
+from coordinator.engine.core.queries import attempts_of, leases_of
+from coordinator.engine.core.tenant import TenantFacts
+from coordinator.engine.rules.claims import Situation
+from coordinator.engine.rules.effects import Effects
+from coordinator.engine.rules.heartbeats import Output
 from coordinator.store.columns import new_id
 from coordinator.store.tables import (
     Decision,
@@ -16,76 +20,55 @@ from coordinator.store.tables import (
     Initiative,
     Job,
     JobKind,
+    Lease,
+    LeaseState,
+    LogChunk,
     Run,
     Scope,
     Task,
-    Wait,
 )
-from wavelease.api.report import RunStatus, TaskStatus
+from wavelease.api.directing import Limits
+from wavelease.api.report import TaskStatus
 
 COORDINATOR = "coordinator"
-# A claim moves a task from one of these to the other, which leaves its queue no more room.
-_IN_A_QUEUE = (TaskStatus.QUEUED, TaskStatus.RUNNING)
 _INSERT_EVENT = insert(Event)
+_INSERT_OUTPUT = insert(LogChunk)
 
 
-class Change:
-    """`transaction.changing` holds the scope's lock, and acts on what is noted here."""
+class Change(Effects):
+    """`transaction.changing` holds the scope's lock, and saves what is noted here."""
 
     def __init__(
-        self, backend: Backend, session: Session, scope: Scope, now: datetime, actor: str
+        self,
+        backend: Backend,
+        session: Session,
+        scope: Scope,
+        limits: Limits | None,
+        now: datetime,
+        actor: str,
     ) -> None:
+        super().__init__(backend.settings, now, actor)
         self.backend = backend
-        self.settings = backend.settings
         self.features = backend.features
         self.session = session
         self.scope = scope
-        self.now = now
-        self.ledger = Ledger(session, backend.leases, scope, self.now)
-        self.queues: set[str] = set()
-        """Queues that may have room, or tasks, to publish."""
+        self.ledger = Ledger(session, backend.leases, scope, now)
+        self.tenant = TenantFacts(session, scope.tenant, limits, now, self.drawn)
         self.jobs: list[Job] = []
-        self.failures: list[tuple[str, str]] = []
-        """Messages that Flower must show as failed, and why."""
-        self.moved_runs: dict[Run, str] = {}
-        """Runs that may have ended, each with the actor that last ended a task of it."""
+        self.output: list[Output] = []
         self.freed: set[str] = set()
         """Ceilings and budgets that may have room again."""
-        self.without_a_line: set[str] = set()
-        """Ceilings for which nobody was found to wait."""
-        self.spent_usd = 0
-        """Micro-dollars that the tenant's month has yet to be charged."""
         self.unlocked: set[str] = set()
         """Named locks that may be free."""
-        self.seen_whole: set[str] = set()
-        """Keys of runs whose branch has just been seen to hold all that they have landed."""
         self.dependents: dict[str, list[tuple[Dependency, Task]]] = {}
         """By task id, where they were read ahead: the unmet dependencies on that task."""
-        self.actor = actor
-        self._reviews: set[str] = set()
-        self._events: list[dict[str, object]] = []
 
-    def move(self, task: Task, status: TaskStatus, message: str, wait: Wait | None = None) -> None:
-        if status not in TASK_MOVES[task.status]:
-            raise AssertionError(f"task {task.id} cannot go from {task.status} to {status}")
-        if (task.status in _IN_A_QUEUE) != (status in _IN_A_QUEUE) or status == TaskStatus.QUEUED:
-            self.queues.add(task.queue)
-        if status == TaskStatus.DONE or status in UNDONE:
-            self.moved_runs[task.run] = self.actor
-        task.status, task.wait, task.note, task.not_before = status, wait, None, None
-        task.published = False
-        if status != TaskStatus.QUEUED and wait != Wait.ROOM:
-            task.bottleneck = task.waiting_since = None
-        self.record(task.run, f"task.{status}", message, task, wait)
+    def situation(self, task: Task) -> Situation:
+        providers, attempts = self.tenant.providers_for(task), attempts_of(self.session, task)
+        return Situation(attempts, self.hold(task), providers, self.tenant.month)
 
-    def move_run(self, run: Run, status: RunStatus, message: str) -> None:
-        if status not in RUN_MOVES[run.status]:
-            raise AssertionError(f"run {run.key} cannot go from {run.status} to {status}")
-        run.status, run.pause_reason, run.cancelling = status, None, False
-        run.held_as = run.held_as if status == RunStatus.PAUSED else None
-        run.deferred = None
-        run.ended_at = None if status in OPEN_RUN else self.now
-        self.record(run, f"run.{status}", message)
+    def hold(self, task: Task) -> str | None:
+        return next(filter(None, (one.hold(self.session, task) for one in self.features)), None)
 
     def add_job(
         self,
@@ -109,11 +92,26 @@ class Change:
         self.session.add(job)
         self.jobs.append(job)
 
-    def review(self, run: Run) -> None:
-        """Have the policy worker look at this run."""
-        if run.key not in self._reviews:
-            self._reviews.add(run.key)
-            self.add_job(JobKind.REVIEW, run.key, run)
+    def release(self, task: Task) -> None:
+        self.ledger.release(task.id)
+
+    def step_aside(self, task: Task) -> None:
+        if lease := self.ledger.get(task.id):
+            self.ledger.step_aside(lease)
+
+    def step_all_aside(self, run: Run) -> None:
+        for lease in leases_of(self.session, run):
+            self.leave_line(lease)
+
+    def leave_line(self, lease: Lease) -> None:
+        """For what could not start anyway. Finished work keeps its place."""
+        task = lease.task
+        if lease.state in (LeaseState.HELD, LeaseState.ASIDE):
+            return
+        if task is None or task.status != TaskStatus.LANDING:
+            self.ledger.step_aside(lease)
+            if task and task.status == TaskStatus.WAITING:
+                self.move(task, TaskStatus.QUEUED, "left the line for its lease, keeping its age")
 
     def run_changed(self, run: Run) -> None:
         for feature in self.features:
@@ -123,21 +121,11 @@ class Change:
         for feature in self.features:
             feature.announce(self, news, run, decision)
 
-    def check_branch(self, run: Run) -> None:
-        """Have the policy worker see whether the run's branch holds all that it has landed."""
-        if not any((job.kind, job.subject) == (JobKind.CHECK_BRANCH, run.key) for job in self.jobs):
-            self.add_job(JobKind.CHECK_BRANCH, run.key, run)
-
-    def record(
-        self,
-        about: Run | Initiative | None,
-        kind: str,
-        message: str,
-        task: Task | str | None = None,
-        wait: Wait | None = None,
-    ) -> None:
-        """Directors read events, so `message` must hold nothing of an agent's work."""
-        self._events.append(
+    def save(self) -> None:
+        """One statement for each table."""
+        self.session.flush()
+        save_output(self.session, self.output)
+        events = [
             {
                 "tenant": self.scope.tenant,
                 "at": self.now,
@@ -145,16 +133,20 @@ class Change:
                 "initiative_key": about.key if isinstance(about, Initiative) else None,
                 "alias": task.alias if isinstance(task, Task) else task,
                 "kind": kind,
-                "actor": self.actor,
+                "actor": actor,
                 "message": message,
                 "wait": wait,
             }
-        )
+            for about, kind, message, task, wait, actor in self.events
+        ]
+        if events:
+            self.session.connection().execute(_INSERT_EVENT, events)
+        self.tenant.save(self.cool_downs)
 
-    def write_events(self) -> None:
-        if self._events:
-            self.session.flush()
-            self.session.connection().execute(_INSERT_EVENT, self._events)
+
+def save_output(session: Session, output: list[Output]) -> None:
+    if output:
+        session.connection().execute(_INSERT_OUTPUT, [piece._asdict() for piece in output])
 
 
 def label(run_id: str, alias: str | None = None) -> str:

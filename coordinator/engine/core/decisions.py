@@ -1,24 +1,18 @@
-"""Writes decisions, with their events and jobs, and shows them."""
+"""Writes decisions, with their events and jobs."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from pydantic import JsonValue
 from sqlalchemy import delete, select
-from sqlalchemy.orm import Session
 
-from coordinator.access import clearance
-from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION, Kind
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Decision, Initiative, Job, JobKind, Run, Task
-from wavelease.api import decisions
-from wavelease.api.decisions import UNANSWERED, DecisionRequest, DecisionStatus, Severity
+from wavelease.api.decisions import UNANSWERED, DecisionRequest, DecisionStatus
 from wavelease.base.durations import parse_duration
 from wavelease.base.text import headline
-
-_ONE_HIGHER = {Severity.LOW: Severity.NORMAL, Severity.NORMAL: Severity.HIGH}
 
 
 def add(
@@ -109,42 +103,3 @@ def log(change: Change, decision: Decision, kind: str, words: str) -> None:
 def about(decision: Decision) -> str:
     task = f"task={decision.task.alias} " if decision.task else ""
     return f"{task}decision={decision.id} class={decision.class_}"
-
-
-def view(
-    session: Session, decision: Decision, reader: Principal, now: datetime
-) -> decisions.Decision:
-    shown = _view(decision, reader, now)
-    if not clearance.sees(session, reader, decision.run or decision.initiative):
-        shown.masked, shown.question = True, clearance.MASKED
-        shown.options, shown.context, shown.answer = [], {}, None
-    return shown
-
-
-def _view(decision: Decision, reader: Principal, now: datetime) -> decisions.Decision:
-    overdue = bool(decision.status in UNANSWERED and decision.due_at and decision.due_at <= now)
-    evidence = decision.evidence if reader.can(Capability.READ_CONTENT) else {}
-    severity = decision.severity
-    return decisions.Decision(
-        decision_id=decision.id,
-        class_=decision.class_,
-        status=decision.status,
-        question=decision.question,
-        options=decision.options,
-        context=decision.context | evidence,
-        severity=severity,
-        effective_severity=_ONE_HIGHER.get(severity, severity) if overdue else severity,
-        overdue=overdue,
-        answerers=decision.answerers,
-        initiative=decision.initiative.name if decision.initiative else None,
-        run_id=decision.run.run_id if decision.run else None,
-        task=decision.task.alias if decision.task else None,
-        raised_by=decision.raised_by,
-        created_at=decision.created_at,
-        due_at=decision.due_at,
-        acknowledged_by=decision.acknowledged_by,
-        answer=decision.answer,
-        closed_by=decision.closed_by,
-        closed_at=decision.closed_at,
-        applied=decision.applied,
-    )

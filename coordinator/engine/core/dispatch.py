@@ -14,7 +14,7 @@ from broker.queues import Message, agent_queue, attempt_task
 from coordinator.engine.core import fleet
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import label
-from coordinator.engine.core.rules import OPEN_RUN
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.store.statements import one_of
 from coordinator.store.tables import Run, Task
 from wavelease.api.report import RunStatus, TaskStatus

@@ -72,6 +72,10 @@ class Feature:
 
     def run_reopened(self, change: Change, run: Run) -> None: ...
 
+    def task_retried(self, change: Change, task: Task) -> bool:
+        """Returns whether it has moved the task on."""
+        return False
+
     def run_retried(self, change: Change, run: Run) -> None: ...
 
     # A task starts.
@@ -109,7 +113,7 @@ class Feature:
         return False
 
     def task_ended(self, change: Change, task: Task) -> None:
-        """It is done, or has failed."""
+        """It is done, has failed or was skipped, and its dependents have moved on."""
 
     # A run moves, or ends.
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from broker.queues import LANDING_QUEUE, POLICY_QUEUE, Message, job_task
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.rules import backoff
+from coordinator.engine.rules.states import backoff
 from coordinator.store.database import clock
 from coordinator.store.tables import Job, JobKind
 

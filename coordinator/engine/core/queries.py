@@ -1,23 +1,20 @@
 """Look-ups that several operations on runs share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from sqlalchemy import ColumnElement, exists, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session
 
 from coordinator.access import clearance
-from coordinator.access.principal import Principal
-from coordinator.engine.core.rules import OPEN_RUN
-from coordinator.store.tables import Attempt, Dependency, Lease, Run, Task, Wait
+from coordinator.access.principal import Capability, Principal
+from coordinator.engine.rules.states import OPEN_RUN
+from coordinator.store.connections import Connections
+from coordinator.store.tables import Attempt, Dependency, Lease, Run, Task
+from wavelease.api.caveats import set_aside_in_words
 from wavelease.api.report import Outcome, TaskStatus
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import refs
-
-_Recheck = aliased(Task)
-# A checker that has failed its work, and for which no fix cycle has been appended yet.
-AWAITS_A_FIX = (Task.wait == Wait.FIX) & ~exists().where(
-    _Recheck.recheck_of == Task.id, ~_Recheck.waived
-)
 
 
 def find_run(session: Session, principal: Principal, run_id: str) -> Run:
@@ -34,6 +31,29 @@ def find_to_mask(session: Session, principal: Principal, run_id: str) -> Run:
     return run
 
 
+@contextmanager
+def reading_run(
+    backend: Connections, principal: Principal, run_id: str, content: bool = False
+) -> Iterator[tuple[Session, Run]]:
+    """For `content`, it is refused above the principal's clearance. Otherwise the caller masks."""
+    principal.require(Capability.READ_CONTENT if content else Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        yield session, (find_run if content else find_to_mask)(session, principal, run_id)
+
+
+def find_attempt(session: Session, worker: Principal, id_: str, lock: bool = False) -> Attempt:
+    worker.require(Capability.WORK)
+    query = select(Attempt).filter_by(tenant=worker.tenant, id=id_)
+    if (attempt := session.scalar(query.with_for_update() if lock else query)) is None:
+        raise WaveleaseError(Code.NOT_FOUND, no_such("attempt", id_))
+    clearance.require(session, worker, attempt.task.run)
+    return attempt
+
+
+def no_such(kind: str, id_: str) -> str:
+    return f"There is no {kind} {id_!r}."
+
+
 def find_task(session: Session, run: Run, alias: str) -> Task:
     task = session.scalar(select(Task).filter_by(run_key=run.key, alias=alias))
     if task is None:
@@ -43,6 +63,10 @@ def find_task(session: Session, run: Run, alias: str) -> Task:
 
 def no_such_run(run_id: str) -> str:
     return f"There is no run {run_id!r}. `wavelease runs` lists them."
+
+
+def no_such_decision(id_: str) -> str:
+    return f"There is no decision {id_!r}. `wavelease decisions` lists them."
 
 
 def downstream(session: Session, task: Task) -> Sequence[Task]:
@@ -76,11 +100,6 @@ def leases_of(session: Session, run: Run) -> Sequence[Lease]:
     return session.scalars(query).all()
 
 
-def recheck(session: Session, task: Task) -> Task | None:
-    """The task that repeats this checker after a fix. One that was waived does not count."""
-    return session.scalar(select(Task).filter_by(recheck_of=task.id, waived=False))
-
-
 def queues_of(session: Session, run: Run) -> Sequence[str]:
     query = select(Task.queue).filter_by(run_key=run.key, status=TaskStatus.QUEUED)
     return session.scalars(query.distinct()).all()
@@ -90,10 +109,17 @@ def wrong_state(message: str) -> WaveleaseError:
     return WaveleaseError(Code.INVALID_RUN_STATE, message)
 
 
-def last_with_work(session: Session, task: Task) -> Attempt | None:
-    """The latest of its attempts that saved any."""
-    saved = select(Attempt).where(Attempt.task_id == task.id, Attempt.commit.is_not(None))
-    return session.scalar(saved.order_by(Attempt.number.desc()).limit(1)) if task.attempts else None
+def attempts_of(session: Session, task: Task) -> Sequence[Attempt]:
+    """The oldest first."""
+    query = select(Attempt).filter_by(task_id=task.id).order_by(Attempt.number)
+    return session.scalars(query).all() if task.attempts else []
+
+
+def set_aside_in(session: Session, run: Run) -> list[tuple[str, str]]:
+    """Each done task that wrote files which did not land, and those files in words."""
+    query = select(Task.alias, Task.set_aside).filter_by(run_key=run.key, status=TaskStatus.DONE)
+    rows = session.execute(query.where(Task.set_aside.is_not(None)).order_by(Task.position))
+    return [(alias, set_aside_in_words(files or [])) for alias, files in rows]
 
 
 def saved_ref(attempt: Attempt) -> str | None:

@@ -2,53 +2,18 @@
 
 from sqlalchemy import select
 
-from coordinator.access.principal import ATTEMPT, Capability, Principal
+from coordinator.access.principal import ATTEMPT
 from coordinator.engine.core import decisions
-from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION, Kind
-from coordinator.engine.core.queries import find_task, wrong_state
-from coordinator.engine.core.rules import IDLE, LIVE
+from coordinator.engine.core.queries import wrong_state
 from coordinator.engine.decisions import questions
 from coordinator.engine.lifecycle import progress
-from coordinator.engine.lifecycle.transaction import (
-    changing,
-    changing_attempt,
-    changing_run,
-    ensure_scope,
-)
-from coordinator.store.tables import Attempt, Decision, Run, Scope, Task
-from wavelease.api import decisions as api
+from coordinator.engine.rules.states import IDLE, LIVE
+from coordinator.store.tables import Attempt, Decision, Run, Task
 from wavelease.api.decisions import UNANSWERED, DecisionRequest
 from wavelease.api.report import TaskStatus
 from wavelease.errors import Code, WaveleaseError
-
-# Decisions that belong to no run are changed under this scope's lock.
-_NO_RUN = "decisions without a run"
-
-
-def ask(backend: Backend, principal: Principal, request: DecisionRequest) -> api.Decision:
-    principal.require(Capability.ASK)
-    actor, tenant = principal.actor, principal.tenant
-    if principal.kind == ATTEMPT:
-        with changing_attempt(backend, actor, tenant, principal.name) as (change, attempt):
-            if attempt.deadline is None:
-                raise WaveleaseError(Code.UNAUTHENTICATED, "This token's attempt is over.")
-            return decisions.view(
-                change.session, ask_as_agent(change, attempt, request), principal, change.now
-            )
-    if request.run_id:
-        with changing_run(backend, principal, request.run_id) as (change, run):
-            task = find_task(change.session, run, request.task) if request.task else None
-            return decisions.view(
-                change.session, _raise(change, request, run, task), principal, change.now
-            )
-    if request.task:
-        raise _invalid("`task` needs a `run_id`.")
-    with changing(backend, actor, Scope.id == ensure_scope(backend, tenant, _NO_RUN)) as change:
-        return decisions.view(
-            change.session, _raise(change, request, None, None), principal, change.now
-        )
 
 
 def ask_as_agent(change: Change, attempt: Attempt, request: DecisionRequest) -> Decision:
@@ -56,12 +21,12 @@ def ask_as_agent(change: Change, attempt: Attempt, request: DecisionRequest) -> 
     task = attempt.task
     if request.run_id not in (None, task.run.run_id) or request.task not in (None, task.alias):
         raise _invalid("An agent can ask only about its own task.")
-    decision = _raise(change, request, task.run, task, f"{ATTEMPT}:{attempt.id}")
+    decision = raise_once(change, request, task.run, task, f"{ATTEMPT}:{attempt.id}")
     attempt.asked = True
     return decision
 
 
-def _raise(
+def raise_once(
     change: Change,
     request: DecisionRequest,
     run: Run | None,

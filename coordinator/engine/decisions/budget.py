@@ -6,15 +6,15 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
-from coordinator.access.tenants import lock_tenant
-from coordinator.engine.core import decisions, fleet
-from coordinator.engine.core.change import Change
+from coordinator.engine.core import decisions
+from coordinator.engine.core.change import Change, label
 from coordinator.engine.core.kinds import STOP, Kind, options
 from coordinator.engine.core.queries import has_task, tasks_of
-from coordinator.engine.core.rules import LIVE
 from coordinator.engine.lifecycle import line, progress, steering
-from coordinator.engine.limits import accounts, tenant_limits
-from coordinator.engine.limits.accounts import Account
+from coordinator.engine.rules import accounts
+from coordinator.engine.rules.accounts import Account
+from coordinator.engine.rules.states import LIVE
+from coordinator.store.columns import new_id
 from coordinator.store.tables import Decision, Job, JobKind, Run, Task, Wait
 from wavelease.api.decisions import (
     UNANSWERED,
@@ -35,7 +35,7 @@ _SOON = timedelta(minutes=1)
 
 def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
     """A budget can also stop being spent by itself: a new month, or a corrected estimate."""
-    found, stuck = accounts.of_run(change.session, run, change.now), _stuck_tasks(change, run)
+    found, stuck = accounts.of_run(run, change.tenant.month), _stuck_tasks(change, run)
     spent = [account for account in found if account.exhausted]
     if stuck and not spent and _others_go_on(change, run):
         _look_again_soon(change, run)  # Their calls may be small enough.
@@ -43,7 +43,7 @@ def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
         spent = [one for one in found if any(map(one.is_too_low_for, stuck))]
     if stuck and spent and not run.out_of_budget:
         run.out_of_budget = True
-        line.step_all_aside(change, run)
+        change.step_all_aside(run)
     ours = [one for one in pending if one.class_ == DecisionClass.RUN_BUDGET and not one.task_id]
     for decision in ours:
         if decision.status in UNANSWERED and decision.dedupe_key not in list(map(_key, spent)):
@@ -64,7 +64,7 @@ def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
 
 
 def review_task(change: Change, task: Task, pending: Decision | None) -> None:
-    found = accounts.of_task(change.session, task, change.now)
+    found = accounts.of_task(task, change.tenant.month)
     too_low = [account for account in found if account.is_too_low_for(task)]
     spent = next((account for account in too_low if account.level == "task"), None)
     if pending and (spent or pending.status not in UNANSWERED):
@@ -78,6 +78,18 @@ def review_task(change: Change, task: Task, pending: Decision | None) -> None:
         progress.fail(change, task, "its budget is spent")
     else:
         _ask(change, spent, task.run, task, spent.needed_by(task))
+
+
+def review_runs_out_of_budget(session: Session, tenant: str, now: datetime) -> None:
+    """They may be in other scopes, so each gets a job, which the reconciler publishes."""
+    stuck = select(Task.run_key).filter_by(
+        tenant=tenant, status=TaskStatus.BLOCKED, wait=Wait.BUDGET
+    )
+    waiting = select(Run).filter_by(tenant=tenant).where(Run.out_of_budget | Run.key.in_(stuck))
+    for run in session.scalars(waiting).all():
+        job = Job(tenant=tenant, id=new_id("job"), kind=JobKind.REVIEW, due_at=now)
+        job.subject, job.run_key, job.label = run.key, run.key, label(run.run_id)
+        session.add(job)
 
 
 def _check(_: Session, principal: Principal, decision: Decision, answer: Answer) -> None:
@@ -103,11 +115,8 @@ def _apply(change: Change, decision: Decision, answer: Answer) -> None:
     assert run is not None
     spender = decision.task or run
     if context["level"] == "tenant":
-        lock_tenant(change.session, run.tenant)
-        month = tenant_limits.month_of(change.session, run.tenant, change.now)
-        month.extended_usd += to_micro(amount)
-        change.session.add(month)
-        tenant_limits.review_runs_out_of_budget(change.session, run.tenant, change.now)
+        change.tenant.extend_month(to_micro(amount))
+        review_runs_out_of_budget(change.session, run.tenant, change.now)
     elif context["dimension"] == "usd":
         spender.budget_usd = (spender.budget_usd or 0) + to_micro(amount)
     else:
@@ -123,7 +132,7 @@ def _apply(change: Change, decision: Decision, answer: Answer) -> None:
 
 
 def _others_go_on(change: Change, run: Run) -> bool:
-    served = list(+fleet.slots_by_queue(change.session, run.tenant, change.now))
+    served = change.tenant.served
     is_due = Task.not_before.is_(None) | (Task.not_before < change.now + _SOON)
     return has_task(change.session, run, LIVE) or has_task(
         change.session, run, [TaskStatus.QUEUED, TaskStatus.WAITING], Task.queue.in_(served), is_due
@@ -143,7 +152,7 @@ def _stuck_tasks(change: Change, run: Run) -> list[Task]:
         for task in tasks_of(change.session, run, [TaskStatus.BLOCKED])
         if task.wait == Wait.BUDGET
         and task.next_call
-        and not any(one.is_too_low_for(task) for one in accounts.own(change.session, task))
+        and not any(one.is_too_low_for(task) for one in accounts.own(task))
     ]
 
 

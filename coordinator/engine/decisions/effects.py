@@ -3,8 +3,8 @@
 from coordinator.engine.core import decisions, jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.jobs import POLICY_WORKER
-from coordinator.engine.decisions.inbox import changing_decision
 from coordinator.engine.lifecycle import steering
+from coordinator.engine.lifecycle.transaction import changing_decision
 from wavelease.api.decisions import UNANSWERED, Answer
 
 

@@ -9,10 +9,10 @@ from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION
 from coordinator.engine.core.queries import tasks_of
-from coordinator.engine.core.rules import OPEN_RUN
 from coordinator.engine.decisions import attempt_cap, budget, task_approval
 from coordinator.engine.lifecycle import progress, steering
 from coordinator.engine.lifecycle.transaction import changing_for_job
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.store.tables import Attempt, Run, Wait
 from wavelease.api.report import TaskStatus
 from wavelease.base.durations import format_duration

@@ -5,13 +5,16 @@ from collections.abc import Iterable
 from broker.leases import Obstacle
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.dispatch import AHEAD_OF_ALL
-from coordinator.engine.core.queries import leases_of, live_attempt, queues_of
-from coordinator.engine.core.rules import dispatch_of
-from coordinator.engine.leases.overview import Overview, in_words
+from coordinator.engine.core.queries import live_attempt, queues_of
 from coordinator.engine.lifecycle import endings, progress
-from coordinator.store.tables import JobKind, Lease, LeaseState, Run, Task
+from coordinator.engine.limits.overview import Overview, in_words
+from coordinator.engine.rules import landings
+from coordinator.engine.rules.endings import End
+from coordinator.engine.rules.states import dispatch_of
+from coordinator.store.tables import Lease, LeaseState, Run, Task
 from wavelease.api.report import Outcome, TaskStatus
 from wavelease.base import paths
+from wavelease.base.text import counted
 
 CYCLE = "another run has reserved these paths and itself waits for this run's; neither could end"
 
@@ -34,32 +37,18 @@ def reserve(change: Change, run: Run, wanted: Iterable[str]) -> None:
             change.record(run, "run.waiting", f"waits for {describe(change, run, obstacle)}")
 
 
-def start_landing(change: Change, task: Task) -> None:
-    attempt = live_attempt(change.session, task)
-    change.add_job(JobKind.LAND, attempt.id, task.run, f"task={task.alias}")
-
-
-def step_aside(change: Change, lease: Lease) -> None:
-    """Take out of the line what could not start anyway, so that it holds up nobody."""
-    task = lease.task
-    if lease.state in (LeaseState.HELD, LeaseState.ASIDE):
-        return
-    if task is None or task.status != TaskStatus.LANDING:
-        change.ledger.step_aside(lease)
-        if task and task.status == TaskStatus.WAITING:
-            change.move(task, TaskStatus.QUEUED, "left the line for its lease, keeping its age")
-
-
-def step_all_aside(change: Change, run: Run) -> None:
-    for lease in leases_of(change.session, run):
-        step_aside(change, lease)
-
-
 def rejoin(change: Change, run: Run) -> None:
     """Let a run that has stood aside go on."""
     if run.awaits_reservation and (reservation := change.ledger.get(run.key)):
         reserve(change, run, reservation.paths)
     change.queues.update(queues_of(change.session, run))
+
+
+def give_up(change: Change, task: Task, within: list[str]) -> None:
+    """A part of a running task's lease."""
+    if lease := change.ledger.get(task.id):
+        change.ledger.release_paths(lease, within)
+        change.record(task.run, "lease.released", f"released {counted(len(within), 'path')}", task)
 
 
 def describe(change: Change, run: Run, obstacle: Obstacle) -> str:
@@ -75,7 +64,7 @@ def _take_turn(change: Change, lease: Lease) -> None:
             change.queues.update(queues_of(change.session, run))
     elif task.status == TaskStatus.LANDING:
         if change.ledger.ask(run, task, lease.paths) is None:
-            start_landing(change, task)
+            landings.order(change, live_attempt(change.session, task))
     elif not (dispatch_of(run.options).is_published or _was_just_asked_for(change, task)):
         change.ledger.step_aside(lease)
     elif task.status == TaskStatus.WAITING:
@@ -95,7 +84,7 @@ def _refuse_if_deadlocked(change: Change, lease: Lease | None) -> None:
         return
     if lease.task.status == TaskStatus.LANDING:
         attempt = live_attempt(change.session, lease.task)
-        endings.end_attempt(change, attempt, Outcome.FAILED, f"its lease was refused: {CYCLE}")
+        endings.end_attempt(change, attempt, End(Outcome.FAILED, f"its lease was refused: {CYCLE}"))
     elif lease.task.status == TaskStatus.WAITING:
         change.ledger.release(lease.owner)
         progress.fail(change, lease.task, f"its lease was refused: {CYCLE}")

@@ -6,8 +6,9 @@ from datetime import datetime
 from sqlalchemy import func, insert, select
 
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.rules import COMMAND_ATTEMPTS, MODEL_ATTEMPTS, dispatch_of
 from coordinator.engine.lifecycle import progress
+from coordinator.engine.rules.graph import meets
+from coordinator.engine.rules.states import dispatch_of
 from coordinator.store.columns import new_id_in
 from coordinator.store.tables import Dependency, Run, Task
 from wavelease.api.lanes import ANY_HARNESS, HOST, lane
@@ -18,6 +19,9 @@ from wavelease.plan.analysis import lease_paths
 from wavelease.plan.briefs import brief, choices
 from wavelease.plan.graph import Shape
 from wavelease.plan.roster import Role
+
+MODEL_ATTEMPTS = 3
+COMMAND_ATTEMPTS = 2  # One retry tells a flake from a fault.
 
 
 def budget_columns(budget: plan.Budget | None) -> dict[str, int | None]:
@@ -71,7 +75,7 @@ class NewTasks:
                 "task_id": self.ids[spec.alias],
                 "needs_id": existing[name].id if name in existing else self.ids[name],
                 "soft": (soft := spec is specs[0] and name in follows),
-                "met": name in existing and progress.meets(existing[name], soft),
+                "met": name in existing and meets(existing[name], soft),
             }
             for spec in specs
             for name in spec.depends_on

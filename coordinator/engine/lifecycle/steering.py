@@ -5,8 +5,9 @@ from sqlalchemy import select, update
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import leases_of, live_attempt, tasks_of
-from coordinator.engine.core.rules import IDLE, OPEN_RUN
 from coordinator.engine.lifecycle import endings, line, progress
+from coordinator.engine.rules.endings import End
+from coordinator.engine.rules.states import IDLE, OPEN_RUN
 from coordinator.store.tables import Decision, Job, JobKind, LeaseState, Run
 from wavelease.api.decisions import DecisionClass
 from wavelease.api.report import MANUAL, Outcome, RunStatus, TaskStatus
@@ -40,7 +41,7 @@ def update_pause(change: Change, run: Run) -> None:
         change.move_run(
             run, RunStatus.PAUSED, "paused" if reason == MANUAL else f"paused: {reason}"
         )
-        line.step_all_aside(change, run)
+        change.step_all_aside(run)
         change.run_changed(run)
     elif not reason and run.status == RunStatus.PAUSED:
         change.move_run(run, RunStatus.RUNNING, "resumed")
@@ -77,7 +78,7 @@ def cancel_idle_tasks(change: Change, run: Run) -> None:
         if lease.task and lease.task.status == TaskStatus.LANDING:
             # No lander has been told of it, so there is no landing to wait for.
             attempt = live_attempt(change.session, lease.task)
-            endings.end_attempt(change, attempt, Outcome.STOPPED, "the run was cancelled")
+            endings.end_attempt(change, attempt, End(Outcome.STOPPED, "the run was cancelled"))
         else:
             change.ledger.release(lease.owner)
     for task in tasks_of(change.session, run, IDLE):

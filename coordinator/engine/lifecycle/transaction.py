@@ -13,17 +13,16 @@ from sqlalchemy import ColumnElement, Select, Text, bindparam, func, select
 from sqlalchemy.orm import aliased
 from sqlalchemy.orm.attributes import set_committed_value
 
-from coordinator.access.principal import Principal
+from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core import dispatch, jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import find_run, no_such_run
-from coordinator.engine.leases import locks
+from coordinator.engine.core.queries import find_run, no_such, no_such_decision, no_such_run
 from coordinator.engine.lifecycle import endings, line
-from coordinator.engine.limits import ceilings, tenant_limits
+from coordinator.engine.limits import ceilings, locks
 from coordinator.store.database import insert_if_absent
 from coordinator.store.statements import NOW, among
-from coordinator.store.tables import Attempt, Lease, Run, Scope, Task, Tenant
+from coordinator.store.tables import Attempt, Decision, Lease, Run, Scope, Task, Tenant
 from wavelease.errors import Code, WaveleaseError
 
 
@@ -85,20 +84,17 @@ def _changing(
         if (locked := session.execute(lock, parameters).first()) is None:
             raise WaveleaseError(Code.NOT_FOUND, missing)
         scope, now, its_limits = locked
-        tenant_limits.remember(session, scope.tenant, its_limits)
-        change = Change(backend, session, scope, now, actor)
+        change = Change(backend, session, scope, its_limits, now, actor)
         yield change
         # A run that ends frees its reservation, and a refused lease can end a run.
         while change.ledger.woken or change.ledger.kept_out or change.moved_runs:
             line.advance(change)
             endings.end_finished_runs(change)
-        ceilings.wake(change, change.freed)
+        ceilings.wake(change)
         for name in change.unlocked:
             locks.wake(change, name)
-        change.write_events()
-        if change.spent_usd:  # This late, as all of a tenant's scopes wait for the one row.
-            tenant_limits.add_to_month(session, scope.tenant, now, change.spent_usd)
         messages = [jobs.message(job) for job in change.jobs if job.due_at <= change.now]
+        change.save()
         messages += dispatch.fill(session, scope.tenant, change.queues, change.now)
     dispatch.publish(backend, messages, change.failures)
 
@@ -124,10 +120,6 @@ def read(
         if lacking := set(ids) - known.keys():
             raise WaveleaseError(Code.NOT_FOUND, no_such(kind, min(lacking)))
     return tasks, attempts
-
-
-def no_such(kind: str, id_: str) -> str:
-    return f"There is no {kind} {id_!r}."
 
 
 def ensure_scope(backend: Backend, tenant: str, name: str) -> str:
@@ -172,3 +164,21 @@ def changing_attempt(
 ) -> Iterator[tuple[Change, Attempt]]:
     with changing_around(backend, actor, tenant, id_, no_such("attempt", id_)) as change:
         yield change, read(change, [], [id_])[1][id_]
+
+
+@contextmanager
+def changing_decision(
+    backend: Backend, actor: str, tenant: str, id_: str
+) -> Iterator[tuple[Change, Decision]]:
+    scope = select(Decision.scope_id).filter_by(tenant=tenant, id=id_).scalar_subquery()
+    with changing(backend, actor, Scope.id == scope, no_such_decision(id_)) as change:
+        yield change, change.session.get_one(Decision, id_)
+
+
+@contextmanager
+def changing_own_attempt(backend: Backend, agent: Principal) -> Iterator[tuple[Change, Attempt]]:
+    agent.require(Capability.OWN_ATTEMPT)
+    with changing_attempt(backend, agent.actor, agent.tenant, agent.name) as (change, attempt):
+        if attempt.deadline is None:
+            raise WaveleaseError(Code.UNAUTHENTICATED, "This token's attempt is over.")
+        yield change, attempt

@@ -1,1 +1,1 @@
-"""Budgets, ceilings and cool-downs: what may keep a ready task from starting."""
+"""What keeps a ready task from starting: others' leases, named locks, and ceilings."""

@@ -2,15 +2,14 @@
 
 from pydantic import JsonValue
 
-from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.access.tokens import holder
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.runs import submit
 from coordinator.features.consults import briefing, log
 from coordinator.features.initiatives import members
 from coordinator.features.knowledge import quoted
+from coordinator.features.runs import submit
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Consult, Run
 from wavelease.api import consults as view
@@ -39,13 +38,11 @@ def ask(
     """Any member may, whether or not the initiative is paused, owned or ended."""
     principal.require(Capability.SUBMIT)
     with backend.database.read() as session:
-        initiative = members.find(session, principal.tenant, name)
-        members.require_member(principal, initiative)
-        clearance.require(session, principal, initiative)
+        members.find(session, principal, name, as_member=True)
     told = briefing.prepare(backend, principal, name, request.question)
 
     def place(change: Change, run: Run) -> None:
-        initiative = members.find(change.session, principal.tenant, name)
+        initiative = members.find_to_mask(change.session, principal.tenant, name)
         level = highest(told.level, quoted.level_now(change.session, told.sources))
         run.initiative_key, run.level, run.is_consult = initiative.key, level, True
         consult = Consult(tenant=run.tenant, run=run, initiative_key=initiative.key, at=change.now)

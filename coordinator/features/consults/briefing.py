@@ -8,14 +8,14 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import Principal
 from coordinator.access.tokens import holder
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.rules import OPEN_RUN
-from coordinator.engine.status.rollups import roll_up
-from coordinator.engine.status.summaries import summarise
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.consults import log, previews
 from coordinator.features.consults.staging import pending_in
 from coordinator.features.initiatives import backlog, members, summaries
 from coordinator.features.knowledge import queries, quoted
 from coordinator.features.knowledge.access import Reader
+from coordinator.features.status.rollups import roll_up
+from coordinator.features.status.summaries import summarise
 from coordinator.store.database import clock
 from coordinator.store.tables import Consult, Initiative, Run
 from wavelease.api import wording
@@ -72,7 +72,7 @@ def prepare(backend: Backend, asker: Principal, name: str, question: str) -> Bri
         f"{listed(summary.members, 50)}. Left to do: {listed(summary.unfinished, 30) or 'nothing'}."
     )
     with backend.database.read() as session:
-        initiative = members.find(session, asker.tenant, name)
+        initiative = members.find_to_mask(session, asker.tenant, name)
         _add_runs(backend, session, asker, initiative, briefing)
         _add_decisions(session, initiative, summary.decisions, briefing)
         _add_backlog(session, initiative, briefing)

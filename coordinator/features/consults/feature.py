@@ -6,8 +6,8 @@ from coordinator.access.principal import Principal
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Feature
 from coordinator.engine.core.queries import wrong_state
-from coordinator.engine.status import summaries
 from coordinator.features.consults import confirming
+from coordinator.features.status import summaries
 from coordinator.store.tables import Run
 from wavelease.api.report import RunSummary
 

@@ -15,12 +15,12 @@ from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.access.tokens import holder
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_task, live_attempt
-from coordinator.engine.core.rules import OPEN_RUN
-from coordinator.engine.status.summaries import spend_of
-from coordinator.engine.status.waiting import Reasons
+from coordinator.engine.core.queries import find_run, find_task, live_attempt
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.consults import previews
 from coordinator.features.initiatives import members
+from coordinator.features.status.summaries import spend_of
+from coordinator.features.status.waiting import Reasons
 from coordinator.paging import Window
 from coordinator.store.database import clock
 from coordinator.store.tables import Consult, Initiative, Run, StagedAction, Task
@@ -53,18 +53,18 @@ def get(backend: Backend, principal: Principal, consult_id: str) -> view.Consult
     with backend.database.read() as session:
         if (row := session.scalar(query)) is None:
             raise WaveleaseError(Code.NOT_FOUND, f"There is no consult {consult_id!r}.")
-        clearance.require(session, principal, row.run)
+        find_run(session, principal, consult_id)
         return whole(session, row)
 
 
 def entries(
-    backend: Backend, principal: Principal, name: str, order: view.Order, window: Window
+    backend: Backend, principal: Principal, name: str, sort: view.Order, window: Window
 ) -> Page[view.LoggedConsult]:
     principal.require(Capability.READ_CONTENT)
     with backend.database.read() as session:
-        initiative = members.find(session, principal.tenant, name)
+        initiative = members.find_to_mask(session, principal.tenant, name)
         members.require_member(principal, initiative)
-        query = _of(initiative).order_by(*_ORDERS[order], Consult.at.desc(), Consult.run_key)
+        query = _of(initiative).order_by(*_ORDERS[sort], Consult.at.desc(), Consult.run_key)
         skipped = window.after_number + 1
         rows = list(enumerate(session.scalars(query.offset(skipped).limit(window.probe)), skipped))
         return window.page(
@@ -79,7 +79,7 @@ def spend(backend: Backend, principal: Principal, name: str) -> view.ConsultSpen
     total, by_person = view.Spent(), defaultdict[str, view.Spent](view.Spent)
     with backend.database.read() as session:
         initiative, now = (
-            members.find(session, principal.tenant, name),
+            members.find_to_mask(session, principal.tenant, name),
             clock(session).astimezone(UTC),
         )
         clearance.note(session, principal, initiative.level, f"the spend of {name}", masked=False)

@@ -4,10 +4,10 @@ from coordinator.access.principal import Principal
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.decisions.inbox import changing_decision
-from coordinator.engine.runs import submit
+from coordinator.engine.lifecycle.transaction import changing_decision
 from coordinator.features.consults import confirming
 from coordinator.features.initiatives import members
+from coordinator.features.runs import submit
 from coordinator.store.tables import Decision, Run, StagedAction
 from wavelease.api.actions import ActionStatus, Suggestion
 from wavelease.api.report import TokenKind
@@ -28,7 +28,7 @@ def submit_draft(backend: Backend, job: jobs.Taken) -> str:
         plan = _plan(name, row.suggestion)
 
     def place(change: Change, run: Run) -> None:
-        members.join(change, members.find(change.session, job.tenant, name), run)
+        members.join(change, members.find_to_mask(change.session, job.tenant, name), run)
 
     try:
         run_id = submit.submit(backend, principal, plan, job.subject, place).run_id

@@ -12,15 +12,22 @@ from coordinator.engine.core import decisions
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import wrong_state
-from coordinator.engine.decisions import inbox
 from coordinator.features.consults import confirming, log, previews
 from coordinator.features.initiatives import backlog, holds, members
 from coordinator.features.initiatives.transaction import changing_initiative
+from coordinator.features.runs import answers
 from coordinator.paging import Window
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Attempt, Initiative, StagedAction
 from wavelease.api import actions as view
-from wavelease.api.actions import PENDING, ActionStatus, Confirmation, StageRequest, Suggestion
+from wavelease.api.actions import (
+    PENDING,
+    ActionStatus,
+    Confirmation,
+    StageRequest,
+    Suggestion,
+    TaskNumber,
+)
 from wavelease.api.decisions import AnswerRequest, DecisionRequest
 from wavelease.api.report import Page, TokenKind
 from wavelease.base.levels import Level
@@ -70,8 +77,7 @@ def get(backend: Backend, principal: Principal, action_id: str) -> view.Action:
         if (row := session.scalar(query)) is None:
             message = f"There is no action {action_id!r}. `wavelease action list` shows them."
             raise WaveleaseError(Code.NOT_FOUND, message)
-        members.require_member(principal, row.initiative)
-        clearance.require(session, principal, row.initiative)
+        members.find(session, principal, row.initiative.name, as_member=True)
         return _of(row)
 
 
@@ -79,17 +85,17 @@ def answer(backend: Backend, principal: Principal, action_id: str, execute: bool
     """The same as answering its decision. The policy worker makes that take effect."""
     principal.require_kind([TokenKind.HUMAN], "execute or cancel an action")
     request = AnswerRequest(option="approve" if execute else "reject")
-    inbox.answer(backend, principal, get(backend, principal, action_id).decision_id, request)
+    answers.answer(backend, principal, get(backend, principal, action_id).decision_id, request)
     return get(backend, principal, action_id)
 
 
 def pending(
-    backend: Backend, principal: Principal, name: str, task: int | None, window: Window
+    backend: Backend, principal: Principal, name: str, task: TaskNumber | None, window: Window
 ) -> Page[view.Action]:
     """Empty for a reader who is not a member, or is not cleared."""
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        initiative = members.find(session, principal.tenant, name)
+        initiative = members.find_to_mask(session, principal.tenant, name)
         cleared = clearance.sees(session, principal, initiative)
         if not (cleared and members.is_member(principal, initiative)):
             return window.slice([])

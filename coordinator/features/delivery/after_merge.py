@@ -3,8 +3,8 @@
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import tasks_of
-from coordinator.engine.core.rules import OPEN_RUN, UNDONE
 from coordinator.engine.lifecycle import steering
+from coordinator.engine.rules.states import OPEN_RUN, UNDONE
 from coordinator.features.delivery import records, tasks
 from coordinator.features.delivery.messages import Waits
 from coordinator.features.notifications import outbox

@@ -4,10 +4,9 @@ from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import find_to_mask, wrong_state
-from coordinator.engine.core.rules import LIVE
+from coordinator.engine.core.queries import reading_run, wrong_state
 from coordinator.engine.lifecycle.transaction import changing_run
-from coordinator.engine.status import summaries
+from coordinator.engine.rules.states import LIVE
 from coordinator.features.delivery import (
     approvals,
     deployments,
@@ -19,6 +18,7 @@ from coordinator.features.delivery import (
     views,
 )
 from coordinator.features.initiatives import holds, members
+from coordinator.features.status import summaries
 from coordinator.store.tables import Delivery, Purpose, Run
 from coordinator.store.tables.deliveries import UNMERGED
 from wavelease.api.delivery import Action, Stage, Step
@@ -39,9 +39,7 @@ def refresh(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
 
 
 def list_steps(backend: Backend, principal: Principal, run_id: str) -> list[Step]:
-    principal.require(Capability.READ_SUMMARIES)
-    with backend.database.read() as session:
-        run = find_to_mask(session, principal, run_id)
+    with reading_run(backend, principal, run_id) as (session, run):
         clearance.sees(session, principal, run)  # For the audit: steps hold nothing to mask.
         return views.steps_of(session, run)
 

@@ -8,9 +8,9 @@ from sqlalchemy import func, select
 
 from coordinator import links
 from coordinator.engine.core.change import Change
-from coordinator.engine.status import caveats
-from coordinator.engine.status.summaries import spend_of
 from coordinator.features.delivery.messages import Publish
+from coordinator.features.status import caveats
+from coordinator.features.status.summaries import spend_of
 from coordinator.store.tables import Attempt, Delivery, Task
 from wavelease.api.caveats import within
 from wavelease.api.report import TaskStatus

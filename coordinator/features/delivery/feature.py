@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
-from coordinator.access.tenants import lock_tenant
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Added, Feature, Limit
 from coordinator.engine.core.queries import open_runs_on_branch
-from coordinator.engine.lifecycle import endings, progress
-from coordinator.engine.status import summaries
+from coordinator.engine.lifecycle import progress
+from coordinator.engine.rules.endings import objection
 from coordinator.features.delivery import (
     admission,
     approvals,
@@ -21,6 +20,7 @@ from coordinator.features.delivery import (
     stacks,
     views,
 )
+from coordinator.features.status import summaries
 from coordinator.store.tables import Attempt, Purpose, Run, Task
 from wavelease.api.delivery import Stage
 from wavelease.api.directing import Stuck
@@ -73,7 +73,7 @@ class Delivery(Feature):
 
     def claiming(self, change: Change, task: Task) -> None:
         if task.purpose == Purpose.DEPLOY:
-            lock_tenant(change.session, task.tenant)
+            change.tenant.lock()
             deployments.void_if_outdated(change, task)
 
     def attempt_started(self, change: Change, attempt: Attempt) -> None:
@@ -97,9 +97,9 @@ class Delivery(Feature):
             # Its approval is used up.
             return not (worked or task.run.cancelling) and progress.hold_for_a_person(change, task)
         if worked and task.purpose == Purpose.GATE:
-            endings.succeed(change, task)  # The delivery reads its verdict.
+            progress.complete(change, task)  # The delivery reads its verdict.
             return True
-        if worked and task.purpose == Purpose.VERIFY and (reason := endings.objection(task)):
+        if worked and task.purpose == Purpose.VERIFY and (reason := objection(task)):
             progress.fail(change, task, reason)  # No fix cycle can undo a deployment.
             return True
         return False

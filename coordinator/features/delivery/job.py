@@ -12,8 +12,8 @@ from sqlalchemy import select
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.rules import OPEN_RUN
 from coordinator.engine.lifecycle.transaction import changing_for_job
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.delivery import after_merge, next_step, orders, records, stacks, steps
 from coordinator.features.delivery.description import digest
 from coordinator.features.delivery.messages import (

@@ -2,7 +2,6 @@
 
 from sqlalchemy import Select, select
 
-from coordinator.access.tenants import lock_tenant
 from coordinator.engine.core.change import Change
 from coordinator.features.delivery import approvals, records
 from coordinator.features.initiatives import holds
@@ -23,7 +22,7 @@ def take(change: Change, delivery: Delivery) -> Delivery | None:
     """Returns the one that is ahead of it, if it cannot have its turn."""
     if delivery.stage == Stage.MERGING:
         return None
-    lock_tenant(change.session, delivery.tenant)  # One queue's runs may be in many scopes.
+    change.tenant.lock()  # One queue's runs may be in many scopes.
     same = in_order(delivery.tenant).where(records.bound_as(delivery))
     queue = list(change.session.scalars(same.execution_options(populate_existing=True)))
     ahead = [one for one in queue if one.stage == Stage.MERGING]

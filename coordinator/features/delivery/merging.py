@@ -3,7 +3,7 @@
 import shlex
 
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.rules import IDLE, LIVE
+from coordinator.engine.rules.states import IDLE, LIVE
 from coordinator.features.delivery import approvals, merge_order, orders, records, repairs, tasks
 from coordinator.features.delivery.messages import Order, Seen, Waits
 from coordinator.features.notifications import outbox

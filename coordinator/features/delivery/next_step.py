@@ -9,8 +9,8 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.rules import OPEN_RUN
 from coordinator.engine.lifecycle import endings, steering
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.delivery import after_merge, approvals, records, repairs, reviews, steps
 from coordinator.features.delivery.description import describe, digest
 from coordinator.features.delivery.merging import Merging

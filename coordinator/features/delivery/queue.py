@@ -4,12 +4,11 @@ from collections import Counter
 
 from sqlalchemy import select
 
-from coordinator.access import clearance
+from coordinator.access import clearance, locating
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.decisions import inbox
-from coordinator.engine.runs import locating
 from coordinator.features.delivery import merge_order, views
+from coordinator.features.runs import answers
 from coordinator.paging import Window
 from coordinator.store.database import clock
 from coordinator.store.tables import Decision
@@ -54,9 +53,9 @@ def approve(backend: Backend, principal: Principal, request: ApproveRequest) -> 
         for id_ in request.decision_ids:
             decision = session.scalar(select(Decision).filter_by(tenant=principal.tenant, id=id_))
             if decision:
-                inbox.require_answerable(backend, session, principal, decision, clock(session))
+                answers.require_answerable(backend, session, principal, decision, clock(session))
             if id_ not in ids:
                 message = f"{id_!r} approves no merge in a queue. `wavelease queue` lists those."
                 raise WaveleaseError(Code.NOT_FOUND, message)
     yes = AnswerRequest(option="approve")
-    return Approved(decisions=[inbox.answer(backend, principal, str(id_), yes) for id_ in ids])
+    return Approved(decisions=[answers.answer(backend, principal, str(id_), yes) for id_ in ids])

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import has_task
-from coordinator.engine.core.rules import IDLE, LIVE, OPEN_RUN
+from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN
 from coordinator.features.delivery.messages import Waits
 from coordinator.store.tables import Delivery, Job, JobKind, Purpose, Run, Task
 from coordinator.store.tables.deliveries import ABSORBED, IN_QUEUE, UNMERGED

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import has_task
-from coordinator.engine.core.rules import IDLE, LIVE
-from coordinator.engine.lifecycle import endings, retries, steering
+from coordinator.engine.lifecycle import endings, steering
+from coordinator.engine.rules.states import IDLE, LIVE
 from coordinator.features.delivery import records, tasks
 from coordinator.features.delivery.messages import Waits
 from coordinator.features.fixes import cycles as fixes
 from coordinator.features.fixes.checked_work import Graph
+from coordinator.features.runs import retries
 from coordinator.store.tables import Decision, Delivery, Extension, Given, Purpose, Run
 from wavelease.api.decisions import Answer
 from wavelease.api.report import Finding, RunStatus

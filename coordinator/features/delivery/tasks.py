@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from coordinator.engine.core.change import Change
-from coordinator.engine.lifecycle import retries
 from coordinator.engine.lifecycle.new_tasks import NewTasks
 from coordinator.features.fixes.checked_work import Graph
+from coordinator.features.runs import retries
 from coordinator.store.tables import Given, Purpose, Run, Task
 from wavelease.api.report import TaskStatus
 from wavelease.plan import model as plan

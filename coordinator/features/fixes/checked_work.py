@@ -9,7 +9,7 @@ from typing import Self
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from coordinator.engine.core.rules import IDLE, LIVE
+from coordinator.engine.rules.states import IDLE, LIVE
 from coordinator.store.tables import Purpose, Run, Task, Wait
 from wavelease.api.report import TaskStatus
 from wavelease.plan.roster import Role

@@ -1,14 +1,17 @@
 """How fix cycles attach to the engine."""
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.engine.attempts.context import checks_blind
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Feature
-from coordinator.engine.lifecycle import endings, progress
+from coordinator.engine.lifecycle import progress
+from coordinator.engine.rules import graph
+from coordinator.engine.rules.endings import objection
 from coordinator.features.fixes import cycles, diffs
-from coordinator.store.tables import Attempt, Run, Wait
-from wavelease.api.report import Outcome
+from coordinator.store.tables import Attempt, Run, Task, Wait
+from wavelease.api.report import Outcome, TaskStatus
 from wavelease.api.wire import Context
 
 
@@ -21,10 +24,34 @@ class Fixes(Feature):
 
     def attempt_ended(self, change: Change, attempt: Attempt) -> bool:
         task = attempt.task
-        is_fixable = attempt.outcome == Outcome.SUCCEEDED and endings.may_fix(task.run)
-        if reason := endings.objection(task) if is_fixable else None:
-            progress.block(change, task, Wait.FIX, f"{reason}, so it waits for a fix")
-        return reason is not None
+        options = task.run.options
+        may_fix = task.run.has_models if options.fix is None else options.fix
+        if may_fix and attempt.outcome == Outcome.SUCCEEDED and (reason := objection(task)):
+            _await_fix(change, task, f"{reason}, so it waits for a fix")
+            return True
+        return False
+
+    def task_ended(self, change: Change, task: Task) -> None:
+        """A checker that has failed its work ends as its re-check does."""
+        earlier = change.session.get(Task, task.recheck_of) if task.recheck_of else None
+        if earlier and earlier.wait == Wait.FIX:
+            if task.status == TaskStatus.DONE:
+                progress.complete(change, earlier, f"done, as {task.alias} is")
+            else:
+                progress.fail(
+                    change, earlier, f"its findings stand, as {task.alias} is {task.status}"
+                )
+
+    def task_retried(self, change: Change, task: Task) -> bool:
+        query = select(Task.alias).filter_by(recheck_of=task.id, waived=False)
+        if again := change.session.scalar(query):
+            _await_fix(change, task, f"waits for its re-check, {again}")
+        return again is not None
 
     def review(self, change: Change, run: Run) -> None:
         cycles.review(change, run)
+
+
+def _await_fix(change: Change, checker: Task, reason: str) -> None:
+    graph.block(change, checker, Wait.FIX, reason)
+    progress.release(change, checker, only_soft=True)

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coordinator.access import locating
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import find_run, wrong_state
-from coordinator.engine.core.rules import OPEN_RUN
 from coordinator.engine.lifecycle.transaction import changing_run
-from coordinator.engine.runs import locating
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.store.database import clock
 from coordinator.store.tables import Run, Task
 from wavelease.api.report import TokenKind

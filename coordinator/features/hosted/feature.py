@@ -4,11 +4,11 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
+from coordinator.access import locating
 from coordinator.access.principal import Principal
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Added, Feature
-from coordinator.engine.lifecycle import endings, progress
-from coordinator.engine.runs import locating
+from coordinator.engine.lifecycle import progress
 from coordinator.features.hosted import driver, interruptions, repairs
 from coordinator.store.tables import Attempt, Run, Task
 from wavelease.api.report import Outcome, RunStatus, RunSummary
@@ -57,7 +57,7 @@ class Hosted(Feature):
         if not task.run.hosted:
             return False
         if attempt.outcome == Outcome.SUCCEEDED:
-            endings.succeed(change, task)
+            progress.complete(change, task)
         elif attempt.outcome == Outcome.FAILED:
             progress.fail(change, task, "its driver said so")
         elif task.run.cancelling:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
+from coordinator.access import locating
 from coordinator.access.principal import Capability
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.runs import extensions, locating, submit
 from coordinator.features.hosted import driver as drivers
 from coordinator.features.hosted.driver import Driver
+from coordinator.features.runs import extensions, submit
 from wavelease.api.report import Extended, Submitted
 from wavelease.api.wire import ExtendRequest
 from wavelease.errors import PlanError, Problem

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, and_, select
 
-from coordinator.access import clearance
+from coordinator.access import clearance, locating
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import COORDINATOR, Change
@@ -16,12 +16,12 @@ from coordinator.engine.core.queries import (
     tasks_of,
     wrong_state,
 )
-from coordinator.engine.core.rules import OPEN_RUN
 from coordinator.engine.lifecycle import endings, line, steering
 from coordinator.engine.lifecycle.transaction import changing, changing_run
-from coordinator.engine.runs import locating
-from coordinator.engine.status import summaries
+from coordinator.engine.rules.endings import End
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.hosted import driver
+from coordinator.features.status import summaries
 from coordinator.store.database import clock
 from coordinator.store.tables import Run, Scope, Task
 from wavelease.api.report import CleanedUp, Outcome, Recovered, RunStatus, RunSummary, TaskStatus
@@ -113,7 +113,7 @@ def cleanup(
 def end_attempts(change: Change, run: Run, outcome: Outcome, why: str) -> None:
     """They have no worker that could be told to stop."""
     for task in tasks_of(change.session, run, [TaskStatus.RUNNING]):
-        endings.end_attempt(change, live_attempt(change.session, task), outcome, why)
+        endings.end_attempt(change, live_attempt(change.session, task), End(outcome, why))
 
 
 def _end(change: Change, run: Run, how: str) -> None:

@@ -4,21 +4,27 @@ import secrets
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import func, select
-
 from coordinator.access import tokens
 from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.engine.attempts import claim as claiming
-from coordinator.engine.attempts import context, own_attempt, predecessors, subtasks
+from coordinator.engine.attempts import context, predecessors
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import find_run, live_attempt, tasks_of, wrong_state
-from coordinator.engine.core.rules import OPEN_RUN
-from coordinator.engine.leases import locks
-from coordinator.engine.leases.overview import Overview
+from coordinator.engine.core.queries import (
+    find_run,
+    live_attempt,
+    reading_run,
+    tasks_of,
+    wrong_state,
+)
 from coordinator.engine.lifecycle import endings, line, progress
 from coordinator.engine.lifecycle.transaction import changing_run
-from coordinator.engine.status.waiting import Reasons
+from coordinator.engine.limits import locks
+from coordinator.engine.limits.overview import Overview
+from coordinator.engine.rules.claims import Situation
+from coordinator.engine.rules.endings import End
+from coordinator.engine.rules.states import OPEN_RUN
+from coordinator.features.agents import own_attempt, subtasks
 from coordinator.features.hosted import driver
 from coordinator.features.hosted.views import (
     Assigned,
@@ -29,6 +35,7 @@ from coordinator.features.hosted.views import (
     Submission,
 )
 from coordinator.features.knowledge import lessons
+from coordinator.features.status.waiting import Reasons
 from coordinator.store.tables import LeaseState, Task
 from wavelease.api import answers
 from wavelease.api.report import Outcome, RunStatus, Subtask, TaskStatus
@@ -52,9 +59,8 @@ def ready(backend: Backend, principal: Principal, run_id: str) -> list[Assigned]
 
 
 def get_context(backend: Backend, principal: Principal, run_id: str, name: str) -> DriverContext:
-    principal.require(Capability.READ_CONTENT)
-    with backend.database.read() as session:
-        task = driver.task_in(session, find_run(session, principal, run_id), name)
+    with reading_run(backend, principal, run_id, content=True) as (session, run):
+        task = driver.task_in(session, run, name)
         return DriverContext(
             task=Assigned.of(task),
             goal=task.run.options.goal or None,
@@ -69,11 +75,9 @@ def claim(backend: Backend, principal: Principal, run_id: str, name: str) -> Cla
         if blocked := _not_ready(change, task) or _lock(change, task) or _lease(change, task):
             locks.release(change, task)  # A driver may never come back.
             return blocked
-        unused_token = tokens.digest(secrets.token_hex())
-        attempt = claiming.start(change, task, principal.actor, unused_token)
+        who = {"worker": principal.actor, "token_hash": tokens.digest(secrets.token_hex())}
         # It takes up no worker, so it counts toward none of the fleet's ceilings.
-        attempt.deadline, attempt.ceilings = _NO_DEADLINE, []
-        attempt.allowed_usd = attempt.allowed_tokens = None
+        claiming.start(change, task, Situation(), [], **who).deadline = _NO_DEADLINE
         lease = HeldPaths(paths=change.ledger.held(task))
         return Claimed.model_validate(
             dict(Assigned.of(task), status=task.status, started_at=change.now, lease=lease)
@@ -94,7 +98,7 @@ def submit_result(
             attempt = live_attempt(change.session, task)
             if success:
                 lessons.remember(change, attempt)
-            endings.end_attempt(change, attempt, outcome, None if success else text)
+            endings.end_attempt(change, attempt, End(outcome, None if success else text))
         ended_at = live_attempt(change.session, task).ended_at
         return Submission(task_id=task.id, status=task.status, completed_at=ended_at)
 
@@ -131,8 +135,7 @@ def _not_ready(change: Change, task: Task) -> Blocked | None:
         return Blocked(task_id=task.id, reason=Reasons(session, run).of(task) or "")
     if run.status == RunStatus.PAUSED:
         return Blocked(task_id=task.id, reason=f"the run is paused ({run.pause_reason})")
-    running = select(func.count()).where(Task.run_key == run.key, Task.status == TaskStatus.RUNNING)
-    if (most := run.options.max_parallel) and (session.scalar(running) or 0) >= most:
+    if (most := run.options.max_parallel) and run.running >= most:
         return Blocked(task_id=task.id, reason=f"the run may run {most} at once")
     return None
 

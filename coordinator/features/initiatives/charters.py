@@ -5,7 +5,7 @@ from sqlalchemy import select
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import approval
-from coordinator.engine.core.rules import OPEN_RUN
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.store.tables import Decision, Delivery, Initiative, Run
 from coordinator.store.tables.deliveries import HAS_OPEN_PULL
 from wavelease.api.decisions import Answer, DecisionRequest

@@ -3,10 +3,10 @@
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.queries import wrong_state
-from coordinator.engine.core.rules import OPEN_RUN
 from coordinator.engine.lifecycle.transaction import changing_run
-from coordinator.engine.status import summaries
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.initiatives import members
+from coordinator.features.status import summaries
 from wavelease.api.report import RunSummary
 from wavelease.api.wire import DeferRequest
 from wavelease.base.text import headline

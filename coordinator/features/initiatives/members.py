@@ -19,7 +19,16 @@ from wavelease.base.text import listed
 from wavelease.errors import Code, PlanError, Problem, WaveleaseError
 
 
-def find(session: Session, tenant: str, name: str) -> Initiative:
+def find(session: Session, reader: Principal, name: str, as_member: bool = False) -> Initiative:
+    """Refused above the reader's clearance."""
+    initiative = find_to_mask(session, reader.tenant, name)
+    if as_member:
+        require_member(reader, initiative)
+    clearance.require(session, reader, initiative)
+    return initiative
+
+
+def find_to_mask(session: Session, tenant: str, name: str) -> Initiative:
     if initiative := session.scalar(select(Initiative).filter_by(tenant=tenant, name=name)):
         return initiative
     raise WaveleaseError(Code.NOT_FOUND, no_such(name))
@@ -73,10 +82,9 @@ def admit(change: Change, principal: Principal, run: Run) -> None:
     """Make a new run part of the initiative that its plan names, if any."""
     if run.options.initiative is None or run.initiative_key:
         return
-    initiative = find(change.session, run.tenant, run.options.initiative)
+    initiative = find(change.session, principal, run.options.initiative, as_member=True)
     holds.require_room_for_work(change.session, initiative)
     require_lead(principal, initiative, change.now)
-    clearance.require(change.session, principal, initiative)
     join(change, initiative, run)
 
 

@@ -9,19 +9,19 @@ from sqlalchemy.orm import Session
 from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.rules import OPEN_RUN
-from coordinator.engine.decisions.inbox import by_urgency
-from coordinator.engine.leases.overview import leases_where
-from coordinator.engine.status.events import event_views
-from coordinator.engine.status.summaries import summarise
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.initiatives import backlog, members
+from coordinator.features.status.events import event_views
+from coordinator.features.status.inbox import by_urgency
+from coordinator.features.status.leases import leases_where
+from coordinator.features.status.summaries import summarise
 from coordinator.paging import Window
 from coordinator.store.database import clock
 from coordinator.store.tables import Delivery, Event, Initiative, Lease, Run, StagedAction, Task
 from coordinator.store.tables.deliveries import HAS_OPEN_PULL
 from wavelease.api import initiatives as view
 from wavelease.api import report
-from wavelease.api.actions import PENDING, alias_of
+from wavelease.api.actions import PENDING, TaskNumber, alias_of
 from wavelease.api.delivery import Stage
 from wavelease.api.report import Page, RunStatus, TaskStatus
 
@@ -52,7 +52,7 @@ def list_initiatives(
 def summary(backend: Backend, principal: Principal, name: str) -> view.InitiativeSummary:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        initiative = members.find(session, principal.tenant, name)
+        initiative = members.find_to_mask(session, principal.tenant, name)
 
         def runs(condition: ColumnElement[bool]) -> list[report.RunSummary]:
             found = _runs(session, initiative, condition)
@@ -70,12 +70,16 @@ def summary(backend: Backend, principal: Principal, name: str) -> view.Initiativ
 
 
 def list_events(
-    backend: Backend, principal: Principal, name: str, window: Window, task: int | None = None
+    backend: Backend,
+    principal: Principal,
+    name: str,
+    window: Window,
+    task: TaskNumber | None = None,
 ) -> Page[report.Event]:
     """What has happened to the initiative itself, or to one task of its backlog, oldest first."""
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        initiative = members.find(session, principal.tenant, name)
+        initiative = members.find_to_mask(session, principal.tenant, name)
         query = select(Event).filter_by(initiative_key=initiative.key)
         query = query.filter_by(alias=alias_of(task)) if task else query
         query = query.where(Event.id > window.after_number)

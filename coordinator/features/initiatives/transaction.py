@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from coordinator.access import clearance
+from sqlalchemy import select
+
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
@@ -18,11 +19,10 @@ def changing_initiative(
 ) -> Iterator[tuple[Change, Initiative]]:
     scope = Scope.id == scope_id(principal.tenant, scope_name(name))
     with changing(backend, principal.actor, scope, members.no_such(name)) as change:
-        initiative = members.find(change.session, principal.tenant, name)
         # Waits for a run that is just joining it. See `holds.require_room_for_work`.
-        change.session.refresh(initiative, with_for_update={"key_share": True})
-        clearance.require(change.session, principal, initiative)
-        yield change, initiative
+        its_row = select(Initiative).filter_by(scope_id=change.scope.id)
+        change.session.execute(its_row.with_for_update(key_share=True))
+        yield change, members.find(change.session, principal, name)
 
 
 def scope_name(name: str) -> str:

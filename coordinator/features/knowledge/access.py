@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Select, and_, false, or_, select
 from sqlalchemy.orm import Session, object_session
 
-from coordinator.access import clearance
+from coordinator.access import clearance, locating
 from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.access.tokens import holder
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.runs import locating
 from coordinator.features.telemetry.subjects import place_of
 from coordinator.store.tables import Attempt, Entry, Product
 from wavelease.api import knowledge as view

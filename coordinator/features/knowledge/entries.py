@@ -14,8 +14,8 @@ from coordinator.features import products
 from coordinator.features.knowledge import access, quoted, search
 from coordinator.features.knowledge.access import Reader, shown
 from coordinator.features.telemetry import subjects
-from coordinator.store.database import clock
-from coordinator.store.tables import Entry, Event, Run, Witness
+from coordinator.store.database import clock, log_event
+from coordinator.store.tables import Entry, Run, Witness
 from wavelease.api import knowledge as view
 from wavelease.api.knowledge import Content, EntryRequest, Kind, Standing
 from wavelease.api.report import TokenKind
@@ -209,6 +209,4 @@ def _delete(session: Session, principal: Principal, found: list[Entry]) -> None:
 
 
 def _log(session: Session, principal: Principal, kind: str, message: str) -> None:
-    event = Event(tenant=principal.tenant, at=clock(session), kind=kind, message=message)
-    event.actor = principal.actor
-    session.add(event)
+    log_event(session, principal.tenant, kind, principal.actor, message)

@@ -21,7 +21,7 @@ from wavelease.api.knowledge import Kind, Standing
 _TOP = 20
 
 
-def usage(backend: Backend, principal: Principal, days: int) -> view.Usage:
+def usage(backend: Backend, principal: Principal, days: view.Days) -> view.Usage:
     """In whole days of UTC, of which today is the last."""
     reader = access.reader(backend, principal)
     with backend.database.read() as session:

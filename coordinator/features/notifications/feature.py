@@ -4,8 +4,8 @@ from sqlalchemy.orm import Session
 
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Feature
-from coordinator.engine.status import summaries
 from coordinator.features.notifications import outbox, targets
+from coordinator.features.status import summaries
 from coordinator.store.tables import Decision, Job, JobKind, Run
 from wavelease.api.report import RunSummary
 from wavelease.plan.loader import Plan

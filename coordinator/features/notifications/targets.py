@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.paging import Window
-from coordinator.store.database import clock
-from coordinator.store.tables import Event, Target
+from coordinator.store.database import log_event
+from coordinator.store.tables import Target
 from wavelease.api import directing
 from wavelease.api.report import Page
 from wavelease.base.text import suggestion
@@ -90,11 +90,8 @@ def _is_webhook(url: str) -> bool:
 
 
 def _log(session: Session, principal: Principal, verb: str, row: Target) -> None:
-    event = Event(
-        tenant=row.tenant, at=clock(session), kind=f"target.{verb}", actor=principal.actor
-    )
-    event.message = f"{verb} the notification target {row.name!r}"
-    session.add(event)
+    message = f"{verb} the notification target {row.name!r}"
+    log_event(session, row.tenant, f"target.{verb}", principal.actor, message)
 
 
 def _view(row: Target) -> directing.Target:

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from coordinator.access import clearance
 from coordinator.access.principal import Principal
 from coordinator.access.tokens import actors_of
-from coordinator.engine.core.rules import UNDONE
-from coordinator.engine.status.summaries import extensions_of
+from coordinator.engine.rules.states import UNDONE
+from coordinator.features.status.summaries import extensions_of
 from coordinator.features.telemetry import bodies, subjects
 from coordinator.features.telemetry.records import MOST_SHOWN, Recorded
 from coordinator.features.telemetry.subjects import Subject

@@ -6,11 +6,11 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from coordinator.access import locating
 from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.access.tokens import holder
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.queries import wrong_state
-from coordinator.engine.runs import locating
 from coordinator.features.telemetry import bodies, from_runs, records, subjects
 from coordinator.features.telemetry.subjects import Subject
 from coordinator.store.columns import new_id

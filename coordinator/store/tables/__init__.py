@@ -1,15 +1,6 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
-from coordinator.store.tables.base import (
-    DEFAULT_TENANT,
-    Given,
-    JobKind,
-    LeaseState,
-    Purpose,
-    Row,
-    Tenant,
-    Wait,
-)
+from coordinator.store.tables.base import DEFAULT_TENANT, Row, Tenant
 from coordinator.store.tables.consults import BacklogTask, Consult, StagedAction
 from coordinator.store.tables.deliveries import Delivery, DeliveryStep
 from coordinator.store.tables.fleet import Event, SignIn, Tick, Token, Worker
@@ -32,6 +23,7 @@ from coordinator.store.tables.runs import (
     Task,
 )
 from coordinator.store.tables.telemetry import Blob, CoordinatorState, File, LoggedSession, Record
+from coordinator.store.values import Given, JobKind, LeaseState, Purpose, Wait
 
 __all__ = [
     "DEFAULT_TENANT",

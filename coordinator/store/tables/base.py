@@ -1,14 +1,24 @@
 """What all tables share, and the tenant that each row belongs to."""
 
 from datetime import datetime
-from enum import StrEnum
 from typing import ClassVar
 
-from pydantic import BaseModel, JsonValue
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text, text
+from pydantic import JsonValue
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    CheckConstraint,
+    Double,
+    ForeignKey,
+    Index,
+    MetaData,
+    Text,
+    text,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from coordinator.store.columns import Moment, Stored, StoredList, choice
+from coordinator.store.values import Given, JobKind, LeaseState, Purpose, Wait
 from wavelease.api.actions import ActionStatus, Confirmation, Suggestion, TaskFields
 from wavelease.api.decisions import Answer, DecisionStatus, Option, Severity
 from wavelease.api.delivery import Action, Check, Review, Stage
@@ -34,77 +44,13 @@ from wavelease.plan.roster import Role
 DEFAULT_TENANT = "default"
 
 
-class Wait(StrEnum):
-    """Why a task is `waiting`, which ends by itself, or `blocked`, for an answer or a fix."""
-
-    LEASE = "lease"
-    LOCK = "lock"
-    BACKOFF = "backoff"
-    ROOM = "room"
-    """A ceiling is reached, or other attempts hold what is left of a budget."""
-
-    ANSWER = "answer"
-    APPROVAL = "approval"
-    ATTEMPT_CAP = "attempt_cap"
-    PARKED = "parked"
-    """At its attempt cap, without pausing the run."""
-    BUDGET = "budget"
-    FIX = "fix"
-    HELD = "held"
-    """By its initiative, or by the run that it is stacked on."""
-
-
-class Purpose(StrEnum):
-    """Why a delivery added a task."""
-
-    REVIEW = "review"
-    GATE = "gate"
-    REPAIR = "repair"
-    DEPLOY = "deploy"
-    VERIFY = "verify"
-
-
-class Given(BaseModel):
-    """What a task starts with that its place in the graph does not say."""
-
-    commit: str | None = None
-    merging: str | None = None
-    findings: list[Finding] = []
-
-
-class LeaseState(StrEnum):
-    HELD = "held"
-    IN_LINE = "in_line"
-    KEPT_OUT = "kept_out"
-    """Another run's reservation bars it, so it has no place in line. It keeps its ticket."""
-    ASIDE = "aside"
-    """It could not start now anyway, so it has no place in line. It keeps its ticket."""
-
-
-class JobKind(StrEnum):
-    LAND = "land"
-    CHECK_BRANCH = "check_branch"
-    SETTLE_BRANCH = "settle_branch"
-    MATCH_BRANCH = "match_branch"
-    DROP_REFS = "drop_refs"
-    REMOVE_RUN = "remove_run"
-    REVIEW = "review"
-    """Look at a run afresh: raise decisions, append fix cycles, mark stalls."""
-    DECISION = "decision"
-    """Show a new decision in Flower."""
-    OVERDUE = "overdue"
-    APPLY = "apply"
-    NOTIFY = "notify"
-    DELIVER = "deliver"
-    DRAFT_SPEC = "draft_spec"
-
-
 class Row(DeclarativeBase):
     metadata = MetaData(
         naming_convention={
             "pk": "pk_%(table_name)s",
             "fk": "fk_%(table_name)s_%(column_0_name)s",
             "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ck": "ck_%(table_name)s_%(constraint_name)s",
             "ix": "ix_%(table_name)s_%(column_0_N_name)s",
         }
     )
@@ -142,6 +88,10 @@ class Row(DeclarativeBase):
 
 def part_of(column: str) -> ForeignKey:
     return ForeignKey(column, ondelete="CASCADE")
+
+
+def always(**conditions: str) -> list[CheckConstraint]:
+    return [CheckConstraint(condition, name=name) for name, condition in conditions.items()]
 
 
 def unique_where(name: str, condition: str, *columns: str) -> Index:

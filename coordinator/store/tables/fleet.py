@@ -6,7 +6,8 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from coordinator.store.columns import Serial
-from coordinator.store.tables.base import Row, TenantRow, Wait, part_of, unique_where
+from coordinator.store.tables.base import Row, TenantRow, part_of, unique_where
+from coordinator.store.values import Wait
 from wavelease.api.report import HarnessReport, TokenKind
 from wavelease.base.levels import Level
 

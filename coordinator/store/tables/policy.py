@@ -7,9 +7,10 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from coordinator.store.columns import Serial
-from coordinator.store.tables.base import JobKind, Row, TenantRow, part_of
+from coordinator.store.tables.base import Row, TenantRow, always, part_of
 from coordinator.store.tables.initiatives import Initiative
 from coordinator.store.tables.runs import Run, Task
+from coordinator.store.values import JobKind
 from wavelease.api.decisions import Answer, DecisionStatus, Option, Severity
 
 
@@ -35,7 +36,15 @@ class Job(TenantRow):
 
 class Decision(TenantRow):
     __tablename__ = "decisions"
-    __table_args__ = (Index(None, "tenant", "status"), Index(None, "run_key", "applied"))
+    __table_args__ = (
+        Index(None, "tenant", "status"),
+        Index(None, "run_key", "applied"),
+        *always(
+            closed="(closed_at IS NULL) = (status IN ('open', 'acknowledged'))",
+            applied="closed_at IS NOT NULL OR (answer IS NULL AND NOT applied)",
+            task="task_id IS NULL OR run_key IS NOT NULL",
+        ),
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True)
     scope_id: Mapped[str] = mapped_column(ForeignKey("scopes.id"))

@@ -6,16 +6,9 @@ from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from coordinator.store.columns import Serial
-from coordinator.store.tables.base import (
-    Given,
-    LeaseState,
-    Purpose,
-    TenantRow,
-    Wait,
-    part_of,
-    unique_where,
-)
+from coordinator.store.tables.base import TenantRow, always, part_of, unique_where
 from coordinator.store.tables.initiatives import Initiative
+from coordinator.store.values import Given, LeaseState, Purpose, Wait
 from wavelease.api.report import Finding, Outcome, RunStatus, TaskStatus, Verdict
 from wavelease.api.spending import ModelUsage, NextCall, Usage
 from wavelease.api.wire import Source
@@ -59,6 +52,12 @@ class Run(Spender):
         UniqueConstraint("tenant", "idempotency_key"),
         Index(None, "tenant", "status"),
         Index(None, "tenant", "created_at"),
+        *always(
+            ended="(ended_at IS NULL) = (status IN ('running', 'paused'))",
+            paused="pause_reason IS NULL OR status = 'paused'",
+            open="ended_at IS NULL OR NOT (cancelling OR out_of_budget OR awaits_reservation)",
+            counts="running >= 0 AND held_usd >= 0 AND held_tokens >= 0",
+        ),
     )
 
     key: Mapped[str] = mapped_column(primary_key=True)
@@ -81,6 +80,10 @@ class Run(Spender):
     """The reason for a pause that outlasts any decision: by hand, or by an interruption."""
     out_of_budget: Mapped[bool] = mapped_column(default=False)
     """A claim has found its budget spent, so nothing of it is published."""
+    running: Mapped[int] = mapped_column(default=0)
+    """How many of its attempts have a deadline. The next two are what those have yet to spend."""
+    held_usd: Mapped[int] = mapped_column(default=0)
+    held_tokens: Mapped[int] = mapped_column(default=0)
     hosted: Mapped[bool] = mapped_column(default=False)
     active_at: Mapped[datetime | None] = mapped_column(index=True)
     """When its driver last changed it. Null unless it is hosted, and open."""
@@ -128,6 +131,11 @@ class Task(Spender):
         Index(None, "status", "not_before"),
         Index(None, "status", "choice"),
         Index(None, "bottleneck", "waiting_since"),
+        *always(
+            wait="(wait IS NOT NULL) = (status IN ('waiting', 'blocked'))",
+            attempted="attempts > 0 OR status NOT IN ('running', 'landing')",
+            counts="unmet >= 0 AND open_questions >= 0 AND forgiven <= attempts",
+        ),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -205,6 +213,10 @@ class Attempt(TenantRow):
     __table_args__ = (
         UniqueConstraint("task_id", "number"),
         unique_where("uq_attempts_one_live", "outcome IS NULL", "task_id"),
+        *always(
+            ended="(outcome IS NULL) = (ended_at IS NULL)",
+            running="outcome IS NULL OR deadline IS NULL",
+        ),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -290,7 +302,10 @@ class Lease(TenantRow):
     """A task's lease or a run's reservation, held or asked for. Redis is rebuilt from these."""
 
     __tablename__ = "leases"
-    __table_args__ = (Index(None, "scope_id", "state"),)
+    __table_args__ = (
+        Index(None, "scope_id", "state"),
+        *always(owner="owner = coalesce(task_id, run_key)"),
+    )
 
     owner: Mapped[str] = mapped_column(primary_key=True)
     """The task's id, or for a reservation the run's key."""

@@ -5,7 +5,7 @@ from fastapi.testclient import TestClient
 
 from coordinator.access import tokens
 from coordinator.doors import create_app
-from coordinator.engine.decisions import asking
+from coordinator.features.runs import answers
 from tests.support.desk import task
 from wavelease.api.decisions import DecisionRequest
 from wavelease.api.report import Finding
@@ -155,7 +155,7 @@ def test_the_table_has_every_route(desk):
 def test_each_kind_of_token_may_call_exactly_its_routes(desk, kind):
     run = desk.submit(task("a"))
     attempt = desk.claim("a")
-    decision = desk.do(asking.ask, DecisionRequest(question="?", run_id=run)).decision_id
+    decision = desk.do(answers.ask, DecisionRequest(question="?", run_id=run)).decision_id
     client = client_for(desk, kind, attempt)
     for route, (allowed, body) in ROUTES.items():
         method, path = route.split()
@@ -175,7 +175,7 @@ def test_each_kind_of_token_may_call_exactly_its_routes(desk, kind):
 def test_each_class_is_answered_only_by_its_answerers(desk, kind, class_, allowed):
     desk.submit(task("a"))
     client = client_for(desk, kind, desk.claim("a"))
-    decision = desk.do(asking.ask, DecisionRequest(question="?", class_=class_)).decision_id
+    decision = desk.do(answers.ask, DecisionRequest(question="?", class_=class_)).decision_id
     response = client.post(f"/decisions/{decision}/answer", json={"option": "approve"})
     assert response.status_code == (200 if kind in allowed else 403)
 

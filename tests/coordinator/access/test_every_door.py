@@ -15,9 +15,9 @@ from sqlalchemy import select
 from coordinator.access import tokens
 from coordinator.access.principal import Principal
 from coordinator.engine.attempts import claim, presence
-from coordinator.engine.runs import submit
 from coordinator.features.consults import asking as consulting
 from coordinator.features.initiatives import backlog_editing, control
+from coordinator.features.runs import submit
 from coordinator.features.telemetry import bodies, records, sessions, walkthroughs
 from coordinator.features.telemetry.files import records as files
 from coordinator.mcp.doors import DOORS

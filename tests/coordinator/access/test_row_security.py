@@ -12,7 +12,7 @@ from coordinator import tenancy
 from coordinator.access import tenants, tokens
 from coordinator.access.principal import Principal
 from coordinator.engine.lifecycle import transaction
-from coordinator.engine.runs import submit
+from coordinator.features.runs import submit
 from coordinator.store import schema
 from coordinator.store.database import Database
 from coordinator.store.tables import Row

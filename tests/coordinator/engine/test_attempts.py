@@ -2,13 +2,15 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
 
-from coordinator.engine.attempts import heartbeat, logs
-from coordinator.engine.core import rules
+from coordinator.engine.attempts import heartbeat
+from coordinator.engine.rules import endings
 from coordinator.store.tables import Run
+from coordinator.views import logs
 from tests.support.desk import WORKER, task
 from tests.support.waiting import until
 from wavelease import WaveleaseError
@@ -186,11 +188,11 @@ def test_log_text_that_is_sent_twice_is_stored_once(desk):
 def test_what_counts_toward_a_cap(history, reason):
     start = datetime(2026, 1, 1, tzinfo=UTC)
     ended = [
-        rules.Ended(
-            Outcome(word.replace("conflict", "deferred")),
-            start + timedelta(hours=hour),
-            word == "conflict",
+        SimpleNamespace(
+            outcome=Outcome(word.replace("conflict", "deferred")),
+            ended_at=start + timedelta(hours=hour),
+            conflicted=word == "conflict",
         )
         for hour, word in enumerate(history.split())
     ]
-    assert rules.cap_reached(ended, max_attempts=2) == reason
+    assert endings.cap_reached(ended, max_attempts=2) == reason

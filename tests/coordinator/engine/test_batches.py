@@ -4,7 +4,9 @@ import asyncio
 import secrets
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 import pytest
 from fastapi.testclient import TestClient
@@ -16,8 +18,8 @@ from coordinator.doors import create_app
 from coordinator.engine.attempts import claim, finish, heartbeat
 from coordinator.engine.core import batches
 from coordinator.engine.core.batches import Batches
-from coordinator.engine.limits import tenant_limits
-from coordinator.store.tables import Attempt, Task
+from coordinator.features import limits
+from coordinator.store.tables import Attempt, Scope, Task
 from tests.support.desk import WORKER, task, usage
 from tests.support.waiting import until
 from wavelease import WaveleaseError
@@ -33,7 +35,8 @@ def together(pool, *calls):
     async def main():
         busy = pool.do("busy", lambda items: [arrived.wait()], None)
         results = asyncio.gather(busy, *calls, return_exceptions=True)
-        await asyncio.sleep(0)
+        for _ in range(3):  # A heartbeat makes its request in a task of its own.
+            await asyncio.sleep(0)
         arrived.set()
         return (await results)[1:]
 
@@ -50,12 +53,12 @@ def at_once(desk):
 def claiming(desk, alias):
     task_id = desk.task(alias).task_id
     request = wire.Claim(task_id=task_id, claim_id=secrets.token_hex(20), worker="w")
-    return claim.claim(desk.backend, WORKER, request)
+    return claim.claim(desk.backend, remembered(desk), request)
 
 
 def finishing(desk, attempt_id, **report):
     report = wire.Finish(outcome="succeeded", **report)
-    return finish.finish(desk.backend, WORKER, attempt_id, report)
+    return finish.finish(desk.backend, remembered(desk), attempt_id, report)
 
 
 def test_one_bad_item_fails_alone_but_an_outage_is_not_tried_again_for_each():
@@ -118,15 +121,11 @@ def test_finishes_in_one_batch_release_what_they_share_once(desk, at_once):
 
 
 def test_spend_is_metered_beside_a_finish_that_cannot_reach_redis(desk, at_once, monkeypatch):
-    async def without_waiting(_key, work, item):
-        return work([item])[0]
-
     def down(*_):
         raise BrokerError("down")
 
     desk.submit(task("a"), task("b"), budget={"usd": 10})
     ending, running = (desk.claim(alias).attempt_id for alias in "ab")
-    monkeypatch.setattr(desk.backend.heartbeats, "do", without_waiting)
     monkeypatch.setattr(desk.backend.leases, "drop", down)
     beat = heartbeat.heartbeat(desk.backend, WORKER, running, wire.Heartbeat(usage=usage(1)))
     refusal, reply = at_once(finishing(desk, ending), beat)
@@ -144,6 +143,13 @@ def statements_of(desk):
     event.listen(desk.backend.database.engine, "before_cursor_execute", note)
     yield sent
     event.remove(desk.backend.database.engine, "before_cursor_execute", note)
+
+
+@cache
+def remembered(desk):
+    """A worker as a real one arrives: its token is confirmed in each transaction."""
+    token = desk.do(tokens.create, wire.TokenRequest(name="w", kind="worker")).token
+    return replace(WORKER, to_confirm=tokens.digest(token))
 
 
 def leased_and_budgeted(desk, name, size):
@@ -167,25 +173,25 @@ def test_a_leased_and_budgeted_task_costs_four_statements_in_a_batch_of_eight(de
     assert statements("many", 30) <= 8 * 4
 
 
-def test_usage_reports_in_one_batch_cost_a_statement_each_to_book(desk, at_once, monkeypatch):
-    async def alive(*_):
-        return wire.HeartbeatReply()
-
+def test_a_usage_report_costs_one_statement_in_a_batch_of_eight(desk, at_once):
     attempts = [r.assignment.attempt_id for r in at_once(*leased_and_budgeted(desk, "t", 8))]
-    monkeypatch.setattr(desk.backend.heartbeats, "do", alive)
+    desk.backend.settings = desk.backend.settings.model_copy(update={"lost_after": 3_600})
     news = wire.Heartbeat(usage=usage(0.1))
     with statements_of(desk) as sent:
-        replies = at_once(*(heartbeat.heartbeat(desk.backend, WORKER, a, news) for a in attempts))
+        replies = at_once(
+            *(heartbeat.heartbeat(desk.backend, remembered(desk), a, news) for a in attempts)
+        )
     assert len(sent) <= 8
     assert {reply.allowance.micro_usd for reply in replies} == {100_000 + 10_000_000 // 64}
-    assert desk.do(tenant_limits.get, None).spent_usd == 0.8
+    assert desk.do(limits.get, None).spent_usd == 0.8
 
 
 @pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
 def test_a_heartbeat_whose_row_is_locked_holds_up_no_other(desk):
     desk.submit(task("a"), task("b"))
     locked, free = desk.claim("a"), desk.claim("b")
-    waiting = threading.Thread(target=desk.use, args=(locked,))
+    beat = heartbeat.heartbeat, locked.attempt_id, wire.Heartbeat()
+    waiting = threading.Thread(target=desk.do, args=beat, kwargs={"who": WORKER})
     with desk.backend.database.write() as session:
         session.execute(select(Attempt).filter_by(id=locked.attempt_id).with_for_update())
         waiting.start()
@@ -194,6 +200,21 @@ def test_a_heartbeat_whose_row_is_locked_holds_up_no_other(desk):
         reply = desk.do(heartbeat.heartbeat, free.attempt_id, wire.Heartbeat(), who=WORKER)
         assert (reply.stop, waiting.is_alive()) == (None, True)
     waiting.join()
+
+
+@pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
+def test_an_attempt_that_reports_usage_stays_alive_while_its_scope_is_locked(desk):
+    desk.submit(task("a"), budget={"usd": 1})
+    reporting = threading.Thread(target=desk.use, args=(desk.claim("a"), 0.5))
+
+    with desk.backend.database.write() as session:
+        session.execute(select(Scope).with_for_update(key_share=True))
+        before = desk.rows(select(Attempt.deadline))
+        reporting.start()
+        until(lambda: desk.rows(select(Attempt.deadline)) > before)
+    reporting.join()
+
+    assert desk.task("a").spend.usd == 0.5
 
 
 @pytest.mark.parametrize("route", ["heartbeat", "finish"])

@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 
 from coordinator.engine.attempts import heartbeat
-from coordinator.engine.decisions import inbox
-from coordinator.engine.limits import tenant_limits
+from coordinator.features import limits
+from coordinator.features.runs import answers
 from coordinator.views import board
 from tests.coordinator.engine.test_decisions import refusal
 from tests.support.desk import DIRECTOR, WORKER, task, usage
@@ -66,7 +66,7 @@ def test_of_fifty_answers_at_once_one_wins_and_extend_is_applied_once(desk):
     def answer(_):
         try:
             request = AnswerRequest(option="extend", amount=3)
-            return desk.do(inbox.answer, decision.decision_id, request).status
+            return desk.do(answers.answer, decision.decision_id, request).status
         except WaveleaseError as error:
             return error.code
 
@@ -165,7 +165,7 @@ def test_the_monthly_ceiling_spans_runs_and_one_extension_frees_them_all(desk):
     assert refusal(desk.answer, "extend", amount=0.5, who=DIRECTOR).code == "forbidden"
     desk.answer("extend", amount=5)
     assert ([desk.report(run).status for run in runs], desk.decisions()) == (["running"] * 2, [])
-    assert desk.do(tenant_limits.get, None).spent_usd == 1
+    assert desk.do(limits.get, None).spent_usd == 1
 
 
 def test_a_stall_is_flagged_in_a_run_that_has_met_the_monthly_ceiling(desk):

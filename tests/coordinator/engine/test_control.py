@@ -3,7 +3,7 @@
 import pytest
 
 from coordinator.engine.attempts import heartbeat
-from coordinator.engine.runs import control
+from coordinator.features.runs import control
 from tests.support.desk import UNWATCHED, WORKER, task
 from wavelease import WaveleaseError
 from wavelease.api.wire import Heartbeat

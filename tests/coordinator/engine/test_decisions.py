@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from coordinator.access import tokens
-from coordinator.engine.decisions import asking, inbox
-from coordinator.engine.runs import control
+from coordinator.features.runs import answers, control
+from coordinator.features.status import inbox
 from coordinator.views import board
 from tests.support.desk import DIRECTOR, HUMAN, SERVICE, task
 from wavelease import WaveleaseError
@@ -19,7 +19,7 @@ HOUR = 3600
 
 
 def ask(desk, question="Which?", who=HUMAN, **fields):
-    return desk.do(asking.ask, DecisionRequest(question=question, **fields), who=who)
+    return desk.do(answers.ask, DecisionRequest(question=question, **fields), who=who)
 
 
 def refusal(call, *args, **kwargs):
@@ -35,7 +35,7 @@ def exhaust(desk, alias):
 
 def test_a_decision_needs_no_run_and_records_who_answered_and_why(desk):
     raised = ask(desk, options=["a", "b"], who=SERVICE)
-    assert desk.do(inbox.acknowledge, raised.decision_id).status == "acknowledged"
+    assert desk.do(answers.acknowledge, raised.decision_id).status == "acknowledged"
     desk.answer("b", rationale="cheaper", who=DIRECTOR)
     closed = desk.do(inbox.get, raised.decision_id)
     assert (closed.status, closed.raised_by, closed.closed_by) == (
@@ -45,7 +45,7 @@ def test_a_decision_needs_no_run_and_records_who_answered_and_why(desk):
     )
     assert (closed.answer.option, closed.answer.rationale, closed.applied) == ("b", "cheaper", True)
     again = AnswerRequest(option="a")
-    assert refusal(desk.do, inbox.answer, raised.decision_id, again).code == "decision_closed"
+    assert refusal(desk.do, answers.answer, raised.decision_id, again).code == "decision_closed"
 
 
 def test_a_key_raises_one_decision_until_that_is_answered(desk):
@@ -119,8 +119,8 @@ def test_only_the_raiser_or_the_submitter_withdraws_and_the_task_goes_on(desk):
     run = desk.submit(task("a"))
     raised = ask(desk, run_id=run, task="a", who=SERVICE).decision_id
     assert desk.task("a").status == "blocked"
-    assert refusal(desk.do, inbox.withdraw, raised, who=DIRECTOR).code == "forbidden"
-    desk.do(inbox.withdraw, raised)
+    assert refusal(desk.do, answers.withdraw, raised, who=DIRECTOR).code == "forbidden"
+    desk.do(answers.withdraw, raised)
     desk.settle()
     assert desk.claim("a").context.answers[0].answer is None
 
@@ -145,7 +145,7 @@ def test_an_approval_expires_whether_it_was_given_or_not(desk):
     (stale,) = desk.decisions()
     desk.age(24 * HOUR)
     approve = AnswerRequest(option="approve")
-    assert refusal(desk.do, inbox.answer, stale.decision_id, approve).code == "decision_closed"
+    assert refusal(desk.do, answers.answer, stale.decision_id, approve).code == "decision_closed"
     desk.answer("approve")
     desk.age(24 * HOUR)
     assert (desk.claim("risky"), len(desk.decisions())) == (None, 1)
@@ -153,7 +153,7 @@ def test_an_approval_expires_whether_it_was_given_or_not(desk):
 
 def test_a_withdrawn_approval_does_not_let_the_task_start(desk):
     desk.submit(task("risky", approval=True))
-    desk.do(inbox.withdraw, desk.decisions()[0].decision_id)
+    desk.do(answers.withdraw, desk.decisions()[0].decision_id)
     desk.settle()
     assert desk.task("risky").status == "failed"
 
@@ -167,7 +167,7 @@ def test_the_attempt_cap_pauses_the_run_shows_the_errors_and_allows_one_more(des
     assert "boom" not in desk.decisions(DIRECTOR)[0].model_dump_json()
     assert (desk.report(run).pause_reason, desk.report(run).settled) == ("attempt-cap", True)
     assert refusal(desk.do, control.resume, run).code == "invalid_run_state"
-    assert refusal(desk.do, inbox.withdraw, decision.decision_id).code == "invalid_run_state"
+    assert refusal(desk.do, answers.withdraw, decision.decision_id).code == "invalid_run_state"
 
     desk.answer("allow_one", who=DIRECTOR)
     desk.complete("bad", outcome="failed")

@@ -5,9 +5,9 @@ import pytest
 from broker.connection import connect
 from broker.leases import Leases
 from coordinator.engine.attempts import heartbeat
-from coordinator.engine.attempts.landings import Ending
 from coordinator.engine.lifecycle.transaction import changing_task
-from coordinator.engine.runs import control
+from coordinator.engine.rules.landings import Ending
+from coordinator.features.runs import control
 from tests.support.desk import WORKER, task
 from wavelease import WaveleaseError
 from wavelease.api.report import Outcome

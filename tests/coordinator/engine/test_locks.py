@@ -1,7 +1,7 @@
 """Named locks, which tasks of any role take across the tenant."""
 
-from coordinator.engine.leases.overview import list_leases
-from coordinator.engine.runs import control
+from coordinator.features.runs import control
+from coordinator.features.status.leases import list_leases
 from coordinator.paging import Window
 from tests.support.desk import task
 

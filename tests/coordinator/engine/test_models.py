@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import select
 
-from coordinator.engine.attempts import conversations
+from coordinator.features.agents import conversations
 from coordinator.store.tables import Conversation, Event
 from tests.support.agents import engineer, reviewer
 from tests.support.desk import WORKER, harness, task

@@ -7,16 +7,15 @@ import pytest
 
 from coordinator.access import tokens
 from coordinator.access.principal import Principal
-from coordinator.engine.decisions import asking as deciding
-from coordinator.engine.decisions import inbox
-from coordinator.engine.runs import control as steering
-from coordinator.engine.runs import extensions
-from coordinator.features.consults import asking, log, staging
+from coordinator.features.consults import log, staging
 from coordinator.features.delivery import control as delivering
 from coordinator.features.hosted import interruptions
 from coordinator.features.initiatives import backlog_editing, control, summaries
 from coordinator.features.knowledge import entries
 from coordinator.features.knowledge import usage as knowledge_usage
+from coordinator.features.runs import answers, extensions
+from coordinator.features.runs import control as steering
+from coordinator.features.status import inbox
 from coordinator.paging import Window
 from coordinator.views import audit, reports
 from tests.coordinator.features.delivery.shop import DAY
@@ -38,7 +37,7 @@ URGENT = {"kind": "set_priority", "task": 1, "priority": "urgent"}
 
 def consulted(desk, *actions, who=HUMAN, question="What is blocking us?", usd=0.0, citations=()):
     """Returns its id, and what its planner was told."""
-    asked = desk.do(asking.ask, "i", ConsultRequest(question=question), who=who)
+    asked = desk.do(answers.ask, "i", ConsultRequest(question=question), who=who)
     attempt = desk.claim("consult", run_id=asked.consult_id)
     reply = {"answer": "The review.", "citations": citations, "suggested_actions": actions}
     desk.finish(attempt, result=json.dumps(reply), usage=usage(usd, tokens=round(usd * 1000)))
@@ -247,7 +246,7 @@ def test_a_reader_without_the_clearance_touches_nothing_and_cleans_up_around_it(
     approval = stage(desk, consult, who=MEMBER).decision_id
     desk.submit(task("a"), initiative="i", dispatch="host")
     desk.do(control.amend, "i", InitiativeChange(level="SECRET"))
-    for refused in (inbox.acknowledge, inbox.withdraw):
+    for refused in (answers.acknowledge, answers.withdraw):
         with pytest.raises(WaveleaseError, match="is SECRET"):
             desk.do(refused, approval, who=MEMBER)
     assert desk.do(interruptions.cleanup, CleanupRequest(max_age_seconds=0), who=MEMBER).runs == []
@@ -255,9 +254,9 @@ def test_a_reader_without_the_clearance_touches_nothing_and_cleans_up_around_it(
 
 def test_a_consult_stays_among_members_and_adds_nothing(desk):
     add(desk, "The merger", level="SECRET")
-    high = desk.do(asking.ask, "i", ConsultRequest(question="The merger?")).consult_id
+    high = desk.do(answers.ask, "i", ConsultRequest(question="The merger?")).consult_id
     planner = tokens.authenticate(desk.backend, desk.claim("consult", run_id=high).token)
-    desk.do(deciding.ask, DecisionRequest(question="Which merger?"), who=planner)
+    desk.do(answers.ask, DecisionRequest(question="Which merger?"), who=planner)
     with pytest.raises(WaveleaseError, match="only reads"):
         add(desk, "Asked about", who=planner, kind="insight")
     with pytest.raises(WaveleaseError, match="takes no more tasks"):
@@ -289,7 +288,7 @@ def test_the_chat_asks_previews_and_executes_and_keeps_words_as_text(desk):
     desk.do(control.amend, "i", InitiativeChange(add_members=["human"]))
     visitor, chat = Visitor(desk), "/initiatives/i/consults"
     assert visitor.send(chat, question=markup("question")).status_code == 303
-    broken = desk.do(asking.ask, "i", ConsultRequest(question="And?")).consult_id
+    broken = desk.do(answers.ask, "i", ConsultRequest(question="And?")).consult_id
     desk.finish(desk.claim("consult", run_id=broken), result="[1]")
     consult, _ = consulted(
         desk, {"kind": "create_task", "title": markup("title")}, citations=["task:1"]

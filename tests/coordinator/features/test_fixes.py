@@ -2,7 +2,7 @@
 
 import pytest
 
-from coordinator.engine.runs import control, extensions
+from coordinator.features.runs import control, extensions
 from coordinator.views import reports
 from tests.coordinator.engine.test_decisions import refusal
 from tests.support.desk import UNWATCHED, task

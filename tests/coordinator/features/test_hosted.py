@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy import select
 
 from coordinator.access.principal import Principal
-from coordinator.engine.runs import control, extensions
 from coordinator.features.hosted import driver, interruptions
 from coordinator.features.hosted import tasks as hosted
+from coordinator.features.runs import control, extensions
 from coordinator.store.tables import Lease, Run
 from coordinator.views import board, reports
 from tests.support.desk import HUMAN, SERVICE, task

@@ -5,9 +5,9 @@ from sqlalchemy import select
 
 from coordinator.app import create_backend
 from coordinator.engine.core import jobs
-from coordinator.engine.decisions import asking
 from coordinator.engine.reconcile import Reconciler
 from coordinator.features import retention
+from coordinator.features.runs import answers
 from coordinator.store.tables import Attempt, Decision, Job, JobKind, LogChunk, Run, Scope
 from tests.support.desk import UNWATCHED, task
 from wavelease.api.decisions import DecisionRequest
@@ -36,7 +36,7 @@ def test_runs_go_by_themselves_after_the_retention_period_with_all_that_is_their
     desk.complete("a", log="printed")
     desk.submit(task("b"), run_id="open")
     for question in ("Answered?", "Open?"):
-        desk.do(asking.ask, DecisionRequest(question=question))
+        desk.do(answers.ask, DecisionRequest(question=question))
     desk.answer(text="yes")
     age(desk, 29)
     assert after_a_while(desk) == {"old", "open"}

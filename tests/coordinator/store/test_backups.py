@@ -8,11 +8,11 @@ from sqlalchemy import select, text
 
 from coordinator.access import tokens
 from coordinator.app import create_backend
-from coordinator.engine.attempts import logs
-from coordinator.engine.runs import branch
+from coordinator.features.runs import branch
 from coordinator.store import backups, schema
 from coordinator.store.database import Database
 from coordinator.store.tables import JobKind, Run
+from coordinator.views import logs
 from tests.support.desk import COMMIT, HUMAN, Desk, task
 from wavelease import WaveleaseError
 from wavelease.api.wire import TokenRequest

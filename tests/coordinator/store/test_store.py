@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import select, text, update
+from sqlalchemy import CheckConstraint, inspect, select, text, update
 from sqlalchemy.exc import IntegrityError
 
 from coordinator.store import schema
@@ -23,6 +23,10 @@ def test_the_migrations_build_exactly_the_tables_in_the_code(desk):
             session.connection(), opts={"include_name": is_declared}
         )
         assert compare_metadata(context, Row.metadata) == []
+        for name, table in Row.metadata.tables.items():
+            built = inspect(session.connection()).get_check_constraints(name)
+            declared = (one for one in table.constraints if isinstance(one, CheckConstraint))
+            assert {one["name"] for one in built} == {one.name for one in declared}
 
 
 def test_replicas_that_start_together_migrate_once(database_url):
@@ -44,5 +48,32 @@ def test_the_database_itself_allows_one_live_attempt_per_task(desk):
     desk.complete("a", outcome="failed")
     desk.claim("a")
     with pytest.raises(IntegrityError), desk.backend.database.write() as session:
-        session.execute(update(Attempt).values(outcome=None))
+        session.execute(update(Attempt).values(outcome=None, ended_at=None))
     assert len(desk.rows(select(Attempt.id).filter_by(outcome=None))) == 1
+
+
+def test_impossible_states_cannot_be_stored(desk):
+    desk.submit(task("a"), task("b", approval=True))
+    desk.claim("a")
+    desk.decisions()
+
+    for constraint, change in {
+        "runs_ended": "status = 'completed'",
+        "runs_paused": "pause_reason = 'manual'",
+        "runs_open": "status = 'failed', ended_at = created_at, cancelling = true",
+        "runs_counts": "held_usd = -1",
+        "tasks_wait": "wait = NULL",
+        "tasks_attempted": "attempts = 0",
+        "tasks_counts": "unmet = -1",
+        "attempts_ended": "ended_at = started_at",
+        "attempts_running": "outcome = 'failed', ended_at = started_at",
+        "leases_owner": "task_id = NULL",
+        "decisions_closed": "status = 'answered'",
+        "decisions_applied": "applied = true",
+        "decisions_task": "run_key = NULL",
+    }.items():
+        with (
+            pytest.raises(IntegrityError, match=constraint),
+            desk.backend.database.write() as session,
+        ):
+            session.execute(text(f"UPDATE {constraint.partition('_')[0]} SET {change}"))

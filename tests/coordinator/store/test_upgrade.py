@@ -7,12 +7,13 @@ from pathlib import Path
 from sqlalchemy import select, text
 
 from coordinator.app import create_backend
-from coordinator.engine.attempts import finish, landings, logs
+from coordinator.engine.attempts import finish, landings
 from coordinator.engine.core import jobs
-from coordinator.engine.runs import control
+from coordinator.features.runs import control
 from coordinator.store import backups, schema
 from coordinator.store.database import Database
 from coordinator.store.tables import Decision, Job, JobKind
+from coordinator.views import logs
 from tests.support.desk import COMMIT, HUMAN, WORKER, Desk
 from tests.support.guarantees import check_guarantees
 from wavelease.api.wire import Finish
@@ -23,11 +24,11 @@ ROWS = Path(__file__).with_name("released") / "0003.sql"
 
 def fill_as_released(database, file):
     with closing(Database(f"sqlite:///{file}")) as released:
-        with released.write() as session:
+        with released.write(altering=True) as session:
             schema.migrate(session, "0003")
         with closing(sqlite3.connect(file)) as raw:
             raw.executescript(f"DELETE FROM tenants; DELETE FROM ticks; {ROWS.read_text()}")
-        with released.read() as source, database.write() as target:
+        with released.read() as source, database.write(altering=True) as target:
             backups._prepare(target.connection())
             schema.migrate(target, "0003")
             backups._copy_rows(source.connection(), target.connection(), source.connection())

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from prometheus_client import CollectorRegistry
 
-from coordinator.engine.attempts import presence
-from coordinator.engine.limits import tenant_limits
-from coordinator.engine.runs import control
+from coordinator.features import limits
 from coordinator.features.hosted import tasks as hosted
+from coordinator.features.runs import control
 from coordinator.paging import Window
-from coordinator.views import audit
+from coordinator.views import audit, queues
 from coordinator.views.metrics import MOST_QUEUES, OTHER_QUEUES, Metrics
 from tests.support.desk import HUMAN, task
 from wavelease.api.directing import Limits
@@ -68,7 +67,7 @@ def test_plans_cannot_make_labels_without_bound(desk):
 
 def test_the_audit_log_holds_all_of_one_tenants_events(desk):
     run = desk.submit(task("a"))
-    desk.do(tenant_limits.put, None, Limits(running=3))
+    desk.do(limits.put, None, Limits(running=3))
     desk.complete("a")
     first = desk.do(audit.list_events, None, "1h", Window(limit=2))
     events = first.items + desk.do(audit.list_events, None, None, Window(first.next)).items
@@ -81,5 +80,5 @@ def test_the_audit_log_holds_all_of_one_tenants_events(desk):
 def test_a_worker_is_listed_with_what_it_runs(desk):
     desk.submit(task("a"), task("b"))
     desk.claim("a")
-    (worker,) = desk.do(presence.list_workers, Window()).items
+    (worker,) = desk.do(queues.list_workers, Window()).items
     assert (worker.running, worker.slots) == (1, 100)

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from coordinator.access import tokens
-from coordinator.engine.decisions import asking
+from coordinator.features.runs import answers
 from coordinator.store.tables import SignIn
 from coordinator.web.pages import ROUTERS
 from tests.coordinator.access.test_access import IDS
@@ -29,7 +29,7 @@ def urls(method, run, decision):
 @pytest.fixture
 def ids(desk):
     run = desk.submit(task("a"))
-    return run, desk.do(asking.ask, DecisionRequest(question="Which?", run_id=run)).decision_id
+    return run, desk.do(answers.ask, DecisionRequest(question="Which?", run_id=run)).decision_id
 
 
 def link_for(visitor):
@@ -137,5 +137,5 @@ def test_a_director_sees_and_does_no_more_than_over_the_api(desk):
     assert len(all_pages(Visitor(desk))) >= 6
     assert all_pages(director) == []
     assert director.send(f"/runs/{run}/retry").status_code == 403
-    approval = desk.do(asking.ask, DecisionRequest(question="?", class_="approval")).decision_id
+    approval = desk.do(answers.ask, DecisionRequest(question="?", class_="approval")).decision_id
     assert director.send(f"/decisions/{approval}/answer", option="approve").status_code == 403

@@ -2,9 +2,9 @@
 
 import re
 
-from coordinator.engine.attempts.landings import Ending
-from coordinator.engine.decisions import asking, inbox
-from coordinator.engine.runs import control
+from coordinator.engine.rules.landings import Ending
+from coordinator.features.runs import answers, control
+from coordinator.features.status import inbox
 from coordinator.paging import Window
 from coordinator.views.timeline import timeline
 from coordinator.web import diffs
@@ -41,7 +41,7 @@ def test_the_inbox_is_ordered_by_severity_and_then_by_the_work_that_waits(desk):
         {"question": "Large?", "task": "root"},
         {"question": "Urgent?", "severity": "high"},
     ):
-        desk.do(asking.ask, DecisionRequest(run_id=run, **fields))
+        desk.do(answers.ask, DecisionRequest(run_id=run, **fields))
     home = Visitor(desk).read("/")
     assert re.findall(r"\w+\?", home) == ["Urgent?", "Large?", "Small?", "Low?"]
     assert re.findall(r"blocks (\d+)", home) == ["4", "1", "4"]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from coordinator.engine.runs.branch import Found, Record
+from coordinator.features.runs.branch import Found, Record
 from wavelease.base.text import listed
 from wavelease.git import refs
 from workers.git.mirror import Mirror, RemoteError, names

@@ -7,9 +7,9 @@ import structlog
 from coordinator.engine.attempts import landings
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.runs import branch
-from coordinator.engine.runs.branch import Found, Record
 from coordinator.features import retention
+from coordinator.features.runs import branch
+from coordinator.features.runs.branch import Found, Record
 from wavelease.api.report import Outcome
 from wavelease.base import tracing
 from wavelease.git.git import GitError

@@ -10,7 +10,8 @@ import threading
 
 from pydantic import TypeAdapter
 
-from coordinator.engine.attempts.landings import Ending, Landing
+from coordinator.engine.attempts.landings import Landing
+from coordinator.engine.rules.landings import Ending
 from wavelease.api.report import Outcome
 from wavelease.api.wire import Trouble
 from wavelease.base.text import listed

@@ -3,10 +3,9 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.lifecycle.transaction import no_such
+from coordinator.engine.core.queries import find_attempt
 from coordinator.features.telemetry import subjects
 from coordinator.features.telemetry.files import contents, records
 from coordinator.store.tables import Attempt, File
@@ -32,7 +31,7 @@ def want(backend: Backend, principal: Principal, upload: view.Upload, about: rec
 
 def wanted(backend: Backend, principal: Principal, attempt_id: str) -> view.Wanted:
     with backend.database.read() as session:
-        query = select(File.name).filter_by(session=_attempt(session, principal, attempt_id).id)
+        query = select(File.name).filter_by(session=find_attempt(session, principal, attempt_id).id)
         return view.Wanted(paths=list(session.scalars(query.filter_by(digest=None))))
 
 
@@ -41,24 +40,15 @@ def receive(
 ) -> view.File:
     """Safe to repeat."""
     with backend.database.read() as session:
-        _attempt(session, principal, attempt_id)
+        find_attempt(session, principal, attempt_id)
     kept = contents.keep(backend, principal.tenant, upload.name, upload.content, False)
     with backend.database.write() as session:
-        subject = subjects.of_attempt(_attempt(session, principal, attempt_id))
+        subject = subjects.of_attempt(find_attempt(session, principal, attempt_id))
         file = _named(session, attempt_id, upload.name)
         if file is None or file.digest not in (None, kept.digest):
             file = records.new(session, subject, upload, records.About())
         records.fill(file, kept)
         return records.of(file)
-
-
-def _attempt(session: Session, principal: Principal, attempt_id: str) -> Attempt:
-    principal.require(Capability.WORK)
-    attempt = session.scalar(select(Attempt).filter_by(tenant=principal.tenant, id=attempt_id))
-    if attempt is None:
-        raise WaveleaseError(Code.NOT_FOUND, no_such("attempt", attempt_id))
-    clearance.require(session, principal, attempt.task.run)
-    return attempt
 
 
 def _named(session: Session, attempt_id: str, name: str) -> File | None:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session, joinedload
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_run, find_task
+from coordinator.engine.core.queries import find_task, reading_run
 from coordinator.features.telemetry import subjects
 from coordinator.features.telemetry.files import contents
 from coordinator.features.telemetry.subjects import Subject
@@ -84,9 +84,7 @@ def fill(file: File, kept: contents.Kept) -> None:
 def of_run(
     backend: Backend, principal: Principal, run_id: str, alias: str | None, window: Window
 ) -> Page[view.File]:
-    principal.require(Capability.READ_CONTENT)
-    with backend.database.read() as session:
-        run = find_run(session, principal, run_id)
+    with reading_run(backend, principal, run_id, content=True) as (session, run):
         query = stored().where(File.run_key == run.key, File.id > window.after_number)
         if alias is not None:
             query = query.where(File.attempt.has(task_id=find_task(session, run, alias).id))

@@ -1,6 +1,6 @@
 """A desk whose runs are delivered for real to a bare repository, while the test does the tasks."""
 
-from coordinator.engine.attempts import landings
+from coordinator.engine.rules.landings import Ending
 from coordinator.features.delivery import control, queue
 from coordinator.store.tables import JobKind
 from tests.support.desk import task
@@ -42,9 +42,7 @@ class Shop:
         commit = self.head(branch)
         self.desk.land(
             attempt,
-            landings.Ending(
-                Outcome.SUCCEEDED, commit, contains=tuple(attempt.landed), is_head=True
-            ),
+            Ending(Outcome.SUCCEEDED, commit, contains=tuple(attempt.landed), is_head=True),
         )
         self.desk.settle()
         return commit

@@ -2,9 +2,9 @@
 
 import pytest
 
-from coordinator.engine.decisions import inbox
-from coordinator.engine.runs import control as runs
 from coordinator.features.delivery import control, queue
+from coordinator.features.runs import answers
+from coordinator.features.runs import control as runs
 from tests.coordinator.features.delivery.shop import DAY
 from tests.support.desk import DIRECTOR, SERVICE
 from wavelease import WaveleaseError
@@ -38,7 +38,7 @@ def test_a_used_approval_merges_nothing_more(shop, desk):
     shop.approve("a")
     shop.remote.on_branch("wavelease/a", "echo more >> a")
     with pytest.raises(WaveleaseError, match="answered already"):
-        desk.do(inbox.answer, used, YES)
+        desk.do(answers.answer, used, YES)
     shop.look("a")
     assert shop.head() == commit
 
@@ -63,7 +63,7 @@ def test_an_approval_expires_and_is_asked_for_again(shop, desk, given):
         shop.approve("a")
     desk.age(DAY + 1)
     with pytest.raises(WaveleaseError, match=r"expired|already"):
-        desk.do(inbox.answer, old, YES)
+        desk.do(answers.answer, old, YES)
     if given:
         desk.do(runs.resume, "a")
     assert [one.decision_id != old for one in desk.decisions()] == [True]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from coordinator.engine.runs import control as runs
 from coordinator.features.delivery import control
+from coordinator.features.runs import control as runs
 from wavelease.api.report import Outcome
 from wavelease.api.wire import AmendRequest
 

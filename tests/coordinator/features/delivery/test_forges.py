@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from coordinator.engine.attempts import landings
-from coordinator.engine.runs import control
+from coordinator.engine.rules.landings import Ending
 from coordinator.features.consults import staging
+from coordinator.features.runs import control
 from tests.coordinator.features.delivery.shop import Shop
 from tests.coordinator.features.delivery.test_initiatives import create
 from tests.coordinator.features.delivery.test_reviews import context_of
@@ -227,7 +227,7 @@ def test_a_spec_that_a_member_executes_becomes_one_pull_request(shop, desk, forg
     variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in attempt.env.items())
     shop.commit(attempt.source.branch, f"export {variables}; {attempt.command}")
     desk.finish(attempt, changed=["-d/it.md"])
-    desk.land(attempt, landings.Ending(Outcome.SUCCEEDED, commit=shop.head(attempt.source.branch)))
+    desk.land(attempt, Ending(Outcome.SUCCEEDED, commit=shop.head(attempt.source.branch)))
     desk.settle()
     assert [pull["title"] for pull in forge.pulls()] == ["Limits"]
     assert shop.remote.read(attempt.source.branch, "-d/it.md") == "$(x) %s"

@@ -3,10 +3,10 @@
 import pytest
 
 from coordinator.access.principal import Principal
-from coordinator.engine.runs import control as runs
-from coordinator.engine.runs import extensions
 from coordinator.features import products, retention
 from coordinator.features.initiatives import control, deferring, summaries
+from coordinator.features.runs import control as runs
+from coordinator.features.runs import extensions
 from coordinator.paging import Window
 from tests.coordinator.features.delivery.shop import DAY
 from tests.coordinator.features.delivery.test_reviews import context_of

@@ -2,8 +2,8 @@
 
 import pytest
 
-from coordinator.engine.runs import control
 from coordinator.features.delivery import queue
+from coordinator.features.runs import control
 from coordinator.paging import Window
 from tests.support.desk import task
 from wavelease import PlanError

@@ -3,8 +3,8 @@
 import pytest
 
 from coordinator.access import tokens
-from coordinator.engine.attempts import own_attempt
 from coordinator.features import products
+from coordinator.features.agents import own_attempt
 from tests.support.desk import task
 from wavelease import PlanError
 from wavelease.api.initiatives import ProductRequest

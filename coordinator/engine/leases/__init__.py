@@ -1,1 +1,0 @@
-"""Who holds which paths and locks, and who waits."""

@@ -1,1 +1,0 @@
-"""What callers do to a whole run: submit, steer and extend it."""

@@ -1,0 +1,1 @@
+"""What a running agent and its worker may ask for, beside heartbeats."""

@@ -1,0 +1,34 @@
+"""Keeps a model's conversation between its task's attempts, so that any worker can resume it."""
+
+from sqlalchemy.orm import Session
+
+from coordinator.access.principal import Principal
+from coordinator.engine.core.backend import Backend
+from coordinator.engine.core.queries import find_attempt
+from coordinator.store.tables import Attempt, Conversation
+from wavelease.api.wire import PackedConversation
+from wavelease.errors import Code, WaveleaseError
+
+
+def get(backend: Backend, principal: Principal, attempt_id: str) -> PackedConversation:
+    with backend.database.read() as session:
+        row = session.get(Conversation, _live(session, principal, attempt_id).task_id)
+        return PackedConversation(content=row.content if row else "")
+
+
+def put(
+    backend: Backend, principal: Principal, attempt_id: str, packed: PackedConversation
+) -> PackedConversation:
+    with backend.database.write() as session:
+        attempt = _live(session, principal, attempt_id, lock=True)
+        session.merge(
+            Conversation(tenant=attempt.tenant, task_id=attempt.task_id, content=packed.content)
+        )
+    return PackedConversation()
+
+
+def _live(session: Session, principal: Principal, attempt_id: str, lock: bool = False) -> Attempt:
+    """A stale attempt must not replace what its successor has saved."""
+    if (attempt := find_attempt(session, principal, attempt_id, lock)).deadline is None:
+        raise WaveleaseError(Code.NOT_FOUND, f"There is no running attempt {attempt_id!r}.")
+    return attempt

@@ -1,0 +1,72 @@
+"""The plain values that rows hold, and that the engine's rules use with no database at hand."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel
+
+from wavelease.api.report import Finding
+
+
+class Wait(StrEnum):
+    """Why a task is `waiting`, which ends by itself, or `blocked`, for an answer or a fix."""
+
+    LEASE = "lease"
+    LOCK = "lock"
+    BACKOFF = "backoff"
+    ROOM = "room"
+    """A ceiling is reached, or other attempts hold what is left of a budget."""
+
+    ANSWER = "answer"
+    APPROVAL = "approval"
+    ATTEMPT_CAP = "attempt_cap"
+    PARKED = "parked"
+    """At its attempt cap, without pausing the run."""
+    BUDGET = "budget"
+    FIX = "fix"
+    HELD = "held"
+    """By its initiative, or by the run that it is stacked on."""
+
+
+class Purpose(StrEnum):
+    """Why a delivery added a task."""
+
+    REVIEW = "review"
+    GATE = "gate"
+    REPAIR = "repair"
+    DEPLOY = "deploy"
+    VERIFY = "verify"
+
+
+class Given(BaseModel):
+    """What a task starts with that its place in the graph does not say."""
+
+    commit: str | None = None
+    merging: str | None = None
+    findings: list[Finding] = []
+
+
+class LeaseState(StrEnum):
+    HELD = "held"
+    IN_LINE = "in_line"
+    KEPT_OUT = "kept_out"
+    """Another run's reservation bars it, so it has no place in line. It keeps its ticket."""
+    ASIDE = "aside"
+    """It could not start now anyway, so it has no place in line. It keeps its ticket."""
+
+
+class JobKind(StrEnum):
+    LAND = "land"
+    CHECK_BRANCH = "check_branch"
+    SETTLE_BRANCH = "settle_branch"
+    MATCH_BRANCH = "match_branch"
+    DROP_REFS = "drop_refs"
+    REMOVE_RUN = "remove_run"
+    REVIEW = "review"
+    """Look at a run afresh: raise decisions, append fix cycles, mark stalls."""
+    DECISION = "decision"
+    """Show a new decision in Flower."""
+    OVERDUE = "overdue"
+    APPLY = "apply"
+    NOTIFY = "notify"
+    DELIVER = "deliver"
+    DRAFT_SPEC = "draft_spec"
