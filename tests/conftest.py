@@ -15,7 +15,7 @@ from tests.support.guarantees import check_guarantees
 from tests.support.repos import ENV, Repo
 from tests.support.served import Served
 from tests.support.servers import CACHE, PostgresServer, RedisServer, or_skip
-from tests.support.shell import Shell
+from tests.support.shell import InProcess, Shell
 from tests.support.waiting import Gates, until
 from wavelease import WaveleaseError
 from wavelease.local import programs
@@ -35,6 +35,8 @@ for name in [name for name in os.environ if name.startswith("WAVELEASE_")]:
     if name != "WAVELEASE_CACHE":
         del os.environ[name]
 os.environ["WAVELEASE_HARNESSES"] = NO_HARNESSES
+
+DATABASES = ["sqlite", pytest.param("postgresql", marks=pytest.mark.twin)]
 
 
 def pytest_collection_modifyitems(items):
@@ -74,7 +76,7 @@ def redis(_redis_server):
     return _redis_server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=DATABASES)
 def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/wavelease.db"
@@ -91,7 +93,7 @@ def _postgresql(postgres):
     return PostgresCopy(postgres)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=DATABASES)
 def desk(request, redis, tmp_path):
     copy = request.getfixturevalue(f"_{request.param}")
     settings = {"redis_url": redis.url, "local_repos": True, "home": tmp_path / "home"}
@@ -195,3 +197,8 @@ def shell(tmp_path):
     shell.close()
     for log in tmp_path.glob("home/logs/*.log"):
         print(f"--- {log.name}\n{log.read_text()[-2000:]}")
+
+
+@pytest.fixture
+def cli(tmp_path, capsys):
+    return InProcess(tmp_path, capsys)

@@ -1,13 +1,18 @@
 """The command line, as a user has it."""
 
 import json
+import os
 import subprocess
-from contextlib import suppress
+import sys
+from contextlib import chdir, suppress
+from unittest.mock import patch
 
 import psutil
+import pytest
 
 from tests.support.fleet import WAVELEASE, clean_environment, kill
 from tests.support.waiting import until
+from wavelease.cli import main
 from wavelease.local.home import Home
 
 
@@ -66,3 +71,24 @@ class Shell:
         for process in self._started:
             kill(process)
         until(lambda: not self.stack())
+
+
+class InProcess(Shell):
+    """For a command that starts no process, and whose words are all that matters."""
+
+    def __init__(self, folder, capsys):
+        super().__init__(folder)
+        self._capsys = capsys
+
+    def __call__(self, *args, status=0, **env):
+        with (
+            chdir(self.folder),
+            patch.dict(os.environ, self.env | env, clear=True),
+            patch.object(sys, "argv", ["wavelease", *map(str, args)]),
+            patch("signal.signal"),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        said = self._capsys.readouterr()
+        assert (ended.value.code or 0) == status, said.err
+        return said

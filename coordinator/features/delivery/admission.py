@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 
 from coordinator.engine.core.change import Change
 from coordinator.features import products
-from coordinator.features.delivery import records, stacks
+from coordinator.features.delivery.merge import stacks
+from coordinator.features.delivery.state import records
 from coordinator.store.tables import Delivery, Run
 from coordinator.store.tables.deliveries import HAS_OPEN_PULL
 from wavelease.api.delivery import Stage

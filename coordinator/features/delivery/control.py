@@ -7,16 +7,9 @@ from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import reading_run, wrong_state
 from coordinator.engine.lifecycle.transaction import changing_run
 from coordinator.engine.rules.states import LIVE
-from coordinator.features.delivery import (
-    approvals,
-    deployments,
-    orders,
-    records,
-    run_endings,
-    steps,
-    tasks,
-    views,
-)
+from coordinator.features.delivery import run_endings, views
+from coordinator.features.delivery.merge import approvals, deployments, orders
+from coordinator.features.delivery.state import records, steps, tasks
 from coordinator.features.initiatives import holds, members
 from coordinator.features.status import summaries
 from coordinator.store.tables import Delivery, Purpose, Run

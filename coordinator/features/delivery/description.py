@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from coordinator import links
 from coordinator.engine.core.change import Change
-from coordinator.features.delivery.messages import Publish
+from coordinator.features.delivery.state.messages import Publish
 from coordinator.features.status import caveats
 from coordinator.features.status.summaries import spend_of
 from coordinator.store.tables import Attempt, Delivery, Task

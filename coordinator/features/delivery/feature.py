@@ -10,16 +10,9 @@ from coordinator.engine.core.hooks import Added, Feature, Limit
 from coordinator.engine.core.queries import open_runs_on_branch
 from coordinator.engine.lifecycle import progress
 from coordinator.engine.rules.endings import objection
-from coordinator.features.delivery import (
-    admission,
-    approvals,
-    deployments,
-    records,
-    repairs,
-    run_endings,
-    stacks,
-    views,
-)
+from coordinator.features.delivery import admission, run_endings, views
+from coordinator.features.delivery.merge import approvals, deployments, repairs, stacks
+from coordinator.features.delivery.state import records
 from coordinator.features.status import summaries
 from coordinator.store.tables import Attempt, Purpose, Run, Task
 from wavelease.api.delivery import Stage

@@ -14,9 +14,11 @@ from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.lifecycle.transaction import changing_for_job
 from coordinator.engine.rules.states import OPEN_RUN
-from coordinator.features.delivery import after_merge, next_step, orders, records, stacks, steps
+from coordinator.features.delivery import next_step
 from coordinator.features.delivery.description import digest
-from coordinator.features.delivery.messages import (
+from coordinator.features.delivery.merge import after_merge, orders, stacks
+from coordinator.features.delivery.state import records, steps
+from coordinator.features.delivery.state.messages import (
     Abandoned,
     Done,
     Look,

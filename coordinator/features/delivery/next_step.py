@@ -11,12 +11,14 @@ from sqlalchemy import select
 from coordinator.engine.core.change import Change
 from coordinator.engine.lifecycle import endings, steering
 from coordinator.engine.rules.states import OPEN_RUN
-from coordinator.features.delivery import after_merge, approvals, records, repairs, reviews, steps
+from coordinator.features.delivery import reviews
 from coordinator.features.delivery.description import describe, digest
-from coordinator.features.delivery.merging import Merging
-from coordinator.features.delivery.messages import Order, Seen, Waits
-from coordinator.features.delivery.orders import update
-from coordinator.features.delivery.repairs import Trouble
+from coordinator.features.delivery.merge import after_merge, approvals, repairs
+from coordinator.features.delivery.merge.merging import Merging
+from coordinator.features.delivery.merge.orders import update
+from coordinator.features.delivery.merge.repairs import Trouble
+from coordinator.features.delivery.state import records, steps
+from coordinator.features.delivery.state.messages import Order, Seen, Waits
 from coordinator.features.initiatives import holds
 from coordinator.features.notifications import outbox
 from coordinator.store.tables import Delivery, DeliveryStep, Given

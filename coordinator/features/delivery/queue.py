@@ -7,7 +7,8 @@ from sqlalchemy import select
 from coordinator.access import clearance, locating
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.features.delivery import merge_order, views
+from coordinator.features.delivery import views
+from coordinator.features.delivery.merge import merge_order
 from coordinator.features.runs import answers
 from coordinator.paging import Window
 from coordinator.store.database import clock

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from coordinator.engine.core.change import Change
 from coordinator.features import products
-from coordinator.features.delivery import tasks
-from coordinator.features.delivery.messages import Seen
+from coordinator.features.delivery.state import tasks
+from coordinator.features.delivery.state.messages import Seen
 from coordinator.features.fixes.checked_work import Graph, Reviewer
 from coordinator.store.tables import Delivery, Purpose, Task
 from wavelease.api.delivery import Review

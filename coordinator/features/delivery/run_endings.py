@@ -2,7 +2,7 @@
 
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import wrong_state
-from coordinator.features.delivery import records, steps
+from coordinator.features.delivery.state import records, steps
 from coordinator.store.tables import Delivery, Run
 from coordinator.store.tables.deliveries import UNMERGED
 from wavelease.api.delivery import Action, Stage

@@ -5,7 +5,8 @@ from sqlalchemy.orm import Session
 
 from coordinator.access.clearance import MASKED
 from coordinator.engine.core.jobs import under_way
-from coordinator.features.delivery import approvals, steps
+from coordinator.features.delivery.merge import approvals
+from coordinator.features.delivery.state import steps
 from coordinator.store.database import clock
 from coordinator.store.tables import Delivery, DeliveryStep, Job, JobKind, Run
 from wavelease.api import delivery as view

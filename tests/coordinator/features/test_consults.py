@@ -7,7 +7,7 @@ import pytest
 
 from coordinator.access import tokens
 from coordinator.access.principal import Principal
-from coordinator.features.consults import log, staging
+from coordinator.features.consults import asking, log, staging
 from coordinator.features.delivery import control as delivering
 from coordinator.features.hosted import interruptions
 from coordinator.features.initiatives import backlog_editing, control, summaries
@@ -37,7 +37,7 @@ URGENT = {"kind": "set_priority", "task": 1, "priority": "urgent"}
 
 def consulted(desk, *actions, who=HUMAN, question="What is blocking us?", usd=0.0, citations=()):
     """Returns its id, and what its planner was told."""
-    asked = desk.do(answers.ask, "i", ConsultRequest(question=question), who=who)
+    asked = desk.do(asking.ask, "i", ConsultRequest(question=question), who=who)
     attempt = desk.claim("consult", run_id=asked.consult_id)
     reply = {"answer": "The review.", "citations": citations, "suggested_actions": actions}
     desk.finish(attempt, result=json.dumps(reply), usage=usage(usd, tokens=round(usd * 1000)))
@@ -254,7 +254,7 @@ def test_a_reader_without_the_clearance_touches_nothing_and_cleans_up_around_it(
 
 def test_a_consult_stays_among_members_and_adds_nothing(desk):
     add(desk, "The merger", level="SECRET")
-    high = desk.do(answers.ask, "i", ConsultRequest(question="The merger?")).consult_id
+    high = desk.do(asking.ask, "i", ConsultRequest(question="The merger?")).consult_id
     planner = tokens.authenticate(desk.backend, desk.claim("consult", run_id=high).token)
     desk.do(answers.ask, DecisionRequest(question="Which merger?"), who=planner)
     with pytest.raises(WaveleaseError, match="only reads"):
@@ -288,7 +288,7 @@ def test_the_chat_asks_previews_and_executes_and_keeps_words_as_text(desk):
     desk.do(control.amend, "i", InitiativeChange(add_members=["human"]))
     visitor, chat = Visitor(desk), "/initiatives/i/consults"
     assert visitor.send(chat, question=markup("question")).status_code == 303
-    broken = desk.do(answers.ask, "i", ConsultRequest(question="And?")).consult_id
+    broken = desk.do(asking.ask, "i", ConsultRequest(question="And?")).consult_id
     desk.finish(desk.claim("consult", run_id=broken), result="[1]")
     consult, _ = consulted(
         desk, {"kind": "create_task", "title": markup("title")}, citations=["task:1"]

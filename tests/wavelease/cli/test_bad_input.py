@@ -16,29 +16,29 @@ def one_message(done):
 
 
 @pytest.mark.parametrize("command", ["check", "run", "submit"])
-def test_a_broken_plan_starts_and_stores_nothing(shell, command):
-    done = shell(command, shell.plan(task("a", after=["b"])), status=2)
+def test_a_broken_plan_starts_and_stores_nothing(cli, command):
+    done = cli(command, cli.plan(task("a", after=["b"])), status=2)
     assert one_message(done) == "error: plan.json:1: task 'a': unknown dependency 'b'"
-    assert not (shell.folder / "home").exists()
+    assert not (cli.folder / "home").exists()
 
 
-def test_a_missing_file_repository_or_branch(shell, repo):
-    assert "cannot be read" in one_message(shell("run", "nope.yaml", status=2))
-    plan = shell.plan(task("a"), repo=repo, base="nope")
-    assert "no branch, tag or commit 'nope'" in one_message(shell("run", plan, status=2))
-    assert "no such folder" in one_message(shell("run", plan, "--repo", "nope", status=2))
-    assert not (shell.folder / "home").exists()
+def test_a_missing_file_repository_or_branch(cli, repo):
+    assert "cannot be read" in one_message(cli("run", "nope.yaml", status=2))
+    plan = cli.plan(task("a"), repo=repo, base="nope")
+    assert "no branch, tag or commit 'nope'" in one_message(cli("run", plan, status=2))
+    assert "no such folder" in one_message(cli("run", plan, "--repo", "nope", status=2))
+    assert not (cli.folder / "home").exists()
 
 
-def test_a_coordinator_that_is_down(shell):
+def test_a_coordinator_that_is_down(cli):
     url = f"http://127.0.0.1:{free_port()}"
-    done = shell("run", shell.plan(task("a")), status=1, WAVELEASE_URL=url, WAVELEASE_TOKEN="x")
+    done = cli("run", cli.plan(task("a")), status=1, WAVELEASE_URL=url, WAVELEASE_TOKEN="x")
     assert f"Cannot reach the coordinator at {url}" in one_message(done)
 
 
-def test_a_bad_setting(shell):
-    assert "WAVELEASE_LOST_AFTER" in one_message(shell("runs", status=2, WAVELEASE_LOST_AFTER="x"))
-    assert "http://HOST:PORT" in one_message(shell("runs", status=2, WAVELEASE_URL="nowhere"))
+def test_a_bad_setting(cli):
+    assert "WAVELEASE_LOST_AFTER" in one_message(cli("runs", status=2, WAVELEASE_LOST_AFTER="x"))
+    assert "http://HOST:PORT" in one_message(cli("runs", status=2, WAVELEASE_URL="nowhere"))
 
 
 @pytest.mark.slow
@@ -55,8 +55,8 @@ def test_a_wrong_token_or_run_id(shell, fleet):
     assert fleet.client.runs().items == before
 
 
-def test_a_plan_inside_a_repository_without_repo_warns(shell, repo):
-    done = shell("check", shell.plan(task("a"), name="repo/plan.json"))
+def test_a_plan_inside_a_repository_without_repo_warns(cli, repo):
+    done = cli("check", cli.plan(task("a"), name="repo/plan.json"))
     assert "add `repo: .`" in done.err
 
 

@@ -13,13 +13,13 @@ THEIRS = {"mcpServers": {"db": {"command": "db-mcp"}}, "note": "é"}
 
 
 @pytest.fixture
-def project(shell, repo):
-    shell.folder = repo.path
+def project(cli, repo):
+    cli.folder = repo.path
     return repo.path
 
 
-def test_init_writes_a_plan_and_registers_both_servers_with_no_token(shell, project):
-    shell("init", WAVELEASE_URL="http://127.0.0.1:1", WAVELEASE_TOKEN="wl_secret")
+def test_init_writes_a_plan_and_registers_both_servers_with_no_token(cli, project):
+    cli("init", WAVELEASE_URL="http://127.0.0.1:1", WAVELEASE_TOKEN="wl_secret")
     untracked = Repo(project).git("ls-files", "--others").split()
     assert set(untracked) == FILES
     assert not any("wl_secret" in (project / name).read_text() for name in FILES)
@@ -34,27 +34,27 @@ def test_init_writes_a_plan_and_registers_both_servers_with_no_token(shell, proj
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_init_merges_into_what_is_there_and_can_be_repeated(shell, project, encoding):
+def test_init_merges_into_what_is_there_and_can_be_repeated(cli, project, encoding):
     (project / ".codex").mkdir()
     theirs = json.dumps(THEIRS, indent=4, ensure_ascii=False)
     settings = '# Mine.\r\nmodel = "x"\r\n\r\n[mcp_servers.wavelease]\r\ncommand = "own"\r\n'
     (project / ".codex/config.toml").write_bytes(settings.encode(encoding))
     (project / ".mcp.json").write_bytes(theirs.encode(encoding))
     (project / "plan.yaml").write_text("mine")
-    shell("init")
+    cli("init")
     merged = json.loads((project / ".mcp.json").read_text())
     assert list(merged["mcpServers"]) == ["db", "wavelease", "wavelease-director"]
     assert (merged["note"], (project / "plan.yaml").read_text()) == ("é", "mine")
     codex = (project / ".codex/config.toml").read_bytes().decode()
     assert codex.startswith(settings)
     assert list(tomllib.loads(codex)["mcp_servers"]) == ["wavelease", "wavelease-director"]
-    assert "Wrote" not in shell("init").err
+    assert "Wrote" not in cli("init").err
 
 
-def test_one_file_that_cannot_be_read_leaves_all_as_they_were(shell, project):
+def test_one_file_that_cannot_be_read_leaves_all_as_they_were(cli, project):
     (project / ".cursor").mkdir()
     (project / ".cursor/mcp.json").write_text('{"mcpServers": {}  // Mine.\n"a": 1}')
-    refusal = shell("init", status=2).err
+    refusal = cli("init", status=2).err
     assert all(words in refusal for words in (".cursor/mcp.json", "line 2", "not valid JSON"))
     assert Repo(project).git("ls-files", "--others").split() == [".cursor/mcp.json"]
 
@@ -83,28 +83,28 @@ def test_codex_settings_keep_their_meaning_however_they_are_written(tmp_path, se
     assert ("# Mine." in written) == ("# Mine." in settings)
 
 
-def test_a_file_that_two_editors_share_gets_what_both_understand(shell, project):
+def test_a_file_that_two_editors_share_gets_what_both_understand(cli, project):
     (project / ".mcp.json").write_text(json.dumps(THEIRS))
     (project / ".cursor").mkdir()
     (project / ".cursor/mcp.json").symlink_to("../.mcp.json")
-    shell("init")
+    cli("init")
     assert (project / ".cursor/mcp.json").is_symlink()
     servers = json.loads((project / ".mcp.json").read_text())["mcpServers"]
     assert servers["wavelease"]["args"][-2:] == ["mcp", "coordinator"]
 
 
-def test_init_keeps_the_comments_and_layout_of_a_json_file(shell, project):
+def test_init_keeps_the_comments_and_layout_of_a_json_file(cli, project):
     head = '// Ours.\r\n{\r\n\t"mcpServers": {\r\n\t\t"db": {"url": "http://a/*b*/"}'
     tail = "\r\n\t}\r\n\t/* The end, } */\r\n}\r\n"
     (project / ".mcp.json").write_bytes(f"{head} // Café.{tail}".encode())
-    shell("init")
+    cli("init")
     written = (project / ".mcp.json").read_bytes().decode()
     assert written.startswith(f'{head}, // Café.\r\n\t\t"wavelease": {{\r\n\t\t\t"command"')
     assert written.endswith(tail)
     servers = commented_json.load(written)["mcpServers"]
     assert list(servers) == ["db", "wavelease", "wavelease-director"]
     assert servers["db"] == {"url": "http://a/*b*/"}
-    assert "Wrote" not in shell("init").err
+    assert "Wrote" not in cli("init").err
 
 
 @pytest.mark.parametrize("gap", ["", "\xa0", ' /* "a\xa0}, */ ', ' // "servers": {,\n'])

@@ -3,7 +3,7 @@
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.features.delivery import job as delivery
-from coordinator.features.delivery.messages import Look, Merge, Order, Publish, Waits
+from coordinator.features.delivery.state.messages import Look, Merge, Order, Publish, Waits
 from wavelease.git.git import GitError
 from workers.git.mirror import Mirror, RemoteError
 from workers.git.mirrors import Mirrors

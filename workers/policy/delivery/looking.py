@@ -1,6 +1,6 @@
 """Finds out how a run's branch and its pull request stand."""
 
-from coordinator.features.delivery.messages import Look, Seen
+from coordinator.features.delivery.state.messages import Look, Seen
 from wavelease.git import refs
 from workers.git.mirror import Mirror, names
 from workers.policy.delivery.forges.forge import Forge

@@ -1,6 +1,6 @@
 """Carries out the steps that move a branch. Each is safe to repeat, even while it is under way."""
 
-from coordinator.features.delivery.messages import Abandoned, Done, Look, Merge, Update
+from coordinator.features.delivery.state.messages import Abandoned, Done, Look, Merge, Update
 from wavelease.git import refs
 from workers.git.mirror import Mirror, RemoteError
 from workers.policy.delivery.forges.forge import Forge

@@ -183,21 +183,21 @@ def test_the_search_index_is_rebuilt_by_a_restore(desk, tmp_path):
 
 
 @pytest.mark.parametrize("desk", ["sqlite"], indirect=True)
-def test_markdown_is_imported_and_survives_an_export_whole(served, desk, shell, repo):
+def test_markdown_is_imported_and_survives_an_export_whole(served, desk, cli, repo):
     def kb(*args, **more):
-        return shell("kb", *args, **served.env(), **more)
+        return cli("kb", *args, **served.env(), **more)
 
     def stored():
         found = served.client().entries().items
         return sorted(json.dumps(e.model_dump(exclude={"entry_id", "created_at"})) for e in found)
 
-    (shell.folder / "docs").mkdir()
-    (shell.folder / "docs/a.md").write_bytes("# Ports\r\n\r\nUse 443.\r\n".encode("utf-16"))
-    (shell.folder / "docs/b.md").write_text("---\nconfidence: high\n---\n")
+    (cli.folder / "docs").mkdir()
+    (cli.folder / "docs/a.md").write_bytes("# Ports\r\n\r\nUse 443.\r\n".encode("utf-16"))
+    (cli.folder / "docs/b.md").write_text("---\nconfidence: high\n---\n")
     assert "b.md: confidence" in kb("import", "docs", status=2).err
-    (shell.folder / "docs/b.md").write_text("---\ntags: [x]\n---\nNo heading")
-    (shell.folder / "docs/c.md").write_text("![badge](x)\n```sh\n# no\n```\n# Setup\n")
-    (shell.folder / "docs/d.md").touch()
+    (cli.folder / "docs/b.md").write_text("---\ntags: [x]\n---\nNo heading")
+    (cli.folder / "docs/c.md").write_text("![badge](x)\n```sh\n# no\n```\n# Setup\n")
+    (cli.folder / "docs/d.md").touch()
     assert "tags" in kb("import", "docs", "--repo", str(repo)).err
     assert [one.title for one in served.client().entries().items] == ["Setup", "b", "Ports"]
     add(desk, "no: 1.10", "---\n# x", kind="insight", file_patterns="*.py", commit="1" * 40)
@@ -211,6 +211,6 @@ def test_markdown_is_imported_and_survives_an_export_whole(served, desk, shell, 
     kb("import", "out")
     assert stored() == before
 
-    (shell.folder / "out/z.md").write_text("---\nproduct: unknown\n---\nWords")
+    (cli.folder / "out/z.md").write_text("---\nproduct: unknown\n---\nWords")
     refusal = " ".join(kb("import", "out", status=2).err.split())
     assert all(words in refusal for words in ("z.md: There is no", "Imported 5 files before it"))

@@ -53,11 +53,11 @@ def test_the_worst_case_is_the_budget_that_holds_it(tasks, options, usd):
     assert dry_run(*tasks, **options).worst_case.usd == usd
 
 
-def test_mermaid_keeps_an_alias_as_text(shell):
-    plan = shell.plan(
+def test_mermaid_keeps_an_alias_as_text(cli):
+    plan = cli.plan(
         task('a"]-->x', ["f"]), task("b", ["f"]), task("end", after="b", agent="tester")
     )
-    assert shell("check", plan, "--mermaid").out.splitlines() == [
+    assert cli("check", plan, "--mermaid").out.splitlines() == [
         "flowchart LR",
         '  t0["a#34;#93;--#62;x"]',
         '  t1["b"]',

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel
 
-from coordinator.features.delivery.messages import Objection, Publish, Pull
+from coordinator.features.delivery.state.messages import Objection, Publish, Pull
 from wavelease.api.delivery import Check
 from wavelease.base.text import headline, printable, storable
 from workers.policy.delivery.forges.rest import Rest

@@ -4,8 +4,9 @@ import shlex
 
 from coordinator.engine.core.change import Change
 from coordinator.engine.rules.states import IDLE, LIVE
-from coordinator.features.delivery import approvals, merge_order, orders, records, repairs, tasks
-from coordinator.features.delivery.messages import Order, Seen, Waits
+from coordinator.features.delivery.merge import approvals, merge_order, orders, repairs
+from coordinator.features.delivery.state import records, tasks
+from coordinator.features.delivery.state.messages import Order, Seen, Waits
 from coordinator.features.notifications import outbox
 from coordinator.store.tables import Delivery, Given, Purpose, Task
 from coordinator.store.tables.deliveries import IN_QUEUE

@@ -1,8 +1,9 @@
 """Claims the steps that move a branch, and words them for whoever carries them out."""
 
 from coordinator.engine.core.change import Change
-from coordinator.features.delivery import stacks, steps
-from coordinator.features.delivery.messages import Merge, Seen, Update
+from coordinator.features.delivery.merge import stacks
+from coordinator.features.delivery.state import steps
+from coordinator.features.delivery.state.messages import Merge, Seen, Update
 from coordinator.store.tables import Delivery, DeliveryStep, Run
 from wavelease.api.delivery import Action
 

@@ -3,7 +3,8 @@
 from sqlalchemy import Select, select
 
 from coordinator.engine.core.change import Change
-from coordinator.features.delivery import approvals, records
+from coordinator.features.delivery.merge import approvals
+from coordinator.features.delivery.state import records
 from coordinator.features.initiatives import holds
 from coordinator.store.tables import Delivery
 from coordinator.store.tables.deliveries import IN_QUEUE

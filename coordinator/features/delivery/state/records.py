@@ -10,7 +10,7 @@ from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import has_task
 from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN
-from coordinator.features.delivery.messages import Waits
+from coordinator.features.delivery.state.messages import Waits
 from coordinator.store.tables import Delivery, Job, JobKind, Purpose, Run, Task
 from coordinator.store.tables.deliveries import ABSORBED, IN_QUEUE, UNMERGED
 from wavelease.api.decisions import UNANSWERED

@@ -8,7 +8,7 @@ from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION, approval
 from coordinator.engine.decisions import task_approval
-from coordinator.features.delivery import records, steps, tasks
+from coordinator.features.delivery.state import records, steps, tasks
 from coordinator.store.tables import (
     Attempt,
     Decision,

@@ -8,8 +8,8 @@ from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.jobs import POLICY_WORKER
 from coordinator.engine.core.kinds import APPROVAL_LASTS, approval
-from coordinator.features.delivery import records
-from coordinator.features.delivery.messages import Seen
+from coordinator.features.delivery.state import records
+from coordinator.features.delivery.state.messages import Seen
 from coordinator.store.tables import Decision, Delivery
 from wavelease.api.decisions import UNANSWERED, DecisionRequest
 from wavelease.base.text import counted, cut, headline, listed

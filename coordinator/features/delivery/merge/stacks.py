@@ -4,8 +4,9 @@ from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import approval
 from coordinator.engine.lifecycle import progress, steering
-from coordinator.features.delivery import approvals, records
-from coordinator.features.delivery.messages import Waits
+from coordinator.features.delivery.merge import approvals
+from coordinator.features.delivery.state import records
+from coordinator.features.delivery.state.messages import Waits
 from coordinator.store.tables import Delivery, Run
 from coordinator.store.tables.deliveries import IN_QUEUE
 from wavelease.api.decisions import DecisionRequest

@@ -5,8 +5,8 @@ from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import tasks_of
 from coordinator.engine.lifecycle import steering
 from coordinator.engine.rules.states import OPEN_RUN, UNDONE
-from coordinator.features.delivery import records, tasks
-from coordinator.features.delivery.messages import Waits
+from coordinator.features.delivery.state import records, tasks
+from coordinator.features.delivery.state.messages import Waits
 from coordinator.features.notifications import outbox
 from coordinator.store.tables import Delivery, Given, Purpose, Task
 from wavelease.api.delivery import Stage

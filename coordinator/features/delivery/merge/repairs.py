@@ -8,8 +8,8 @@ from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import has_task
 from coordinator.engine.lifecycle import endings, steering
 from coordinator.engine.rules.states import IDLE, LIVE
-from coordinator.features.delivery import records, tasks
-from coordinator.features.delivery.messages import Waits
+from coordinator.features.delivery.state import records, tasks
+from coordinator.features.delivery.state.messages import Waits
 from coordinator.features.fixes import cycles as fixes
 from coordinator.features.fixes.checked_work import Graph
 from coordinator.features.runs import retries

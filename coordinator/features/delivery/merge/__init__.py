@@ -1,0 +1,1 @@
+"""From a finished branch to a deployment: approval, turn, gate, merge."""

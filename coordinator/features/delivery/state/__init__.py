@@ -1,0 +1,1 @@
+"""A delivery's rows, and what the policy worker is told of them."""
