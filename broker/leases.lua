@@ -1,6 +1,6 @@
 -- The path leases of one scope, and the line of those who wait for one.
 --
---   KEYS[1]  stamp     string  the version in SQL that the other keys mirror
+--   KEYS[1]  stamp     string  the version in SQL that the other keys mirror, and which exist
 --   KEYS[2]  held      index   leases; an owner is a task
 --   KEYS[3]  reserved  index   reservations; an owner is a run
 --   KEYS[4]  line      index   requests that wait, by ticket: lower is older
@@ -164,12 +164,20 @@ function operations.load()
   return {}
 end
 
-if call.operation ~= 'load' and redis.call('GET', STAMP) ~= call.expected then
+-- Redis may evict any one key. The stamp says which there were, so that this is noticed.
+local function stamped(version)
+  for _, key in ipairs({HELD, RESERVED, LINE, WANTS}) do
+    version = version .. ' ' .. redis.call('EXISTS', key)
+  end
+  return version
+end
+
+if call.operation ~= 'load' and redis.call('GET', STAMP) ~= stamped(call.expected) then
   return nil
 end
 -- A script that fails is not rolled back. With no stamp meanwhile, that forces a rebuild.
 redis.call('DEL', STAMP)
 local reply = operations[call.operation]()
 reply.woken = woken()
-redis.call('SET', STAMP, call.stamp)
+redis.call('SET', STAMP, stamped(call.stamp))
 return cjson.encode(reply)

@@ -4,6 +4,7 @@ import os
 import socket
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from celery import Celery, bootsteps
@@ -20,15 +21,22 @@ def run_worker(
     name: str,
     queues: Callable[[], Sequence[str]],
     slots: int,
-    accepting: Callable[[], bool] = lambda: True,
+    capacity: Callable[[], int] | None = None,
 ) -> int:
-    """Serve `queues`, which may change, until this process is told to stop. Returns its status."""
+    """Serve `queues`, which may change, until this process is told to stop. Returns its status.
+
+    `capacity` says how many tasks it may run now, up to twice `slots`.
+    """
 
     class Pool(TaskPool):
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs)
+            self.executor = ThreadPoolExecutor(2 * slots)
+
         @property
         def num_processes(self) -> int:
             # The consumer takes a message only while fewer tasks than this are running.
-            return slots if accepting() else 0
+            return capacity() if capacity else slots
 
         def on_apply(self, *args: Any, **kwargs: Any) -> Any:
             super().on_apply(*args, **kwargs).f.add_done_callback(_wake_consumer)

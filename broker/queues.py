@@ -72,5 +72,9 @@ class Queues:
         with reaching_redis(), self._app.events.default_dispatcher() as events:
             events.send("task-failed", uuid=message_id, exception=reason, traceback="")
 
+    def show_success(self, message_id: str, result: str, seconds: float) -> None:
+        with reaching_redis(), self._app.events.default_dispatcher() as events:
+            events.send("task-succeeded", uuid=message_id, result=repr(result), runtime=seconds)
+
     def close(self) -> None:
         self._app.close()

@@ -21,9 +21,11 @@ from wavelease.plan.document import MAX_BYTES
 
 _GUARDED = ("/api/", "/mcp/")
 # These carry plans, logs, results, conversations or files.
-_BULKY = re.compile(r"/mcp/.*|/api/v1/(runs|runs/.*/extend|sessions/.*/files|attempts?/.*)")
-# These confirm their caller's token themselves, so admission may go by what it remembers.
-_CONFIRMING = re.compile(r"/api/v1/(claims|attempts/[^/]+/(heartbeat|finish))")
+_BULKY = re.compile(
+    r"/mcp/.*|/api/v1/(exchange|runs|runs/.*/extend|sessions/.*/files|attempts?/.*)"
+)
+# This confirms its caller's token itself, so admission may go by what it remembers.
+_CONFIRMING = "/api/v1/exchange"
 _REMEMBER = 5.0
 _SMALL = 2**20
 
@@ -60,7 +62,7 @@ class Admission:
             return await self._app(scope, _at_most(most, receive), send)
 
     async def _caller(self, token: str | None, path: str) -> Principal:
-        if not (token and _CONFIRMING.fullmatch(path)):
+        if not (token and path == _CONFIRMING):
             return await run_sync(tokens.authenticate, self._backend, token)
         if time.monotonic() > self._forget_at:
             self._workers, self._forget_at = {}, time.monotonic() + _REMEMBER

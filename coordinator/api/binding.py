@@ -11,7 +11,7 @@ from coordinator.inputs import Caller, Id, Paged, Serial, Service
 from wavelease.api.operations.declaring import Operation
 
 M = TypeVar("M", bound=BaseModel)
-Handler = Callable[..., M | Awaitable[M] | Response]
+Handler = Callable[..., M | Response | Awaitable[M | Response]]
 
 _BY_NAME = {"backend": Service, "principal": Caller, "window": Paged}
 _BY_TYPE: dict[object, object] = {int: Serial, str: Id, str | None: Id | None}

@@ -8,6 +8,7 @@ from coordinator.api.binding import Routes
 from coordinator.features.runs import answers
 from coordinator.features.status import inbox
 from coordinator.inputs import Caller, Id, Paged, Service
+from coordinator.paging import MAX_PAGE, Window
 from coordinator.views import board
 from wavelease.api.decisions import (
     DecisionStatus,
@@ -27,8 +28,13 @@ router.bind(operations.withdraw, answers.withdraw)
 
 
 @router.serve(operations.board)
-def get_board(backend: Service, caller: Caller) -> Board:
-    return board.board(backend, caller)
+def get_board(
+    backend: Service,
+    caller: Caller,
+    after: Id | None = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = board.PAGE,
+) -> Board:
+    return board.board(backend, caller, window=Window(after, limit))
 
 
 @router.serve(operations.decisions)

@@ -1,16 +1,33 @@
 """Routes for agent workers, and for agents under their attempt's token."""
 
+from fastapi import Response
+
+from coordinator.access.principal import Capability
 from coordinator.api.binding import Routes
-from coordinator.engine.attempts import claim, finish, heartbeat, presence
+from coordinator.engine.attempts import presence
+from coordinator.engine.attempts.exchange import answer
 from coordinator.features.agents import conversations, own_attempt
+from coordinator.inputs import Caller, Service
+from wavelease.api import wire
+from wavelease.api.exchange import Exchange, Exchanged, require_our_protocol
 from wavelease.api.operations import work as operations
 
 router = Routes()
 
-router.bind(operations.announce, presence.announce, tags=["workers"])
-router.bind(operations.claim, claim.claim, name="claim_task", tags=["workers"])
-router.bind(operations.heartbeat, heartbeat.heartbeat, name="beat", tags=["workers"])
-router.bind(operations.finish, finish.finish, name="finish_attempt", tags=["workers"])
+
+@router.serve(operations.exchange, tags=["workers"], response_model=Exchanged)
+async def exchange(backend: Service, caller: Caller, request: Exchange) -> Response:
+    reply = await answer(backend, caller, request)
+    return Response(reply.model_dump_json(), media_type="application/json")
+
+
+@router.serve(operations.announce, tags=["workers"])
+def announce(backend: Service, caller: Caller, request: wire.Presence) -> wire.Welcome:
+    caller.require(Capability.WORK)
+    require_our_protocol(request.protocol)
+    return presence.announce(backend, caller, request)
+
+
 router.bind(operations.conversation, conversations.get, name="get_conversation", tags=["workers"])
 router.bind(
     operations.save_conversation, conversations.put, name="put_conversation", tags=["workers"]

@@ -1,7 +1,7 @@
 """The engine's own kinds of decision. They are registered as any feature's are."""
 
 from coordinator.engine.core.hooks import Feature
-from coordinator.engine.decisions import attempt_cap, budget, questions, task_approval
+from coordinator.engine.decisions import attempt_cap, budget, questions, remote, task_approval
 
 
 class BuiltIn(Feature):
@@ -11,4 +11,5 @@ class BuiltIn(Feature):
         task_approval.KIND,
         budget.KIND,
         attempt_cap.KIND,
+        remote.KIND,
     )

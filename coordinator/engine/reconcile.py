@@ -1,24 +1,27 @@
-"""Repairs what crashes and lost messages leave behind. Every coordinator runs it, each second."""
+"""Repairs what crashes and lost messages leave behind. Each coordinator runs it twice a second."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 
 import structlog
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import Row, Select, delete, exists, select, update
 
 from broker.connection import BrokerError
 from broker.queues import agent_queue
 from coordinator.engine.core import dispatch, fleet, jobs
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.change import COORDINATOR
+from coordinator.engine.core.change import COORDINATOR, Change
 from coordinator.engine.decisions.review import newly_stalled
 from coordinator.engine.lifecycle import endings
 from coordinator.engine.lifecycle.transaction import changing, changing_attempt, changing_task
 from coordinator.engine.limits import ceilings, locks
 from coordinator.engine.rules import claims, providers
-from coordinator.engine.rules.endings import End
+from coordinator.engine.rules.endings import CANCELLED
+from coordinator.engine.rules.states import LIVE
 from coordinator.store.database import clock
 from coordinator.store.tables import (
     Attempt,
@@ -32,7 +35,7 @@ from coordinator.store.tables import (
     Tick,
     Worker,
 )
-from wavelease.api.report import Outcome, TaskStatus
+from wavelease.api.report import TaskStatus
 from wavelease.base.durations import format_duration
 from wavelease.errors import WaveleaseError
 
@@ -44,24 +47,40 @@ _GAP = timedelta(seconds=2)
 # A message that has left its queue has this long to be claimed before it counts as vanished.
 _IN_FLIGHT = timedelta(seconds=2)
 _FORGET_WORKERS = timedelta(hours=1)
+# How many times `lost_after` a cancelled run waits for a landing, and for an agent to stop.
+_CANCEL_PATIENCE = {TaskStatus.LANDING: 1, TaskStatus.RUNNING: 8}
+
+
+class _Watch:
+    """Knows since when each of some things has been so, without a break."""
+
+    def __init__(self) -> None:
+        self._since: dict[str, datetime] = {}
+
+    def ages(self, ids: Iterable[str], now: datetime) -> dict[str, timedelta]:
+        self._since = {id_: self._since.get(id_, now) for id_ in ids}
+        return {id_: now - since for id_, since in self._since.items()}
 
 
 class Reconciler:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._database = backend.database
-        self._missing_since: dict[str, datetime] = {}
+        self._lost_after = timedelta(seconds=backend.settings.lost_after)
+        self._missing, self._cancelled = _Watch(), _Watch()
 
     def run(self, stop: threading.Event) -> None:
         while True:
-            self._try(self.tick)
+            with _whatever_happens():
+                self.tick()
             if stop.wait(INTERVAL):
                 return
 
     def tick(self) -> None:
-        now = self._forgive_downtime()
-        for step in (
-            self._lose_silent_attempts,
+        now, up_since = self._note_time()
+        steps: Iterable[Callable[[datetime], None]] = (
+            partial(self._lose_silent_attempts, up_since),
+            self._end_cancelled_attempts,
             self._end_backoffs,
             self._fall_back,
             self._clear_the_line,
@@ -71,62 +90,71 @@ class Reconciler:
             self._forget_vanished_messages,
             self._publish_due_jobs,
             self._fill_queues,
-        ):
-            self._try(partial(step, now))
+        )
+        for step in steps:
+            with _whatever_happens():
+                step(now)
 
-    def _forgive_downtime(self) -> datetime:
+    def _note_time(self) -> tuple[datetime, datetime | None]:
         with self._database.write() as session:
             tick = session.get_one(Tick, 1, with_for_update=True)
-            now = clock(session)
-            if tick.at and now - tick.at > _GAP:
-                # In full: after a thaw, each worker's call must first time out and be made again.
-                latest = now + timedelta(seconds=self._backend.settings.lost_after)
-                live = select(Attempt).where(Attempt.deadline.is_not(None)).with_for_update()
-                for attempt in session.scalars(live.order_by(Attempt.id)):
-                    assert attempt.deadline is not None
-                    attempt.deadline = max(attempt.deadline, latest)
+            now, is_behind = (
+                clock(session),
+                self._backend.heartbeats.is_behind(_GAP.total_seconds()),
+            )
+            if is_behind or (tick.at and now - tick.at > _GAP):
+                tick.since = now
             tick.at = now
             session.execute(delete(Worker).where(Worker.seen_at < now - _FORGET_WORKERS))
-            return now
+            return now, tick.since
 
-    def _lose_silent_attempts(self, now: datetime) -> None:
+    def _lose_silent_attempts(self, up_since: datetime | None, now: datetime) -> None:
+        # In full: after a thaw, each worker's call must first time out and be made again.
+        if up_since and now < up_since + self._lost_after:
+            return
         silence = format_duration(self._backend.settings.lost_after)
-        with self._database.read() as session:
-            late = select(Attempt.tenant, Attempt.id).where(Attempt.deadline < now)
-            found = session.execute(late).all()
-        for tenant, id_ in found:
-            with changing_attempt(self._backend, COORDINATOR, tenant, id_) as (change, attempt):
+        for tenant, id_ in self._rows(
+            select(Attempt.tenant, Attempt.id).where(Attempt.deadline < now)
+        ):
+            around = changing_attempt(self._backend, COORDINATOR, tenant, id_)
+            with _whatever_happens(), around as (change, attempt):
                 if attempt.deadline and attempt.deadline < now:
-                    error = f"its worker, {attempt.worker}, was silent for {silence}"
-                    endings.end_attempt(change, attempt, End(Outcome.LOST, error))
-                    about = {"run_id": attempt.task.run.run_id, "task": attempt.task.alias}
-                    log.warning("lost", **about, attempt_id=id_, worker=attempt.worker)
-                    if attempt.message_id:
-                        change.failures.append((attempt.message_id, f"lost: {error}"))
+                    endings.lose(change, attempt, f"was silent for {silence}")
+
+    def _end_cancelled_attempts(self, now: datetime) -> None:
+        """So that `cancel` works, whatever a remote, a worker or the policy worker does."""
+        live = select(Attempt.id, Attempt.tenant, Task.status).join_from(Run, Task).join(Attempt)
+        live = live.where(Task.status.in_(LIVE), Attempt.outcome.is_(None))
+        found = self._rows(live.where(Run.ended_at.is_(None), Run.cancelling))
+        waited = self._cancelled.ages((row.id for row in found), now)
+        for id_, tenant, status in found:
+            if waited[id_] > self._lost_after * _CANCEL_PATIENCE[status]:
+                around = changing_attempt(self._backend, COORDINATOR, tenant, id_)
+                with _whatever_happens(), around as (change, attempt):
+                    if attempt.outcome is None:
+                        endings.end_attempt(change, attempt, CANCELLED)
 
     def _end_backoffs(self, now: datetime) -> None:
-        with self._database.read() as session:
-            due = select(Task.tenant, Task.id).filter_by(status=TaskStatus.WAITING)
-            found = session.execute(due.where(Task.not_before <= now)).all()
-        for tenant, task_id in found:
-            with changing_task(self._backend, COORDINATOR, tenant, task_id) as (change, task):
+        due = select(Task.tenant, Task.id).filter_by(status=TaskStatus.WAITING)
+        for tenant, id_ in self._rows(due.where(Task.not_before <= now).limit(200)):
+            around = changing_task(self._backend, COORDINATOR, tenant, id_)
+            with _whatever_happens(), around as (change, task):
                 if task.not_before and task.not_before <= now:
                     change.move(task, TaskStatus.QUEUED, "queued for another attempt")
 
     def _fall_back(self, now: datetime) -> None:
         """Move ready tasks whose harness is in service on no worker to one that is."""
         ready = select(Task).where(Task.status == TaskStatus.QUEUED, Task.choice >= 0)
-        found = list[tuple[str, str]]()
+        found = list[Task]()
         with self._database.read() as session:
             lanes = ready.with_only_columns(Task.tenant, Task.queue).distinct()
             for tenant, lane in session.execute(lanes).all():
                 if lane not in (served := +fleet.slots_by_queue(session, tenant, now)):
                     there = session.scalars(ready.filter_by(tenant=tenant, queue=lane).limit(100))
-                    found += [
-                        (tenant, t.id) for t in there if served.keys() & providers.lanes_of(t)
-                    ]
-        for tenant, task_id in found:
-            with changing_task(self._backend, COORDINATOR, tenant, task_id) as (change, task):
+                    found += [task for task in there if served.keys() & providers.lanes_of(task)]
+        for one in found:
+            around = changing_task(self._backend, COORDINATOR, one.tenant, one.id)
+            with _whatever_happens(), around as (change, task):
                 if task.status == TaskStatus.QUEUED:
                     claims.wait_for_its_provider(change, task, change.situation(task))
 
@@ -147,7 +175,7 @@ class Reconciler:
                 if not fleet.slots_by_queue(session, tenant, now)[queue]
             ]
         for scope_id, queue in unserved:
-            with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
+            with _whatever_happens(), self._changing(scope_id) as change:
                 there = waiters.where(Lease.scope_id == scope_id, Task.queue == queue)
                 for lease in change.session.scalars(there.order_by(Lease.ticket.desc())).all():
                     change.leave_line(lease)
@@ -155,15 +183,13 @@ class Reconciler:
     def _wake_where_there_is_room(self, now: datetime) -> None:
         """An attempt that ends wakes waiters in its own scope. Those in others are woken here."""
         with self._database.read() as session:
-            found, unlocked = (
-                ceilings.with_room(self._backend.features, session, now),
-                locks.with_a_turn(session, now),
-            )
+            found = ceilings.with_room(self._backend.features, session, now)
+            unlocked = locks.with_a_turn(session, now)
         for scope_id, key in found:
-            with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
+            with _whatever_happens(), self._changing(scope_id) as change:
                 change.freed.add(key)
         for scope_id, name in unlocked:
-            with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
+            with _whatever_happens(), self._changing(scope_id) as change:
                 change.unlocked.add(name)
 
     def _notice_stalls(self, now: datetime) -> None:
@@ -172,20 +198,20 @@ class Reconciler:
         )
         quiet = newly_stalled(now, self._backend.settings)
         query = select(Run.key, Run.scope_id).join(Task).join(Attempt).where(quiet, ~under_review)
-        with self._database.read() as session:
-            found = session.execute(query.distinct()).all()
-        for run_key, scope_id in found:
-            with changing(self._backend, COORDINATOR, Scope.id == scope_id) as change:
+        for run_key, scope_id in self._rows(query.distinct()):
+            with _whatever_happens(), self._changing(scope_id) as change:
                 change.review(change.session.get_one(Run, run_key))
 
     def _forget_vanished_messages(self, now: datetime) -> None:
         with self._database.read() as session:
             tasks = select(Task.message_id, Task.tenant, Task.queue).where(dispatch.PUBLISHED)
             sent = {id_: agent_queue(*queue) for id_, *queue in session.execute(tasks)}
-            others = select(Job.message_id, Job.kind).where(Job.message_id.is_not(None))
+            others = select(Job.message_id, Job.kind).where(Job.due_at <= now)
+            others = others.where(Job.message_id.is_not(None))
             sent |= {id_: jobs.queue_of(kind) for id_, kind in session.execute(others)}
         missing = sent.keys() - self._backend.queues.message_ids(set(sent.values()))
-        if vanished := self._missing_for_long(filter(None, missing), now):
+        ages = self._missing.ages(filter(None, missing), now)
+        if vanished := [id_ for id_, age in ages.items() if age >= _IN_FLIGHT]:
             log.info("publishing vanished messages again", count=len(vanished))
             task_ids = select(Task.id).where(dispatch.PUBLISHED, Task.message_id.in_(vanished))
             job_ids = select(Job.id).where(Job.message_id.in_(vanished))
@@ -195,31 +221,40 @@ class Reconciler:
                 free = Job.id.in_(job_ids.with_for_update(skip_locked=True))
                 session.execute(update(Job).where(free).values(message_id=None))
 
-    def _missing_for_long(self, missing: Iterable[str], now: datetime) -> Sequence[str]:
-        self._missing_since = {id_: self._missing_since.get(id_, now) for id_ in missing}
-        return [id_ for id_, since in self._missing_since.items() if now - since >= _IN_FLIGHT]
-
     def _publish_due_jobs(self, now: datetime) -> None:
         due = select(Job).where(Job.due_at <= now, Job.message_id.is_(None)).order_by(Job.due_at)
         with self._database.write() as session:
-            found = session.scalars(due.with_for_update(skip_locked=True))
+            found = session.scalars(due.limit(500).with_for_update(skip_locked=True))
             messages = [jobs.message(job) for job in found]
         dispatch.publish(self._backend, messages)
 
     def _fill_queues(self, now: datetime) -> None:
-        with self._database.read() as session:
-            present = select(Worker).where(Worker.seen_at > now - fleet.PRESENT_FOR)
-            served = {(w.tenant, queue) for w in session.scalars(present) for queue in w.lanes}
-        for tenant, queue in served:
+        present = select(Worker.tenant, Worker.lanes).where(
+            Worker.seen_at > now - fleet.PRESENT_FOR
+        )
+        for tenant, queue in {(t, queue) for t, lanes in self._rows(present) for queue in lanes}:
             with self._database.write() as session:
+                idle = dispatch.in_the_way(session, tenant, queue)
                 messages = dispatch.fill(session, tenant, [queue], now)
             dispatch.publish(self._backend, messages)
+            for run in idle:
+                with _whatever_happens(), self._changing(run.scope_id) as change:
+                    dispatch.shelve(change.session, run)
 
-    def _try(self, step: Callable[[], None]) -> None:
-        """One step's failure must not stop the others, nor the next tick."""
-        try:
-            step()
-        except (WaveleaseError, BrokerError) as error:
-            log.warning("could not reconcile", error=str(error))
-        except Exception:
-            log.exception("could not reconcile")
+    def _rows(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
+        with self._database.read() as session:
+            return session.execute(query).all()
+
+    def _changing(self, scope_id: str) -> AbstractContextManager[Change]:
+        return changing(self._backend, COORDINATOR, Scope.id == scope_id)
+
+
+@contextmanager
+def _whatever_happens() -> Iterator[None]:
+    """Trouble with one run must not stop the repair of others, nor the next tick."""
+    try:
+        yield
+    except (WaveleaseError, BrokerError) as error:
+        log.warning("could not reconcile", error=str(error))
+    except Exception:
+        log.exception("could not reconcile")

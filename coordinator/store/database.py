@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
@@ -23,6 +23,15 @@ from wavelease.errors import Code, WaveleaseError
 
 # A server that has vanished without a word would otherwise hold a thread for a quarter of an hour.
 _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_000}
+# Each lasts until the transaction ends, as a pooler may then hand the connection to someone else.
+_BEGIN = text(
+    "SELECT set_config('wavelease.tenant', :tenant, true), set_config('role', :role, true), "
+    # A frozen coordinator must not keep a scope locked, nor a busy scope keep a thread.
+    "set_config('idle_in_transaction_session_timeout', '10s', true), "
+    "set_config('lock_timeout', '30s', true), "
+    # A statement that was prepared while a table was small would go on reading all of it.
+    "set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
+)
 _AUDIT = "audit"
 _CLOCK = select(NOW)
 
@@ -82,10 +91,12 @@ class Database:
         self.engine.dispose()
 
     def _confine(self, session: Session, tenant: str | None) -> None:
-        if not self.is_sqlite and (tenant := tenant or tenancy.current()):
-            if not self._roles:
-                self._roles = [row_security.role_of(session.connection())]
-            row_security.confine(session.connection(), tenant, self._roles[0])
+        if self.is_sqlite:
+            return
+        if (tenant := tenant or tenancy.current()) and not self._roles:
+            self._roles = [row_security.role_of(session.connection())]
+        role = self._roles[0] if tenant else None
+        session.connection().execute(_BEGIN, {"tenant": tenant or "", "role": role or "none"})
 
     @contextmanager
     def _auditing(self) -> Iterator[dict[str, object]]:
@@ -152,12 +163,12 @@ def is_sqlite(session: Session) -> bool:
     return session.get_bind().dialect.name == "sqlite"
 
 
-def _parse(text: str) -> URL:
-    if text.startswith("sqlite:///") and text not in ("sqlite:///", "sqlite:///:memory:"):
+def _parse(given: str) -> URL:
+    if given.startswith("sqlite:///") and given not in ("sqlite:///", "sqlite:///:memory:"):
         # Taken as a path, not a URL: a folder's name may have '?' or '%' in it.
-        return URL.create("sqlite", database=text.removeprefix("sqlite:///"))
+        return URL.create("sqlite", database=given.removeprefix("sqlite:///"))
     try:
-        url = make_url(text)
+        url = make_url(given)
         if "@" in f"{url.host}/{url.database}":  # Errors would show the rest of the password.
             message = "WAVELEASE_DATABASE_URL: in a password, write @ as %40."
             raise WaveleaseError(Code.INVALID_SETTINGS, message)
@@ -180,11 +191,11 @@ def _postgresql_engine(url: URL) -> Engine:
     )
 
     @event.listens_for(engine, "connect")
-    def configure(connection: DBAPIConnection, _: object) -> None:
-        # A frozen coordinator must not keep a scope locked.
-        connection.cursor().execute("SET idle_in_transaction_session_timeout = '10s'")
-        # A statement that was prepared while a table was small would go on reading all of it.
-        connection.cursor().execute("SET enable_seqscan = off; SET jit = off")
+    def configure(connection: Any, _: object) -> None:
+        # A pooler gives a made-up process id, and may not know what was prepared through it.
+        (real,) = connection.execute("SELECT pg_backend_pid()").fetchone()
+        if real != connection.info.backend_pid:
+            connection.prepare_threshold = None
         connection.commit()
 
     return engine

@@ -34,19 +34,11 @@ _TABLE = text(
     "THEN pg_get_serial_sequence(quote_ident(relname), 'id') END "
     "FROM pg_class WHERE oid = to_regclass(quote_ident(:name))"
 )
-_CONFINE = text(
-    "SELECT set_config('wavelease.tenant', :tenant, true), set_config('role', :role, true)"
-)
 
 
 def role_of(connection: Connection) -> str | None:
     role: str | None = connection.scalar(_USABLE_ROLE)
     return role
-
-
-def confine(connection: Connection, tenant: str, role: str | None) -> None:
-    """Until the transaction ends."""
-    connection.execute(_CONFINE, {"tenant": tenant, "role": role or "none"})
 
 
 def establish(connection: Connection) -> None:

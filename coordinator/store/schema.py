@@ -36,6 +36,7 @@ def upgrade(database: Database, before: Callable[[], object] | None = None) -> N
     latest = revisions()[0]
     with database.write(altering=True) as session:
         if not is_sqlite(session):
+            session.execute(select(func.set_config("lock_timeout", "0", True)))
             session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         if (found := known_revision(session)) != latest:
             if found and before:

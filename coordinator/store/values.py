@@ -23,6 +23,8 @@ class Wait(StrEnum):
     """At its attempt cap, without pausing the run."""
     BUDGET = "budget"
     FIX = "fix"
+    REMOTE = "remote"
+    """To learn whether a landing that was given up has happened after all."""
     HELD = "held"
     """By its initiative, or by the run that it is stacked on."""
 

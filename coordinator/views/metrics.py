@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import product
 from typing import Any
 
@@ -91,6 +91,13 @@ class _Scrape:
 
         due = select(Job.tenant, func.min(Job.due_at)).group_by(Job.tenant)
         yield gauge("policy_lag_seconds", "How long a due job has waited.", age(due))
+        troubled = Job.troubled_since.is_not(None)
+        words = "Landings, deliveries and notifications that cannot go on."
+        yield gauge("held_up_jobs", words, count(troubled, Job.tenant))
+        since = (
+            select(Job.tenant, func.min(Job.troubled_since)).where(troubled).group_by(Job.tenant)
+        )
+        yield gauge("held_up_seconds", "How long the oldest has been so.", age(since))
         spent: dict[tuple[str, ...], float] = {
             (tenant.name,): limits.report(self._session, tenant).spent_usd
             for tenant in self._session.scalars(select(Tenant)).all()
@@ -130,6 +137,6 @@ class _Scrape:
         rows = self._session.execute(select(func.count(), *by).where(where).group_by(*by))
         return Counter({tuple(labels): number for number, *labels in rows})
 
-    def _age(self, earliest: Select[str, datetime]) -> dict[tuple[str, ...], float]:
+    def _age(self, earliest: Select[str, Any]) -> dict[tuple[str, ...], float]:
         rows = self._session.execute(earliest)
         return {(tenant,): max((self._now - at).total_seconds(), 0) for tenant, at in rows}

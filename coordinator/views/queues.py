@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
@@ -13,9 +13,13 @@ from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.dispatch import MAY_START
 from coordinator.paging import Window
 from coordinator.store.database import clock
-from coordinator.store.tables import Attempt, CoolDown, Job, Run, Task
+from coordinator.store.tables import Attempt, CoolDown, Job, JobKind, Run, Task
 from wavelease.api import directing, lanes
 from wavelease.api.report import Page, TaskStatus, WorkerReport
+
+_UNTAKEN = timedelta(minutes=1)
+_MOST_JOBS = 2_000
+_HELD_UP = {JobKind.LAND: "landings", JobKind.DELIVER: "deliveries"}
 
 
 @dataclass
@@ -60,6 +64,28 @@ def list_workers(backend: Backend, principal: Principal, window: Window) -> Page
 def cool_downs(session: Session, tenant: str, now: datetime) -> list[directing.CoolDown]:
     rows = session.scalars(select(CoolDown).where(CoolDown.tenant == tenant, CoolDown.until > now))
     return [directing.CoolDown(provider=row.provider, until=row.until) for row in rows]
+
+
+def held_up(session: Session, tenant: str, now: datetime) -> list[directing.HeldUp]:
+    """By cause, the oldest first. A remote's own words stay out: they may quote an agent's work."""
+    late = Job.troubled_since.is_not(None) | (Job.due_at < now - _UNTAKEN)
+    query = select(
+        Job.kind, Job.subject, Job.troubled_since, Job.due_at, Run.run_id, Run.repository
+    )
+    query = query.outerjoin(Run, Run.key == Job.run_key).where(Job.tenant == tenant, late)
+    found = dict[str, directing.HeldUp]()
+    rows = session.execute(query.order_by(Job.troubled_since, Job.due_at).limit(_MOST_JOBS))
+    for kind, subject, since, due_at, run_id, repository in rows:
+        reason = f"{_HELD_UP.get(kind, 'work')} on {repository or 'a run'} cannot go on"
+        if since is None:
+            reason = "no policy worker takes the work that is due"
+        elif kind == JobKind.NOTIFY:
+            reason = f"notifications do not reach the target {subject}"
+        new = directing.HeldUp(reason=reason, since=since or due_at, jobs=0, run_ids=[])
+        one = found.setdefault(reason, new)
+        one.jobs += 1
+        one.run_ids = list(dict.fromkeys(filter(None, [*one.run_ids, run_id])))[:5]
+    return list(found.values())
 
 
 def loads(session: Session, tenant: str, now: datetime) -> dict[str, Load]:

@@ -34,6 +34,7 @@ from coordinator.features.status.waiting import Reasons
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Decision, Event, Patch, Run, Task
+from wavelease.api import decisions as api
 from wavelease.api import report as view
 from wavelease.api.report import Page, TaskStatus
 from wavelease.errors import Code, WaveleaseError
@@ -59,6 +60,22 @@ def report(backend: Backend, principal: Principal, run_id: str) -> view.Report:
             extensions=extensions_of(session, run),
             loose_tasks=subtasks.of_run(session, principal, run),
             steps=steps_of(session, run),
+        )
+
+
+def report_on(backend: Backend, principal: Principal, about: api.Decision) -> view.Report:
+    """Of the decision's run, with only that decision and its task."""
+    with reading_run(backend, principal, about.run_id or "") as (session, run):
+        its_task, reasons = Task.alias == about.task, Reasons(session, run)
+        page = _task_page(backend, session, principal, run, reasons, (), Window(limit=1), its_task)
+        return view.Report(
+            **dict(summarise(backend, session, run, principal)),
+            tasks=page.items,
+            decisions=[about],
+            extensions=extensions_of(session, run),
+            caveats=[],
+            loose_tasks=[],
+            steps=[],
         )
 
 

@@ -24,9 +24,10 @@ _MOST = Window(limit=500)
 
 
 @router.get("/")
-def home(request: Request, backend: Service, visitor: Visitor) -> Response:
+def home(request: Request, backend: Service, visitor: Visitor, after: Id | None = None) -> Response:
     ended = history.list_runs(backend, visitor, _ENDED, Window(limit=5))
-    return render(request, "home", board=board.board(backend, visitor), ended=ended.items)
+    page = board.board(backend, visitor, window=Window(after, board.PAGE))
+    return render(request, "home", board=page, ended=ended.items)
 
 
 @router.get("/fleet")

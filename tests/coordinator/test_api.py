@@ -7,8 +7,8 @@ from sqlalchemy import select, update
 from coordinator.access import first_tokens, tokens
 from coordinator.doors import create_app
 from coordinator.store.tables import Event, Run, Token
-from tests.support.desk import task
-from wavelease.api.wire import TokenRequest
+from tests.support.desk import exchange, task
+from wavelease.api.wire import PROTOCOL, TokenRequest
 
 PLAN = "tasks: [{alias: a, run: 'true', writes: a}]"
 
@@ -68,15 +68,15 @@ def test_another_tenants_ids_answer_404_and_its_leases_bar_nobody(api, desk):
     for path in ("", "/summary", "/tasks", "/events", "/patches", "/log?alias=a"):
         assert other.get(f"/runs/{run}{path}").status_code == 404
     assert other.post(f"/runs/{run}/cancel").status_code == 404
-    assert other.post(f"/attempts/{attempt.attempt_id}/heartbeat", json={}).status_code == 404
+    assert exchange(other, "heartbeats", (attempt.attempt_id, {}))["code"] == "not_found"
     assert other.get("/runs").json()["items"] == other.get("/leases").json()["items"] == []
 
     other.post("/runs", content=f"run_id: {run}\nworkspace: shop\n{PLAN}")
     claim = {"claim_id": "x" * 40, "worker": "w"}
     theirs = other.get(f"/runs/{run}").json()["tasks"][0]["task_id"]
-    assert other.post("/claims", json={**claim, "task_id": theirs}).json()["assignment"]
+    assert exchange(other, "claims", {**claim, "task_id": theirs})["assignment"]
     ours = desk.task("a").task_id
-    assert other.post("/claims", json={**claim, "task_id": ours}).status_code == 404
+    assert exchange(other, "claims", {**claim, "task_id": ours})["code"] == "not_found"
 
 
 def test_only_the_default_tenants_admins_make_tokens_for_another(api):
@@ -158,10 +158,14 @@ def test_text_that_no_database_can_hold_breaks_neither_a_workers_call_nor_later_
 
     harness = {"name": bad, "default": True, "problem": None, "payer": bad, "subscription": False}
     harnesses = [harness, harness | {"name": "other", "problem": bad}]
-    post("/workers", name="w", slots=1, queues=["default"], harnesses=harnesses)
+    post("/workers", name="w", slots=1, queues=["default"], harnesses=harnesses, protocol=PROTOCOL)
     assert client.get("/workers").status_code == 200
 
     run = desk.submit(task("check", [], agent="tester"))
-    finish = f"/attempts/{desk.claim('check').attempt_id}/finish"
-    post(finish, outcome="succeeded", verdict="PASS", findings=[{"severity": "P2", "text": bad}])
+    report = {
+        "outcome": "succeeded",
+        "verdict": "PASS",
+        "findings": [{"severity": "P2", "text": bad}],
+    }
+    post("/exchange", protocol=PROTOCOL, finishes=[(desk.claim("check").attempt_id, report)])
     assert client.get(f"/runs/{run}").json()["tasks"][0]["findings"][0]["text"] == "a\ufffd\ufffd"

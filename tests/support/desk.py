@@ -56,7 +56,7 @@ HANDLERS = {
 TIMES = [(Attempt, "deadline"), (Task, "not_before"), (Task, "approved_until")]
 TIMES += [(Job, "due_at"), (Decision, "due_at"), (CoolDown, "until")]
 TIMES += [(Decision, "closed_at"), (Delivery, "aside_until"), (Delivery, "moved_at")]
-TIMES += [(Initiative, "owner_until")]
+TIMES += [(Initiative, "owner_until"), (Tick, "since")]
 COMMIT = "c" * 40
 UNWATCHED = {"on_attempt_cap": "fail"}
 
@@ -154,9 +154,9 @@ class Desk:
     def land(self, attempt, ending=None):
         (job_id,) = self.rows(select(Job.id).filter_by(subject=attempt.attempt_id))
         job = jobs.take(self.backend, job_id)
-        below = tuple(landings.describe(self.backend, job).landed)
+        below = tuple(landings.describe(self.backend, [job])[0].landed)
         ending = ending or Ending(Outcome.SUCCEEDED, COMMIT, contains=below, is_head=True)
-        landings.record(self.backend, job, ending)
+        landings.record(self.backend, [(job, ending)])
 
     def use(self, attempt, usd=0.0, tokens=0):
         """Report cumulative usage. Returns the new allowance."""
@@ -212,3 +212,8 @@ class Desk:
             tick = session.get(Tick, 1)
             tick.at = None if coordinator_was_up else tick.at - shift
         self.reconciler.tick()
+
+
+def exchange(http, kind, request):
+    """The reply to one request of a worker's, over HTTP."""
+    return http.post("/exchange", json={"protocol": wire.PROTOCOL, kind: [request]}).json()[kind][0]

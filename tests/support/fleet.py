@@ -117,6 +117,8 @@ class Fleet:
         check_guarantees(self.database)
         logs = "".join(log.read_text() for log in self.folder.glob("*.log"))
         assert "an attempt broke" not in logs
+        assert "a job broke" not in logs
+        assert "request broke" not in logs
         assert "raised unexpected" not in logs
         assert "Exception in ASGI application" not in logs
         assert "UnexpectedToolError" not in logs

@@ -49,6 +49,9 @@ def check_guarantees(database):
                 assert before.status == TaskStatus.DONE
                 assert theirs[before.id][-1].ended_at <= theirs[edge.task_id][0].started_at
 
+        for task in (task for task in tasks if task.published is None):
+            run = task.run
+            assert run.status == "paused" or run.awaits_reservation or run.out_of_budget
         unmet = Counter(edge.task_id for edge in edges if not edge.met)
         for task in tasks:
             assert task.unmet == unmet[task.id]

@@ -22,7 +22,7 @@ HERE = wire.Presence(name="w", slots=1, queues=[])
 
 class Server(ThreadingHTTPServer):
     def __init__(self):
-        self.reply, self.hang_up = (200, b'{"tenant": "t"}'), False
+        self.reply, self.hang_up = (200, b'{"tenant": "t", "protocol": %d}' % wire.PROTOCOL), False
         self.seen, self.closed = [], 0
         self.before_reply = lambda: None
         super().__init__(("127.0.0.1", 0), Handler)

@@ -25,6 +25,7 @@ class DecisionClass(StrEnum):
     ATTEMPT_CAP = "attempt-cap"
     EXTENSION_CAP = "extension-cap"
     BRANCH = "branch"
+    REMOTE = "remote"
     RESTORED = "restored"
     QUESTION = "question"
     DEVIATION = "deviation"

@@ -37,11 +37,28 @@ class CoolDown(View):
     until: datetime
 
 
+class HeldUp(View):
+    """Work of the policy worker's that does not move: landings, deliveries or notifications."""
+
+    reason: str
+    since: datetime
+    jobs: int
+    run_ids: list[str]
+    """The first few."""
+
+
 class Board(View):
+    """One page of it. The totals are of all pages."""
+
     decisions: list[ListedDecision]
     """The most urgent first."""
     runs: list[Rollup]
+    """Those with a running attempt first, and then the oldest."""
     cool_downs: list[CoolDown]
+    held_up: list[HeldUp]
+    open_decisions: int
+    open_runs: int
+    next: str | None
 
 
 class QueueEntry(View):

@@ -29,6 +29,8 @@ MAX_FINDINGS = 100
 MAX_FINDING = 8_000
 MAX_SET_ASIDE = 50
 MAX_CONVERSATION = 30_000_000
+# Raised whenever what workers and the coordinator say to each other changes.
+PROTOCOL = 2
 PRESENCE_INTERVAL = 3.0
 ATTEMPT_TOKEN_PREFIX = "wla_"
 # With these, percent-encoded, an MCP client says where its editor works.
@@ -152,6 +154,13 @@ class PathsReply(BaseModel):
     held_by: HeldBy | None = None
 
 
+class Predecessor(BaseModel):
+    """A worker that had this one's folder, and so is known to be dead."""
+
+    name: Name
+    fate: Name
+
+
 class Presence(BaseModel):
     """An agent worker saying that it is alive, and what it can take."""
 
@@ -160,10 +169,13 @@ class Presence(BaseModel):
     queues: list[Identifier]
     harnesses: list[HarnessReport] = []
     problem: Output | None = None
+    protocol: int = 1
+    replaces: Predecessor | None = None
 
 
 class Welcome(BaseModel):
     tenant: str
+    protocol: int = 1
 
 
 class Claim(BaseModel):
@@ -358,6 +370,8 @@ class Trouble(StrEnum):
     CANNOT_START = "cannot_start"
     """The plan's `setup` or `verify`."""
     BRANCH_LACKS_WORK = "branch_lacks_work"
+    REFUSED = "refused"
+    """By the repository, in a way that only a person can put right."""
     NOT_VERIFIED = "not_verified"
     """The work is finished, and has yet to be verified as it would land."""
 

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
-_MOST_PIXELS = 50_000_000
+MOST_PIXELS = 50_000_000
 
 
 class NotAnImage(ValueError):
@@ -19,11 +19,11 @@ def read(content: bytes) -> "Image":
 
     try:
         image = Image.open(io.BytesIO(content), formats=FORMATS)
-        if image.width * image.height > _MOST_PIXELS:
+        if image.width * image.height > MOST_PIXELS:
             raise Image.DecompressionBombError
         image.load()
     except Image.DecompressionBombError:
-        raise NotAnImage(f"has more than {_MOST_PIXELS:,} pixels") from None
+        raise NotAnImage(f"has more than {MOST_PIXELS:,} pixels") from None
     except (OSError, SyntaxError, ValueError):
         raise NotAnImage("is not a whole PNG, JPEG, GIF or WebP image") from None
     return image

@@ -35,7 +35,9 @@ def configure(part: str) -> None:
 
 
 @contextmanager
-def span(name: str, parent: str | None = None, **about: str | int) -> Iterator[None]:
+def span(
+    name: str, parent: str | None = None, began: int | None = None, /, **about: str | int
+) -> Iterator[None]:
     """`parent` is a `traceparent`. What is logged inside carries `about` too."""
     with structlog.contextvars.bound_contextvars(**about):
         if _tracer is None:
@@ -48,6 +50,7 @@ def span(name: str, parent: str | None = None, **about: str | int) -> Iterator[N
             name,
             context,
             attributes=attributes,
+            start_time=began,
             record_exception=False,
             set_status_on_exception=False,
         ):

@@ -2,6 +2,7 @@
 
 import http.client
 import itertools
+import json
 import threading
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -20,7 +21,7 @@ class Balancer(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def lose_a_reply(self, to: str, patience: float) -> bool:
-        """To the next successful POST whose path ends in `to`. False if none came."""
+        """To the next submission, or worker's call with such a request. False if none came."""
         self.to_lose[to] = lost = threading.Event()
         lost.wait(patience)
         return self.to_lose.pop(to, None) is None
@@ -53,9 +54,11 @@ class _Handler(BaseHTTPRequestHandler):
             reply = connection.getresponse()
             content = reply.read()
         committed = self.command == "POST" and reply.status < 300
-        if committed and (lost := self.server.to_lose.pop(self.path.rpartition("/")[2], None)):
-            lost.set()
-            return
+        kinds = json.loads(body) if self.path.endswith("/exchange") else [self.path.split("/")[-1]]
+        for kind in kinds if committed else ():
+            if lost := self.server.to_lose.pop(kind, None):
+                lost.set()
+                return
         self.send_response_only(reply.status)
         for name, value in reply.getheaders():
             self.send_header(name, value)

@@ -162,8 +162,8 @@ KINDS: dict[str, tuple[str | None, Callable[[Fault], bool | None]]] = {
     "duplicate-message": ("redis", partial(_deliver, 2)),
     "lose-submit-reply": (None, partial(_lose_reply, "runs")),
     "lose-claim-reply": (None, partial(_lose_reply, "claims")),
-    "lose-heartbeat-reply": (None, partial(_lose_reply, "heartbeat")),
-    "lose-finish-reply": (None, partial(_lose_reply, "finish")),
+    "lose-heartbeat-reply": (None, partial(_lose_reply, "heartbeats")),
+    "lose-finish-reply": (None, partial(_lose_reply, "finishes")),
     "lose-push-reply": ("remote", _lose_push_reply),
     "kill-after-push": ("remote", _kill_after_push),
 }

@@ -5,13 +5,14 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 OLDEST_VERSION = (2, 38)  # The first with `merge-tree --write-tree`.
 _POLL = 0.25
+_MOST_SAID = 8_000
 
 # Variables that say how to reach a remote. Any other GIT_* could point at another repository.
 _TRANSPORT = re.compile(r"GIT_(SSH|SSL|ASKPASS|PROXY|HTTP|EXEC_PATH|CONFIG_(?!PARAMETERS))")
@@ -35,8 +36,8 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
     options: tuple[str, ...] = ()
     timeout: float = 900
-    abandon: Callable[[], bool] | None = None
-    """Asked while a call is slow. If it says yes, the call is ended."""
+    abandon: Callable[[float], str | None] | None = None
+    """Asked while a call is slow, with the seconds since it last moved. A reason ends the call."""
 
     def using(self, **env: str | Path) -> "Git":
         return replace(self, env={**self.env, **{name: str(env[name]) for name in env}})
@@ -58,6 +59,27 @@ class Git:
         return self.raw(*args, stdin=stdin).split(b"\0")[:-1]
 
     def raw(self, *args: str | Path, stdin: bytes = b"") -> bytes:
+        with self._start(args) as process:
+            output, errors = self._communicate(process, stdin, args[0])
+        if process.returncode:
+            reason = " ".join(errors[-_MOST_SAID:].decode(errors="replace").split())
+            raise GitError(reason or f"git {args[0]} failed", process.returncode, output)
+        return output
+
+    def first(self, most: int, *args: str | Path) -> bytes:
+        """The start of an output that may be very long, from a command that needs no remote."""
+        with self._start(args, errors=subprocess.DEVNULL) as process:
+            assert process.stdout is not None
+            output = process.stdout.read(most)
+            if len(output) == most:
+                process.kill()
+            elif process.wait():
+                raise GitError(f"git {args[0]} failed", process.returncode)
+        return output
+
+    def _start(
+        self, args: Sequence[str | Path], errors: int = subprocess.PIPE
+    ) -> subprocess.Popen[bytes]:
         inherited = {
             name: value
             for name, value in os.environ.items()
@@ -70,43 +92,61 @@ class Git:
             "LC_ALL": "C",
         }
         try:
-            process = subprocess.Popen(
+            return subprocess.Popen(
                 ["git", *self.options, *args],
                 cwd=self.folder,
                 env={**inherited, **fixed, **self.env},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
+                stderr=errors,
                 # A signal meant for our process group must not leave a ref half updated.
                 start_new_session=True,
             )
         except OSError as error:
             raise GitError(f"cannot run git: {error}") from None
-        with process:
-            output, errors = self._communicate(process, stdin, args[0])
-        if process.returncode:
-            reason = " ".join(errors.decode(errors="replace").split())
-            raise GitError(reason or f"git {args[0]} failed", process.returncode, output)
-        return output
 
     def _communicate(
         self, process: subprocess.Popen[bytes], stdin: bytes | None, name: object
     ) -> tuple[bytes, bytes]:
-        deadline = time.monotonic() + self.timeout
+        began, progress = time.monotonic(), None
+        moved = began
         try:
             while True:
                 try:
                     return process.communicate(stdin, _POLL if self.abandon else self.timeout)
                 except subprocess.TimeoutExpired:
-                    stdin = None
-                if self.abandon and self.abandon():
-                    raise GitError(f"git {name} was still busy, and was ended")
-                if time.monotonic() >= deadline:
+                    stdin, now = None, time.monotonic()
+                if (
+                    self.abandon
+                    and now - began > 1
+                    and progress != (progress := _progress(process))
+                ):
+                    moved = now
+                if self.abandon and (reason := self.abandon(now - moved)):
+                    raise GitError(f"git {name} {reason}")
+                if now - began >= self.timeout:
                     raise GitError(f"git {name} gave no answer in {self.timeout:g} s")
         except BaseException:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)
             raise
+
+
+def _progress(process: subprocess.Popen[bytes]) -> object:
+    """It changes while git moves data or computes. Keep-alives and a waiting hook are neither."""
+    import psutil
+
+    if not hasattr(psutil.Process, "io_counters"):
+        return object()
+    moved = seconds = 0.0
+    with suppress(psutil.Error):
+        for one in (git := psutil.Process(process.pid), *git.children(recursive=True)):
+            with suppress(psutil.Error):
+                if one.name().startswith("git"):
+                    counts = one.io_counters()
+                    moved += counts.read_chars + counts.write_chars
+                    seconds += sum(one.cpu_times()[:2])
+    return moved // 16_384, int(seconds)
 
 
 def require_version() -> str:

@@ -55,6 +55,8 @@ class State(BaseModel):
     """What its agent workers offer to every run."""
     workers: list[int] = []
     """Its agent workers' process ids."""
+    ended: dict[str, int] = {}
+    """By process id, the exit status of each agent worker that has been replaced."""
     processes: dict[int, float] = {}
     """Its children's ids and start times, so that the next keeper can end any that it left."""
 

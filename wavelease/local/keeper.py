@@ -161,6 +161,7 @@ class Keeper:
                     pid = child.process.pid
                     self._state.processes[pid] = known.get(pid) or psutil.Process(pid).create_time()
         self._state.workers = [c.process.pid for c in self._children[Part.WORKER] if c.process]
+        self._state.ended = dict(c.ended for c in self._children[Part.WORKER] if c.ended)
         if self._state != self._written:
             self._home.write_state(self._state)
             self._written = self._state.model_copy(deep=True)

@@ -40,6 +40,8 @@ class Child:
     ready: bool = field(default=False, init=False)
     failure: str | None = field(default=None, init=False)
     """Why it ended before it was ever ready, or keeps ending as soon as it starts."""
+    ended: tuple[str, int] | None = field(default=None, init=False)
+    """The id and the exit status of the process before this one."""
     _crashes: int = field(default=0, init=False)
     _started: float = field(default=0.0, init=False)
 
@@ -55,6 +57,7 @@ class Child:
             crashed = self.process and self.process.returncode > 0
             early = time.monotonic() - self._started < _EARLY
             self._crashes = self._crashes + 1 if crashed and early else 0
+            self.ended = (str(self.process.pid), self.process.returncode) if self.process else None
             self._start()
 
     def terminate(self) -> None:

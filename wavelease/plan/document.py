@@ -18,6 +18,8 @@ from wavelease.plan.spaces import with_plain_layout
 MAX_BYTES = 32 * 1024 * 1024
 TOO_BIG = "the plan is larger than the limit of 32 MB"
 _MAX_DEPTH = 64
+# In characters, of all its different schemas together. Checking one is slow.
+_MAX_SCHEMAS = 300_000
 _MAX_ITEMS = 50_000
 _NULLS = ("", "~", "null", "Null", "NULL")
 _LITERAL = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?([eE][-+]?\d{1,2})?|true|false|True|False")
@@ -55,8 +57,10 @@ class Document:
     def __init__(self, content: bytes, file: str | None) -> None:
         self.file = file
         self.repeated_keys: list[tuple[Location, int]] = []
-        self._anchors: dict[str, tuple[object, int]] = {}
-        self._size = 0
+        self._anchors: dict[str, tuple[object, int, int]] = {}
+        """Each with its size and its depth."""
+        self._size = self._deepest = self._schemas_size = 0
+        self._schemas: set[str] = set()
         if len(content) > MAX_BYTES:
             self._refuse(TOO_BIG)
         text = unfenced(with_unix_line_ends(decode(content, file)))
@@ -94,20 +98,20 @@ class Document:
 
     def _value(self, event: yaml.Event, events: Iterator[yaml.Event], at: Location) -> object:
         assert isinstance(event, yaml.NodeEvent)
-        if len(at) > _MAX_DEPTH:
-            self._refuse(f"this is nested more than {_MAX_DEPTH} levels deep", _line(event))
+        self._reach(len(at), event)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 hint = "quote a value that starts with '*'"
                 self._refuse(f"*{event.anchor} names no anchor; {hint}", _line(event))
-            anchored, size = self._anchors[event.anchor]
+            anchored, size, depth = self._anchors[event.anchor]
+            self._reach(len(at) + depth, event)
             self._grow(size, event)
             return anchored
         if (tag := getattr(event, "tag", None)) and tag != "tag:yaml.org,2002:str":
             self._refuse("YAML tags are not read; quote a value that starts with '!'", _line(event))
 
         value: object
-        size_before = self._size
+        size_before, deepest_before, self._deepest = self._size, self._deepest, len(at)
         if isinstance(event, yaml.ScalarEvent):
             self._grow(len(event.value) + 1, event)
             value = _unquoted(event.value) if event.implicit[0] else event.value
@@ -116,7 +120,8 @@ class Document:
             is_list = isinstance(event, yaml.SequenceStartEvent)
             value = self._list(events, at) if is_list else self._map(events, at)
         if event.anchor:
-            self._anchors[event.anchor] = (value, self._size - size_before)
+            self._anchors[event.anchor] = value, self._size - size_before, self._deepest - len(at)
+        self._deepest = max(self._deepest, deepest_before)
         return value
 
     def _list(self, events: Iterator[yaml.Event], at: Location) -> List:
@@ -136,7 +141,9 @@ class Document:
                 self._refuse("a key must be text; quote a value that has '{' or '['", _line(event))
             key = event.value
             self._grow(len(key) + 1, event)
-            value = self._value(next(events), events, (*at, key))
+            size_before, value = self._size, self._value(next(events), events, (*at, key))
+            if key == "schema" and isinstance(value, Map) and "schema" not in at:
+                self._count_schema(value, self._size - size_before, event)
             if key == "<<" and isinstance(value, Map | List):
                 inherited += value if isinstance(value, List) else [value]
             elif key in entries:
@@ -149,6 +156,19 @@ class Document:
             for key in (key for key in parent if key not in entries):
                 entries[key], entries.lines[key] = parent[key], parent.lines[key]
         return entries
+
+    def _reach(self, depth: int, event: yaml.Event) -> None:
+        self._deepest = max(self._deepest, depth)
+        if depth > _MAX_DEPTH:
+            self._refuse(f"this is nested more than {_MAX_DEPTH} levels deep", _line(event))
+
+    def _count_schema(self, schema: Map, size: int, event: yaml.Event) -> None:
+        if size > _MAX_SCHEMAS or (text := json.dumps(schema)) not in self._schemas:
+            self._schemas_size += size
+        if self._schemas_size > _MAX_SCHEMAS:
+            message = "with any YAML aliases expanded, the schemas are over the limit of 300 KB"
+            self._refuse(message, _line(event))
+        self._schemas.add(text)
 
     def _grow(self, size: int, event: yaml.Event) -> None:
         self._size += size

@@ -18,6 +18,7 @@ from wavelease.git.git import GitError
 from wavelease.plan.roster import Role
 from workers.agent.attempt import artifacts, notes, saving
 from workers.agent.attempt.commands import Commands
+from workers.agent.attempt.disk import WAS_FULL
 from workers.agent.attempt.drafts import Drafts
 from workers.agent.attempt.environment import credentials, offered_secrets
 from workers.agent.attempt.exit_status import TRY_LATER, judge_check, require_success
@@ -39,7 +40,7 @@ from workers.agent.model import prompts
 from workers.agent.model.agent import ModelAgent
 from workers.agent.process.output import Log, Result
 from workers.agent.secrecy.secrets import Secrets
-from workers.git.mirror import RemoteError, abandon
+from workers.git.mirror import RemoteError, abandon, impatient, on_silence
 
 log = structlog.get_logger()
 
@@ -80,6 +81,8 @@ class Supervisor:
         self._model: ModelAgent | None = None
         self._drafts: Drafts | None = None
         self._borrowed = ExitStack()
+        self._writer = self._borrowed.enter_context(host.disk.writing(slot.folder, stop))
+        self._has_made_room = False
 
     def run(self) -> tuple[Finish, FinishReply]:
         self._heart.start()
@@ -87,10 +90,12 @@ class Supervisor:
             with self._borrowed:
                 for step in (
                     self._work,
+                    self._make_room,
                     self._save_conversation,
                     self._save,
                     self._send_artifacts,
                     self._explain_denials,
+                    self._excuse,
                     self._tidy,
                 ):
                     try:
@@ -235,6 +240,7 @@ class Supervisor:
         """Taken after the agent and before `verify`. Other roles' changes are thrown away."""
         place = self._place
         if self._drafts and place and place.checkout and not self._snapshot:
+            self._make_room()
             run = partial(place.run_unseen, commands) if commands else None
             self._snapshot = place.checkout.snapshot(run)
             set_aside = list(map(self._secrets.redact, self._snapshot.set_aside))
@@ -250,6 +256,8 @@ class Supervisor:
             why = f"not saved, as they might show a secret: its edits to {listed(snapshot.unsaved)}"
             self._end(Ending(Outcome.FAILED, why))
         abandon.set(lambda: self._stop.older_than(_TIME_TO_SAVE))
+        impatient.set(False)
+        on_silence.set(lend := partial(self._host.lend, self._slot))
         if not (snapshot.changed or snapshot.strays or task.merging):
             self._drafts.withdraw()
             return
@@ -258,6 +266,7 @@ class Supervisor:
         troubles: set[str] = set()
 
         def try_again(trouble: str) -> bool:
+            lend()
             if trouble not in troubles:
                 troubles.add(trouble)
                 self._log.remark(self._mask(f"cannot save the work yet: {trouble}"))
@@ -280,6 +289,24 @@ class Supervisor:
                 f"{report.error or ''}{self._mask(self._place.denials())}".strip() or None
             )
 
+    def _make_room(self) -> None:
+        if not self._has_made_room and (removed := self._host.disk.make_room(self._writer)):
+            self._has_made_room = True
+            self._end(Ending(Outcome.FAILED, str(self._writer.has_filled_it)))
+            self._end(Ending(Outcome.FAILED, removed))
+
+    def _excuse(self) -> None:
+        """Once: an attempt that fills a folder outside its own is not known as the culprit."""
+        report, writer, last = self._report, self._writer, self._assignment.context.previous_attempt
+        has_failed = report.outcome == Outcome.FAILED or report.verdict == Verdict.FAIL
+        is_innocent = not (writer.has_filled_it or (last and WAS_FULL in (last.error or "")))
+        if has_failed and writer.saw_it_full and is_innocent:
+            report.outcome, report.error = (
+                Outcome.DEFERRED,
+                f"{WAS_FULL}\n{report.error or ''}".strip(),
+            )
+            report.verdict, report.findings, report.trouble = None, [], None
+
     def _tidy(self) -> None:
         if self._place:
             self._place.tidy()
@@ -291,7 +318,8 @@ class Supervisor:
         elif isinstance(error, answers.Unreadable):
             ending = Ending(Outcome.FAILED, str(error))
         elif isinstance(error, RemoteError):
-            ending = self._stop.ending or Ending(Outcome.DEFERRED, str(error))
+            trouble = Trouble.REFUSED if error.for_good else None
+            ending = self._stop.ending or Ending(Outcome.DEFERRED, str(error), trouble=trouble)
         else:
             if not isinstance(error, GitError | OSError):
                 log.error("an attempt broke", exc_info=error)

@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
+from contextvars import copy_context
 from queue import LifoQueue
 from typing import Any
 
@@ -24,6 +25,7 @@ from wavelease.base.text import headline
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.roster import Role
 from wavelease.settings import Settings
+from workers.agent.attempt.disk import Disk
 from workers.agent.attempt.host import Host
 from workers.agent.attempt.slot import Slot
 from workers.agent.confinement import levels
@@ -31,7 +33,7 @@ from workers.agent.ending import Ending, Stop
 from workers.agent.gateway.server import Gateway
 from workers.agent.harnesses.service import Harnesses
 from workers.agent.link.link import Link
-from workers.agent.link.presence import Announcer
+from workers.agent.link.presence import Announcer, succeed
 from workers.agent.local_runs import LocalRuns
 from workers.agent.secrecy.relay import Relay
 from workers.agent.supervisor import Supervisor
@@ -65,6 +67,7 @@ class AgentWorker:
         folder = own_folder(settings.home / "workers")
         mirrors = Mirrors(folder, trusted_git(folder, settings))
         link = Link(settings.url, settings.token)
+        self._presence.replaces = succeed(folder, self._presence.name, settings)
         self._announcer = Announcer(link, self._presence, harnesses, folder, settings)
         self._draining = self._announcer.draining
         self._host = Host(
@@ -74,6 +77,8 @@ class AgentWorker:
             mirrors=mirrors,
             harnesses=harnesses,
             announce=self._announcer.announce_now,
+            lend=self._lend,
+            disk=Disk(folder / "slots", settings.min_free_mb),
             variables=variables,
             enforcer=enforcer,
             relay=Relay(settings.url),
@@ -86,7 +91,8 @@ class AgentWorker:
         self._stops: dict[str, Stop] = {}
         # Last in, first out, so that the warmest checkouts are the ones in use.
         self._slots = LifoQueue[Slot]()
-        for number in range(slots, 0, -1):
+        self._size, self._lent = slots, set[Slot]()
+        for number in range(2 * slots, 0, -1):
             self._slots.put(Slot(folder / "slots" / str(number), settings.cut_off_after))
 
     def run(self) -> int:
@@ -99,6 +105,7 @@ class AgentWorker:
         signals.worker_shutting_down.connect(self._drain)
         presence, host = self._presence, self._host
         announcing = _in_background(self._announcer.run, host.leaving)
+        _in_background(host.disk.watch, host.leaving)
         _in_background(host.mirrors.keep_tidy, host.settings.retention, host.leaving)
         log.info("serving", name=presence.name, slots=presence.slots, queues=presence.queues)
         log.info("confinement", state=host.enforcer.level)
@@ -106,7 +113,7 @@ class AgentWorker:
             log.info("harness", name=harness.name, state=harness.problem or harness.payer)
         try:
             name = f"agents@{presence.name}"
-            return run_worker(self._app, name, self._queues, presence.slots, self._accepting)
+            return run_worker(self._app, name, self._queues, self._size, self._capacity)
         finally:
             self._leave()
             announcing.join()
@@ -117,8 +124,13 @@ class AgentWorker:
         served = lanes.served(self._presence.queues, self._presence.harnesses)
         return [agent_queue(self._host.tenant, lane) for lane in served]
 
-    def _accepting(self) -> bool:
-        return self._presence.problem is None and not self._draining.is_set()
+    def _capacity(self) -> int:
+        return 0 if self._presence.problem or self._draining.is_set() else self._presence.slots
+
+    def _lend(self, slot: Slot) -> None:
+        if slot not in self._lent and len(self._lent) < self._size:
+            self._lent.add(slot)
+            self._presence.slots = self._size + len(self._lent)
 
     def _handle(self, message_id: str, task_id: str) -> str:
         """The return value is what Flower shows. A message that we drop is published again."""
@@ -136,6 +148,8 @@ class AgentWorker:
         except WaveleaseError as error:
             raise AttemptFailed(str(error)) from None
         finally:
+            self._lent.discard(slot)
+            self._presence.slots = self._size + len(self._lent)
             self._slots.put(slot)
             del self._stops[message_id]
 
@@ -143,7 +157,8 @@ class AgentWorker:
         about = {"run_id": task.run_id, "task": task.context.task.alias}
         with tracing.span("attempt", task.trace, **about, attempt_id=task.attempt_id):
             log.info("started", number=task.number)
-            report, recorded = Supervisor(self._host_of(task, stop), slot, task, stop).run()
+            supervisor = Supervisor(self._host_of(task, stop), slot, task, stop)
+            report, recorded = copy_context().run(supervisor.run)
             outcome = str(recorded.outcome or "landing")
             log.info("finished", outcome=outcome)
             tracing.conclude(outcome, failed=outcome in (Outcome.FAILED, Outcome.LOST))

@@ -3,10 +3,14 @@
 import hashlib
 import re
 import threading
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from math import inf
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from wavelease.base.paths import from_git
 from wavelease.git.git import Git, GitError, checked_out_in, parse_refs
@@ -14,10 +18,20 @@ from wavelease.git.repository import local_folder
 from workers.folders import remove
 from workers.git.objects import Objects
 
+# A call that has moved nothing for this long is taken to hang. The remote may still answer it.
+SILENT_AFTER = 10.0
+# Then it is given up. Before it sends a large repository, a remote may think for a long time.
+_GIVE_UP_AFTER = {"fetch": 300.0, "push": 120.0, "ls-remote": 60.0}
+# For the git at the other end of a local repository, which gets none of our options.
+_LOCAL = "git -c core.bigFileThreshold=16m"
 _REMEMBERED_COMMITS = 10_000
 
 # Set by a thread whose calls to a remote may have to be given up before their timeout.
 abandon = ContextVar[Callable[[], bool] | None]("abandon", default=None)
+# Set by a thread that has something better to do than to be the second whose call hangs.
+impatient = ContextVar("impatient", default=False)
+# Set by a thread that wants to hear when its call hangs.
+on_silence = ContextVar[Callable[[], None] | None]("on_silence", default=None)
 
 
 class RemoteError(GitError):
@@ -35,6 +49,20 @@ class RemoteError(GitError):
         return re.search(answers, str(self)) is not None
 
     @property
+    def for_good(self) -> bool:
+        """It would refuse the same again, until a person changes something."""
+        causes = (
+            r"error: 40[13]|Authentication failed|could not read Username|[Pp]ermission.* denied"
+            r"|does not support --atomic|without `?workflows?`? (scope|permission)"
+            r"|service not enabled|not allowed to push|Write access to repository not granted"
+        )
+        return self.declined or re.search(causes, str(self)) is not None
+
+    @property
+    def hung(self) -> bool:
+        return "gave no answer" in str(self) or "was still busy" in str(self)
+
+    @property
     def missing(self) -> bool:
         """The repository has answered, and does not have what was asked for."""
         return re.search(r"not our ref|unadvertised object", str(self)) is not None
@@ -44,7 +72,10 @@ class Mirror(Objects):
     def __init__(self, folder: Path, location: str, git: Git) -> None:
         super().__init__(folder, git)
         self.location = location
-        self._fetching = threading.Lock()
+        self._turns = WeakValueDictionary[str, threading.Semaphore]()
+        self._silent: dict[object, float] = {}
+        """The calls that hang, and when each began."""
+        self._lock = threading.Lock()
         self._complete: set[str] = set()
         if not (folder / "info" / "exclude").exists():
             remove(folder)
@@ -58,13 +89,32 @@ class Mirror(Objects):
 
     def look_up(self, *names: str) -> dict[str, str]:
         """Where these refs, or patterns, point in the repository now."""
-        return parse_refs(self._remote("ls-remote", "--", self.location, *names))
+        # Unless it is asked for branches alone, a remote lists every ref that it has.
+        only = ["--heads"] if all(name.startswith("refs/heads/") for name in names) else []
+        return parse_refs(self._remote("ls-remote", *only, "--", self.location, *names))
+
+    @contextmanager
+    def turn(self, at: str) -> Iterator[None]:
+        """For work that would otherwise be done twice. The wait ends if the remote hangs."""
+        with self._lock:
+            turn = self._turns.setdefault(at, threading.Semaphore())
+        while not turn.acquire(timeout=0.25):
+            if reason := self._why_stop(time.monotonic()):
+                raise RemoteError(f"the wait for {self.location} {reason}")
+        try:
+            yield
+        finally:
+            turn.release()
+
+    def require_an_answering_remote(self) -> None:
+        if self._silent:
+            raise RemoteError(f"{self.location} has not answered another task's call")
 
     def fetch(self, *commits: str, tip: str | None = None) -> None:
         """Get these commits. The first is kept as `tip`, so that the next fetch is a small one."""
         if self._complete.issuperset(commits):
             return
-        with self._fetching:
+        with self.turn("fetching"):
             if missing := [commit for commit in commits if commit not in self._complete]:
                 if tip and missing[0] == commits[0]:
                     missing[0] = f"+{missing[0]}:refs/tips/{digest(tip)}"
@@ -72,19 +122,26 @@ class Mirror(Objects):
                 self._remember(*commits)
 
     def fetch_tags(self) -> None:
-        with self._fetching:
+        with self.turn("fetching"):
             self._fetch("+refs/tags/*:refs/tags/*")
 
-    def push(self, updates: Mapping[str, str], expected: Mapping[str, str] | None = None) -> None:
+    def push(
+        self,
+        updates: Mapping[str, str],
+        expected: Mapping[str, str] | None = None,
+        atomic: bool = False,
+    ) -> None:
         """Set all of these refs or none, if each in `expected` is still there. "" is no ref."""
         expected = expected or {}
         options = [f"--force-with-lease={ref}:{old}" for ref, old in expected.items()]
         if local_folder(self.location):
             # Whatever the repository's own config says, a working tree is never touched.
-            options.append("--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack")
+            options.append(
+                f"--receive-pack={_LOCAL} -c receive.denyCurrentBranch=refuse receive-pack"
+            )
         specs = [f"{'' if ref in expected else '+'}{new}:{ref}" for ref, new in updates.items()]
-        atomic = ["--atomic"] if len(updates) > 1 else []
-        self._remote("push", "--quiet", *atomic, *options, "--", self.location, *specs)
+        options += ["--atomic"] if len(updates) > 1 or atomic else []
+        self._remote("push", "--quiet", *options, "--", self.location, *specs)
 
     def working_tree(self, branch: str) -> str | None:
         """Where a local repository has this branch checked out."""
@@ -109,13 +166,36 @@ class Mirror(Objects):
 
     def _fetch(self, *specs: str) -> None:
         quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-        self._remote("fetch", "--prune", *quiet, "--", self.location, *specs)
+        local = [f"--upload-pack={_LOCAL} upload-pack"] if local_folder(self.location) else []
+        self._remote("fetch", "--prune", *quiet, *local, "--", self.location, *specs)
 
     def _remote(self, *arguments: str) -> str:
+        call, began = object(), time.monotonic()
+
+        def why_stop(silent_for: float) -> str | None:
+            if silent_for < SILENT_AFTER:
+                self._silent.pop(call, None)
+                return self._why_stop(-inf)
+            self._silent[call] = began
+            if tell := on_silence.get():
+                tell()
+            if silent_for > _GIVE_UP_AFTER[arguments[0]]:
+                return f"gave no answer in {silent_for:.0f} s"
+            return self._why_stop(began)
+
         try:
-            return replace(self.git, abandon=abandon.get())(*arguments)
+            return replace(self.git, abandon=why_stop)(*arguments)
         except GitError as error:
             raise RemoteError(f"git {arguments[0]} {self.location}: {error}") from None
+        finally:
+            self._silent.pop(call, None)
+
+    def _why_stop(self, waiting_since: float) -> str | None:
+        if (is_unwanted := abandon.get()) and is_unwanted():
+            return "was still busy, and was ended"
+        if impatient.get() and any(began < waiting_since for began in list(self._silent.values())):
+            return "gave no answer, as another task's call has not"
+        return None
 
 
 def names(files: list[bytes]) -> list[str]:

@@ -18,6 +18,8 @@ _FIXED = {
     # Slots borrow the mirror's objects, so git must never prune them by itself.
     "gc.auto": "0",
     "maintenance.auto": "false",
+    # Above this, git streams a file, and neither compares nor compresses it in memory.
+    "core.bigFileThreshold": "16m",
     # A file that an attempt added must land where it was put, even if its folder has moved since.
     "merge.directoryRenames": "false",
 }

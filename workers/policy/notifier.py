@@ -49,8 +49,11 @@ def notify(backend: Backend, job: jobs.Taken) -> str:
         jobs.finish(backend, job)
         return "the target has been removed"
     reader = _reader(job)
-    report = reports.report(backend, reader, notice.run_id) if notice.run_id else None
     decision = inbox.get(backend, reader, notice.decision_id) if notice.decision_id else None
+    if decision:
+        report = reports.report_on(backend, reader, decision) if decision.run_id else None
+    else:
+        report = reports.report(backend, reader, notice.run_id or "")
     link = (
         links.to_decision(decision.decision_id) if decision else links.to_run(notice.run_id or "")
     )

@@ -7,3 +7,6 @@ class Later(Exception):
 
 class JobFailed(Exception):
     """It is done and recorded. This is raised only so that Flower shows it as failed."""
+
+
+Result = str | Exception

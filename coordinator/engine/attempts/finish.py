@@ -9,7 +9,7 @@ from coordinator.engine.attempts import batched
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import set_aside_in
-from coordinator.engine.decisions import asking, budget
+from coordinator.engine.decisions import asking, budget, remote
 from coordinator.engine.lifecycle import line
 from coordinator.engine.lifecycle.endings import end_attempt
 from coordinator.engine.limits import locks
@@ -18,7 +18,7 @@ from coordinator.engine.rules.endings import End
 from coordinator.store.tables import Attempt, Lease, LeaseState, Task
 from wavelease.api.decisions import DecisionRequest
 from wavelease.api.report import Finding, Outcome, Verdict
-from wavelease.api.wire import Finish, FinishReply, Work
+from wavelease.api.wire import Finish, FinishReply, Trouble, Work
 from wavelease.base import paths
 from wavelease.errors import WaveleaseError
 
@@ -40,6 +40,8 @@ def _finish(report: Finish, change: Change, attempt: Attempt) -> FinishReply:
         for feature in change.features:
             feature.attempt_reported(change, attempt, report)
         if end := _end_of(change, attempt, report):
+            if end.trouble == Trouble.REFUSED:
+                remote.ask(change, attempt.task.run, end.error or "")
             end_attempt(change, attempt, end)
     return FinishReply(outcome=attempt.outcome, error=attempt.error)
 

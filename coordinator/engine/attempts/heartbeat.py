@@ -48,11 +48,13 @@ async def heartbeat(
     changing = asyncio.create_task(
         batched.on_attempt(backend, principal, attempt_id, take, needs_redis=needs_redis)
     )
-    await asyncio.wait([changing], timeout=backend.settings.lost_after * _PATIENCE)
-    if not changing.done() or changing.exception():
-        changing.add_done_callback(asyncio.Task.exception)  # In case nobody awaits it.
-        await _stay_alive(backend, beat)
-    return await changing
+    try:
+        await asyncio.wait([changing], timeout=backend.settings.lost_after * _PATIENCE)
+        if not changing.done() or changing.exception():
+            await _stay_alive(backend, beat)
+        return await changing
+    finally:
+        changing.cancel()
 
 
 def _change(news: Heartbeat, change: Change, attempt: Attempt) -> HeartbeatReply:
@@ -70,7 +72,9 @@ def _change(news: Heartbeat, change: Change, attempt: Attempt) -> HeartbeatReply
 
 async def _stay_alive(backend: Backend, beat: _Beat) -> HeartbeatReply:
     """With no scope lock and no Redis, so that trouble with either cannot lose an attempt."""
-    reply = await backend.heartbeats.do(beat.principal.tenant, partial(_hear, backend), beat)
+    # Even if its caller stops waiting: a slow coordinator must not lose a live attempt.
+    heard = backend.heartbeats.do(beat.principal.tenant, partial(_hear, backend), beat)
+    reply = await asyncio.shield(heard)
     # One whose row is locked waits for it alone, and so holds up no other.
     reply = reply or (await run_sync(partial(_hear, backend, [beat], wait=True)))[0]
     if reply is None:

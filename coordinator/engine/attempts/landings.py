@@ -1,20 +1,30 @@
 """The coordinator's side of a landing: what the lander is told, and what its result changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from sqlalchemy import select
+from sqlalchemy.orm import joinedload
 
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
+from coordinator.engine.core.change import Change
 from coordinator.engine.core.jobs import POLICY_WORKER
-from coordinator.engine.lifecycle import endings
-from coordinator.engine.lifecycle.transaction import changing_attempt
+from coordinator.engine.core.queries import no_such
+from coordinator.engine.decisions import remote
+from coordinator.engine.lifecycle import endings, progress
+from coordinator.engine.lifecycle.transaction import changing_around, changing_attempt, read
 from coordinator.engine.rules import landings
+from coordinator.engine.rules.endings import CANCELLED
 from coordinator.engine.rules.landings import Ending
 from coordinator.engine.rules.write_scope import WriteScope
-from coordinator.store.tables import Attempt, Lease, Patch
+from coordinator.store.tables import Attempt, Job, Lease, Patch, Wait
 from wavelease.api.wire import Source
 from wavelease.base.text import storable
+
+# A landing that has been held up for this long is put to a person.
+_LONG_ENOUGH = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -31,52 +41,85 @@ class Landing:
     scope: WriteScope
     message: str
     cancelling: bool
+    given_up: bool
+    """Its attempt has ended without it. All that is left to do is to put up its fence."""
     run_id: str
     alias: str
     trace: str | None
 
 
-def describe(backend: Backend, job: jobs.Taken) -> Landing | None:
-    """None if the landing has been recorded already."""
+def describe(backend: Backend, taken: Sequence[jobs.Taken]) -> list[Landing]:
+    """Leaves out those that have been recorded already."""
+    query = select(Attempt, Lease.paths).outerjoin(Lease, Lease.owner == Attempt.task_id)
+    query = query.join(Job, Job.subject == Attempt.id).where(Job.id.in_(job.id for job in taken))
     with backend.database.read() as session:
-        attempt = session.get(Attempt, job.subject)
-        if attempt is None or attempt.outcome is not None:
-            return None
-        task, run = attempt.task, attempt.task.run
-        assert run.source is not None
-        assert attempt.commit is not None
-        leased = session.scalar(select(Lease.paths).filter_by(owner=task.id)) or []
-        return Landing(
-            attempt_id=attempt.id,
-            source=run.source,
-            commit=attempt.commit,
-            merging=task.given.merging if task.given else None,
-            landed=run.tips,
-            is_command=bool(task.spec.run),
-            has_verify=bool(task.spec.verify),
-            scope=WriteScope(leased, run.options.shared, run.options.protected),
-            message=landings.commit_message(attempt),
-            cancelling=run.cancelling,
-            run_id=run.run_id,
-            alias=task.alias,
-            trace=run.trace,
-        )
+        rows = session.execute(query.options(joinedload(Attempt.task)))
+        found = {attempt.id: _landing(attempt, leased or []) for attempt, leased in rows}
+    return [found[job.subject] for job in taken if job.subject in found]
 
 
-def record(backend: Backend, job: jobs.Taken, ending: Ending) -> None:
-    with changing_attempt(backend, POLICY_WORKER, job.tenant, job.subject) as (change, attempt):
-        if jobs.done(change.session, job) and (end := landings.record(change, attempt, ending)):
-            if ending.commit:
-                patch = Patch(tenant=attempt.tenant, task_id=attempt.task_id, text=ending.patch)
-                change.session.add(patch)
-                for feature in change.features:
-                    feature.landed(change, attempt, ending.commit)
-            endings.end_attempt(change, attempt, end)
+def record(backend: Backend, ended: Sequence[tuple[jobs.Taken, Ending]]) -> None:
+    """Of one run, in the order in which they landed."""
+    first = ended[0][0]
+    missing = no_such("attempt", first.subject)
+    with changing_around(backend, POLICY_WORKER, first.tenant, first.subject, missing) as change:
+        _, attempts = read(change, [], [job.subject for job, _ in ended])
+        ours = [
+            (attempts[job.subject], how) for job, how in ended if jobs.done(change.session, job)
+        ]
+        progress.read_dependents(change, [attempt.task for attempt, _ in ours])
+        for attempt, ending in ours:
+            _record(change, attempt, ending)
 
 
-def explain_delay(backend: Backend, job: jobs.Taken, reason: str) -> None:
+def explain_delay(backend: Backend, job: jobs.Taken, reason: str, for_good: bool) -> None:
+    """A cancelled run does not wait for it. The job stays, to put up the fence when it can."""
     with changing_attempt(backend, POLICY_WORKER, job.tenant, job.subject) as (change, attempt):
         task, note = attempt.task, storable(reason)
-        if attempt.outcome is None and task.note != note:
-            task.note = note
-            change.record(task.run, "task.waiting", f"waits to land: {note}", task)
+        if attempt.outcome is None and task.run.cancelling:
+            endings.end_attempt(change, attempt, CANCELLED)
+        elif attempt.outcome is None:
+            if task.note != note:
+                task.note = note
+                change.record(task.run, "task.waiting", f"waits to land: {note}", task)
+            since = change.session.scalar(select(Job.troubled_since).filter_by(id=job.id))
+            if for_good or (since and change.now - since > _LONG_ENOUGH):
+                remote.ask(change, task.run, note, landing=attempt)
+
+
+def _record(change: Change, attempt: Attempt, ending: Ending) -> None:
+    task, end = attempt.task, landings.record(change, attempt, ending)
+    is_late = end is None and landings.record_late(change, attempt, ending)
+    if ending.commit and (end or is_late):
+        change.session.add(Patch(tenant=task.tenant, task_id=task.id, text=ending.patch))
+        for feature in change.features:
+            feature.landed(change, attempt, ending.commit)
+    if end:
+        remote.has_answered(change, attempt)
+        endings.end_attempt(change, attempt, end)
+    elif is_late:
+        progress.complete(change, task)
+    elif task.wait == Wait.REMOTE:
+        progress.make_ready(change, task, "its earlier landing did not happen")
+
+
+def _landing(attempt: Attempt, leased: list[str]) -> Landing:
+    task, run = attempt.task, attempt.task.run
+    assert run.source is not None
+    assert attempt.commit is not None
+    return Landing(
+        attempt_id=attempt.id,
+        source=run.source,
+        commit=attempt.commit,
+        merging=task.given.merging if task.given else None,
+        landed=run.tips,
+        is_command=bool(task.spec.run),
+        has_verify=bool(task.spec.verify),
+        scope=WriteScope(leased, run.options.shared, run.options.protected),
+        message=landings.commit_message(attempt),
+        cancelling=run.cancelling,
+        given_up=attempt.outcome is not None,
+        run_id=run.run_id,
+        alias=task.alias,
+        trace=run.trace,
+    )

@@ -12,7 +12,7 @@ from wavelease.errors import Code, WaveleaseError
 T = TypeVar("T")
 R = TypeVar("R")
 
-_LARGEST = 100
+_LARGEST = 200
 # By then its caller has given up, and sent it again.
 _PATIENCE = 10.0
 
@@ -40,9 +40,15 @@ class Batches:
         result = Future[R]()
         with self._lock:
             if key not in self._waiting:
-                self._threads.submit(self._next, key, work)
+                # Soon, and not now: the rest of its worker's call is about to arrive.
+                asyncio.get_running_loop().call_soon(self._threads.submit, self._next, key, work)
             self._waiting.setdefault(key, []).append(_Waiter(item, result, time.monotonic()))
         return await asyncio.wrap_future(result)
+
+    def is_behind(self, seconds: float) -> bool:
+        with self._lock:
+            oldest = (waiting[0].since for waiting in self._waiting.values() if waiting)
+            return any(time.monotonic() - since > seconds for since in oldest)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

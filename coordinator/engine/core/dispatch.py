@@ -13,9 +13,7 @@ from broker.connection import BrokerError
 from broker.queues import Message, agent_queue, attempt_task
 from coordinator.engine.core import fleet
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.change import label
-from coordinator.engine.rules.states import OPEN_RUN
-from coordinator.store.statements import one_of
+from coordinator.engine.core.change import Change, label
 from coordinator.store.tables import Run, Task
 from wavelease.api.report import RunStatus, TaskStatus
 
@@ -31,19 +29,33 @@ BACKLOG = and_(Task.status == TaskStatus.QUEUED, ~Task.published)
 PUBLISHED = and_(Task.status == TaskStatus.QUEUED, Task.published == true())
 
 _HERE = and_(Task.tenant == bindparam("tenant"), Task.queue == bindparam("queue"))
-_COUNT = select(func.count()).where(_HERE, Task.run_key == Run.key)
+_RUNNING = and_(Task.status == TaskStatus.RUNNING, ~Task.published)
+_COUNT = select(func.count()).where(_HERE)
+# From each run with a backlog here straight to the next, so that idle runs cost nothing.
+_NEXT = select(Task.run_key).where(BACKLOG, _HERE).order_by(Task.run_key).limit(1)
+_FIRST = select(_NEXT.scalar_subquery().label("key")).cte(recursive=True)
+_WITH_A_BACKLOG = _FIRST.union_all(
+    select(_NEXT.where(Task.run_key > _FIRST.c.key).scalar_subquery()).where(
+        _FIRST.c.key.is_not(None)
+    )
+)
+_ITS_OWN = _COUNT.where(Task.run_key == Run.key)
 # The run that has gone longest without starting a task comes first.
 _RUNS = (
     select(
         Run.key,
         Run.run_id,
-        and_(MAY_START, exists().where(BACKLOG, _HERE, Task.run_key == Run.key)).label("backlog"),
-        _COUNT.where(PUBLISHED).label("published"),
-        _COUNT.where(Task.status == TaskStatus.RUNNING, ~Task.published).label("running"),
+        (
+            _ITS_OWN.where(PUBLISHED).scalar_subquery() + _ITS_OWN.where(_RUNNING).scalar_subquery()
+        ).label("under_way"),
+        _COUNT.where(PUBLISHED).label("all_published"),
+        _COUNT.where(_RUNNING).label("all_running"),
     )
-    .where(Run.tenant == bindparam("tenant"), one_of(Run.status, OPEN_RUN))
+    .join(_WITH_A_BACKLOG, _WITH_A_BACKLOG.c.key == Run.key)
+    .where(MAY_START)
     .order_by(Run.last_claim_at.nulls_first(), Run.created_at)
 )
+_TO_SHELVE = select(Run).join(_WITH_A_BACKLOG, _WITH_A_BACKLOG.c.key == Run.key).where(~MAY_START)
 _BEST = (
     select(Task.id, Task.alias, Task.role, Task.spec)
     .where(BACKLOG, _HERE, Task.run_key == bindparam("run_key"))
@@ -63,13 +75,32 @@ def fill(session: Session, tenant: str, queues: Collection[str], now: datetime) 
     connection, messages, slots = session.connection(), list[Message](), None
     for queue in queues:
         runs = connection.execute(_RUNS, {"tenant": tenant, "queue": queue}).all()
-        if any(run.backlog for run in runs):
+        if runs:
             slots = slots or fleet.slots_by_queue(session, tenant, now)
             if slots[queue]:
                 messages += _fill_queue(connection, tenant, queue, runs, slots[queue])
     if messages:
         connection.execute(_MARK, [{"task_id": m.subject, "message_id": m.id} for m in messages])
     return messages
+
+
+def in_the_way(session: Session, tenant: str, queue: str) -> Sequence[Run]:
+    """Runs that may not start, and whose backlog is not shelved yet."""
+    return session.scalars(_TO_SHELVE.limit(100), {"tenant": tenant, "queue": queue}).all()
+
+
+def shelve(session: Session, run: Run) -> None:
+    may_not_start = exists().where(Run.key == run.key, ~MAY_START)
+    its_backlog = update(Task).where(Task.run_key == run.key, BACKLOG, may_not_start)
+    session.execute(its_backlog.values(published=None))
+
+
+def unshelve(change: Change, run: Run) -> None:
+    """Call this whenever a run may start again."""
+    queued = and_(Task.run_key == run.key, Task.status == TaskStatus.QUEUED)
+    shelved = update(Task).where(queued, Task.published.is_(None))
+    change.session.execute(shelved.values(published=False))
+    change.queues.update(change.session.scalars(select(Task.queue).where(queued).distinct()))
 
 
 def publish(
@@ -91,11 +122,11 @@ def _fill_queue(
     runs: Sequence[Row[*tuple[Any, ...]]],
     slots: int,
 ) -> Iterator[Message]:
-    free = max(slots - sum(run.running for run in runs), 0)
-    room = free + SPARE_MESSAGES - sum(run.published for run in runs)
-    under_way = {run.key: run.published + run.running for run in runs}
+    free = max(slots - runs[0].all_running, 0)
+    room = free + SPARE_MESSAGES - runs[0].all_published
+    under_way = {run.key: run.under_way for run in runs}
     backlogs: dict[str, list[Row[*tuple[Any, ...]]]] = {}
-    candidates = [run for run in runs if run.backlog]
+    candidates = list(runs)
     while room > 0 and candidates:
         run = min(candidates, key=lambda run: under_way[run.key])
         if run.key not in backlogs:

@@ -1,5 +1,6 @@
 """Jobs for the policy worker: rows first, published after, and published again until handled."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import uuid4
@@ -11,7 +12,9 @@ from broker.queues import LANDING_QUEUE, POLICY_QUEUE, Message, job_task
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.rules.states import backoff
 from coordinator.store.database import clock
-from coordinator.store.tables import Job, JobKind
+from coordinator.store.tables import Job, JobKind, Run
+from wavelease.api.wire import Source
+from wavelease.base.text import cut, storable
 
 POLICY_WORKER = "policy worker"
 _SLOW_TO_RETRY = (JobKind.NOTIFY, JobKind.DROP_REFS, JobKind.REMOVE_RUN)
@@ -24,6 +27,10 @@ class Taken:
     subject: str
     payload: str | None
     tries: int
+    kind: JobKind
+    run_key: str | None
+    source: Source | None
+    """Its run's."""
 
 
 def queue_of(kind: JobKind) -> str:
@@ -47,28 +54,49 @@ def take(backend: Backend, job_id: str) -> Taken | None:
     """
     with backend.database.write() as session:
         now = clock(session)
-        job = session.scalar(select(Job).filter_by(id=job_id).with_for_update())
+        its_source = select(Run.source).where(Run.key == Job.run_key).scalar_subquery()
+        query = select(Job, its_source).where(Job.id == job_id).with_for_update(of=Job)
+        job, source = session.execute(query).first() or (None, None)
         if job is None or job.due_at > now:
             return None
         job.message_id, job.tries = None, job.tries + 1
         job.due_at = now + timedelta(seconds=backend.settings.lost_after)
-        return Taken(job.id, job.tenant, job.subject, job.payload, job.tries)
+        what = job.id, job.tenant, job.subject, job.payload, job.tries, job.kind
+        return Taken(*what, job.run_key, source)
 
 
-def keep(backend: Backend, job_ids: list[str]) -> None:
-    """Say that these jobs are still being worked on."""
+def keep(backend: Backend, job_ids: list[str], troubles: Mapping[str, list[str]]) -> None:
+    """Say that these jobs are still being worked on, and what holds some of them up."""
     with backend.database.write() as session:
-        due = clock(session) + timedelta(seconds=backend.settings.lost_after)
-        held = select(Job.id).where(Job.id.in_(job_ids), Job.message_id.is_(None))
-        free = held.with_for_update(skip_locked=True)
-        session.execute(update(Job).where(Job.id.in_(free)).values(due_at=due))
+        now = clock(session)
+        due = now + timedelta(seconds=backend.settings.lost_after)
+        _update(session, Job.id.in_(job_ids) & Job.message_id.is_(None), due_at=due)
+        for trouble, ids in troubles.items():
+            which = Job.id.in_(ids) & Job.trouble.is_(None)
+            _update(session, which, trouble=trouble, troubled_since=now)
 
 
-def postpone(backend: Backend, taken: Taken) -> None:
+def give_back(backend: Backend, job_ids: list[str]) -> None:
+    with backend.database.write() as session:
+        hurry(session, Job.id.in_(job_ids), clock(session))
+
+
+def hurry(session: Session, which: ColumnElement[bool], now: datetime) -> None:
+    _update(session, which, due_at=now)
+
+
+def postpone(backend: Backend, taken: Taken, trouble: str) -> None:
     with backend.database.write() as session:
         if job := session.get(Job, taken.id, with_for_update=True):
-            longest = 3600 if job.kind in _SLOW_TO_RETRY else 15
-            job.due_at, job.postponed = clock(session) + backoff(job.tries, longest), True
+            now = clock(session)
+            job.trouble, job.troubled_since = (
+                cut(storable(trouble), 1_000),
+                job.troubled_since or now,
+            )
+            # Whatever has lasted for long is unlikely to end in the next few seconds.
+            soon = min(max((now - job.troubled_since).total_seconds() / 20, 15), 3600)
+            longest = 3600 if job.kind in _SLOW_TO_RETRY else soon
+            job.due_at, job.postponed = now + backoff(job.tries, longest), True
 
 
 def done(session: Session, taken: Taken) -> bool:
@@ -80,3 +108,9 @@ def finish(backend: Backend, taken: Taken) -> None:
     """For a job whose effect is not in the database."""
     with backend.database.write() as session:
         done(session, taken)
+
+
+def _update(session: Session, which: ColumnElement[bool], **values: object) -> None:
+    """One that is locked is being changed by its worker, or by its run."""
+    free = select(Job.id).where(which).with_for_update(skip_locked=True)
+    session.execute(update(Job).where(Job.id.in_(free)).values(values))

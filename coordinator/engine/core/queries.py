@@ -100,11 +100,6 @@ def leases_of(session: Session, run: Run) -> Sequence[Lease]:
     return session.scalars(query).all()
 
 
-def queues_of(session: Session, run: Run) -> Sequence[str]:
-    query = select(Task.queue).filter_by(run_key=run.key, status=TaskStatus.QUEUED)
-    return session.scalars(query.distinct()).all()
-
-
 def wrong_state(message: str) -> WaveleaseError:
     return WaveleaseError(Code.INVALID_RUN_STATE, message)
 

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import structlog
 from sqlalchemy import bindparam, delete, exists, select
 
 from coordinator.engine.core import decisions
@@ -14,6 +15,8 @@ from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN, UNDONE
 from coordinator.store.statements import one_of
 from coordinator.store.tables import Attempt, Conversation, JobKind, Run, Task, Wait
 from wavelease.api.report import Outcome, RunStatus, TaskStatus
+
+log = structlog.get_logger()
 
 # A lander that froze before its push is fenced off for this long.
 LANDED_REFS_KEPT = timedelta(days=1)
@@ -39,6 +42,15 @@ def end_attempt(change: Change, attempt: Attempt, end: endings.End) -> None:
         progress.fail(change, task, reason)
     else:
         progress.complete(change, task)
+
+
+def lose(change: Change, attempt: Attempt, fate: str) -> None:
+    error, task = f"its worker, {attempt.worker}, {fate}", attempt.task
+    end_attempt(change, attempt, endings.End(Outcome.LOST, error))
+    about = {"run_id": task.run.run_id, "task": task.alias, "attempt_id": attempt.id}
+    log.warning("lost", **about, worker=attempt.worker)
+    if attempt.message_id:
+        change.failures.append((attempt.message_id, f"lost: {error}"))
 
 
 def end_finished_runs(change: Change) -> None:

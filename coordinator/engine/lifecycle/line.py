@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from broker.leases import Obstacle
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.dispatch import AHEAD_OF_ALL
-from coordinator.engine.core.queries import live_attempt, queues_of
+from coordinator.engine.core.dispatch import AHEAD_OF_ALL, unshelve
+from coordinator.engine.core.queries import live_attempt
 from coordinator.engine.lifecycle import endings, progress
 from coordinator.engine.limits.overview import Overview, in_words
 from coordinator.engine.rules import landings
@@ -41,7 +41,7 @@ def rejoin(change: Change, run: Run) -> None:
     """Let a run that has stood aside go on."""
     if run.awaits_reservation and (reservation := change.ledger.get(run.key)):
         reserve(change, run, reservation.paths)
-    change.queues.update(queues_of(change.session, run))
+    unshelve(change, run)
 
 
 def give_up(change: Change, task: Task, within: list[str]) -> None:
@@ -61,7 +61,7 @@ def _take_turn(change: Change, lease: Lease) -> None:
         if change.ledger.ask(run, None, lease.paths) is None:
             run.awaits_reservation = False
             change.record(run, "run.reserved", "its paths are reserved")
-            change.queues.update(queues_of(change.session, run))
+            unshelve(change, run)
     elif task.status == TaskStatus.LANDING:
         if change.ledger.ask(run, task, lease.paths) is None:
             landings.order(change, live_attempt(change.session, task))

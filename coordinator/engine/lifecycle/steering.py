@@ -1,16 +1,16 @@
 """Pauses, resumes and cancels a run, for a person's command and for the policy worker alike."""
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 
-from coordinator.engine.core import decisions
+from coordinator.engine.core import decisions, jobs
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import leases_of, live_attempt, tasks_of
 from coordinator.engine.lifecycle import endings, line, progress
-from coordinator.engine.rules.endings import End
+from coordinator.engine.rules.endings import CANCELLED
 from coordinator.engine.rules.states import IDLE, OPEN_RUN
 from coordinator.store.tables import Decision, Job, JobKind, LeaseState, Run
 from wavelease.api.decisions import DecisionClass
-from wavelease.api.report import MANUAL, Outcome, RunStatus, TaskStatus
+from wavelease.api.report import MANUAL, RunStatus, TaskStatus
 
 _PAUSING_JOBS = {
     JobKind.SETTLE_BRANCH: DecisionClass.BRANCH,
@@ -59,8 +59,9 @@ def cancel(change: Change, run: Run, why: str = "") -> None:
     cancel_idle_tasks(change, run)
     for task in tasks_of(change.session, run, [TaskStatus.LANDING]):
         if task.note:  # Its landing is held up. The next try gives it up, so make that now.
-            job = update(Job).filter_by(subject=live_attempt(change.session, task).id)
-            change.session.execute(job.values(due_at=change.now))
+            jobs.hurry(
+                change.session, Job.subject == live_attempt(change.session, task).id, change.now
+            )
     change.moved_runs[run] = change.actor
 
 
@@ -78,7 +79,7 @@ def cancel_idle_tasks(change: Change, run: Run) -> None:
         if lease.task and lease.task.status == TaskStatus.LANDING:
             # No lander has been told of it, so there is no landing to wait for.
             attempt = live_attempt(change.session, lease.task)
-            endings.end_attempt(change, attempt, End(Outcome.STOPPED, "the run was cancelled"))
+            endings.end_attempt(change, attempt, CANCELLED)
         else:
             change.ledger.release(lease.owner)
     for task in tasks_of(change.session, run, IDLE):

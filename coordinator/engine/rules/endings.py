@@ -38,6 +38,9 @@ class End:
     trouble: Trouble | None = None
 
 
+CANCELLED = End(Outcome.STOPPED, "the run was cancelled")
+
+
 def stop_running(effects: Effects, attempt: Attempt) -> None:
     """Its agent has ended, so it has no deadline, counts toward no ceiling and holds no money."""
     if attempt.deadline:

@@ -45,7 +45,7 @@ def judge(attempt: Attempt, report: Finish, hint: Finding | None) -> End | Work:
     """How an accepted attempt ends, or the work that is to land. `hint` goes with a verdict."""
     task = attempt.task
     if task.run.cancelling and report.outcome in (Outcome.SUCCEEDED, Outcome.ASKED):
-        return End(Outcome.STOPPED, "the run was cancelled")
+        return endings.CANCELLED
     if (report.question or attempt.asked) and not (report.terminated or task.run.cancelling):
         return End(Outcome.ASKED, report.error)
     if report.outcome != Outcome.SUCCEEDED:

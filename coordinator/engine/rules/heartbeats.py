@@ -32,7 +32,7 @@ def hear(
         attempt.commit = news.saved
     if attempt.deadline is None:
         return HeartbeatReply(stop="the coordinator has given this attempt up")
-    attempt.deadline = now + timedelta(seconds=settings.lost_after)
+    attempt.deadline = max(attempt.deadline, now + timedelta(seconds=settings.lost_after))
     attempt.quiet_since = now - timedelta(seconds=news.quiet_for)
     attempt.stalled = attempt.stalled and news.quiet_for >= settings.stall_after
     attempt.passes_done = max(attempt.passes_done, news.passes_done)

@@ -44,18 +44,21 @@ def record(effects: Effects, attempt: Attempt, ending: Ending) -> End | None:
     """None if it has been recorded already."""
     if attempt.outcome is not None:
         return None
-    task, run = attempt.task, attempt.task.run
-    if ending.commit:
-        task.commit = run.head = ending.commit
-        run.tips = [*(tip for tip in run.tips if tip not in ending.contains), ending.commit]
-        if ending.is_head and len(run.tips) == 1:
-            effects.seen_whole.add(run.key)
+    _note_commit(effects, attempt, ending)
     if ending.conflicts:
         take_turns(attempt, list(ending.conflicts))
     attempt.finished = ending.finished
     if ending.outcome == Outcome.FAILED and attempt.message_id:
         effects.failures.append((attempt.message_id, ending.error or ""))
     return End(ending.outcome, ending.error, trouble=ending.trouble)
+
+
+def record_late(effects: Effects, attempt: Attempt, ending: Ending) -> bool:
+    """For a landing that was given up with its run. Returns whether it has happened after all."""
+    if has_landed := ending.commit is not None and attempt.task.commit is None:
+        _note_commit(effects, attempt, ending)
+        attempt.outcome, attempt.error = Outcome.SUCCEEDED, None
+    return has_landed
 
 
 def take_turns(attempt: Attempt, files: list[str]) -> None:
@@ -77,3 +80,12 @@ def commit_message(attempt: Attempt) -> str:
         f"Wavelease-Task: {task.alias}\n"
         f"Wavelease-Attempt: {attempt.id}\n"
     )
+
+
+def _note_commit(effects: Effects, attempt: Attempt, ending: Ending) -> None:
+    task, run = attempt.task, attempt.task.run
+    if ending.commit:
+        task.commit = run.head = ending.commit
+        run.tips = [*(tip for tip in run.tips if tip not in ending.contains), ending.commit]
+        if ending.is_head and len(run.tips) == 1:
+            effects.seen_whole.add(run.key)

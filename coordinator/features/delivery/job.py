@@ -100,6 +100,11 @@ def record(backend: Backend, job: jobs.Taken, order: Update | Merge, how: Done |
 def put_off(backend: Backend, job: jobs.Taken, waits: Waits) -> Waits:
     """The remote or the forge could not be used."""
     with _changing(backend, job) as (change, delivery):
+        run = delivery.run
+        if run.cancelling and (step := steps.under_way(change.session, run, Action.MERGE)):
+            # If its push has arrived after all, a later look finds the run merged.
+            steps.end(step, steps.ABANDONED, "the run was cancelled")
+            change.moved_runs[run] = change.actor
         if waits.for_a_person and not steps.under_way(change.session, delivery.run, Action.MERGE):
             records.stand_aside(change, delivery)
         return _end(change, job, delivery, waits)

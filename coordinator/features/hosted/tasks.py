@@ -89,11 +89,15 @@ def submit_result(
 ) -> Submission:
     """Safe to repeat."""
     status, text = TaskStatus.DONE if success else TaskStatus.FAILED, storable(result)
+    unfit = _why_unfit(backend, principal, run_id, name, text) if success else None
     with driver.driving(backend, principal, run_id) as (change, run):
         task = driver.task_in(change.session, run, name)
         if task.status != status or task.result != cut(text, MAX_RESULT):
             _require_claimed(task)
-            _record(task, text, success)
+            if unfit:
+                message = f"Nothing was submitted, as {unfit}. Correct it, and submit it again."
+                raise WaveleaseError(Code.INVALID_REQUEST, message)
+            _record(task, text)
             outcome = Outcome.SUCCEEDED if success else Outcome.FAILED
             attempt = live_attempt(change.session, task)
             if success:
@@ -179,14 +183,23 @@ def _require_claimed(task: Task) -> None:
         raise wrong_state(f"Task {task.alias!r} is {state}. {hint}")
 
 
-def _record(task: Task, text: str, success: bool) -> None:
-    schema = brief(task.run.options, task.spec).result_schema
-    if success and schema is not None:
-        try:
+def _why_unfit(
+    backend: Backend, principal: Principal, run_id: str, name: str, text: str
+) -> str | None:
+    """Under no lock, as this can take seconds."""
+    principal.require(Capability.SUBMIT)
+    with backend.database.read() as session:
+        task = driver.task_in(session, find_run(session, principal, run_id), name)
+        schema = brief(task.run.options, task.spec).result_schema
+    try:
+        if schema is not None:
             answers.require_fit(text, schema)
-        except answers.Unreadable as problem:
-            message = f"Nothing was submitted, as {problem}. Correct it, and submit it again."
-            raise WaveleaseError(Code.INVALID_REQUEST, message) from None
+    except answers.Unreadable as problem:
+        return str(problem)
+    return None
+
+
+def _record(task: Task, text: str) -> None:
     task.result = cut(text, MAX_RESULT)
     if task.role == Role.CHECKER:
         with suppress(answers.Unreadable):  # Here `success` is all that a driver has to give.

@@ -11,8 +11,8 @@ from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.initiatives import backlog, members
+from coordinator.features.status import inbox
 from coordinator.features.status.events import event_views
-from coordinator.features.status.inbox import by_urgency
 from coordinator.features.status.leases import leases_where
 from coordinator.features.status.summaries import summarise
 from coordinator.paging import Window
@@ -61,7 +61,9 @@ def summary(backend: Backend, principal: Principal, name: str) -> view.Initiativ
         return view.InitiativeSummary(
             **dict(of(session, principal, initiative, clock(session))),
             runs=runs(_OPEN),
-            decisions=by_urgency(session, principal, initiative=name),
+            decisions=inbox.listed(
+                session, principal, inbox.by_urgency(session, principal, initiative=name)
+            ),
             leases=leases_where(session, Lease.run.has(initiative_key=initiative.key)),
             pull_requests=runs(_HAS_OPEN_PULL),
             undeployed=runs(_UNDEPLOYED),

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 
 from sqlalchemy import select
 
-from coordinator.engine.core import decisions
+from coordinator.engine.core import decisions, jobs
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import find_task, tasks_of, wrong_state
 from coordinator.engine.lifecycle import line, new_tasks, progress
+from coordinator.engine.rules import graph
 from coordinator.engine.rules.states import IDLE, OPEN_RUN, UNDONE
-from coordinator.store.tables import Dependency, Run, Task
+from coordinator.store.tables import Attempt, Dependency, Job, Run, Task, Wait
 from wavelease.api.report import RunStatus, TaskStatus
 
 
@@ -95,6 +96,12 @@ def _with_what_it_frees(
 def _revive(change: Change, task: Task) -> None:
     task.forgiven, task.max_attempts = task.attempts, new_tasks.max_attempts(task.run, task.spec)
     task.approved_until = None
+    its_landings = Job.subject.in_(select(Attempt.id).filter_by(task_id=task.id))
+    if task.attempts and change.session.scalar(select(Job.id).where(its_landings).limit(1)):
+        jobs.hurry(change.session, its_landings, change.now)
+        reason = "waits for the repository to say whether its cancelled landing happened"
+        graph.block(change, task, Wait.REMOTE, reason)
+        return
     if any(feature.task_retried(change, task) for feature in change.features):
         return
     if task.unmet:

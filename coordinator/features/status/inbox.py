@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
@@ -13,6 +14,7 @@ from coordinator.engine.core.queries import find_to_mask, no_such_decision
 from coordinator.features.status.weight import tasks_blocked
 from coordinator.paging import Window
 from coordinator.store.database import clock
+from coordinator.store.statements import among
 from coordinator.store.tables import Decision
 from wavelease.api import decisions as api
 from wavelease.api.decisions import UNANSWERED, DecisionStatus, ListedDecision, Severity
@@ -21,6 +23,14 @@ from wavelease.errors import Code, WaveleaseError
 
 _ONE_HIGHER = {Severity.LOW: Severity.NORMAL, Severity.NORMAL: Severity.HIGH}
 _NEVER = datetime.max.replace(tzinfo=UTC)
+_WEIGHTS = {severity: weight for weight, severity in enumerate(Severity)}
+
+
+class Ranked(NamedTuple):
+    id: str
+    blocks: int
+    overdue: bool
+    order: tuple[bool, int, int, bool, datetime]
 
 
 def list_decisions(
@@ -35,7 +45,8 @@ def list_decisions(
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
         found = by_urgency(session, principal, statuses or UNANSWERED, run_id, initiative)
-        return window.slice([one for one in found if overdue in (None, one.overdue)])
+        page = window.slice([one for one in found if overdue in (None, one.overdue)])
+        return Page(items=listed(session, principal, page.items), next=page.next)
 
 
 def by_urgency(
@@ -44,24 +55,34 @@ def by_urgency(
     statuses: Sequence[DecisionStatus] = UNANSWERED,
     run_id: str | None = None,
     initiative: str | None = None,
-) -> list[ListedDecision]:
-    query = select(Decision).where(Decision.tenant == reader.tenant, Decision.status.in_(statuses))
-    query = query.filter_by(run_key=find_to_mask(session, reader, run_id).key) if run_id else query
-    query = query.where(Decision.initiative.has(name=initiative)) if initiative else query
-    rows = session.scalars(query.options(joinedload(Decision.run), joinedload(Decision.task))).all()
-    now, pausing = clock(session), {row.id for row in rows if row.pauses}
-    blocks = tasks_blocked(session, (row for row in rows if row.status in UNANSWERED))
-    return sorted(
-        (ListedDecision(**dict(view(session, r, reader, now)), blocks=blocks[r.id]) for r in rows),
-        key=lambda one: (
-            one.status not in UNANSWERED,
-            -list(Severity).index(one.effective_severity),
-            -one.blocks,
-            one.decision_id not in pausing,
-            one.due_at or _NEVER,
-            one.created_at,
-        ),
+) -> list[Ranked]:
+    """It reads only what their order depends on, as there may be thousands."""
+    which = [Decision.tenant == reader.tenant, Decision.status.in_(statuses)]
+    which += [Decision.run_key == find_to_mask(session, reader, run_id).key] if run_id else []
+    which += [Decision.initiative.has(name=initiative)] if initiative else []
+    now, blocks = clock(session), tasks_blocked(session, *which, Decision.status.in_(UNANSWERED))
+    columns = Decision.status, Decision.severity, Decision.pauses, Decision.due_at
+    rows = session.execute(
+        select(Decision.id, *columns).where(*which).order_by(Decision.created_at)
     )
+    ranked = []
+    for id_, status, severity, pauses, due_at in rows:
+        overdue = status in UNANSWERED and (due_at or _NEVER) <= now
+        weight = _WEIGHTS[_ONE_HIGHER.get(severity, severity) if overdue else severity]
+        order = status not in UNANSWERED, -weight, -blocks[id_], not pauses, due_at or _NEVER
+        ranked.append(Ranked(id_, blocks[id_], overdue, order))
+    return sorted(ranked, key=lambda one: one.order)
+
+
+def listed(session: Session, reader: Principal, ranked: Sequence[Ranked]) -> list[ListedDecision]:
+    query = select(Decision).where(among(Decision.id, "ids"))
+    query = query.options(joinedload(Decision.run), joinedload(Decision.task))
+    found = session.scalars(query, {"ids": [one.id for one in ranked]}) if ranked else ()
+    now, rows = clock(session), {row.id: row for row in found}
+    return [
+        ListedDecision(**dict(view(session, rows[one.id], reader, now)), blocks=one.blocks)
+        for one in ranked
+    ]
 
 
 def get(backend: Backend, principal: Principal, decision_id: str) -> api.Decision:

@@ -1,16 +1,19 @@
 """What is ready, running, stalled and blocked in one run."""
 
+from datetime import datetime
+
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
+from coordinator.engine.rules.states import dispatch_of
 from coordinator.features.status.summaries import summarise
 from coordinator.features.status.waiting import Reasons
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Run, Task
 from wavelease.api.directing import Rollup, Stuck
-from wavelease.api.report import TaskStatus
+from wavelease.api.report import RunStatus, TaskStatus
 from wavelease.base.durations import format_duration
 
 _MOST_BLOCKED = 100
@@ -18,18 +21,20 @@ _NOT_STARTED = (TaskStatus.PENDING, TaskStatus.QUEUED, TaskStatus.WAITING)
 
 
 def roll_up(backend: Backend, session: Session, run: Run, reader: Principal) -> Rollup:
-    summary, reasons, now = (
-        summarise(backend, session, run, reader),
-        Reasons(session, run),
-        clock(session),
-    )
+    summary, reasons = summarise(backend, session, run, reader), Reasons(session, run)
     counts = summary.summary
     attempts = select(Attempt).join(Task).where(Task.run_key == run.key)
     stalled = attempts.where(Attempt.deadline.is_not(None), Attempt.stalled)
     outcomes = attempts.with_only_columns(Attempt.outcome, func.count()).group_by(Attempt.outcome)
     blocked = select(Task).filter_by(run_key=run.key, status=TaskStatus.BLOCKED)
     queued = select(func.count()).where(Task.run_key == run.key, Task.status == TaskStatus.QUEUED)
-    ready = session.scalar(queued) or 0
+    ready = (
+        counts[TaskStatus.QUEUED]
+        if dispatch_of(run.options).is_published
+        else session.scalar(queued) or 0
+    )
+    blocked = blocked.order_by(Task.position).limit(_MOST_BLOCKED)
+    ended = session.execute(outcomes) if run.last_claim_at else ()
     return Rollup(
         **dict(summary),
         ready=ready,
@@ -39,9 +44,9 @@ def roll_up(backend: Backend, session: Session, run: Run, reader: Principal) -> 
             Stuck(
                 run_id=run.run_id,
                 alias=attempt.task.alias,
-                reason=f"silent for {format_duration((now - attempt.quiet_since).total_seconds())}",
+                reason=f"silent for {_since(session, attempt.quiet_since)}",
             )
-            for attempt in session.scalars(stalled)
+            for attempt in (session.scalars(stalled) if run.running else ())
             if attempt.quiet_since
         ],
         blocked=[
@@ -51,9 +56,13 @@ def roll_up(backend: Backend, session: Session, run: Run, reader: Principal) -> 
                 reason=task.note or "",
                 decision_id=reasons.decisions.get(task.id),
             )
-            for task in session.scalars(blocked.order_by(Task.position).limit(_MOST_BLOCKED))
+            for task in (session.scalars(blocked) if counts[TaskStatus.BLOCKED] else ())
         ]
-        + reasons.unserved()
+        + (reasons.unserved() if ready and run.status == RunStatus.RUNNING else [])
         + [one for feature in backend.features for one in feature.stuck(session, run)],
-        attempts={outcome: number for outcome, number in session.execute(outcomes) if outcome},
+        attempts={outcome: number for outcome, number in ended if outcome},
     )
+
+
+def _since(session: Session, then: datetime) -> str:
+    return format_duration((clock(session) - then).total_seconds())

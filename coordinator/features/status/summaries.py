@@ -11,6 +11,7 @@ from coordinator.engine.core.queries import reading_run
 from coordinator.engine.rules.states import LIVE, OPEN_RUN, dispatch_of
 from coordinator.store.database import clock
 from coordinator.store.tables import Extension, Job, JobKind, Run, Spender, Task
+from wavelease.api.decisions import DecisionClass
 from wavelease.api.report import Extensions, ModelSpend, RunStatus, RunSummary, Spend, TaskStatus
 from wavelease.base.money import MICRO
 from wavelease.plan.rigor import DEFAULT_RIGOR
@@ -136,9 +137,13 @@ def is_still(session: Session, run: Run, counts: dict[TaskStatus, int]) -> bool:
     if run.status not in OPEN_RUN:
         return True
     startable = (TaskStatus.QUEUED, TaskStatus.WAITING) if run.status == RunStatus.RUNNING else ()
-    if any(counts[status] for status in (*LIVE, *startable)):
+    live = [TaskStatus.RUNNING] if run.pause_reason == DecisionClass.REMOTE else LIVE
+    if any(counts[status] for status in (*live, *startable)):
         return False
-    return not has_job(session, run, Job.kind.not_in(_STILL_JOBS), jobs.under_way(clock(session)))
+    moves_it = Job.kind.not_in(_STILL_JOBS) & jobs.under_way(clock(session))
+    if run.status == RunStatus.RUNNING:
+        moves_it |= Job.kind == JobKind.LAND  # A retry may wait for one that was given up.
+    return not has_job(session, run, moves_it)
 
 
 def has_job(session: Session, run: Run, *where: ColumnElement[bool]) -> bool:

@@ -1,6 +1,8 @@
 """Says in words why a task is not running."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property
 
 from sqlalchemy import func, select
@@ -11,7 +13,17 @@ from coordinator.engine.limits import locks
 from coordinator.engine.limits.overview import Overview
 from coordinator.engine.rules.states import dispatch_of
 from coordinator.store.database import clock
-from coordinator.store.tables import Decision, Dependency, LeaseState, Run, Task, Wait
+from coordinator.store.tables import (
+    Attempt,
+    Decision,
+    Dependency,
+    Job,
+    LeaseState,
+    Run,
+    Task,
+    Wait,
+    Worker,
+)
 from wavelease.api.decisions import UNANSWERED
 from wavelease.api.directing import Stuck
 from wavelease.api.report import RunStatus, TaskStatus
@@ -26,9 +38,6 @@ class Reasons:
         self._session = session
         self._run = run
         self._is_published = dispatch_of(run.options).is_published
-        self._now = clock(session)
-        self._workers = fleet.live_workers(session, run.tenant, self._now)
-        self._slots = fleet.slots_by_queue(session, run.tenant, self._now)
 
     def of(self, task: Task) -> str | None:
         match task.status:
@@ -101,9 +110,25 @@ class Reasons:
         lease = self._leases.leases.get(task.id)
         if lease and lease.state != LeaseState.HELD:
             return f"waits to land, for {self._leases.obstacle(task.id)}"
-        return (
-            f"waits to land: {task.note}" if task.note else "waits for the policy worker to land it"
-        )
+        trouble = task.note or self._troubles.get(task.id)
+        return f"waits to land: {trouble}" if trouble else "waits for the policy worker to land it"
+
+    @cached_property
+    def _troubles(self) -> dict[str, str | None]:
+        query = select(Attempt.task_id, Job.trouble).join(Job, Job.subject == Attempt.id)
+        return dict(self._session.execute(query.where(Job.run_key == self._run.key)).all())
+
+    @cached_property
+    def _now(self) -> datetime:
+        return clock(self._session)
+
+    @cached_property
+    def _workers(self) -> Sequence[Worker]:
+        return fleet.live_workers(self._session, self._run.tenant, self._now)
+
+    @cached_property
+    def _slots(self) -> Counter[str]:
+        return fleet.slots_by_queue(self._session, self._run.tenant, self._now)
 
     @cached_property
     def _leases(self) -> Overview:

@@ -3,28 +3,36 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from graphlib import TopologicalSorter
+from itertools import repeat
+from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from coordinator.engine.rules.states import IDLE
+from coordinator.store.statements import among
 from coordinator.store.tables import Decision, Dependency, Task
 
 
-def tasks_blocked(session: Session, decisions: Iterable[Decision]) -> Counter[str]:
+def tasks_blocked(session: Session, *which: ColumnElement[bool]) -> Counter[str]:
     """By decision id: all that a paused run has left, or else a task and what follows it."""
-    blocked, of_tasks = Counter[str](), defaultdict[str, list[Decision]](list)
-    for one in decisions:
-        if one.pauses:
-            idle = select(func.count()).where(Task.run_key == one.run_key, Task.status.in_(IDLE))
-            blocked[one.id] = session.scalar(idle) or 0
-        elif one.run_key and one.task_id:
-            of_tasks[one.run_key].append(one)
-    for run_key, theirs in of_tasks.items():
-        unmet = select(Dependency.task_id, Dependency.needs_id).where(~Dependency.met)
-        edges = session.execute(unmet.where(Dependency.task_id == Task.id, Task.run_key == run_key))
-        counts = _reach([str(one.task_id) for one in theirs], edges)
-        blocked.update({one.id: count for one, count in zip(theirs, counts, strict=True)})
+    idle = select(func.count()).where(Task.run_key == Decision.run_key, Task.status.in_(IDLE))
+    pausing = select(Decision.id, idle.scalar_subquery()).where(*which, Decision.pauses)
+    blocked = Counter(dict(session.execute(pausing).all()))
+    of_tasks = select(Decision.run_key, Decision.id, Decision.task_id)
+    of_tasks = of_tasks.where(*which, ~Decision.pauses, Decision.task_id.is_not(None))
+    by_run, edges = defaultdict[Any, dict[str, Any]](dict), defaultdict[str, list[Any]](list)
+    for run_key, id_, task_id in session.execute(of_tasks):
+        by_run[run_key][id_] = task_id
+    unmet = select(Task.run_key, Dependency.task_id, Dependency.needs_id)
+    unmet = unmet.join(Task, Task.id == Dependency.task_id).where(~Dependency.met)
+    for run_key, *edge in session.execute(
+        unmet.where(among(Task.run_key, "runs")), {"runs": list(by_run)}
+    ):
+        edges[run_key].append(edge)
+    for run_key, theirs in by_run.items():
+        counts = _reach(list(theirs.values()), edges[run_key]) if run_key in edges else repeat(1)
+        blocked.update(dict(zip(theirs, counts, strict=False)))
     return blocked
 
 

@@ -77,3 +77,5 @@ class Tick(Row):
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     at: Mapped[datetime | None]
+    since: Mapped[datetime | None]
+    """When the coordinators were last back from being down, or too busy to hear heartbeats."""

@@ -32,6 +32,9 @@ class Job(TenantRow):
     tries: Mapped[int] = mapped_column(default=0)
     postponed: Mapped[bool] = mapped_column(default=False)
     """It has been tried, and could not be done."""
+    trouble: Mapped[str | None]
+    """What holds it up."""
+    troubled_since: Mapped[datetime | None] = mapped_column(index=True)
 
 
 class Decision(TenantRow):

@@ -180,7 +180,8 @@ class Task(Spender):
     """The checker that this task repeats, after a fix."""
     purpose: Mapped[Purpose | None]
     given: Mapped[Given | None]
-    published: Mapped[bool] = mapped_column(default=False)
+    published: Mapped[bool | None] = mapped_column(default=False)
+    """Null while its run may not start, which keeps it out of the dispatcher's way."""
     message_id: Mapped[str | None]
     attempts: Mapped[int] = mapped_column(default=0)
     forgiven: Mapped[int] = mapped_column(default=0)

@@ -9,7 +9,7 @@ from coordinator.features.runs import answers
 from tests.support.desk import task
 from wavelease.api.decisions import DecisionRequest
 from wavelease.api.report import Finding
-from wavelease.api.wire import TokenRequest
+from wavelease.api.wire import PROTOCOL, TokenRequest
 
 ADMIN = {"admin"}
 HUMANS = ADMIN | {"human"}
@@ -125,11 +125,9 @@ ROUTES = {
     "POST /attempt/edits": (AGENTS, {"paths": ["a"]}),
     "GET /attempts/{attempt_id}/conversation": (WORKERS, None),
     "PUT /attempts/{attempt_id}/conversation": (WORKERS, {}),
-    "POST /workers": (WORKERS, {"name": "x", "slots": 1, "queues": []}),
-    "POST /claims": (WORKERS, {"task_id": "x", "claim_id": "x" * 40, "worker": "x"}),
-    "POST /attempts/{attempt_id}/heartbeat": (WORKERS, {}),
+    "POST /workers": (WORKERS, {"name": "x", "slots": 1, "queues": [], "protocol": PROTOCOL}),
+    "POST /exchange": (WORKERS, {"protocol": PROTOCOL}),
     "POST /runs/{run_id}/cancel": (READERS, None),
-    "POST /attempts/{attempt_id}/finish": (WORKERS, {"outcome": "stopped"}),
 }
 KINDS = ["admin", "human", "service", "director", "worker", "attempt"]
 

@@ -20,7 +20,7 @@ from coordinator.engine.core import batches
 from coordinator.engine.core.batches import Batches
 from coordinator.features import limits
 from coordinator.store.tables import Attempt, Scope, Task
-from tests.support.desk import WORKER, task, usage
+from tests.support.desk import WORKER, exchange, task, usage
 from tests.support.waiting import until
 from wavelease import WaveleaseError
 from wavelease.api import wire
@@ -217,14 +217,16 @@ def test_an_attempt_that_reports_usage_stays_alive_while_its_scope_is_locked(des
     assert desk.task("a").spend.usd == 0.5
 
 
-@pytest.mark.parametrize("route", ["heartbeat", "finish"])
-def test_a_workers_token_is_refused_as_soon_as_it_is_revoked(desk, route):
+@pytest.mark.parametrize("kind", ["heartbeats", "finishes"])
+def test_a_workers_token_is_refused_as_soon_as_it_is_revoked(desk, kind):
     desk.submit(task("a"))
     token = desk.do(tokens.create, wire.TokenRequest(name="w", kind="worker")).token
-    url = f"http://test/api/v1/attempts/{desk.claim('a').attempt_id}"
-    worker = TestClient(create_app(desk.backend), url, headers={"authorization": f"Bearer {token}"})
-    assert worker.post("/heartbeat", json={}).status_code == 200
+    attempt_id, headers = desk.claim("a").attempt_id, {"authorization": f"Bearer {token}"}
+    worker = TestClient(create_app(desk.backend), "http://test/api/v1", headers=headers)
+    assert exchange(worker, "heartbeats", (attempt_id, {}))["stop"] is None
+
     desk.do(tokens.revoke, "w", None)
-    body = {"outcome": "succeeded"} if route == "finish" else {}
-    assert worker.post(f"/{route}", json=body).status_code == 401
+
+    report = {"outcome": "succeeded"} if kind == "finishes" else {}
+    assert exchange(worker, kind, (attempt_id, report))["code"] == "unauthenticated"
     assert desk.task("a").status == "running"

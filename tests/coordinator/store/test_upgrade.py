@@ -54,7 +54,7 @@ def test_a_database_of_revision_0003_goes_on(database_url, redis, tmp_path):
         assert {one.class_ for one in desk.decisions()} == {"approval", "attempt-cap"}
         assert set(desk.rows(select(Decision.kind))) == {"start", "attempt-cap"}
         (job,) = desk.rows(select(Job.id).filter_by(kind=JobKind.LAND))
-        assert landings.describe(backend, jobs.take(backend, job)).landed == [COMMIT]
+        assert landings.describe(backend, [jobs.take(backend, job)])[0].landed == [COMMIT]
 
         assert desk.claim("waiting", run_id="open") is None
         running = desk.task("running", "open").attempts[0].attempt_id

@@ -11,7 +11,8 @@ from wavelease.api.report import Page
 
 
 @get("board", directing.Board)
-def board() -> None: ...
+def board(*, after: str | None = None, limit: int = 25) -> None:
+    """Up to `limit` decisions, and as many open runs."""
 
 
 @post("decisions", Decision, created=True)

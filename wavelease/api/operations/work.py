@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from wavelease.api import wire
+from wavelease.api.exchange import Exchange, Exchanged
 from wavelease.api.operations.declaring import get, post, put
 from wavelease.api.telemetry import (
     File,
@@ -16,19 +17,9 @@ def announce(presence: wire.Presence) -> BaseModel:
     return presence
 
 
-@post("claims", wire.ClaimReply, timeout=10)
-def claim(request: wire.Claim) -> BaseModel:
-    return request
-
-
-@post("attempts/{attempt_id}/heartbeat", wire.HeartbeatReply, timeout=5)
-def heartbeat(attempt_id: str, beat: wire.Heartbeat) -> BaseModel:
-    return beat
-
-
-@post("attempts/{attempt_id}/finish", wire.FinishReply, timeout=10)
-def finish(attempt_id: str, report: wire.Finish) -> BaseModel:
-    return report
+@post("exchange", Exchanged, timeout=6)
+def exchange(requests: Exchange) -> BaseModel:
+    return requests
 
 
 @get("attempts/{attempt_id}/conversation", wire.PackedConversation)

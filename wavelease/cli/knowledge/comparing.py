@@ -50,6 +50,10 @@ def compare(pair: Pair) -> tuple[Comparison, bytes | None]:
         ), None
 
     width, height = size = max(old.width, new.width), max(old.height, new.height)
+    if width * height > images.MOST_PIXELS:
+        sizes = f"{old.width} x {old.height} and {new.width} x {new.height}"
+        message = f"{pair.name}: images of {sizes} cover more than {images.MOST_PIXELS:,} pixels."
+        raise WaveleaseError(Code.INVALID_REQUEST, message)
     mask = Image.new("L", size, 255)  # What only one of them covers differs.
     mask.paste(_where_different(old, new))
     percent = 100 * mask.histogram()[255] / (width * height)

@@ -91,13 +91,17 @@ def _coordinator(settings: Settings) -> str:
     if not settings.url and not (home.running and home.read_state().url):
         return "the local stack is not running; commands start it when they need it"
     with Client() as client:
-        workers = list(every(client.workers))
+        workers, held_up = list(every(client.workers)), client.board(limit=1).held_up
     unfit = [f"{worker.name}: {worker.problem}" for worker in workers if worker.problem]
     unfit += [
         f"{worker.name}: {harness.problem}"
         for worker in workers
         for harness in worker.harnesses
         if harness.problem and harness.payer  # It has been in service.
+    ]
+    unfit += [
+        one.reason + (f", so {listed(one.run_ids)} must wait" if one.run_ids else "")
+        for one in held_up
     ]
     if unfit:
         raise WaveleaseError(Code.UNAVAILABLE, listed(unfit))

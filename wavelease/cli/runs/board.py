@@ -8,7 +8,7 @@ from rich.text import Text
 from wavelease.api.directing import Board, Rollup
 from wavelease.api.report import TaskStatus
 from wavelease.api.wording import spending, state, tally
-from wavelease.base.text import headline
+from wavelease.base.text import counted, headline, listed
 from wavelease.cli.runs.deciding import urgency
 from wavelease.cli.terminal import STYLES, show, show_table, table, when
 
@@ -68,6 +68,14 @@ def _sections(board: Board) -> Iterator[Section]:
     yield "Runs" if runs else "No run is open.", headings, runs
     if stuck := _stuck(board.runs):
         yield "Blocked and stalled", _STUCK, stuck
+    if board.held_up:
+        held = [(when(one.since), one.reason, listed(one.run_ids)) for one in board.held_up]
+        yield "Held up", ["SINCE", "WHAT", "RUNS"], held
+    if board.next:
+        all_open = (
+            f"{counted(board.open_decisions, 'decision')} and {counted(board.open_runs, 'run')}"
+        )
+        yield f"In all, {all_open} are open. `--limit` shows more.", [], []
     if board.cool_downs:
         cooling = [(one.provider, when(one.until, "%Y-%m-%d %H:%M:%S")) for one in board.cool_downs]
         yield "Cooling down", ["PROVIDER", "UNTIL"], cooling

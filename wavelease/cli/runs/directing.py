@@ -19,6 +19,7 @@ def board(
     link: Annotated[
         bool, typer.Option("--link", help="Print a one-time link to the web board.")
     ] = False,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="Decisions, and runs, to show.")] = 25,
     as_json: AsJson = False,
 ) -> None:
     """Show what needs a decision, how open runs stand, and what is blocked."""
@@ -40,11 +41,11 @@ def board(
             with Live(console=console(), auto_refresh=False, screen=True) as live:
                 while True:
                     with waiting.asking():
-                        live.update(picture(session.board()), refresh=True)
+                        live.update(picture(session.board(limit=limit)), refresh=True)
                     time.sleep(1)
         shown = None
         while shown is None or watch:
-            if (now := session.board()) != shown:
+            if (now := session.board(limit=limit)) != shown:
                 show_json(now) if as_json else print_picture(now)
             shown = now
             time.sleep(1 if watch else 0)

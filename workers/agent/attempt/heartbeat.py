@@ -48,9 +48,12 @@ class Heart(threading.Thread):
 
     def run(self) -> None:
         output, meter = self._state.log, self._state.meter
+        tick = min(
+            _TICK, self._interval
+        )  # The same moments for all slots, which then share a call.
         while True:
             # More allowance is asked for at once, so that an agent seldom has to wait for it.
-            meter.running_low.wait(min(_TICK, self._interval))
+            meter.running_low.wait(tick - time.monotonic() % tick)
             meter.running_low.clear()
             if self._done:
                 return

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from wavelease.settings import Settings
+from workers.agent.attempt.disk import Disk
+from workers.agent.attempt.slot import Slot
 from workers.agent.confinement.enforcer import Enforcer
 from workers.agent.gateway.server import Gateway
 from workers.agent.harnesses.service import Harnesses
@@ -21,6 +23,9 @@ class Host:
     mirrors: Mirrors
     harnesses: Harnesses
     announce: Callable[[], None]
+    lend: Callable[[Slot], None]
+    """Its attempt only waits for a remote, so another may run in its place."""
+    disk: Disk
     variables: Mapping[str, str] = field(repr=False)
     enforcer: Enforcer
     relay: Relay

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wavelease.api.report import Outcome
-from wavelease.api.wire import Assignment
+from wavelease.api.wire import Assignment, Trouble
 from wavelease.git import refs
 from workers.agent.checkout.change.reading import Snapshot
 from workers.agent.checkout.checkout import Checkout
@@ -40,9 +40,10 @@ def save(mirror: Mirror, attempt_id: str, commit: str, try_again: Callable[[str]
                 if error.declined:
                     kept = f"its work is in {mirror.folder} on the worker, as {commit}"
                     raise Ending(Outcome.FAILED, f"{error}; {kept}") from None
-                if not try_again(str(error)):
+                if error.for_good or not try_again(str(error)):
                     kept = f"the worker will send its work to {refs.attempt(attempt_id)} later"
-                    raise Ending(Outcome.DEFERRED, f"{error}; {kept}") from None
+                    trouble = Trouble.REFUSED if error.for_good else None
+                    raise Ending(Outcome.DEFERRED, f"{error}; {kept}", trouble=trouble) from None
     finally:
         _being_saved.remove(attempt_id)
 

@@ -1,6 +1,5 @@
 """Finds the commit that an attempt starts from, cutting the run's branch if it is the first."""
 
-import threading
 from functools import lru_cache
 
 from wavelease.api.report import Outcome
@@ -14,12 +13,15 @@ from workers.git.mirror import Mirror, RemoteError
 
 _TRIES = 5
 _HEADS = "refs/heads/"
-_cutting = threading.Lock()
+_MOST_RUNS = 256
+# By mirror and run. A run's base moves only if its branch is deleted, and then it is read again.
+_bases: dict[tuple[Mirror, str], str] = {}
 
 
 def starting_point(mirror: Mirror, task: Assignment) -> tuple[str, Surroundings]:
     source = task.source
     assert source is not None
+    mirror.require_an_answering_remote()
     default = _default_branch(mirror, task.run_key)
     if source.spares_default_branch and default == source.branch:
         message = f"{source.branch} is what the run is to be merged into; name another `branch`"
@@ -64,18 +66,26 @@ def _look_up(mirror: Mirror, source: Source, run_key: str, others: list[str]) ->
     """Read after the claim, so the branch holds all that the lease's earlier holders landed."""
     base, branch = refs.base(run_key), refs.branch(source.branch) if source.branch else None
     wanted = [base, *filter(None, [branch]), *others]
+    if (known := _bases.get((mirror, run_key))) and wanted[1:]:
+        found = mirror.look_up(*wanted[1:])
+        if branch is None or branch in found:
+            return found | {base: known}
     found = mirror.look_up(*wanted)
     if base not in found:
         # Slots of one worker take turns. Between workers, the push decides.
-        with _cutting:
+        with mirror.turn(f"cutting {run_key}"):
             for tries_left in reversed(range(_TRIES)):
                 if base in (found := mirror.look_up(*wanted)):
                     break
                 try:
                     _cut(mirror, source, run_key, found.get(branch or "", ""))
-                except RemoteError:
-                    if not tries_left:
+                except RemoteError as error:
+                    if not tries_left or error.for_good or error.hung:
                         raise
+    if len(_bases) > _MOST_RUNS:
+        _bases.clear()
+    if base in found:
+        _bases[mirror, run_key] = found[base]
     return found
 
 
@@ -104,7 +114,8 @@ def _cut(mirror: Mirror, source: Source, run_key: str, existing: str) -> None:
         expected[refs.branch(source.branch)] = existing
         if existing:
             updates[refs.replaced(run_key)] = existing
-    mirror.push(updates, expected)
+    # Landings need atomic pushes, so a remote without them is found before anything is spent.
+    mirror.push(updates, expected, atomic=source.creates_branch)
 
 
 def _base_commit(mirror: Mirror, source: Source) -> str:

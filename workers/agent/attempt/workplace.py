@@ -26,7 +26,7 @@ from workers.agent.isolation import search_paths
 from workers.agent.isolation.neighbours import TAKE_TURNS, Clash, Neighbours
 from workers.agent.isolation.ports import claim_ports
 from workers.folders import emptied, remove
-from workers.git.mirror import abandon
+from workers.git.mirror import abandon, impatient
 
 _MOST_TURNS = 4
 
@@ -150,6 +150,7 @@ class Workplace:
             borrowing = host.mirrors.borrow(host.tenant, task.source.location)
             mirror = self._borrowed.enter_context(borrowing)
             abandon.set(lambda: self._stop.older_than(0))
+            impatient.set(True)  # Nothing is spent yet, and its slot could serve another run.
             self.checkout, self.restored = self._slot.check_out(
                 mirror, task, setup_error, self._state.secrets
             )

@@ -1,26 +1,41 @@
 """The agent worker's calls to the coordinator."""
 
 from wavelease.api import wire
+from wavelease.api.exchange import require_our_protocol
 from wavelease.api.operations import work
 from wavelease.api.telemetry import Upload
+from workers.agent.link.exchanger import Exchanger
 from workers.agent.link.http_client import connect
+
+_LINGER = 0.02
 
 
 class Link:
     def __init__(self, url: str, token: str | None) -> None:
         self._send = connect(url, token).send
+        self._exchanger = Exchanger(lambda requests: self._send(work.exchange(requests)))
 
     def announce(self, presence: wire.Presence) -> wire.Welcome:
-        return self._send(work.announce(presence))
+        welcome = self._send(work.announce(presence.model_copy(update={"protocol": wire.PROTOCOL})))
+        require_our_protocol(welcome.protocol)
+        return welcome
 
     def claim(self, claim: wire.Claim) -> wire.ClaimReply:
-        return self._send(work.claim(claim))
+        reply: wire.ClaimReply = self._exchanger.send("claims", claim)
+        return reply
 
     def heartbeat(self, attempt_id: str, beat: wire.Heartbeat) -> wire.HeartbeatReply:
-        return self._send(work.heartbeat(attempt_id, beat))
+        """All slots beat at the same moments, so one that asks for nothing waits for the rest."""
+        size, linger = len(beat.log) + len(beat.raw), 0 if beat.usage or beat.ask else _LINGER
+        reply: wire.HeartbeatReply = self._exchanger.send(
+            "heartbeats", (attempt_id, beat), size, linger
+        )
+        return reply
 
     def finish(self, attempt_id: str, report: wire.Finish) -> wire.FinishReply:
-        return self._send(work.finish(attempt_id, report))
+        size = len(report.log) + len(report.raw) + len(report.result or "")
+        reply: wire.FinishReply = self._exchanger.send("finishes", (attempt_id, report), size)
+        return reply
 
     def wanted_artifacts(self, attempt_id: str) -> list[str]:
         return self._send(work.wanted_artifacts(attempt_id)).paths

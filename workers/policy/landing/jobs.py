@@ -1,12 +1,15 @@
 """The policy worker's jobs that touch a repository."""
 
+import time
 from collections.abc import Callable
 
 import structlog
 
 from coordinator.engine.attempts import landings
+from coordinator.engine.attempts.landings import Landing
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
+from coordinator.engine.rules.landings import Ending
 from coordinator.features import retention
 from coordinator.features.runs import branch
 from coordinator.features.runs.branch import Found, Record
@@ -14,10 +17,11 @@ from wavelease.api.report import Outcome
 from wavelease.base import tracing
 from wavelease.git.git import GitError
 from wavelease.git.repository import local_folder
+from workers.git.mirror import RemoteError
 from workers.git.mirrors import Mirrors
 from workers.policy.landing.branch import Branch
-from workers.policy.landing.lander import HeldUp, land
-from workers.policy.results import JobFailed, Later
+from workers.policy.landing.lander import land
+from workers.policy.results import JobFailed, Later, Result
 
 log = structlog.get_logger()
 
@@ -29,30 +33,50 @@ class GitJobs:
         self._backend = backend
         self._mirrors = mirrors
 
-    def land(self, job: jobs.Taken) -> str:
-        landing = landings.describe(self._backend, job)
-        if landing is None:
-            jobs.finish(self._backend, job)
-            return "already landed"
-        about = {"run_id": landing.run_id, "task": landing.alias, "attempt_id": landing.attempt_id}
-        with tracing.span("land", landing.trace, **about):
-            return self._land(job, landing)
+    def land(self, taken: list[jobs.Taken]) -> list[Result]:
+        """All of one run."""
+        by_attempt = {job.subject: job for job in taken}
+        results: dict[str, Result] = dict.fromkeys(by_attempt, "already landed")
+        if found := landings.describe(self._backend, taken):
+            results |= self._land(by_attempt, found)
+        for attempt_id in by_attempt.keys() - {landing.attempt_id for landing in found}:
+            jobs.finish(self._backend, by_attempt[attempt_id])
+        return list(results.values())
 
-    def _land(self, job: jobs.Taken, landing: landings.Landing) -> str:
-        try:
-            with self._mirrors.borrow(job.tenant, landing.source.location) as mirror:
-                ending = land(mirror, landing)
-        except (HeldUp, GitError) as error:
-            log.warning("cannot land yet", error=str(error))
+    def _land(self, taken: dict[str, jobs.Taken], found: list[Landing]) -> dict[str, Result]:
+        first, began = taken[found[0].attempt_id], time.time_ns()
+        with self._mirrors.borrow(first.tenant, found[0].source.location) as mirror:
+            is_first_try = all(job.tries == 1 for job in taken.values())
+            hows = dict(
+                zip(
+                    (one.attempt_id for one in found),
+                    land(mirror, found, is_first_try),
+                    strict=True,
+                )
+            )
+        if ended := [(taken[id_], how) for id_, how in hows.items() if isinstance(how, Ending)]:
+            landings.record(self._backend, ended)
+        results = dict[str, Result]()
+        for one in found:
+            about = {"run_id": one.run_id, "task": one.alias, "attempt_id": one.attempt_id}
+            with tracing.span("land", one.trace, began, **about):
+                results[one.attempt_id] = self._conclude(
+                    taken[one.attempt_id], hows[one.attempt_id]
+                )
+        return results
+
+    def _conclude(self, job: jobs.Taken, how: Ending | Exception) -> Result:
+        if isinstance(how, Exception):
+            log.warning("cannot land yet", error=str(how))
             tracing.conclude("held up", failed=True)
-            landings.explain_delay(self._backend, job, str(error))
-            raise Later(str(error)) from None
-        landings.record(self._backend, job, ending)
-        log.info("landing ended", outcome=str(ending.outcome), commit=ending.commit)
-        tracing.conclude(ending.outcome, failed=ending.outcome == Outcome.FAILED)
-        if ending.outcome == Outcome.FAILED:
-            raise JobFailed(ending.error)
-        return f"landed {ending.commit}" if ending.commit else ending.error or "nothing to land"
+            for_good = isinstance(how, RemoteError) and how.for_good
+            landings.explain_delay(self._backend, job, str(how), for_good)
+            return Later(str(how))
+        log.info("landing ended", outcome=str(how.outcome), commit=how.commit)
+        tracing.conclude(how.outcome, failed=how.outcome == Outcome.FAILED)
+        if how.outcome == Outcome.FAILED:
+            return JobFailed(how.error)
+        return f"landed {how.commit}" if how.commit else how.error or "nothing to land"
 
     def check_branch(self, job: jobs.Taken) -> str:
         return self._on_branch(job, Branch.compare, branch.check)

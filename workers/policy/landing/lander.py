@@ -1,145 +1,97 @@
-"""The landing: merge, check the real diff, and push with a fence.
+"""Lands a run's finished attempts on its branch: together if it can, and otherwise one by one.
 
-The attempt's `landed` ref is the fence. It is created in the same atomic push that moves the
+An attempt's `landed` ref is its fence. It is created in the same atomic push that moves the
 branch, or alone when the landing is given up, and it says which. Whoever finds it there only
 reads it, so landers that repeat, overlap or wake from a freeze all agree.
 """
 
-import os
-import threading
-
-from pydantic import TypeAdapter
+from dataclasses import replace
 
 from coordinator.engine.attempts.landings import Landing
 from coordinator.engine.rules.landings import Ending
 from wavelease.api.report import Outcome
-from wavelease.api.wire import Trouble
-from wavelease.base.text import listed
 from wavelease.git import refs
-from workers.git.mirror import Mirror, RemoteError, names
-from workers.git.objects import EMPTY_TREE
-from workers.git.overlap import overlap
+from wavelease.git.git import GitError
+from workers.git.mirror import Mirror, RemoteError
 from workers.policy.landing.patches import patch_of
+from workers.policy.landing.push import ENDING, HeldUp, Push
 
-_ENDING = TypeAdapter(Ending)
-
-# Landers of one process take turns on a branch, instead of losing races to each other.
-_TURNS = [threading.Lock() for _ in range(64)]
-
-
-class HeldUp(Exception):
-    """The landing cannot go on yet."""
+_CANCELLED = Ending(Outcome.STOPPED, error="the run was cancelled")
+# Someone who pushes to the branch without a pause must not keep a thread for ever.
+_MOST_RACES = 20
 
 
-def land(mirror: Mirror, landing: Landing) -> Ending:
+def land(mirror: Mirror, landings: list[Landing], is_first_try: bool) -> list[Ending | Exception]:
+    """For each, how it ended, or what holds it up."""
+    if is_first_try and not any(landing.given_up for landing in landings):
+        try:
+            return [*_together(mirror, landings)]
+        except (GitError, HeldUp) as error:
+            if isinstance(error, RemoteError) and error.hung:
+                return [error] * len(landings)
+    ended, tips = list[Ending | Exception](), landings[0].landed
+    for landing in landings:
+        try:
+            ended.append(ending := _alone(mirror, replace(landing, landed=tips)))
+            if ending.commit:
+                tips = [*(tip for tip in tips if tip not in ending.contains), ending.commit]
+        except (GitError, HeldUp) as error:
+            ended.append(error)
+            if isinstance(error, RemoteError) and not error.refused:
+                break  # The rest would meet the same.
+    return ended + ended[-1:] * (len(landings) - len(ended))
+
+
+def _together(mirror: Mirror, landings: list[Landing]) -> list[Ending]:
+    """One look, one fetch, one push. It takes each fence to be down, and the push checks that."""
+    branch = _branch_of(landings[0])
+    push = Push(mirror, landings[0], mirror.look_up(branch).get(branch))
+    push.fetch(landing.commit for landing in landings)
+    for landing in landings:
+        push.add(landing)
+    return push.send()
+
+
+def _alone(mirror: Mirror, landing: Landing) -> Ending:
+    branch, fence = _branch_of(landing), refs.landed(landing.attempt_id)
+    saved = refs.attempt(landing.attempt_id)
+    found, gives_up = mirror.look_up(branch, fence, saved), landing.given_up
+    for _ in range(_MOST_RACES):
+        if fence in found:
+            return _read_fence(mirror, landing, found[fence], found.get(branch))
+        push = Push(mirror, landing, found.get(branch))
+        try:
+            if gives_up:
+                push.fence_off(landing, _CANCELLED)
+            elif found.get(saved) != landing.commit:
+                error = f"nothing landed: its work is no longer at {saved}"
+                push.fence_off(landing, Ending(Outcome.FAILED, error=error))
+            else:
+                push.fetch([landing.commit])
+                push.add(landing)
+            return push.send()[0]
+        except (RemoteError, HeldUp) as error:
+            if isinstance(error, RemoteError) and error.hung:
+                raise
+            before, found = found, mirror.look_up(branch, fence, saved)
+            # Otherwise someone else has moved the branch, or done this very job.
+            if found == before:
+                if gives_up or not landing.cancelling:
+                    raise
+                gives_up = True
+    raise HeldUp(f"the branch {landing.source.branch} keeps moving")
+
+
+def _read_fence(mirror: Mirror, landing: Landing, commit: str, head: str | None) -> Ending:
+    mirror.fetch(commit)
+    parents, _, message = mirror.git("log", "-1", "--format=%P%n%B", commit).partition("\n")
+    if not parents:
+        return ENDING.validate_json(message)
+    below = tuple(tip for tip in landing.landed if mirror.contains(commit, tip))
+    patch = patch_of(mirror, commit)
+    return Ending(Outcome.SUCCEEDED, commit, patch, contains=below, is_head=commit == head)
+
+
+def _branch_of(landing: Landing) -> str:
     assert landing.source.branch is not None
-    with _TURNS[hash((mirror.location, landing.source.branch)) % len(_TURNS)]:
-        return _Lander(mirror, landing, landing.source.branch).land()
-
-
-class _Lander:
-    def __init__(self, mirror: Mirror, landing: Landing, branch: str) -> None:
-        self._mirror = mirror
-        self._landing = landing
-        self._name = branch
-        self._branch = refs.branch(branch)
-        self._fence = refs.landed(landing.attempt_id)
-        self._saved = refs.attempt(landing.attempt_id)
-
-    def land(self) -> Ending:
-        found = self._look()
-        while self._fence not in found:
-            try:
-                return self._try(found)
-            except (RemoteError, HeldUp) as error:
-                before, found = found, self._look()
-                if found != before:
-                    continue  # Someone else has moved the branch, or done this very job.
-                if not self._landing.cancelling:
-                    raise HeldUp(str(error)) from None
-                return self._without_commit(Ending(Outcome.STOPPED, error="the run was cancelled"))
-        return self._read_fence(found[self._fence], found.get(self._branch))
-
-    def _look(self) -> dict[str, str]:
-        return self._mirror.look_up(self._branch, self._fence, self._saved)
-
-    def _try(self, found: dict[str, str]) -> Ending:
-        mirror, work = self._mirror, self._landing.commit
-        if found.get(self._saved) != work:
-            error = f"nothing landed: its work is no longer at {self._saved}"
-            return self._without_commit(Ending(Outcome.FAILED, error=error))
-        if head := found.get(self._branch):
-            mirror.fetch(head, work, tip="branch")
-        if (landed := self._landing.landed) and not (head and mirror.holds(head, landed)):
-            error = f"the branch {self._name} no longer holds all that the run has landed"
-            trouble = Trouble.BRANCH_LACKS_WORK
-            return self._without_commit(
-                Ending(Outcome.DEFERRED, error=error, finished=True, trouble=trouble)
-            )
-        if head is None:
-            raise HeldUp(f"the branch {self._name} was deleted; create it again, or cancel the run")
-        if tree := mirror.working_tree(self._name):
-            raise HeldUp(f"the branch {self._name} is checked out in {tree}; switch away from it")
-
-        start, tree = mirror.git("rev-parse", f"{work}^", f"{work}^{{tree}}").split()
-        onto, unresolved, merging = head, list[bytes](), self._landing.merging
-        if merging:
-            mirror.fetch(merging)
-            onto, unresolved = mirror.merge(head, merging)
-        if start != onto:
-            tree, conflicts = mirror.apply(work, start, onto)
-            if files := tuple(names(conflicts)):
-                error = f"a merge conflict with the branch in {listed(files)}"
-                return self._without_commit(Ending(Outcome.DEFERRED, error=error, conflicts=files))
-        changed = names(mirror.changed(onto, tree))
-        if violation := self._landing.scope.violation(changed):
-            return self._without_commit(Ending(Outcome.FAILED, error=violation))
-        if start != onto and (ending := self._unchecked(onto, tree)):
-            return self._without_commit(ending)
-        if marked := names([name for name in unresolved if self._has_markers(tree, name)]):
-            error = f"nothing landed: there are still conflict markers in {listed(marked)}"
-            return self._without_commit(Ending(Outcome.FAILED, error=error))
-        if not (changed or merging):
-            return self._without_commit(Ending(Outcome.SUCCEEDED))
-
-        first, second = (merging, head) if merging else (head, None)
-        commit = mirror.commit(tree, first, self._landing.message, second)
-        mirror.push(
-            {self._branch: commit, self._fence: commit, self._saved: ""},
-            expected={self._branch: head, self._fence: ""},
-        )
-        return self._landed(commit, landed, is_head=True)
-
-    def _unchecked(self, onto: str, tree: str) -> Ending | None:
-        """Nobody has seen the merge of its edits with others' to the same files."""
-        landing = self._landing
-        found = overlap(self._mirror, landing.commit, onto, tree, landing.is_command)
-        if not (found.to_redo or (found.files and landing.has_verify)):
-            return None
-        files, again = tuple(names(found.files)), "runs" if found.to_redo else "is verified"
-        error = f"others have changed {listed(files)} meanwhile, so it {again} again"
-        return Ending(Outcome.DEFERRED, error=error, conflicts=files, finished=not found.to_redo)
-
-    def _has_markers(self, tree: str, name: bytes) -> bool:
-        search = ("grep", "--quiet", "-E", "^(<{7}|>{7}) [0-9a-f]{40}", tree)
-        return self._mirror.git.maybe(*search, "--", f":(literal){os.fsdecode(name)}") is not None
-
-    def _without_commit(self, ending: Ending) -> Ending:
-        """Put up the fence alone, as a parentless commit whose message says why."""
-        marker = self._mirror.commit(EMPTY_TREE, None, _ENDING.dump_json(ending).decode())
-        spent = {self._saved: ""} if ending.outcome == Outcome.SUCCEEDED else {}
-        self._mirror.push({self._fence: marker, **spent}, expected={self._fence: ""})
-        return ending
-
-    def _read_fence(self, commit: str, head: str | None) -> Ending:
-        mirror = self._mirror
-        mirror.fetch(commit)
-        parents, _, message = mirror.git("log", "-1", "--format=%P%n%B", commit).partition("\n")
-        if not parents:
-            return _ENDING.validate_json(message)
-        below = [tip for tip in self._landing.landed if mirror.contains(commit, tip)]
-        return self._landed(commit, below, is_head=commit == head)
-
-    def _landed(self, commit: str, contains: list[str], is_head: bool) -> Ending:
-        patch = patch_of(self._mirror, commit)
-        return Ending(Outcome.SUCCEEDED, commit, patch, contains=tuple(contains), is_head=is_head)
+    return refs.branch(landing.source.branch)

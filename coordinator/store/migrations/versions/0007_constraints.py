@@ -1,4 +1,4 @@
-"""A run counts what its running attempts hold, and impossible states cannot be stored."""
+"""A run counts what its attempts hold, a job says what holds it up, and states are checked."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -36,6 +36,10 @@ _CHECKS = {
 
 
 def upgrade() -> None:
+    op.add_column("ticks", sa.Column("since", sa.DateTime(timezone=True)))
+    op.add_column("jobs", sa.Column("trouble", sa.Text))
+    op.add_column("jobs", sa.Column("troubled_since", sa.DateTime(timezone=True)))
+    op.create_index("ix_jobs_troubled_since", "jobs", ["troubled_since"])
     totals = {"running": f"count(*) {_RUNNING}"}
     for unit in ("usd", "tokens"):
         left = f"a.allowed_{unit} - a.spent_{unit}"
@@ -50,5 +54,7 @@ def upgrade() -> None:
     op.execute("UPDATE runs SET pause_reason = NULL WHERE status != 'paused'")
     for table, checks in _CHECKS.items():
         with op.batch_alter_table(table) as batch:
+            if table == "tasks":
+                batch.alter_column("published", nullable=True)
             for name, condition in checks.items():
                 batch.create_check_constraint(f"ck_{table}_{name}", condition)

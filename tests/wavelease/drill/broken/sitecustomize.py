@@ -13,12 +13,14 @@ def without_the_fence():
     """No push creates a `landed` ref, or requires that there is none."""
     from workers.git.mirror import Mirror
 
-    def push(mirror, *refs, real=Mirror.push):
-        kept = [{name: id_ for name, id_ in one.items() if "/landed/" not in name} for one in refs]
-        if kept[0]:
-            real(mirror, *kept)
+    def push(mirror, updates, expected=None, real=Mirror.push, **options):
+        kept = {name: id_ for name, id_ in updates.items() if "/landed/" not in name}
+        if kept:
+            real(
+                mirror, kept, {name: id_ for name, id_ in (expected or {}).items() if name in kept}
+            )
 
-    Mirror.push = lambda mirror, updates, expected=None: push(mirror, updates, expected or {})
+    Mirror.push = push
 
 
 def without_the_lease():
