@@ -8,6 +8,7 @@ from coordinator.access import first_tokens, tokens
 from coordinator.doors import create_app
 from coordinator.store.tables import Event, Run, Token
 from tests.support.desk import exchange, task
+from wavelease.api import wire
 from wavelease.api.wire import PROTOCOL, TokenRequest
 
 PLAN = "tasks: [{alias: a, run: 'true', writes: a}]"
@@ -133,8 +134,16 @@ def test_a_token_past_its_rate_is_told_when_to_come_back_and_holds_up_no_other(d
     assert (refusal.status_code, refusal.json()["code"]) == (429, "rate_limited")
     assert 0 < int(refusal.headers["retry-after"]) <= 90
     assert other.get("/runs").status_code == 200
-    presence = {"name": "w", "slots": 1, "queues": []}
+    presence = {"name": "w", "slots": 1, "queues": [], "protocol": wire.PROTOCOL}
     assert all(worker.post("/workers", json=presence).status_code == 200 for _ in range(3))
+
+
+def test_a_worker_of_another_version_is_told_so(api):
+    as_released = {"name": "w", "slots": 1, "queues": []}
+
+    for path, body in (("/workers", as_released), ("/exchange", {"protocol": wire.PROTOCOL + 1})):
+        refusal = api("worker").post(path, json=body)
+        assert (refusal.is_error, "of different versions" in refusal.text) == (True, True)
 
 
 def test_tokens_from_the_settings_are_adopted_and_replaced(desk, api):

@@ -70,6 +70,8 @@ def _take_all(backend: Backend, requests: Sequence[_Request]) -> list[Any]:
     around = changing_around(backend, who.actor, who.tenant, first.subject, missing)
     with tenancy.confined_to(who.tenant), around as change:
         tokens.confirm(change.session, (request.principal for request in requests))
+        if change.tenant.limits.monthly_usd:
+            change.tenant.lock()  # First, so that no attempt's row is held while this waits.
         tasks, attempts = read(change, [s.subject for s in claims], [s.subject for s in others])
         predecessors.read_ahead(change.session, [tasks[request.subject] for request in claims])
         if ending := [attempts[request.subject].task for request in others if request.may_complete]:

@@ -52,6 +52,7 @@ async def heartbeat(
         await asyncio.wait([changing], timeout=backend.settings.lost_after * _PATIENCE)
         if not changing.done() or changing.exception():
             await _stay_alive(backend, beat)
+            news.saved = None  # A later heartbeat may be heard before the scope is free.
         return await changing
     finally:
         changing.cancel()

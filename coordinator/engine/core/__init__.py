@@ -1,1 +1,1 @@
-"""One change to a scope, and the rules, queries and hooks that every part of the engine uses."""
+"""One change to a scope, and the queries and hooks that every part of the engine uses."""

@@ -4,17 +4,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from sqlalchemy import ColumnElement, exists, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.store.connections import Connections
-from coordinator.store.tables import Attempt, Dependency, Lease, Run, Task
+from coordinator.store.tables import Attempt, Dependency, Lease, Run, Task, Wait
 from wavelease.api.caveats import set_aside_in_words
 from wavelease.api.report import Outcome, TaskStatus
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import refs
+
+_Recheck = aliased(Task)
+# A checker that has failed its work, and for which no fix cycle has been appended yet.
+AWAITS_A_FIX = (Task.wait == Wait.FIX) & ~exists().where(
+    _Recheck.recheck_of == Task.id, ~_Recheck.waived
+)
 
 
 def find_run(session: Session, principal: Principal, run_id: str) -> Run:

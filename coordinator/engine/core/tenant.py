@@ -13,7 +13,9 @@ from coordinator.engine.core import fleet
 from coordinator.engine.rules import accounts
 from coordinator.engine.rules.effects import Drawn
 from coordinator.engine.rules.providers import Providers, provider_of
+from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.store.database import insert_or_update
+from coordinator.store.statements import one_of
 from coordinator.store.tables import Attempt, CoolDown, Month, Run, Task, Tenant
 from wavelease.api.directing import Limits
 from wavelease.base.money import to_micro
@@ -26,7 +28,7 @@ _MONTH = select(
     select(Month.extended_usd).where(_THIS_MONTH).scalar_subquery(),
     func.sum(Run.held_usd),
     func.sum(Run.running),
-).where(Run.tenant == bindparam("tenant"), Run.running > 0)
+).where(Run.tenant == bindparam("tenant"), one_of(Run.status, OPEN_RUN), Run.running > 0)
 
 
 class TenantFacts:

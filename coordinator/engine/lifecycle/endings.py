@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, exists, select
 
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import has_task
+from coordinator.engine.core.queries import AWAITS_A_FIX, has_task
 from coordinator.engine.lifecycle import progress
 from coordinator.engine.limits import locks
 from coordinator.engine.rules import endings
@@ -23,7 +23,7 @@ LANDED_REFS_KEPT = timedelta(days=1)
 _ITS_TASKS = exists().where(Task.run_key == bindparam("run_key"))
 _WHAT_IS_LEFT = select(
     _ITS_TASKS.where(one_of(Task.status, (*IDLE, *LIVE))),
-    _ITS_TASKS.where(Task.status == TaskStatus.BLOCKED, one_of(Task.wait, (Wait.FIX, Wait.BUDGET))),
+    _ITS_TASKS.where(Task.status == TaskStatus.BLOCKED, AWAITS_A_FIX | (Task.wait == Wait.BUDGET)),
 )
 
 
@@ -81,9 +81,8 @@ def end_run(change: Change, run: Run, status: RunStatus) -> None:
 
 def _how_it_ends(change: Change, run: Run) -> RunStatus | None:
     """Of a run whose tasks have all ended. None if it stays open."""
-    status: RunStatus | None = RunStatus.COMPLETED
-    if has_task(change.session, run, UNDONE, ~Task.waived):
-        status = RunStatus.CANCELLED if run.cancelling else RunStatus.FAILED
+    has_undone = has_task(change.session, run, UNDONE, ~Task.waived)
+    status: RunStatus | None = endings.status_at_the_end(run, has_undone)
     for feature in change.features:
         status = status and feature.run_ending(change, run, status)
     return status

@@ -13,7 +13,7 @@ from coordinator.engine.rules.claims import Situation
 from coordinator.engine.rules.effects import Effects
 from coordinator.engine.rules.states import backoff
 from coordinator.store.values import Wait
-from wavelease.api.report import Outcome, TaskStatus, Verdict
+from wavelease.api.report import Outcome, RunStatus, TaskStatus, Verdict
 from wavelease.api.wire import Trouble
 from wavelease.base import paths
 from wavelease.base.durations import format_duration
@@ -21,7 +21,7 @@ from wavelease.base.text import counted, cut
 from wavelease.plan.roster import Role
 
 if TYPE_CHECKING:
-    from coordinator.store.tables import Attempt, Task
+    from coordinator.store.tables import Attempt, Run, Task
 
 _MOST_LOST_IN_A_ROW = 5
 _MOST_CONFLICTS = 3
@@ -118,6 +118,12 @@ def cap_reached(history: Sequence[Attempt], max_attempts: int) -> str | None:
     if deferred and deferred[0] - deferred[-1] >= _LONGEST_DEFERRAL:
         return "it has been deferred for a day"
     return None
+
+
+def status_at_the_end(run: Run, has_undone: bool) -> RunStatus:
+    if not has_undone:
+        return RunStatus.COMPLETED
+    return RunStatus.CANCELLED if run.cancelling else RunStatus.FAILED
 
 
 def _at_cap(task: Task, end: End, history: Sequence[Attempt]) -> str | None:

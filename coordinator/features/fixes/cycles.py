@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from pydantic import JsonValue
-from sqlalchemy import exists, func, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import STOP, Kind, options
+from coordinator.engine.core.queries import AWAITS_A_FIX
 from coordinator.engine.lifecycle import progress, steering
 from coordinator.engine.lifecycle.new_tasks import NewTasks
 from coordinator.engine.rules.states import IDLE
@@ -25,19 +26,13 @@ from wavelease.plan import model as plan
 from wavelease.plan.briefs import agent_of
 from wavelease.plan.roster import DEFAULT_AGENT
 
-_Recheck = aliased(Task)
-# A checker that has failed its work, and for which no fix cycle has been appended yet.
-_AWAITS_A_FIX = (Task.wait == Wait.FIX) & ~exists().where(
-    _Recheck.recheck_of == Task.id, ~_Recheck.waived
-)
-
 
 def review(change: Change, run: Run) -> None:
     awaiting = select(Task).where(Task.run_key == run.key, Task.status == TaskStatus.BLOCKED)
     seen = {decision.dedupe_key for decision in decisions.pending(change, run) if decision.pauses}
     graph = None
     for checker in change.session.scalars(
-        awaiting.where(_AWAITS_A_FIX).order_by(Task.position)
+        awaiting.where(AWAITS_A_FIX).order_by(Task.position)
     ).all():
         graph = graph or Graph.of(change.session, run)
         work = graph.work_of(checker)

@@ -19,7 +19,7 @@ from coordinator.engine.attempts import claim, finish, heartbeat
 from coordinator.engine.core import batches
 from coordinator.engine.core.batches import Batches
 from coordinator.features import limits
-from coordinator.store.tables import Attempt, Scope, Task
+from coordinator.store.tables import Attempt, Scope, Task, Tenant
 from tests.support.desk import WORKER, exchange, task, usage
 from tests.support.waiting import until
 from wavelease import WaveleaseError
@@ -203,18 +203,28 @@ def test_a_heartbeat_whose_row_is_locked_holds_up_no_other(desk):
 
 
 @pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
-def test_an_attempt_that_reports_usage_stays_alive_while_its_scope_is_locked(desk):
-    desk.submit(task("a"), budget={"usd": 1})
-    reporting = threading.Thread(target=desk.use, args=(desk.claim("a"), 0.5))
+@pytest.mark.parametrize("locked", [Scope, Tenant], ids=["scope", "tenant"])
+def test_an_attempt_that_reports_usage_stays_alive_and_is_heard_in_order_behind_a_lock(
+    desk, locked
+):
+    desk.limit(monthly_usd=100)
+    desk.submit(task("a"))
+    attempt_id = desk.claim("a").attempt_id
 
+    def beat(**news):
+        desk.do(heartbeat.heartbeat, attempt_id, wire.Heartbeat(**news), who=WORKER)
+
+    reporting = threading.Thread(target=beat, kwargs={"saved": "a" * 40, "usage": usage(0.5)})
     with desk.backend.database.write() as session:
-        session.execute(select(Scope).with_for_update(key_share=True))
+        session.execute(select(locked).with_for_update(key_share=True))
         before = desk.rows(select(Attempt.deadline))
         reporting.start()
         until(lambda: desk.rows(select(Attempt.deadline)) > before)
+        beat(saved="b" * 40)
     reporting.join()
 
     assert desk.task("a").spend.usd == 0.5
+    assert desk.rows(select(Attempt.commit)) == ["b" * 40]
 
 
 @pytest.mark.parametrize("kind", ["heartbeats", "finishes"])

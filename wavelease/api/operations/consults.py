@@ -17,7 +17,7 @@ def consult(
     harness: str | None = None,
     model: str | None = None,
 ) -> BaseModel:
-    """`wait` for its `consult_id`, and then read the answer with `consultation`."""
+    """It is answered when the run with its `consult_id` has ended."""
     how = {"budget_usd": budget_usd, "harness": harness, "model": model}
     return body_of(ConsultRequest, question=question, **how)
 

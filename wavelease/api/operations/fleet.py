@@ -87,7 +87,7 @@ def set_clearance(name: str, clearance: str, *, tenant: str | None = None) -> Ba
 
 @put("tenants", report.TenantReport)
 def set_tenant(name: str, repositories: Sequence[str] = ()) -> BaseModel:
-    """Create a tenant, or replace the repositories that it may work on. None allows any."""
+    """Create a tenant, or replace the repositories that it may work on. With none, any."""
     return body_of(wire.TenantRequest, name=name, repositories=repositories)
 
 

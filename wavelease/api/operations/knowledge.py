@@ -9,7 +9,7 @@ from wavelease.api.report import Page
 
 @post("knowledge", kb.Entry, created=True)
 def add_entry(title: str, body: str = "", **fields: object) -> BaseModel:
-    """A page, unless `kind` says otherwise. `repo` or `product` says where it holds."""
+    """`repo` or `product` says where it holds. A page supersedes the one of its title."""
     return body_of(kb.EntryRequest, title=title, body=body, **fields)
 
 

@@ -22,7 +22,7 @@ def artifacts(
 
 @get("files/{file_id}", Raw)
 def download(file_id: int) -> None:
-    """Its bytes are the reply's `content`."""
+    """The file's content."""
 
 
 @post("sessions", SessionReport, created=True)

@@ -16,6 +16,7 @@ from coordinator.engine.rules import (
     landings,
 )
 from coordinator.engine.rules.effects import Effects
+from coordinator.engine.rules.providers import Providers
 from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN, UNDONE
 from coordinator.store.values import JobKind, Wait
 from tests.support.guarantees import overlap
@@ -40,41 +41,45 @@ def row(id_, nulls="", zeros="", lists="", **given):
     return Row(id=id_, **fields, **{name: [] for name in lists.split()}, **given)
 
 
-def spender(id_, budget, nulls, zeros, lists, **given):
+def spender(id_, usd, tokens, nulls, zeros, lists, **given):
     zeros += " spent_usd spent_tokens unpriced_tokens estimates notional"
     return row(
-        id_, f"{nulls} budget_tokens", zeros, f"{lists} by_model", budget_usd=budget, **given
+        id_, nulls, zeros, f"{lists} by_model", budget_usd=usd, budget_tokens=tokens, **given
     )
 
 
 class World(Effects):
-    def __init__(self, monthly):
+    def __init__(self, monthly, most_at_once):
         super().__init__(SETTINGS, datetime(2030, 1, 1, tzinfo=UTC), "test")
         self.month = accounts.Month(monthly, 0, 0, 0, self.drawn) if monthly else None
+        self.most_at_once = most_at_once
         self.runs, self.tasks, self.edges = [], [], []
         self.attempts = defaultdict(list)
         self.leases = {}
         self.to_land = []
 
-    def add_run(self, budget, **options):
+    def add_run(self, usd, tokens, **options):
         name = f"run{len(self.runs)}"
         nulls = "head metered held_as ended_at"
         zeros = "running held_usd held_tokens cancelling out_of_budget awaits_reservation"
-        run = spender(name, budget, nulls, zeros, "tips", key=name, source="a repository")
+        run = spender(name, usd, tokens, nulls, zeros, "tips", key=name, source="a repository")
         run.status, run.options = RunStatus.RUNNING, plan.RunOptions(**options)
         self.runs.append(run)
         return run
 
-    def add_task(self, run, writes, needs, budget):
+    def add_task(self, run, writes, needs, budget, is_checker, approval):
         name = f"t{len(self.tasks)}"
         nulls = "wait note harness choice next_call approved_until waiting_since commit verdict"
         zeros = "attempts forgiven open_questions waived"
-        task = spender(name, budget, nulls, zeros, "", alias=name, run=run, queue="default")
-        task.spec, task.role = plan.Task(alias=name, run="true", writes=writes), Role.IMPLEMENTER
+        task = spender(name, budget, None, nulls, zeros, "", alias=name, run=run, queue="default")
+        task.spec = plan.Task(
+            alias=name, run="true", writes=writes, provider="p", approval=approval
+        )
+        task.role = Role.CHECKER if is_checker else Role.IMPLEMENTER
         task.writes, task.unmet, task.max_attempts = writes, len(needs), 2
         task.status = TaskStatus.PENDING if needs else TaskStatus.QUEUED
         self.tasks.append(task)
-        self.edges += [Row(task=task, needs=one, soft=False, met=False) for one in needs]
+        self.edges += [Row(task=task, needs=one, soft=is_checker, met=False) for one in needs]
 
     # What the rules order.
 
@@ -94,7 +99,8 @@ class World(Effects):
 
     def claim(self, task):
         situation = self.situation(task)
-        if claims.unwanted(self, task, []) or claims.refusal(self, task, situation, []):
+        all_ = claims.Ceiling("all", self.most_at_once - self.drawn.by_ceiling["all"], "all")
+        if claims.unwanted(self, task, []) or claims.refusal(self, task, situation, [all_]):
             return None
         if not self.lease(task, task.writes):
             claims.wait(self, task, Wait.LEASE, "waits")
@@ -135,7 +141,9 @@ class World(Effects):
     # What they share.
 
     def situation(self, task):
-        return claims.Situation(list(self.attempts[task]), month=self.month)
+        return claims.Situation(
+            list(self.attempts[task]), None, Providers(self.cool_downs), self.month
+        )
 
     def lease(self, task, paths):
         if is_free := not any(overlap(paths, theirs) for theirs in self.leases.values()):
@@ -151,17 +159,22 @@ class World(Effects):
     def end(self, attempt, end):
         task = attempt.task
         endings.close(self, attempt, end, self.leases.get(task, []))
-        if end.outcome == Outcome.SUCCEEDED:
+        if end.outcome != Outcome.SUCCEEDED:
+            reason = endings.try_again(self, task, end, self.situation(task))
+        elif not (reason := endings.objection(task)):
             self.move(task, TaskStatus.DONE, "done")
-            theirs = [(e, e.task) for e in self.edges if e.needs is task and not e.met]
-            for free in graph.release(theirs, only_soft=False):
-                if free.status == TaskStatus.PENDING:
-                    graph.make_ready(self, free, "ready", None)
-        elif reason := endings.try_again(self, task, end, self.situation(task)):
-            graph.fail(self, task, reason, self.downstream(task))
+            self.follow(task, only_soft=False)
+        for ended in graph.fail(self, task, reason, self.downstream(task)) if reason else ():
+            self.follow(ended, only_soft=True)
+
+    def follow(self, task, only_soft):
+        theirs = [(e, e.task) for e in self.edges if e.needs is task and not e.met]
+        for free in graph.release(theirs, only_soft):
+            if free.status == TaskStatus.PENDING:
+                graph.make_ready(self, free, "ready", None)
 
     def downstream(self, task):
-        below = [edge.task for edge in self.edges if edge.needs is task]
+        below = [edge.task for edge in self.edges if edge.needs is task and not edge.soft]
         return list(dict.fromkeys(t for one in below for t in (one, *self.downstream(one))))
 
     def end_finished_runs(self):
@@ -169,5 +182,4 @@ class World(Effects):
             run, _ = self.moved_runs.popitem()
             statuses = {task.status for task in self.tasks if task.run is run}
             if run.status in OPEN_RUN and not statuses & {*IDLE, *LIVE}:
-                stopped = RunStatus.CANCELLED if run.cancelling else RunStatus.FAILED
-                self.move_run(run, stopped if statuses & {*UNDONE} else RunStatus.COMPLETED, "")
+                self.move_run(run, endings.status_at_the_end(run, bool(statuses & {*UNDONE})), "")
