@@ -9,6 +9,7 @@ from benchmarks import (
     footprint,
     gateway,
     landing,
+    neighbours,
     scale,
     scheduling,
     side_by_side,
@@ -18,7 +19,9 @@ BENCHMARKS = {
     measure.__name__.replace("_", "-"): measure
     for measure in (
         side_by_side.peers,
+        side_by_side.metered,
         landing.landing,
+        landing.far_landing,
         scheduling.uneven,
         scheduling.contention,
         scale.plan_submit,
@@ -26,10 +29,15 @@ BENCHMARKS = {
         scale.leases,
         scale.history,
         crowd.crowd,
+        neighbours.idle,
+        neighbours.refs,
+        neighbours.hanging,
+        neighbours.large_file,
         confinement.confinement,
         gateway.gateway,
         footprint.memory,
         footprint.start_up,
+        footprint.killed_worker,
     )
 }
 

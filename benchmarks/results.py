@@ -28,3 +28,9 @@ class Result:
             bar = "#" * max(round(_WIDEST_BAR * value / max(self.bars.values())), 1)
             lines.append(f"  {name:<26}{bar:<{_WIDEST_BAR}} {value:,.1f} {self.bar_unit}")
         return "\n".join(lines)
+
+
+def ratio(measure: str, most: float, bars: dict[str, float], unit: str) -> Result:
+    """Of the second bar to the first."""
+    small, large = bars.values()
+    return Result(measure, large / small, "at most", most, "x", bars, unit)

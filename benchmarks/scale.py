@@ -13,7 +13,7 @@ import psycopg
 from benchmarks import graphs
 from benchmarks.fleet import Fleet, checked_end, tasks_of
 from benchmarks.machine import fresh
-from benchmarks.results import Result
+from benchmarks.results import Result, ratio
 from coordinator.store.tables import Row
 from wavelease.api import wire
 from wavelease.api.report import Outcome
@@ -34,7 +34,7 @@ def plan_submit(rounds: int) -> Iterator[Result]:
             fleet.submit(tasks)
             seconds[name].append(time.perf_counter() - began)
     bars = {name: median(taken) for name, taken in seconds.items()}
-    yield _ratio("50,000 tasks against 5,000, time to submit", 12, bars, "s")
+    yield ratio("50,000 tasks against 5,000, time to submit", 12, bars, "s")
 
 
 def plan_run(_: int) -> Iterator[Result]:
@@ -46,8 +46,8 @@ def plan_run(_: int) -> Iterator[Result]:
             seconds[name] = checked_end(fleet.finish(run_id), tasks) - submitted
             status = Path(f"/proc/{fleet.coordinator.process.pid}/status").read_text()
         peaks[name] = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1_024
-    yield _ratio("50,000 tasks against 5,000, time to run", 12, seconds, "s")
-    yield _ratio("50,000 tasks against 5,000, memory", 12, peaks, "MB")
+    yield ratio("50,000 tasks against 5,000, time to run", 12, seconds, "s")
+    yield ratio("50,000 tasks against 5,000, memory", 12, peaks, "MB")
 
 
 def leases(_: int) -> Iterator[Result]:
@@ -72,7 +72,7 @@ def leases(_: int) -> Iterator[Result]:
         for task_id in submit("theirs", 10_000):
             fleet.claim(task_id)
         bars["10,000 held"] = median(map(grant, submit("mine", _SAMPLES)))
-    yield _ratio("A lease grant beside 10,000 others", 1.5, bars, "ms")
+    yield ratio("A lease grant beside 10,000 others", 1.5, bars, "ms")
 
 
 def history(_: int) -> Iterator[Result]:
@@ -84,7 +84,7 @@ def history(_: int) -> Iterator[Result]:
         fleet.run(graphs.fan_out(99))
         _copy_finished_runs(machine.database_url, 10_000)
         bars["a million tasks"] = _milliseconds(fleet.client.board)
-    yield _ratio("The board over a million finished tasks", 2, bars, "ms")
+    yield ratio("The board over a million finished tasks", 2, bars, "ms")
 
 
 def _copy_finished_runs(database_url: str, copies: int) -> None:
@@ -110,8 +110,3 @@ def _copy_finished_runs(database_url: str, copies: int) -> None:
 
 def _milliseconds(call: Callable[[], object]) -> float:
     return median(timeit.repeat(call, number=1, repeat=_SAMPLES)) * 1_000
-
-
-def _ratio(measure: str, most: float, bars: dict[str, float], unit: str) -> Result:
-    small, large = bars.values()
-    return Result(measure, large / small, "at most", most, "x", bars, unit)

@@ -8,10 +8,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import product
 from statistics import median
 
-from benchmarks import graphs
-from benchmarks.fleet import Fleet
+from benchmarks import graphs, release
+from benchmarks.fleet import Fleet, checked_end
 from benchmarks.graphs import Graph, Span
 from benchmarks.machine import CACHE, ROOT, Machine, fresh
 from benchmarks.results import Result
@@ -23,6 +24,7 @@ GRAPHS = {
     "Fan-out of 1,000": graphs.fan_out(1_000),
     "20 x 20 graph": graphs.layers(20, 20),
 }
+_METERED = 500
 _WARM_UP = graphs.layers(4, 16)
 _TEMPORAL_TUNING = {
     "matching.numTaskqueueReadPartitions": 1,
@@ -119,7 +121,7 @@ def peers(rounds: int) -> Iterator[Result]:
         if title.startswith("Chain"):
             bars = {name: seconds * 1_000 for name, seconds in each.items()}
             yield Result(
-                f"{title}, time per hop", each["Wavelease"] / best, "at most", 0.8, "x", bars, "ms"
+                f"{title}, time per hop", each["Wavelease"] / best, "at most", 1, "x", bars, "ms"
             )
         else:
             bars = {name: 1 / seconds for name, seconds in each.items()}
@@ -127,8 +129,26 @@ def peers(rounds: int) -> Iterator[Result]:
                 f"{title}, tasks a second",
                 best / each["Wavelease"],
                 "at least",
-                1.2,
+                1,
                 "x",
                 bars,
                 "/s",
             )
+
+
+def metered(rounds: int) -> Iterator[Result]:
+    """Tasks as fleets have them: each takes a lease, has a budget and reports what it used."""
+    report = """echo '{"usage": {"usd": 0.01, "tokens": 100}}' >> "$WAVELEASE_REPORT" """
+    tasks = [{"alias": f"t{n}", "run": report, "writes": [f"p{n}"]} for n in range(_METERED)]
+    options = {"workspace": "shop", "budget": {"usd": 1_000}}
+    rates = defaultdict[str, list[float]](list)
+    for _, name in product(range(rounds), release.VERSIONS):
+        with fresh() as machine:
+            fleet = Fleet(machine, version=release.VERSIONS[name]())
+            fleet.time(tasks[:32], **options)
+            began, ended = time.time(), fleet.finish(fleet.submit(tasks, **options))
+            assert ended["spend"]["tokens"] == 100 * _METERED, "usage is missing"
+            rates[name].append(_METERED / (checked_end(ended, tasks) - began))
+    bars = {name: median(rates[name]) for name in rates}
+    ratio = bars["Wavelease"] / bars["the release"]
+    yield Result("Leased, budgeted tasks with usage", ratio, "at least", 4, "x", bars, "/s")

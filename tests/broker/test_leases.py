@@ -99,6 +99,19 @@ def test_a_call_for_another_version_changes_nothing(redis):
     assert redis.client.keys() == [b"wavelease:leases:scope:stamp"]
 
 
+@pytest.mark.parametrize("number", range(5))
+def test_any_key_that_redis_evicts_is_missed(redis, number):
+    leases = Leases(redis.client)
+    leases.load("scope", "v", [(index, Request(index, "P", [index], 1)) for index in Index])
+    keys = sorted(redis.client.keys())
+    assert len(keys) == 5
+
+    redis.client.delete(keys[number])
+
+    with pytest.raises(OutOfStep):
+        leases.ask(SAME, Request("me", "Q", ["."], 2), Manner.TAKE, True, False)
+
+
 def test_a_grant_reads_no_more_among_ten_thousand_unrelated_leases(redis):
     leases = Leases(redis.client)
 

@@ -251,9 +251,7 @@ def test_a_finished_attempt_is_not_lost_while_redis_is_away(new_fleet, gates):
 
 
 def test_cancel_ends_a_push_that_hangs_and_the_work_follows_later(new_fleet, repo, gates):
-    fleet, hook = new_fleet().start(), repo.path / ".git/hooks/pre-receive"
-    hook.write_text(f"#!/bin/sh\nif grep -q attempts/; then {gates.hold('push')}; fi\n")
-    hook.chmod(0o755)
+    fleet, hook = new_fleet().start(), repo.before_each_push("attempts/", gates.hold("push"))
     run = fleet.submit(task("a", run="echo x > a"), repo=repo)
     stuck = gates.reached("push")
     fleet.client.cancel(run)
@@ -264,8 +262,6 @@ def test_cancel_ends_a_push_that_hangs_and_the_work_follows_later(new_fleet, rep
 
 
 def test_a_push_that_the_repository_declines_fails_the_attempt(fleet, repo):
-    hook = repo.path / ".git/hooks/pre-receive"
-    hook.write_text("#!/bin/sh\nif grep -q attempts/; then echo too large >&2; exit 1; fi\n")
-    hook.chmod(0o755)
+    repo.before_each_push("attempts/", "echo too large >&2; exit 1")
     (attempt,) = fleet.run(task("a", run="echo x > a", max_attempts=1), repo=repo).tasks[0].attempts
     assert (attempt.outcome, "too large" in attempt.error) == ("failed", True)

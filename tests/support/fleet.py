@@ -79,11 +79,14 @@ class Fleet:
         return self.spawn("policy", WAVELEASE_DATABASE_URL=self.database_url, **env)
 
     def start_worker(self, slots=4, queues="default", *flags, **env):
-        env = {"WAVELEASE_URL": self.url, "WAVELEASE_TOKEN": self._worker_token, **env}
+        env = self.worker_environment(**env)
         process = self.spawn("worker", f"--slots={slots}", f"--queues={queues}", *flags, **env)
         with Client(self.url, self.token) as client:
             until(lambda: any(ran_on(w.name, process) for w in client.workers().items))
         return process
+
+    def worker_environment(self, **env):
+        return {"WAVELEASE_URL": self.url, "WAVELEASE_TOKEN": self._worker_token, **env}
 
     def spawn(self, *args, **env):
         log = self.folder / f"{args[0]}-{len(self._processes)}.log"

@@ -54,6 +54,13 @@ class Repo:
         Repo(other).sh(f"{script}; git add -A; git commit -q -m 'by hand'")
         self.git("worktree", "remove", other)
 
+    def before_each_push(self, to, script):
+        """Runs the shell script for pushes whose refs match `to`. Returns the hook's file."""
+        hook = self.path / ".git/hooks/pre-receive"
+        hook.write_text(f"#!/bin/sh\nif grep -q '{to}'; then {script}; fi\n")
+        hook.chmod(0o755)
+        return hook
+
     def read(self, ref, name):
         return self.git("show", f"{ref}:{name}")
 

@@ -118,3 +118,10 @@ def test_a_proxy_is_used_but_not_for_loopback(server, monkeypatch):
     Link(server.url, "wl_x").announce(HERE)
     paths = [path for _, path, _ in server.seen]
     assert paths == ["http://coordinator.invalid/api/v1/workers", "/api/v1/workers"]
+
+
+def test_a_coordinator_of_another_version_is_refused(server):
+    server.reply = 200, b'{"tenant": "t"}'
+
+    with pytest.raises(WaveleaseError, match="Upgrade the coordinator, the policy worker and all"):
+        Link(server.url, "wl_x").announce(HERE)

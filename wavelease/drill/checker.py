@@ -191,6 +191,12 @@ def _agents_reach_only_their_work(seen: Evidence) -> Looks:
         yield not any(one in text for one in spellings), f"the secret is in {place}"
 
 
+def _others_go_on(seen: Evidence) -> Looks:
+    """One run's trouble stays in that run."""
+    for run_id, trouble in seen.bystanders.troubles.items():
+        yield run_id in seen.bystanders.went_on, f"{run_id} did not land while {trouble} lasted"
+
+
 def _landed(seen: Evidence) -> dict[str, Commit]:
     return {name: commit for commit in seen.commits for name in commit.signatures}
 
@@ -217,4 +223,5 @@ _CHECKS: list[Callable[[Evidence], Looks]] = [
     _agents_have_no_authority,
     _completed_is_true,
     _agents_reach_only_their_work,
+    _others_go_on,
 ]

@@ -11,7 +11,6 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel
 
-from wavelease.client import Client
 from wavelease.drill import faults
 from wavelease.drill.checker import Verdict, judge
 from wavelease.drill.evidence import Evidence, survivors
@@ -52,17 +51,16 @@ def drill(
     # Its threads start parts, and a part ends with the thread that started it.
     with (
         ThreadPoolExecutor(_AT_ONCE) as pool,
-        closing(Rig(folder, Settings.load(), postgresql, seed)) as rig,
+        closing(Rig(folder, Settings.load(), postgresql, seed, "fill-disk" in kinds)) as rig,
     ):
         try:
             rig.start()
-            with Client(rig.balancer.url, rig.token) as client:
-                workload = Workload(client, seed, rig.remote_url, rig.repository, rig.records)
-                with _busy(workload):
-                    injected = _inject(pool, faults.draw(rig, seed, kinds), count, say)
-                say("All is mended. The fleet finishes its work ...")
-                _finish(rig, workload)
-                seen = Evidence(rig, workload, client)
+            workload = Workload(rig.client, seed, rig.remote_url, rig.repository, rig.records)
+            with _busy(workload):
+                injected = _inject(pool, faults.draw(rig, seed, kinds), count, say)
+            say("All is mended. The fleet finishes its work ...")
+            _finish(rig, workload)
+            seen = Evidence(rig, workload, rig.client)
         finally:
             for process in survivors(rig.records):
                 with suppress(psutil.Error):
@@ -122,6 +120,8 @@ def _finish(rig: Rig, workload: Workload) -> None:
 
     _until(ended, _TIME_TO_FINISH)
     _until(lambda: not survivors(rig.records), _TIME_TO_DIE)
+    if rig.small_disk:
+        rig.small_disk.show_mirrors()
 
 
 def _until(condition: Callable[[], bool], patience: float) -> None:

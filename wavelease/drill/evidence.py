@@ -58,7 +58,9 @@ class Evidence:
         self.billed = rig.provider.billed
         self.complaints = [words for part in rig.all_parts for words in part.complaints]
         self.jobs = {job.run_id: job for job in workload.jobs}
-        self.runs = {run.run_id: client.status(run.run_id) for run in every(client.runs)}
+        self.bystanders = rig.bystanders
+        run_ids = {run.run_id for run in every(client.runs)} - rig.bystanders.troubles.keys()
+        self.runs = {run_id: client.status(run_id) for run_id in sorted(run_ids)}
         self.events = list(every(client.audit, limit=1000))
         self.leases = list(every(client.leases))
         self.question = client.decision(workload.question)

@@ -11,6 +11,7 @@ from typing import Any
 
 import psutil
 
+from wavelease.drill import small_disk
 from wavelease.drill.part import Part
 from wavelease.drill.rig import LOST_AFTER, Rig
 
@@ -93,6 +94,40 @@ def _fill(fault: Fault) -> None:
     fault.rig.redis.config_set("maxmemory", "0")
 
 
+def _evict(fault: Fault) -> bool:
+    """As `allkeys-lru` would: some keys go, and their neighbours stay."""
+    pick, evicted = Random(fault.seconds), False
+    for _ in range(5):
+        keys: Any = fault.rig.redis.keys()
+        if chosen := [key for key in sorted(keys) if pick.random() < 0.3]:
+            evicted |= bool(fault.rig.redis.delete(*chosen))
+        time.sleep(fault.seconds / 5)
+    return evicted
+
+
+def _spoil_remote(switch: str, fault: Fault) -> bool:
+    """The remote's hook reads the switch, and says when a push has met it."""
+    met, deadline = fault.rig.repository / "met", time.monotonic() + _PATIENCE
+    met.unlink(missing_ok=True)
+    (on := fault.rig.repository / switch).touch()
+    try:
+        while not met.exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        if met.exists():
+            fault.lasts()
+            fault.rig.bystanders.run_beside(fault.name)
+    finally:
+        on.unlink()
+    return met.exists()
+
+
+def _fill_disk(fault: Fault) -> None:
+    assert fault.rig.small_disk is not None
+    with fault.rig.small_disk.full():
+        fault.lasts()
+        fault.rig.bystanders.run_beside(fault.name)
+
+
 def _deliver(copies: int, fault: Fault) -> bool:
     """Take the next message as a worker would, and put it back that many times."""
     taken: Any = fault.rig.redis.brpop(_QUEUES, timeout=_PATIENCE)
@@ -156,8 +191,13 @@ KINDS: dict[str, tuple[str | None, Callable[[Fault], bool | None]]] = {
     "flush-redis": ("redis", _flush),
     "freeze-redis": ("redis", _freeze),
     "fill-redis": ("redis", _fill),
+    "evict-redis": ("redis", _evict),
     "crash-postgres": ("postgres", partial(_stop, signal.SIGQUIT)),
     "stop-remote": ("remote", _kill),
+    "hang-remote": ("remote", partial(_spoil_remote, "hang")),
+    "refuse-remote": ("remote", partial(_spoil_remote, "refuse")),
+    # It has the remote to itself, which its bystander needs.
+    "fill-disk": ("remote", _fill_disk),
     "drop-message": ("redis", partial(_deliver, 0)),
     "duplicate-message": ("redis", partial(_deliver, 2)),
     "lose-submit-reply": (None, partial(_lose_reply, "runs")),
@@ -167,3 +207,8 @@ KINDS: dict[str, tuple[str | None, Callable[[Fault], bool | None]]] = {
     "lose-push-reply": ("remote", _lose_push_reply),
     "kill-after-push": ("remote", _kill_after_push),
 }
+
+
+def possible(postgresql: bool) -> list[str]:
+    without = {"crash-postgres": postgresql, "fill-disk": small_disk.is_possible()}
+    return [name for name in KINDS if without.get(name, True)]

@@ -11,10 +11,13 @@ from typing import Any
 
 from redis import Redis
 
+from wavelease.client import Client
 from wavelease.drill.agent import LOGINS, SECRET
 from wavelease.drill.balancer import Balancer
+from wavelease.drill.bystanders import Bystanders
 from wavelease.drill.part import Part
 from wavelease.drill.provider import Provider
+from wavelease.drill.small_disk import SmallDisk
 from wavelease.drill.workload import FILES
 from wavelease.git.git import Git
 from wavelease.local import parts
@@ -40,10 +43,16 @@ mv trap springing 2>/dev/null || exit 0
 echo $PPID > springing && mv springing sprung
 while [ -e sprung ]; do sleep 0.05; done
 """
+_SPOILER = """#!/bin/sh
+if [ -e refuse ] && grep -q wavelease/landed/; then touch met; exit 1; fi
+while [ -e hang ]; do touch met; sleep 0.2; done
+"""
 
 
 class Rig:
-    def __init__(self, folder: Path, own: Settings, postgresql: bool, seed: int) -> None:
+    def __init__(
+        self, folder: Path, own: Settings, postgresql: bool, seed: int, small_disk: bool
+    ) -> None:
         self.folder = folder
         self.repository = folder / "remote.git"
         self.records = folder / "records"
@@ -54,6 +63,7 @@ class Rig:
         self._postgres_folder = Path(tempfile.mkdtemp(prefix="wavelease-", dir="/tmp"))
         self._own = own
         self._postgresql = postgresql
+        self._with_small_disk = small_disk
         self._ports = [free_port() for _ in range(_COORDINATORS)]
         self._git_port = free_port()
         self._redis_url = f"unix://{self.redis_folder}/redis.sock"
@@ -62,6 +72,11 @@ class Rig:
         self.redis = Redis.from_url(self._redis_url, socket_timeout=30)
         self.balancer = Balancer(self._ports)
         self.provider = Provider(seed)
+        self.small_disk: SmallDisk | None = None
+        self._second = folder / "second.git"
+        second_url = self.remote_url.replace(self.repository.name, self._second.name)
+        self.client = Client(self.balancer.url, self.token)
+        self.bystanders = Bystanders(self.client, second_url, self._second)
         self.parts: dict[str, list[Part]] = {}
 
     @property
@@ -97,6 +112,9 @@ class Rig:
     def close(self) -> None:
         for part in reversed(self.all_parts):
             part.stop(signal.SIGQUIT if part.name.startswith("postgres") else signal.SIGKILL)
+        if self.small_disk:
+            self.small_disk.close()
+        self.client.close()
         self.balancer.close()
         self.provider.close()
         self.redis.close()
@@ -113,9 +131,11 @@ class Rig:
         git("init", "--quiet", "--initial-branch=main")
         git("add", "--all")
         git("commit", "--quiet", "--message=Empty logs")
-        git("clone", "--quiet", "--bare", "--config=receive.autoGC=false", ".", self.repository)
-        (hook := self.repository / "hooks" / "reference-transaction").write_text(_HOOK)
-        hook.chmod(0o755)
+        for repository in (self.repository, self._second):
+            git("clone", "--quiet", "--bare", "--config=receive.autoGC=false", ".", repository)
+        for name, script in (("reference-transaction", _HOOK), ("pre-receive", _SPOILER)):
+            (hook := self.repository / "hooks" / name).write_text(script)
+            hook.chmod(0o755)
 
     def _add_servers(self) -> None:
         socket = self.redis_folder / "redis.sock"
@@ -123,7 +143,8 @@ class Rig:
         self._add("redis", redis, ready=partial(parts.accepts, socket))
         daemon = [f"{Git()('--exec-path')}/git-daemon", "--export-all", "--enable=receive-pack"]
         daemon += ["--reuseaddr", "--listen=127.0.0.1", f"--port={self._git_port}"]
-        daemon += [f"--base-path={self.folder}", "--strict-paths", str(self.repository)]
+        daemon += [f"--base-path={self.folder}", "--strict-paths"]
+        daemon += [str(self.repository), str(self._second)]
         self._add("remote", daemon, ready=partial(listening, self._git_port))
         if self._postgresql:
             server = Postgres(self._postgres_folder, self._own.cache)
@@ -155,6 +176,9 @@ class Rig:
         name = f"{kind}-{len(self.parts.setdefault(kind, [])) + 1}"
         (home := self.folder / "homes" / name).mkdir(parents=True)
         ours = {**_SETTINGS, **(settings or {}), "home": home}
+        if name == f"worker-{_WORKERS}" and self._with_small_disk:
+            self.small_disk = SmallDisk(home)
+            argv, ours["min_free_mb"] = [*self.small_disk.enter, *argv], 16
         env = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}
         env |= {"HOME": str(self.folder / "user"), SECRET: self.agents_secret}
         env |= {"ANTHROPIC_BASE_URL": self.provider.url, "ANTHROPIC_API_KEY": self.provider.key}

@@ -23,7 +23,12 @@ _HIDES, _SPILLS = "leaves an ignored file", "spills"
 _QUIRKS = ("fails", "strays", "leaves an orphan", "oversteps", "stashes", _HIDES, *[None] * 14)
 _OPEN_RUNS = 6
 # A task is at its cap after five lost attempts in a row.
-_ANSWERS = {"attempt-cap": "allow_one", "approval": "approve", "branch": "land_again"}
+_ANSWERS = {
+    "attempt-cap": "allow_one",
+    "approval": "approve",
+    "branch": "land_again",
+    "remote": "retry",
+}
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,8 @@ class Workload:
                 self._unconfirmed = job = self._unconfirmed or self._next_job()
                 self._submit(job)
                 return False
-            return not busy
+            # A cancelled run may have left a landing that is yet to be settled.
+            return not busy and self.enough.is_set() and not self._client.board(limit=1).held_up
         except WaveleaseError:
             return False
 

@@ -117,7 +117,8 @@ class Keeper:
             self._state.url = f"http://127.0.0.1:{port}"
             command = programs.python("coordinator", "--local-socket", fd)
             return Child(command, env, log, lambda: parts.answers(port, "/healthz"), fds=[fd])
-        if part == Part.POLICY:
+        # It starts last, as the first agent needs the coordinator and a worker, and not this.
+        if part == Part.POLICY and all(one.ready for one in self._children[Part.COORDINATOR]):
             return Child(programs.python("workers.policy"), env, log)
         if part == Part.FLOWER:
             listen("127.0.0.1", total.flower_port).close()  # For a clear error if it is taken.
@@ -132,12 +133,11 @@ class Keeper:
         """Another worker joins when someone asks for more slots than there are."""
         running = sum(child.slots for child in self._children[Part.WORKER])
         wanted = total.slots if total.slots is not None else running or DEFAULT_SLOTS
-        if wanted <= running or not self._ready(Part.COORDINATOR, total):
+        if wanted <= running or not self._children[Part.COORDINATOR]:
             return None
         env |= {
             "WAVELEASE_DRAIN_GRACE": "0",  # Someone at a terminal is waiting for it to stop.
             "WAVELEASE_URL": self._state.url,
-            "WAVELEASE_TOKEN": self._home.worker_token.read_text(),
         }
         command = programs.python("workers.agent", wanted - running, "--local", DEFAULT_QUEUE)
         return Child(command, env, log, slots=wanted - running)

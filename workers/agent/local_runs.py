@@ -1,14 +1,18 @@
 """On the local stack, gives each run the variables and settings of its own command."""
 
 import json
+import time
 from dataclasses import replace
 from functools import lru_cache, partial
+from urllib.parse import urlsplit
 
 from wavelease.api.report import HarnessReport
 from wavelease.errors import WaveleaseError
 from wavelease.local import given
 from wavelease.local.given import Given
 from wavelease.local.home import Home
+from wavelease.local.parts import answers
+from wavelease.settings import Settings
 from workers.agent.attempt.host import Host
 from workers.agent.confinement import levels
 from workers.agent.harnesses.service import Harnesses
@@ -67,3 +71,10 @@ def _host(own: Host, spelled: str) -> Host:
     return replace(
         own, settings=settings, variables=variables, harnesses=harnesses, enforcer=enforcer
     )
+
+
+def local_token(settings: Settings) -> str:
+    """The worker starts beside its coordinator, which may yet have to write this."""
+    while not answers(urlsplit(settings.url or "").port or 0, "/healthz"):
+        time.sleep(0.02)
+    return Home(settings.home).worker_token.read_text()

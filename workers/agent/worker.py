@@ -34,7 +34,7 @@ from workers.agent.gateway.server import Gateway
 from workers.agent.harnesses.service import Harnesses
 from workers.agent.link.link import Link
 from workers.agent.link.presence import Announcer, succeed
-from workers.agent.local_runs import LocalRuns
+from workers.agent.local_runs import LocalRuns, local_token
 from workers.agent.secrecy.relay import Relay
 from workers.agent.supervisor import Supervisor
 from workers.folders import own_folder
@@ -66,7 +66,7 @@ class AgentWorker:
         self._presence = Presence(name=worker_name(), slots=slots, queues=queues)
         folder = own_folder(settings.home / "workers")
         mirrors = Mirrors(folder, trusted_git(folder, settings))
-        link = Link(settings.url, settings.token)
+        link = Link(settings.url, local_token(settings) if local else settings.token)
         self._presence.replaces = succeed(folder, self._presence.name, settings)
         self._announcer = Announcer(link, self._presence, harnesses, folder, settings)
         self._draining = self._announcer.draining

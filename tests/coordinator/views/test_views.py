@@ -3,12 +3,15 @@
 from dataclasses import replace
 
 from prometheus_client import CollectorRegistry
+from sqlalchemy import select
 
+from coordinator.engine.core import dispatch, jobs
 from coordinator.features import limits
 from coordinator.features.hosted import tasks as hosted
 from coordinator.features.runs import control
 from coordinator.paging import Window
-from coordinator.views import audit, queues
+from coordinator.store.tables import Job, JobKind, Task
+from coordinator.views import audit, board, queues
 from coordinator.views.metrics import MOST_QUEUES, OTHER_QUEUES, Metrics
 from tests.support.desk import HUMAN, task
 from wavelease.api.directing import Limits
@@ -82,3 +85,39 @@ def test_a_worker_is_listed_with_what_it_runs(desk):
     desk.claim("a")
     (worker,) = desk.do(queues.list_workers, Window()).items
     assert (worker.running, worker.slots) == (1, 100)
+
+
+def test_the_board_is_paged_with_the_working_runs_first(desk):
+    runs = [desk.submit(task(f"t{n}")) for n in range(5)]
+    desk.claim("t3")
+
+    first = desk.do(board.board, None, Window(limit=3))
+    second = desk.do(board.board, None, Window(limit=3, after=first.next))
+
+    assert [one.run_id for one in first.runs + second.runs] == [runs[n] for n in (3, 0, 1, 2, 4)]
+    assert (first.open_runs, second.next) == (5, None)
+
+
+def test_a_paused_runs_backlog_is_put_aside_and_comes_back_with_it(desk):
+    desk.announce(slots=0)
+    run = desk.submit(*(task(f"t{n}") for n in range(20)))
+    desk.do(control.pause, run)
+    desk.announce()
+
+    desk.reconciler.tick()
+    assert desk.rows(select(Task.id).where(dispatch.BACKLOG)) == []
+    assert scrape(desk)["open_runs", "paused"] == 1
+
+    desk.do(control.resume, run)
+    assert set(desk.published()) == {f"t{n}" for n in range(20)}
+
+
+def test_a_landing_that_is_held_up_is_in_the_metrics(desk, repo):
+    desk.submit(task("a"), repo=repo)
+    desk.complete("a", changed=["a"])
+    (job_id,) = desk.rows(select(Job.id).filter_by(kind=JobKind.LAND))
+
+    jobs.postpone(desk.backend, jobs.take(desk.backend, job_id), "the remote is away")
+
+    measured = scrape(desk)
+    assert (measured["held_up_jobs",], measured["held_up_seconds",] > 0) == (1, True)

@@ -1,6 +1,7 @@
 """The command line on the local stack, which it starts and stops by itself."""
 
 import json
+import os
 import signal
 import stat
 import subprocess
@@ -166,6 +167,19 @@ def test_the_python_client_starts_what_it_needs(shell):
         [sys.executable, "-c", script], cwd=shell.folder, env=shell.env
     )
     assert (output, shell.stack()) == (b"hi\n", [])
+
+
+def test_a_killed_workers_task_starts_again_at_once_and_says_why(shell, gates):
+    plan = shell.plan(task("a", run=gates.hold("a")))
+    running = shell.start("run", plan, "--json", WAVELEASE_LOST_AFTER="1h")
+    gates.reached("a")
+
+    os.kill(*Home(shell.folder / "home").read_state().workers, signal.SIGKILL)
+
+    gates.reached("a", times=2)
+    gates.release("a")
+    lost, _ = json.loads(shell.finish(running).out)["tasks"][0]["attempts"]
+    assert (lost["outcome"], "killed by signal 9" in lost["error"]) == ("lost", True)
 
 
 def test_a_part_that_keeps_crashing_is_an_error_not_a_hang(shell):

@@ -39,7 +39,7 @@ def test_every_guarantee_holds_through_every_kind_of_fault(drill, tmp_path):
     or_skip(lambda: postgres.fetch(CACHE))
     found = drill("--seed=1", f"--faults={len(KINDS)}", status=0)
     assert found["faults"] == dict.fromkeys(KINDS, 1)
-    assert [(v["checks"] > 0, v["objections"]) for v in found["guarantees"]] == [(True, [])] * 11
+    assert [(v["checks"] > 0, v["objections"]) for v in found["guarantees"]] == [(True, [])] * 12
     assert list(tmp_path.glob("wavelease-drill-*")) == []
 
 

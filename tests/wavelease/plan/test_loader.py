@@ -174,6 +174,15 @@ def test_input_past_a_limit_is_refused():
     assert "limit is 1,000" in problems(one_task(writes=list(map(str, range(1001)))))[0]
 
 
+def test_aliases_make_no_schema_large_and_nothing_deep():
+    wide = "".join(f"      a{n + 1}: &a{n + 1} {{allOf: [{f'*a{n},' * 9}]}}\n" for n in range(5))
+    schema = f"  schema:\n    $defs:\n      a0: &a0 {{type: string}}\n{wide}"
+    deep = "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(2_000))
+
+    assert "limit of 300 KB" in problems(f"tasks:\n- alias: a\n  run: x\n{schema}")[0]
+    assert "64 levels deep" in problems(f"a0: &a0 x\n{deep}")[0]
+
+
 def test_repo_is_relative_to_the_file(tmp_path):
     (tmp_path / "plan.yaml").write_text("repo: ../code\n" + CLEAN)
     assert Plan.from_file(tmp_path / "plan.yaml").repo == str(tmp_path.parent / "code")

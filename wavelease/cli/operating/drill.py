@@ -36,10 +36,10 @@ def drill(
 ) -> None:
     """Break a private fleet again and again while it works, and check every guarantee."""
     from wavelease.drill import conductor
-    from wavelease.drill.faults import KINDS
+    from wavelease.drill.faults import possible
 
     postgresql = database == Database.POSTGRESQL
-    known = [name for name, (part, _) in KINDS.items() if postgresql or part != "postgres"]
+    known = possible(postgresql)
     kinds = [name.strip() for name in only.split(",")] if only else known
     if unknown := [name for name in kinds if name not in known]:
         message = f"--only: there is no fault {unknown[0]!r}; there are {listed(known, 50)}."

@@ -192,3 +192,11 @@ def test_what_is_learned_outside_a_repository_reaches_none(served, desk, repo, t
     desk.submit(task("db"), repo=repo)
     assert desk.claim("db").context.notes == []
     assert "Ours" in door.query_knowledge()
+
+
+def test_two_thin_images_that_cover_a_huge_area_are_refused(cli):
+    for side, size in (("old", (20_000, 1)), ("new", (1, 20_000))):
+        (cli.folder / side).mkdir()
+        (cli.folder / side / "a.png").write_bytes(picture(size=size))
+
+    assert "cover more than 50,000,000 pixels" in cli("compare", "old", "new", status=2).err
