@@ -16,6 +16,7 @@ from wavelease.client.transport import M
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import repository
 from wavelease.git.git import is_url
+from wavelease.local.home import Need, Part
 from wavelease.local.stack import LocalStack
 
 _PATIENCE = 15.0
@@ -43,6 +44,10 @@ class Session(Client):
         """Without one, each task would only use up its attempts."""
         for words in self.lacks(secrets):
             raise WaveleaseError(Code.INVALID_REQUEST, f"Nothing was started, as {words}.")
+
+    def prepare_to_work(self, slots: int | None) -> None:
+        if self.stack:
+            self.stack.require(Need(parts={Part.COORDINATOR}, slots=slots, worker_soon=True))
 
     def take_up(self, run_id: str) -> RunSummary:
         """To wait for a run that was interrupted is to let it go on."""

@@ -26,6 +26,8 @@ class Need(BaseModel):
     parts: set[Part] = set()
     slots: int | None = None
     """None takes whatever workers someone else has asked for, or else a default."""
+    worker_soon: bool = False
+    """A worker loads meanwhile, and joins when it is among someone's `parts`."""
     port: int = 0
     flower_port: int = 0
     stays: bool = False
@@ -35,6 +37,7 @@ class Need(BaseModel):
         return Need(
             parts=self.parts | other.parts,
             slots=max((n.slots for n in (self, other) if n.slots is not None), default=None),
+            worker_soon=self.worker_soon or other.worker_soon,
             port=self.port or other.port,
             flower_port=self.flower_port or other.flower_port,
             stays=self.stays or other.stays,
@@ -53,6 +56,8 @@ class State(BaseModel):
     """The needs that cannot be met, and why."""
     secrets: set[str] = set()
     """What its agent workers offer to every run."""
+    working: bool = False
+    """Whether its agent workers may take tasks."""
     workers: list[int] = []
     """Its agent workers' process ids."""
     ended: dict[str, int] = {}

@@ -67,11 +67,13 @@ class Keeper:
 
     def _tend(self, needs: dict[str, Need]) -> None:
         total = reduce(Need.__or__, needs.values(), Need(parts={Part.REDIS}))
-        self._stop_all_but(total.parts)
+        loading = {Part.WORKER} if total.worker_soon and not self._state.working else set()
+        self._stop_all_but(total.parts | loading)
+        self._state.working = Part.WORKER in total.parts
         failures: dict[Part, str] = {}
         for part in reversed(Part):
             try:
-                if part in total.parts and (child := self._missing(part, total)):
+                if part in total.parts | loading and (child := self._missing(part, total)):
                     self._children[part].append(child)
                 for child in self._children[part]:
                     child.tend()
@@ -117,8 +119,7 @@ class Keeper:
             self._state.url = f"http://127.0.0.1:{port}"
             command = programs.python("coordinator", "--local-socket", fd)
             return Child(command, env, log, lambda: parts.answers(port, "/healthz"), fds=[fd])
-        # It starts last, as the first agent needs the coordinator and a worker, and not this.
-        if part == Part.POLICY and all(one.ready for one in self._children[Part.COORDINATOR]):
+        if part == Part.POLICY:
             return Child(programs.python("workers.policy"), env, log)
         if part == Part.FLOWER:
             listen("127.0.0.1", total.flower_port).close()  # For a clear error if it is taken.

@@ -74,7 +74,8 @@ def _host(own: Host, spelled: str) -> Host:
 
 
 def local_token(settings: Settings) -> str:
-    """The worker starts beside its coordinator, which may yet have to write this."""
-    while not answers(urlsplit(settings.url or "").port or 0, "/healthz"):
+    """The worker loads beside its coordinator, and waits here until that is up and wants it."""
+    home, port = Home(settings.home), urlsplit(settings.url or "").port or 0
+    while not (home.read_state().working and answers(port, "/healthz")):
         time.sleep(0.02)
-    return Home(settings.home).worker_token.read_text()
+    return home.worker_token.read_text()

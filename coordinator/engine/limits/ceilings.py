@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from math import ceil
 
-from sqlalchemy import and_, exists, func, or_, select
+from sqlalchemy import and_, bindparam, exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from coordinator.engine.core.change import Change
@@ -30,6 +30,14 @@ _IS_ANY_WAITED_FOR = select(exists().where(among(Task.bottleneck, "keys")))
 def keys_of(change: Change, task: Task) -> list[str]:
     """All that an attempt of this task counts toward, whether or not it is limited today."""
     return [_key(task, limit) for limit in _limits(change.features, change.tenant, task)]
+
+
+_OLDER = (
+    select(Task.id)
+    .join(Run)
+    .where(Task.bottleneck == bindparam("key"), _IN_LINE, Task.waiting_since < bindparam("since"))
+)
+_AHEAD = select(func.count()).select_from(_OLDER.limit(bindparam("room")).subquery())
 
 
 def for_claim(change: Change, task: Task) -> list[Ceiling]:
@@ -98,9 +106,8 @@ def _ahead(change: Change, task: Task, ceiling: Ceiling) -> int:
     if ceiling.key in change.tenant.without_a_line:
         return 0
     since = task.waiting_since or change.now
-    older = select(Task.id).join(Run).where(Task.bottleneck == ceiling.key, _IN_LINE)
-    older = older.where(Task.waiting_since < since).limit(ceiling.room)
-    ahead = change.session.scalar(select(func.count()).select_from(older.subquery())) or 0
+    asked = {"key": ceiling.key, "since": since, "room": ceiling.room}
+    ahead = change.session.scalar(_AHEAD, asked) or 0
     if not ahead and since == change.now:
         change.tenant.without_a_line.add(ceiling.key)
     return ahead

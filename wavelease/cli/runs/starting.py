@@ -89,7 +89,9 @@ def run(
     limit = seconds(timeout)
     plan, warnings = prepare(file, repo, include_uncommitted)
     with Session() as session:
-        session.require(plan.secrets if plan.dispatch == "fleet" else [])
+        if plan.dispatch == "fleet":
+            session.require(plan.secrets)
+            session.prepare_to_work(slots)
         run_id = send(session, plan, warnings, idempotency_key)
         raise typer.Exit(follow(session, [run_id], slots, limit, as_json))
 
