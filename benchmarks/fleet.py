@@ -118,6 +118,8 @@ class Fleet:
 
 def checked_end(report: Fields, submitted: list[Fields]) -> float:
     """Against the plan, as the report would agree with itself on a dependency that was dropped."""
+    errors = [one["error"] for task in report["tasks"] for one in task["attempts"][:-1]]
+    assert not errors, f"some tasks ran again: {errors}"
     spans = [
         Span(task["alias"], *(moment(attempt[end]) for end in ("started_at", "ended_at")))
         for task in report["tasks"]

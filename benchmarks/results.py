@@ -23,7 +23,7 @@ class Result:
 
     def __str__(self) -> str:
         target = f"{self.bound} {self.target:g}{self.unit}: {'met' if self.met else 'MISSED'}"
-        lines = [f"{self.measure}: {self.figure:.3g}{self.unit} ({target})"]
+        lines = [f"{self.measure}: {round(self.figure, 2):,g}{self.unit} ({target})"]
         for name, value in self.bars.items():
             bar = "#" * max(round(_WIDEST_BAR * value / max(self.bars.values())), 1)
             lines.append(f"  {name:<26}{bar:<{_WIDEST_BAR}} {value:,.1f} {self.bar_unit}")

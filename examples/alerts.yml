@@ -37,6 +37,12 @@ groups:
         annotations:
           summary: A task has waited an hour for its paths. `wavelease leases` says for whom.
 
+      - alert: WaveleaseHeldUp
+        expr: max by (tenant) (wavelease_held_up_seconds) > 600
+        labels: {severity: ticket}
+        annotations:
+          summary: A remote or a receiver has held up work for 10 minutes. `wavelease doctor` says which.
+
       - alert: WaveleaseDecisionWaiting
         expr: >-
           max by (tenant) (wavelease_open_decisions{severity="high"}) > 0

@@ -1,6 +1,6 @@
 """Reads what attempts print."""
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
@@ -10,7 +10,8 @@ from coordinator.store.tables import Attempt, LogChunk
 from wavelease.api.report import Log
 from wavelease.errors import Code, WaveleaseError
 
-_CHUNKS_PER_READ = 16
+# A chunk may be one line, or half a megabyte.
+_MOST_CHUNKS, _MOST_CHARACTERS = 2_000, 2_000_000
 
 
 def read(
@@ -34,7 +35,9 @@ def read(
         later = (
             select(LogChunk).filter_by(attempt_id=attempt.id, raw=raw).where(LogChunk.end > offset)
         )
-        chunks = session.scalars(later.order_by(LogChunk.end).limit(_CHUNKS_PER_READ)).all()
+        first_end = later.with_only_columns(func.min(LogChunk.end)).correlate(None)
+        near = later.where(LogChunk.end <= first_end.scalar_subquery() + _MOST_CHARACTERS)
+        chunks = session.scalars(near.order_by(LogChunk.end).limit(_MOST_CHUNKS)).all()
         end = chunks[-1].end if chunks else offset
         text = "".join(chunk.text for chunk in chunks)
         return Log(

@@ -2,18 +2,21 @@
 
 from dataclasses import replace
 
+import pytest
 from prometheus_client import CollectorRegistry
 from sqlalchemy import select
 
+from coordinator.engine.attempts import heartbeat
 from coordinator.engine.core import dispatch, jobs
 from coordinator.features import limits
 from coordinator.features.hosted import tasks as hosted
 from coordinator.features.runs import control
 from coordinator.paging import Window
 from coordinator.store.tables import Job, JobKind, Task
-from coordinator.views import audit, board, queues
+from coordinator.views import audit, board, logs, queues
 from coordinator.views.metrics import MOST_QUEUES, OTHER_QUEUES, Metrics
-from tests.support.desk import HUMAN, task
+from tests.support.desk import HUMAN, WORKER, task
+from wavelease.api import wire
 from wavelease.api.directing import Limits
 
 
@@ -121,3 +124,17 @@ def test_a_landing_that_is_held_up_is_in_the_metrics(desk, repo):
 
     measured = scrape(desk)
     assert (measured["held_up_jobs",], measured["held_up_seconds",] > 0) == (1, True)
+
+
+@pytest.mark.parametrize(("size", "chunks", "reads"), [(10, 40, 1), (500_000, 8, 2)])
+def test_a_log_is_read_in_pieces_of_a_size_however_it_was_sent(desk, size, chunks, reads):
+    run = desk.submit(task("a"))
+    attempt_id, pieces = desk.claim("a").attempt_id, []
+    for number in range(chunks):
+        news = wire.Heartbeat(log_offset=number * size, log="x" * size)
+        desk.do(heartbeat.heartbeat, attempt_id, news, who=WORKER)
+
+    while text := desk.do(logs.read, run, "a", None, sum(pieces)).text:
+        pieces.append(len(text))
+
+    assert (sum(pieces), len(pieces)) == (size * chunks, reads)

@@ -71,7 +71,8 @@ def _look_up(mirror: Mirror, source: Source, run_key: str, others: list[str]) ->
         if branch is None or branch in found:
             return found | {base: known}
     found = mirror.look_up(*wanted)
-    if base not in found:
+    # A listing that overlaps the push which cuts both can show the base without the branch.
+    if base not in found or (source.creates_branch and branch not in found):
         # Slots of one worker take turns. Between workers, the push decides.
         with mirror.turn(f"cutting {run_key}"):
             for tries_left in reversed(range(_TRIES)):
