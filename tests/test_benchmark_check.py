@@ -12,8 +12,8 @@ def test_a_run_is_held_to_the_plan_and_not_to_its_own_report(desk):
     for alias in "ba":
         desk.complete(alias)
     report = desk.report(run)
-    assert checked_end(report, ran)
+    assert checked_end(report.model_dump(mode="json"), ran)
     with pytest.raises(AssertionError, match="b started before"):
-        checked_end(report, [task("a"), task("b", after="a")])
+        checked_end(report.model_dump(mode="json"), [task("a"), task("b", after="a")])
     with pytest.raises(AssertionError, match="exactly once"):
-        checked_end(report, [*ran, task("c")])
+        checked_end(report.model_dump(mode="json"), [*ran, task("c")])
