@@ -15,6 +15,7 @@ from wavelease.drill import faults
 from wavelease.drill.checker import Verdict, judge
 from wavelease.drill.evidence import Evidence, survivors
 from wavelease.drill.rig import Rig
+from wavelease.drill.waiting import until
 from wavelease.drill.workload import Workload
 from wavelease.settings import Settings
 
@@ -84,7 +85,7 @@ def _busy(workload: Workload) -> Iterator[None]:
 
     (thread := threading.Thread(target=tend, daemon=True)).start()
     try:
-        _until(lambda: bool(workload.jobs), _TIME_TO_FINISH)
+        until(lambda: bool(workload.jobs), _TIME_TO_FINISH)
         yield
     finally:
         workload.enough.set()
@@ -118,14 +119,7 @@ def _finish(rig: Rig, workload: Workload) -> None:
             part.revive()
         return workload.tend()
 
-    _until(ended, _TIME_TO_FINISH)
-    _until(lambda: not survivors(rig.records), _TIME_TO_DIE)
+    until(ended, _TIME_TO_FINISH)
+    until(lambda: not survivors(rig.records), _TIME_TO_DIE)
     if rig.small_disk:
         rig.small_disk.show_mirrors()
-
-
-def _until(condition: Callable[[], bool], patience: float) -> None:
-    """If it never comes true, the checker will say what is wrong."""
-    deadline = time.monotonic() + patience
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.2)

@@ -14,6 +14,7 @@ import psutil
 from wavelease.drill import small_disk
 from wavelease.drill.part import Part
 from wavelease.drill.rig import LOST_AFTER, Rig
+from wavelease.drill.waiting import until
 
 # How long a fault waits for a message, a reply or a landing to hit.
 _PATIENCE = 8.0
@@ -29,11 +30,8 @@ class Fault:
 
     def inject(self) -> bool:
         with _turn_of(*filter(None, [self.part])):
-            deadline = time.monotonic() + _PATIENCE
-            while self.name.endswith("worker") and not self.target.runs_an_agent:
-                if time.monotonic() > deadline:
-                    break  # An idle one will do.
-                time.sleep(0.1)
+            if self.name.endswith("worker"):  # In the end, an idle one will do.
+                until(lambda: self.target.runs_an_agent, _PATIENCE, 0.1)
             return KINDS[self.name][1](self) is not False
 
     @property
@@ -107,12 +105,11 @@ def _evict(fault: Fault) -> bool:
 
 def _spoil_remote(switch: str, fault: Fault) -> bool:
     """The remote's hook reads the switch, and says when a push has met it."""
-    met, deadline = fault.rig.repository / "met", time.monotonic() + _PATIENCE
+    met = fault.rig.repository / "met"
     met.unlink(missing_ok=True)
     (on := fault.rig.repository / switch).touch()
     try:
-        while not met.exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
+        until(met.exists, _PATIENCE, 0.05)
         if met.exists():
             fault.lasts()
             fault.rig.bystanders.run_beside(fault.name)
@@ -163,9 +160,7 @@ def _landing_held(rig: Rig) -> Iterator[psutil.Process | None]:
     """Gives the remote's process that has committed a push, and not yet said so."""
     trap, sprung = rig.repository / "trap", rig.repository / "sprung"
     trap.touch()
-    deadline = time.monotonic() + _PATIENCE
-    while trap.exists() and time.monotonic() < deadline:
-        time.sleep(0.02)
+    until(lambda: not trap.exists(), _PATIENCE, 0.02)
     try:
         trap.unlink()
     except FileNotFoundError:
