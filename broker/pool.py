@@ -9,7 +9,6 @@ from typing import Any
 
 from celery import Celery, bootsteps
 from celery.concurrency.thread import TaskPool
-from kombu.asynchronous import get_event_loop
 
 
 def worker_name() -> str:
@@ -39,10 +38,15 @@ def run_worker(
             return capacity() if capacity else slots
 
         def on_apply(self, *args: Any, **kwargs: Any) -> Any:
-            super().on_apply(*args, **kwargs).f.add_done_callback(_wake_consumer)
+            super().on_apply(*args, **kwargs).f.add_done_callback(wake_consumer)
 
         def terminate_job(self, pid: int, signal: int | None = None) -> None:
             """A thread cannot be killed. Tasks stop themselves, on the `task_revoked` signal."""
+
+    def wake_consumer(_: object) -> None:
+        """Without this, a full worker notices a free slot only at its next poll, a second later."""
+        hub: Any = worker.hub  # Not kombu's current one, which it forgets when it reconnects.
+        hub.call_soon(lambda: None)
 
     served = set(queues())
 
@@ -65,7 +69,7 @@ def run_worker(
             if self.timer:
                 self.timer.cancel()
 
-    app.steps["consumer"].add(FollowQueues)
+    app.steps["consumer"].update([FollowQueues, _Reconnect])
     warnings.filterwarnings("ignore", message=".*superuser privileges")
     worker = app.Worker(
         hostname=name,
@@ -80,7 +84,8 @@ def run_worker(
     return int(worker.exitcode or 0)
 
 
-def _wake_consumer(_: object) -> None:
-    """Without this, a full worker notices a free slot only at its next poll, a second later."""
-    if hub := get_event_loop():
-        hub.call_soon(lambda: None)
+class _Reconnect(bootsteps.Step):
+    """Any error in the consumer starts it afresh. By default most end the worker, and its work."""
+
+    def __init__(self, consumer: Any, **_: object) -> None:
+        consumer.channel_errors += (Exception,)

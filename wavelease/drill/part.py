@@ -66,7 +66,8 @@ class Part:
     def revive(self) -> None:
         """No fault may end a part that it was not aimed at."""
         if self._process and not self._running:
-            self.complaints.append(f"{self.name} ended by itself, with {self._process.returncode}")
+            status, last = self._process.returncode, self._log.read_text(errors="replace")[-3_000:]
+            self.complaints.append(f"{self.name} ended by itself, with {status}, after: {last}")
             self.start()
 
     def stop(self, by: int = signal.SIGKILL) -> None:

@@ -49,9 +49,15 @@ def test_without_the_fence_the_checker_sees_a_task_land_twice(drill):
 
 
 def test_without_the_lease_the_checker_sees_agents_overlap(drill):
-    flags = "--database=sqlite", "--faults=2", "--only=lose-finish-reply"
+    flags = "--database=sqlite", "--faults=1", "--only=lose-finish-reply"
     seen = str(objections(drill(*flags, without="lease", status=1), 3))
     assert ("by the event log" in seen, "by their own records" in seen) == (True, True)
+
+
+def test_without_lanes_the_checker_sees_a_bystander_held_up(drill):
+    flags = "--database=sqlite", "--faults=1", "--only=hang-remote"
+    seen = objections(drill(*flags, without="lanes", status=1), 12)
+    assert "did not land while hang-remote lasted" in str(seen)
 
 
 def test_without_other_safeguards_the_checker_sees_a_false_completion_prying_and_leaks(drill):

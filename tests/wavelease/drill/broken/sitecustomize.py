@@ -53,13 +53,44 @@ def without_admission():
     Meter.room = NO_LIMIT
 
 
-if sys.orig_argv[3:4] in (["coordinator"], ["workers.policy"], ["workers.agent"]):
-    chosen = Path(os.environ["PYTHONPATH"].split(os.pathsep)[1], "without").read_text()
-    for name in chosen.split(", "):
-        {
-            "fence": without_the_fence,
-            "lease": without_the_lease,
-            "branch check": without_the_branch_check,
-            "secrecy": without_secrecy,
-            "admission": without_admission,
-        }[name]()
+def without_lanes():
+    """All pushes of the whole fleet take turns, whatever their remotes."""
+    from wavelease.local.locks import locked
+    from workers.git.mirror import Mirror
+
+    def push(*arguments, real=Mirror.push, **options):
+        with locked(CHOICE.with_name("one lane")):
+            real(*arguments, **options)
+
+    Mirror.push = push
+
+
+def with_every_task_on_every_path():
+    """So that any two agents that run together overlap."""
+    from wavelease.drill.workload import Workload
+
+    Workload._cover = lambda *_: "."
+
+
+def with_impatient_bystanders():
+    from wavelease.drill import bystanders
+
+    bystanders._PATIENCE = 5
+
+
+OF_THE_FLEET = {
+    "fence": without_the_fence,
+    "lease": without_the_lease,
+    "branch check": without_the_branch_check,
+    "secrecy": without_secrecy,
+    "admission": without_admission,
+    "lanes": without_lanes,
+}
+OF_THE_DRILL = {"lease": with_every_task_on_every_path, "lanes": with_impatient_bystanders}
+
+is_a_part = sys.orig_argv[3:4] in (["coordinator"], ["workers.policy"], ["workers.agent"])
+if is_a_part or "drill" in sys.orig_argv:
+    CHOICE = Path(os.environ["PYTHONPATH"].split(os.pathsep)[1], "without")
+    for name in CHOICE.read_text().split(", "):
+        if patch := (OF_THE_FLEET if is_a_part else OF_THE_DRILL).get(name):
+            patch()
