@@ -55,24 +55,25 @@ def create_app(backend: Backend) -> FastAPI:
     problems.install(app, pages.error_page)
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     refusal = {"description": "A problem, with a stable `code`.", "content": content}
-    # They are tried in order, so the busiest is first.
+
+    @app.get("/healthz", tags=["health"])
+    async def alive() -> dict[str, str]:
+        return {"status": "ok"}
+
+    # They are tried in order, and each is prepared when first tried. So the busiest come first.
     for module in (
         work,
         runs,
+        fleet,
         decisions,
         delivery,
         initiatives,
         consults,
         knowledge,
         telemetry,
-        fleet,
     ):
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
     pages.install(app)
-
-    @app.get("/healthz", tags=["health"])
-    async def alive() -> dict[str, str]:
-        return {"status": "ok"}
 
     @app.get("/readyz", tags=["health"], responses={"default": refusal})
     def ready(backend: Service) -> dict[str, str]:

@@ -119,7 +119,8 @@ class Keeper:
             self._state.url = f"http://127.0.0.1:{port}"
             command = programs.python("coordinator", "--local-socket", fd)
             return Child(command, env, log, lambda: parts.answers(port, "/healthz"), fds=[fd])
-        if part == Part.POLICY:
+        # Nothing needs it at first, and two that load at once are both slower.
+        if part == Part.POLICY and all(one.ready for one in self._children[Part.COORDINATOR]):
             return Child(programs.python("workers.policy"), env, log)
         if part == Part.FLOWER:
             listen("127.0.0.1", total.flower_port).close()  # For a clear error if it is taken.

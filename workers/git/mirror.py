@@ -2,9 +2,10 @@
 
 import hashlib
 import re
+import shlex
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -13,6 +14,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from wavelease.base.paths import from_git
+from wavelease.git import refs
 from wavelease.git.git import Git, GitError, checked_out_in, parse_refs
 from wavelease.git.repository import local_folder
 from workers.folders import remove
@@ -135,10 +137,7 @@ class Mirror(Objects):
         expected = expected or {}
         options = [f"--force-with-lease={ref}:{old}" for ref, old in expected.items()]
         if local_folder(self.location):
-            # Whatever the repository's own config says, a working tree is never touched.
-            options.append(
-                f"--receive-pack={_LOCAL} -c receive.denyCurrentBranch=refuse receive-pack"
-            )
+            options.append(f"--receive-pack={_local_receiver(updates)}")
         specs = [f"{'' if ref in expected else '+'}{new}:{ref}" for ref, new in updates.items()]
         options += ["--atomic"] if len(updates) > 1 or atomic else []
         self._remote("push", "--quiet", *options, "--", self.location, *specs)
@@ -196,6 +195,16 @@ class Mirror(Objects):
         if impatient.get() and any(began < waiting_since for began in list(self._silent.values())):
             return "gave no answer, as another task's call has not"
         return None
+
+
+def _local_receiver(updated: Iterable[str]) -> str:
+    # Whatever the repository's own config says, a working tree is never touched.
+    settings = ["receive.denyCurrentBranch=refuse"]
+    # There is a fence for each change that ever landed, and a push needs to hear only of its own.
+    fences = refs.landed("")
+    settings.append(f"receive.hideRefs={fences}")
+    settings += [f"receive.hideRefs=!{ref}" for ref in updated if ref.startswith(fences)]
+    return " ".join([_LOCAL, *(f"-c {shlex.quote(one)}" for one in settings), "receive-pack"])
 
 
 def names(files: list[bytes]) -> list[str]:
