@@ -12,6 +12,7 @@ from coordinator.features.knowledge.feature import Knowledge
 from coordinator.features.notifications.feature import Notifications
 from coordinator.features.retention import Retention
 from coordinator.features.runs.branch import Branches
+from coordinator.features.talking.feature import Talking
 from wavelease.settings import Settings
 
 # Hooks are called in this order.
@@ -21,6 +22,7 @@ FEATURES: list[type[Feature]] = [
     Hosted,
     Delivery,  # After Initiatives, whose product names the reviews that it needs.
     Fixes,  # After Hosted and Delivery, which judge some checks themselves.
+    Talking,  # After Fixes, which says what work a checker is shown.
     Branches,  # After Delivery, which looks at the branch for itself.
     Knowledge,
     Notifications,  # After Delivery, which has a say in whether a run is settled.

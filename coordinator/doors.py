@@ -16,6 +16,7 @@ from coordinator.api import (
     knowledge,
     problems,
     runs,
+    talking,
     telemetry,
     work,
 )
@@ -65,6 +66,7 @@ def create_app(backend: Backend) -> FastAPI:
         work,
         runs,
         fleet,
+        talking,
         decisions,
         delivery,
         initiatives,

@@ -145,6 +145,12 @@ class Turn(Protocol):
     sandboxed: bool
     """It is confined, so a sandbox of the agent's own could not start."""
 
+    def message_hook(self) -> Sequence[str]:
+        """A PostToolUse hook command, whose `additionalContext` has people's new messages.
+
+        If a harness does not ask for it, a message ends the turn, and begins the next.
+        """
+
     def execute(
         self,
         argv: Sequence[str],

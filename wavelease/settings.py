@@ -16,8 +16,12 @@ from wavelease.api.decisions import ClassRules, DecisionClass
 from wavelease.base.durations import parse_duration
 from wavelease.base.money import Dollars, Price
 from wavelease.errors import Code, WaveleaseError
+from wavelease.git import identity
 from wavelease.harness import HarnessSettings
+from wavelease.plan.commits import AUTHOR
 from wavelease.plan.fields import Identifier
+
+NOBODY = "Wavelease <wavelease@localhost>"
 
 
 def _split(value: object) -> object:
@@ -116,9 +120,10 @@ class Settings(BaseSettings):
 
     # Policy worker
     forges: list[ForgeSettings] = Field([], repr=False)
+    signing_key: Folder | None = None
 
     # Agent and policy workers
-    git_author: str = Field("Wavelease <wavelease@localhost>", pattern=r"^[^<>\n]+ <[^<>\n]+>$")
+    git_author: str = Field(NOBODY, pattern=AUTHOR)
     secrets: Names = []
     pass_env: Names = []
     min_free_mb: int = Field(200, ge=0)
@@ -176,12 +181,7 @@ class Settings(BaseSettings):
     @property
     def git_identity(self) -> dict[str, str]:
         """The variables that make `git_author` the author and committer."""
-        name, _, email = self.git_author.removesuffix(">").partition(" <")
-        return {
-            f"GIT_{who}_{part}": value
-            for who in ("AUTHOR", "COMMITTER")
-            for part, value in (("NAME", name), ("EMAIL", email))
-        }
+        return identity.as_variables(self.git_author)
 
     @property
     def redis(self) -> str:

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import ATTEMPT, Principal
 from coordinator.access.tokens import holder
 from coordinator.store.database import audit
-from coordinator.store.tables import Initiative, Run
+from coordinator.store.tables import Initiative, PastRun, Run
 from wavelease.api.report import TokenKind
 from wavelease.base.levels import Level, highest
 from wavelease.errors import Code, WaveleaseError
@@ -14,13 +14,13 @@ from wavelease.errors import Code, WaveleaseError
 MASKED = "(masked)"
 
 
-def level_of(thing: Run | Initiative) -> Level:
+def level_of(thing: Run | PastRun | Initiative) -> Level:
     if isinstance(thing, Run) and thing.initiative_key and thing.initiative:
         return highest(thing.level, thing.initiative.level)
     return thing.level
 
 
-def sees(session: Session, reader: Principal, thing: Run | Initiative | None) -> bool:
+def sees(session: Session, reader: Principal, thing: Run | PastRun | Initiative | None) -> bool:
     """Workers and agents see the runs that they do. A consult's run is for members alone."""
     if thing is None:
         return True
@@ -69,5 +69,7 @@ def _is_for(reader: Principal, run: Run) -> bool:
     return not (run.is_consult and run.initiative) or holder(reader) in run.initiative.members
 
 
-def _name(thing: Run | Initiative) -> str:
-    return f"run {thing.run_id}" if isinstance(thing, Run) else f"the initiative {thing.name}"
+def _name(thing: Run | PastRun | Initiative) -> str:
+    return (
+        f"the initiative {thing.name}" if isinstance(thing, Initiative) else f"run {thing.run_id}"
+    )

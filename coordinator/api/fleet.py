@@ -3,6 +3,7 @@
 from coordinator.access import sign_ins, tenants, tokens
 from coordinator.api.binding import Routes
 from coordinator.features import limits, retention
+from coordinator.features.costs import spend, usual
 from coordinator.features.hosted import interruptions
 from coordinator.features.notifications import targets
 from coordinator.features.status import leases
@@ -24,6 +25,8 @@ router = Routes(tags=["operations"])
 router.bind(operations.leases, leases.list_leases, name="list_leases")
 router.bind(operations.workers, queues.list_workers, name="list_workers")
 router.bind(operations.audit, audit.list_events, name="audit_log")
+router.bind(operations.spend, spend.spend)
+router.bind(operations.usual_costs, usual.usual_costs)
 router.bind(operations.gc, retention.collect, name="collect")
 router.bind(operations.create_token, tokens.create)
 router.bind(operations.tokens, tokens.list_tokens, name="list_tokens")

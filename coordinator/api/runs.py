@@ -4,6 +4,8 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Query, Request
 
+from coordinator.access import locating
+from coordinator.access.principal import Capability
 from coordinator.api.binding import Routes
 from coordinator.features.hosted import interruptions
 from coordinator.features.initiatives import deferring
@@ -20,9 +22,10 @@ from wavelease.api.report import (
     RunSummary,
     Submitted,
 )
-from wavelease.api.wire import CloseRequest, RetryRequest
+from wavelease.api.wire import CloseRequest
 from wavelease.base import tracing
 from wavelease.plan import loader
+from wavelease.plan.fields import Command, Duration
 
 router = Routes(tags=["runs"])
 
@@ -67,8 +70,15 @@ def list_runs(
     window: Paged,
     status: Annotated[list[RunStatus] | None, Query()] = None,
     initiative: Id | None = None,
+    repo: Command | None = None,
+    prefix: Id | None = None,
+    since: Duration | None = None,
 ) -> Page[RunSummary]:
-    search = history.Search(status or (), initiative=initiative)
+    caller.require(Capability.READ_SUMMARIES)
+    repository = locating.identity(backend, repo) if repo else ""
+    search = history.Search(
+        status or (), repository=repository, initiative=initiative, prefix=prefix, since=since
+    )
     return history.list_runs(backend, caller, search, window)
 
 
@@ -83,13 +93,6 @@ def read_log(
     raw: bool = False,
 ) -> Log:
     return logs.read(backend, caller, run_id, alias, attempt, offset, raw)
-
-
-@router.serve(operations.retry)
-def retry(
-    backend: Service, caller: Caller, run_id: Id, request: RetryRequest | None = None
-) -> RunSummary:
-    return control.retry(backend, caller, run_id, request.alias if request else None)
 
 
 @router.serve(operations.close_run)

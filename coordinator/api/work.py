@@ -7,6 +7,7 @@ from coordinator.api.binding import Routes
 from coordinator.engine.attempts import presence
 from coordinator.engine.attempts.exchange import answer
 from coordinator.features.agents import conversations, own_attempt
+from coordinator.features.talking import messages
 from coordinator.inputs import Caller, Service
 from wavelease.api import wire
 from wavelease.api.exchange import Exchange, Exchanged, require_our_protocol
@@ -32,6 +33,7 @@ router.bind(operations.conversation, conversations.get, name="get_conversation",
 router.bind(
     operations.save_conversation, conversations.put, name="put_conversation", tags=["workers"]
 )
+router.bind(operations.messages, messages.collect, name="collect_messages", tags=["workers"])
 router.bind(operations.context, own_attempt.get_context, name="get_context", tags=["agents"])
 router.bind(operations.manage_paths, own_attempt.manage_paths, tags=["agents"])
 router.bind(operations.check_edits, own_attempt.check_edits, tags=["agents"])

@@ -12,6 +12,7 @@ from coordinator.engine.core.change import COORDINATOR
 from coordinator.engine.core.hooks import Feature
 from coordinator.engine.lifecycle.endings import LANDED_REFS_KEPT
 from coordinator.engine.lifecycle.transaction import changing, changing_for_job
+from coordinator.features.costs import lines
 from coordinator.store.database import clock
 from coordinator.store.tables import (
     Attempt,
@@ -110,6 +111,7 @@ def remove_run(backend: Backend, job: jobs.Taken) -> None:
     with changing_for_job(backend, job) as change:
         session, name = change.session, change.scope.name
         if jobs.done(session, job):
+            lines.archive(session, session.get_one(Run, job.subject))
             run_id = session.scalar(delete(Run).filter_by(key=job.subject).returning(Run.run_id))
             change.record(None, "run.removed", f"removed run {run_id}")
             its_own = name == f"run {run_id}" or name.endswith(f" on wavelease/{run_id}")

@@ -27,16 +27,28 @@ class Wait(StrEnum):
     """To learn whether a landing that was given up has happened after all."""
     HELD = "held"
     """By its initiative, or by the run that it is stacked on."""
+    TAKEOVER = "takeover"
+    """A person works on it, under its lease."""
+
+
+class Halt(StrEnum):
+    """Why an attempt is to stop, in a run that goes on. A later member outranks an earlier one."""
+
+    NEW_VERIFY = "new_verify"
+    MESSAGE = "message"
+    EDIT = "edit"
+    TAKEOVER = "takeover"
 
 
 class Purpose(StrEnum):
-    """Why a delivery added a task."""
+    """Why a delivery, or `sync`, added a task."""
 
     REVIEW = "review"
     GATE = "gate"
     REPAIR = "repair"
     DEPLOY = "deploy"
     VERIFY = "verify"
+    SYNC = "sync"
 
 
 class Given(BaseModel):
@@ -45,6 +57,10 @@ class Given(BaseModel):
     commit: str | None = None
     merging: str | None = None
     findings: list[Finding] = []
+    follows_up: bool = False
+    """It was added for a message to a task that was done."""
+    repeats: str | None = None
+    """The id of the checker whose check it makes again, after a follow-up or a sync."""
 
 
 class LeaseState(StrEnum):
@@ -72,3 +88,4 @@ class JobKind(StrEnum):
     NOTIFY = "notify"
     DELIVER = "deliver"
     DRAFT_SPEC = "draft_spec"
+    SYNC = "sync"

@@ -11,7 +11,7 @@ from coordinator.engine.core.backend import Backend
 from coordinator.features.status.events import event_view
 from coordinator.paging import Window
 from coordinator.store.database import clock
-from coordinator.store.tables import Event, Initiative, Run
+from coordinator.store.tables import Event, Initiative, PastRun, Run
 from wavelease.api.report import AuditEvent, Page
 from wavelease.base.durations import parse_duration
 from wavelease.plan.fields import Duration
@@ -25,7 +25,8 @@ def list_events(
     window: Window,
 ) -> Page[AuditEvent]:
     tenant = principal.administered(tenant)
-    query = select(Event, Run, Initiative).outerjoin(Run, Run.key == Event.run_key)
+    query = select(Event, Run, PastRun, Initiative).outerjoin(Run, Run.key == Event.run_key)
+    query = query.outerjoin(PastRun, PastRun.key == Event.past_run_key)
     query = query.outerjoin(Initiative, Initiative.key == Event.initiative_key)
     reader = replace(principal, tenant=tenant)
     query = query.where(Event.tenant == tenant, Event.id > window.after_number)
@@ -42,6 +43,7 @@ def list_events(
                     tenant=tenant,
                     run_id=run.run_id if run else None,
                 )
-                for event, run, initiative in rows
+                for event, present, past, initiative in rows
+                for run in [present or past]
             ],
         )

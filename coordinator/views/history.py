@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
-from sqlalchemy import ColumnElement, exists, or_, select, tuple_
+from sqlalchemy import ColumnElement, exists, func, or_, select, tuple_
 
 from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
@@ -11,8 +12,10 @@ from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.queries import find_to_mask
 from coordinator.features.status.summaries import summarise
 from coordinator.paging import Window
+from coordinator.store.database import clock
 from coordinator.store.tables import Label, Run
 from wavelease.api.report import Page, RunStatus, RunSummary
+from wavelease.base.durations import parse_duration
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Search:
     """`name` or `name=value`."""
     initiative: str | None = None
     consults: bool = True
+    prefix: str | None = None
+    """How its id begins."""
+    since: str | None = None
+    """It was submitted no longer ago than this."""
 
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         if self.statuses:
@@ -35,6 +42,8 @@ class Search:
             yield Run.words.contains(word, autoescape=True)
         if self.repository:
             yield Run.repository == self.repository
+        if self.prefix:
+            yield func.substr(Run.run_id, 1, len(self.prefix)) == self.prefix
         if not self.consults:
             yield ~Run.is_consult
         if self.initiative:
@@ -53,6 +62,9 @@ def list_runs(
     if search.words.strip() or search.label.strip():
         query = query.where(clearance.searchable(principal))
     with backend.database.read() as session:
+        if search.since:
+            first = clock(session) - timedelta(seconds=parse_duration(search.since))
+            query = query.where(Run.created_at >= first)
         if window.after is not None:
             last = find_to_mask(session, principal, window.after)
             query = query.where(tuple_(Run.created_at, Run.key) < (last.created_at, last.key))

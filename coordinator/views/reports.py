@@ -31,6 +31,7 @@ from coordinator.features.status.summaries import (
     summarise,
 )
 from coordinator.features.status.waiting import Reasons
+from coordinator.features.talking import messages
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Decision, Event, Patch, Run, Task
@@ -192,7 +193,8 @@ def _task_page(
     window: Window,
     *where: ColumnElement[bool],
 ) -> Page[view.TaskReport]:
-    content = _sees_content(session, principal, run)
+    cleared = clearance.sees(session, principal, run)
+    content = cleared and principal.can(Capability.READ_CONTENT)
     query = select(Task).where(Task.run_key == run.key, Task.position > window.after_number, *where)
     if not dispatch_of(run.options).is_published and TaskStatus.PENDING in statuses:
         statuses = [*statuses, TaskStatus.QUEUED]
@@ -206,6 +208,9 @@ def _task_page(
         for attempt in session.scalars(theirs.order_by(Attempt.number)):
             attempts[attempt.task_id].append(attempt)
         shown = [_task(task, attempts[task.id], reasons, content, quiet) for task in tasks]
+        said = messages.shown(session, tasks if cleared else [])
+        for one in shown:
+            one.messages = said[one.task_id]
         for one in shown if run.is_consult and not content else ():
             one.spend = NO_SPEND
         return shown

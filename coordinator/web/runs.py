@@ -9,6 +9,7 @@ from coordinator import links
 from coordinator.features.delivery import control as deliveries
 from coordinator.features.runs import control
 from coordinator.features.status import inbox
+from coordinator.features.talking import telling
 from coordinator.inputs import Id, Service
 from coordinator.paging import Window
 from coordinator.views import board, reports
@@ -110,7 +111,7 @@ def look_now(backend: Service, visitor: Visitor, run_id: Id, _: Form) -> Respons
 
 @router.post("/retry")
 def retry(backend: Service, visitor: Visitor, run_id: Id, form: Form) -> Response:
-    control.retry(backend, visitor, run_id, form.get("alias"))
+    telling.retry(backend, visitor, run_id, form.get("alias"))
     return redirect(links.to_run(run_id))
 
 

@@ -63,10 +63,10 @@ class Agents:
             "OPENAI_BASE_URL": f"{self.model.url}/v1",
         }
 
-    def worker(self, harnesses, *flags, key=KEY, slots=2, **env):
-        """Each is on a machine of its own, as far as files go."""
-        home = self.folder / f"machine-{len(self._workers)}"
-        home.mkdir()
+    def worker(self, harnesses, *flags, key=KEY, slots=2, on_the_same_machine=False, **env):
+        """By default each is on a machine of its own, as far as files go."""
+        home = self.folder / f"machine-{0 if on_the_same_machine else len(self._workers)}"
+        home.mkdir(exist_ok=True)
         own = {"HOME": str(home), "WAVELEASE_HOME": str(home / "wavelease")}
         env = own | self.environment(harnesses, key) | env
         self._workers.append(self.fleet.start_worker(slots, "default", *flags, **env))

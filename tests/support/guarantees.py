@@ -78,5 +78,7 @@ def check_guarantees(database):
             own_reservation = one.run_key == other.run_key and not (one.task and other.task)
             if one.scope_id == other.scope_id and not own_reservation:
                 assert not overlap(one.paths, other.paths)
-        assert all(lease.task is None or lease.task.status in LIVE for lease in held)
+        for task in (lease.task for lease in held if lease.task and lease.task.status not in LIVE):
+            assert theirs[task.id][-1].worker.startswith("human:")  # It was taken over.
+            assert task.status in ("blocked", "queued")
         assert {lease.run_key for lease in leases} <= {r.key for r in runs if r.status in OPEN_RUN}

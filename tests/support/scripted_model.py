@@ -17,6 +17,7 @@ from tests.support.model_wire import Long, Raw, Refuse, Say, Tokens
 KEY = "dummy-key-for-the-scripted-model"
 OF_COMMANDS = "plain-model"
 _TASK = re.compile(r"# Your task: ([\w.-]+)")
+_IN_A_PROMPT = re.compile(_TASK.pattern + r"\\n")
 
 
 @dataclass
@@ -90,8 +91,10 @@ class ScriptedModel:
         aliases = _TASK.findall(conversation)
         if not (aliases and (request.get("tools") or request["model"] == OF_COMMANDS)):
             return Say("A title")  # One of the calls that a CLI makes on the side.
-        self.requests[aliases[0]].append(body)
-        steps = self._scripts[aliases[0]]
+        # A follow-up or a fix goes on in the conversation of an earlier task.
+        alias = (_IN_A_PROMPT.findall(conversation) or aliases)[-1]
+        self.requests[alias].append(body)
+        steps = self._scripts[alias]
         return steps.popleft() if len(steps) > 1 else steps[0]
 
 

@@ -134,6 +134,14 @@ class AttemptReport(View):
     """The git ref that holds this attempt's work, if it did not land."""
 
 
+class Message(View):
+    """What a person has said to a task."""
+
+    text: str
+    by: str
+    delivered: bool
+
+
 class TaskReport(View):
     task_id: str
     alias: str
@@ -164,6 +172,7 @@ class TaskReport(View):
     passes_total: int
     spend: Spend
     attempts: list[AttemptReport]
+    messages: list[Message] = []
 
 
 class Subtask(View):
@@ -223,6 +232,7 @@ class RunSummary(View):
     """Null for a run that only leaves a branch."""
     spend: Spend
     summary: dict[TaskStatus, int]
+    submitted_by: str
     created_at: datetime
     ended_at: datetime | None
 
@@ -234,7 +244,7 @@ class Submitted(RunSummary):
 class Caveat(View):
     """Something to know before trusting a run's result."""
 
-    kind: Literal["concern", "overruled", "unchanged", "set_aside", "lost"]
+    kind: Literal["concern", "overruled", "unchanged", "set_aside", "lost", "unheard"]
     task: str | None
     text: str
     details: list[str]

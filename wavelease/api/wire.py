@@ -10,6 +10,7 @@ from wavelease.api.decisions import Prose, Question, Words
 from wavelease.api.report import (
     Finding,
     HarnessReport,
+    Message,
     Outcome,
     Output,
     TaskStatus,
@@ -19,6 +20,7 @@ from wavelease.api.report import (
 from wavelease.api.spending import Allowance, Ask, NextCall, Usage
 from wavelease.base.levels import Level
 from wavelease.plan.briefs import Brief
+from wavelease.plan.commits import Draft
 from wavelease.plan.fields import Command, Duration, Identifier, LeasePaths, Name, Names
 from wavelease.plan.model import MAX_TASKS, ModelApi, Task
 from wavelease.plan.roster import Role
@@ -29,8 +31,10 @@ MAX_FINDINGS = 100
 MAX_FINDING = 8_000
 MAX_SET_ASIDE = 50
 MAX_CONVERSATION = 30_000_000
+MAX_MESSAGES = 1_000
+MAX_COMMIT_MESSAGE = 20_000
 # Raised whenever what workers and the coordinator say to each other changes.
-PROTOCOL = 2
+PROTOCOL = 3
 PRESENCE_INTERVAL = 3.0
 ATTEMPT_TOKEN_PREFIX = "wla_"
 # With these, percent-encoded, an MCP client says where its editor works.
@@ -75,10 +79,6 @@ class CleanupRequest(Request):
     max_age_seconds: float = Field(1800, ge=0, le=10**9)
     dry_run: bool = False
     repo: Command | None = None
-
-
-class RetryRequest(Request):
-    alias: Name | None = None
 
 
 class CloseRequest(Request):
@@ -230,6 +230,8 @@ class CheckedWork(BaseModel):
     description: str
     commit: str | None
     diff: str
+    messages: list[Message] = []
+    """What people have asked of it since."""
 
 
 class PreviousAttempt(BaseModel):
@@ -271,6 +273,30 @@ class Context(BaseModel):
     answers: list[GivenAnswer]
     checked_work: list[CheckedWork]
     notes: list[Note]
+    messages: list[Message] = []
+
+
+class Said(BaseModel):
+    """A person's message, as a model is given it."""
+
+    message_id: str
+    words: str
+    """They include its id, by which it can be found in the conversation."""
+    urgent: bool
+
+
+class Inbox(BaseModel):
+    told: int = 0
+    """How many messages the task has had. Answers to questions count, and are not listed."""
+    messages: list[Said] = []
+
+
+class Committing(BaseModel):
+    """What the repository's commit hooks are to be shown."""
+
+    draft: Draft
+    own_message: str | None
+    """The agent's, from an earlier attempt."""
 
 
 class PackedConversation(BaseModel):
@@ -320,6 +346,11 @@ class Assignment(BaseModel):
     unpriced_rate: int
     context: Context
     trace: str | None
+    inbox: Inbox = Inbox()
+    continues: bool = False
+    """It goes on with an earlier task's conversation."""
+    author: str | None = None
+    hooks: Committing | None = None
 
 
 class ClaimReply(BaseModel):
@@ -347,6 +378,8 @@ class Heartbeat(BaseModel):
 class HeartbeatReply(BaseModel):
     stop: str | None = None
     """Why the agent must stop."""
+    told: int = 0
+    """As in its `Inbox`."""
     asked: bool = False
     releasing: list[str] = []
     allowance: Allowance | None = None
@@ -395,6 +428,14 @@ class Finish(Heartbeat):
     unchanged_because: Output | None = Field(None, max_length=2_000)
     verified_only: bool = False
     """No agent ran, so the result of the attempt before stands."""
+    reached_verify: bool = False
+    """Its agent had finished, and only `verify` stood between the work and its landing."""
+    heard: list[Name] = Field([], max_length=2 * MAX_MESSAGES)
+    """The ids of the messages that its conversation holds."""
+    own_message: Output | None = Field(None, max_length=MAX_COMMIT_MESSAGE)
+    """From the commits that its agent made."""
+    hooked_message: Output | None = Field(None, max_length=10 * MAX_COMMIT_MESSAGE)
+    """The whole commit message, as the repository's hooks have left it."""
     trouble: Trouble | None = None
     next_call: NextCall | None = None
     terminated: bool = False

@@ -10,9 +10,11 @@ from wavelease.cli.initiatives import backlog, consulting, products
 from wavelease.cli.initiatives import commands as initiatives
 from wavelease.cli.knowledge import commands as knowledge
 from wavelease.cli.knowledge import files
-from wavelease.cli.operating import admin, database, drill, limits, servers
+from wavelease.cli.operating import admin, database, drill, limits, servers, spend
+from wavelease.cli.overview import Overview
 from wavelease.cli.planning import commands as planning
 from wavelease.cli.runs import control, delivering, directing, reading, starting
+from wavelease.cli.talking import commands as talking
 from wavelease.cli.terminal import remark
 from wavelease.errors import WaveleaseError
 from wavelease.git.git import GitError
@@ -20,7 +22,7 @@ from wavelease.git.git import GitError
 app = typer.Typer(
     help="Run fleets of background coding agents on shared git repositories.",
     no_args_is_help=True,
-    add_completion=False,
+    cls=Overview,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -43,7 +45,9 @@ for module in (
     admin,
     database,
     limits,
+    spend,
     drill,
+    talking,
 ):
     app.add_typer(module.commands)
 

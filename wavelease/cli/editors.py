@@ -87,6 +87,7 @@ def finalize(run_id: RunArgument, as_json: AsJson = False) -> None:
     from wavelease.cli.session import Session
 
     with Session() as session:
+        run_id = session.find_run(run_id)
         run = session.finalize(run_id)
         session.deliver_notifications(run_id)
     if as_json:

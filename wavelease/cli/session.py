@@ -15,7 +15,7 @@ from wavelease.client.pages import every
 from wavelease.client.transport import M
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import repository
-from wavelease.git.git import is_url
+from wavelease.git.git import Git, is_url
 from wavelease.local.home import Need, Part
 from wavelease.local.stack import LocalStack
 
@@ -30,6 +30,32 @@ class Session(Client):
 
     def is_over(self, run: RunSummary) -> bool:
         return self._connection.is_over(run)
+
+    def find_run(self, given: str | None) -> str:
+        """By its id or how that begins; with neither, this repository's latest."""
+        if given is None:
+            return self._latest_run()
+        found = [run.run_id for run in self.runs(prefix=given, limit=6).items] if given else []
+        if len(found) > 1 and given not in found and not self._exists(given):
+            message = f"Several runs begin with {given!r}: {listed(found, 5)}."
+            raise WaveleaseError(Code.INVALID_REQUEST, message)
+        return found[0] if len(found) == 1 else given
+
+    def _exists(self, run_id: str) -> bool:
+        try:
+            self.summary(run_id)
+        except WaveleaseError as error:
+            if error.code != Code.NOT_FOUND:
+                raise
+            return False
+        return True
+
+    def _latest_run(self) -> str:
+        here = Git(Path()).maybe("rev-parse", "--show-toplevel")
+        if not (found := self.runs(repo=here and self.locate(here), limit=1).items):
+            what = f"There is no run of {here}" if here else "There are no runs"
+            raise WaveleaseError(Code.NOT_FOUND, f"{what}. `wavelease runs` lists all.")
+        return found[0].run_id
 
     def lacks(self, secrets: list[str]) -> list[str]:
         """In words, those that the local workers would not have."""

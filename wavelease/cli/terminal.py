@@ -20,7 +20,17 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run id.")]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run id, or how it begins.")]
+RunToRead = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[RUN]", help="A run id, or how it begins. By default, this repository's latest."
+    ),
+]
+Alias = Annotated[
+    str | None, typer.Argument(metavar="[ALIAS]", help="A task. Leave it out if only one fits.")
+]
+Detach = Annotated[bool, typer.Option("--detach", "-d", help="Go on in the background.")]
 
 Say = Callable[[str, str | None], None]
 
@@ -66,6 +76,10 @@ def write(text: str) -> None:
     """Exactly as it is into a pipe or a file; made harmless for a terminal."""
     sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
     sys.stdout.flush()
+
+
+def given_or_read(text: str) -> str:
+    return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if text == "-" else text
 
 
 def save(file: Path, content: bytes) -> None:

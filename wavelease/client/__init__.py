@@ -22,7 +22,7 @@ class Client(Methods, Blocking):
 
     def submit(self, plan: Plan, *, idempotency_key: str | None = None) -> Submitted:
         """Start a run. The same key with the same plan returns the run that it started before."""
-        transport = self._connected()
+        transport, plan = self._connected(), self._connection.authored(plan)
         with self._connection.submitting() as done:
             done(run := transport.send(runs.submit(plan, idempotency_key=idempotency_key)))
         return run
@@ -70,7 +70,7 @@ class AsyncClient(Methods, Awaiting):
 
     async def submit(self, plan: Plan, *, idempotency_key: str | None = None) -> Submitted:
         """As `Client.submit`."""
-        transport = await self._connected()
+        transport, plan = await self._connected(), self._connection.authored(plan)
         with self._connection.submitting() as done:
             done(run := await transport.send(runs.submit(plan, idempotency_key=idempotency_key)))
         return run

@@ -1,16 +1,22 @@
 """Finds the coordinator: the one that was named, or else the local stack's."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from wavelease.api.report import RunSummary
 from wavelease.client import interruptions
 from wavelease.errors import WaveleaseError
+from wavelease.git import identity
+from wavelease.git.repository import local_folder
 from wavelease.local import given
 from wavelease.local.home import Need, Part
 from wavelease.local.stack import LocalStack
-from wavelease.settings import Settings
+from wavelease.plan.commits import AUTHOR
+from wavelease.plan.loader import Plan
+from wavelease.settings import NOBODY, Settings
 
 
 class Connection:
@@ -20,6 +26,7 @@ class Connection:
         self._token = token or settings.token
         self._lock = threading.Lock()
         self._followed: set[str] = set()
+        self._names_an_author = settings.git_author != NOBODY
         self.stack = None if self._url else LocalStack(settings)
 
     def open(self) -> tuple[str, str | None]:
@@ -34,6 +41,16 @@ class Connection:
     def is_over(self, run: RunSummary) -> bool:
         """Whether to stop waiting. The local stack may end with us, and has to notify first."""
         return run.settled and not (run.notifying and self.stack)
+
+    def authored(self, plan: Plan) -> Plan:
+        """On the local stack, commits are by whoever submits the plan."""
+        if not (self.stack and plan.repo) or plan.commit.author or self._names_an_author:
+            return plan
+        folder = local_folder(plan.repo)
+        author = identity.of_the_user(folder if folder and folder.is_dir() else Path("/"))
+        if not (author and re.fullmatch(AUTHOR, author)):
+            return plan
+        return plan.model_copy(update={"commit": plan.commit.model_copy(update={"author": author})})
 
     @contextmanager
     def submitting(self) -> Iterator[Callable[[RunSummary], None]]:

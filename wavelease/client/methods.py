@@ -15,6 +15,7 @@ from wavelease.api.operations import fleet as _fleet
 from wavelease.api.operations import initiatives as _initiatives
 from wavelease.api.operations import knowledge as _knowledge
 from wavelease.api.operations import runs as _runs
+from wavelease.api.operations import talking as _talking
 from wavelease.api.operations import telemetry as _telemetry
 from wavelease.api.operations.declaring import Operation
 from wavelease.client.transport import AsyncTransport, Transport
@@ -75,13 +76,19 @@ class Methods:
     pause = _Method(_runs.pause)
     resume = _Method(_runs.resume)
     cancel = _Method(_runs.cancel)
-    retry = _Method(_runs.retry)
     close_run = _Method(_runs.close_run)
     recover = _Method(_runs.recover)
     finalize = _Method(_runs.finalize)
     extend = _Method(_runs.extend)
     rollup = _Method(_runs.rollup)
     defer = _Method(_runs.defer)
+
+    tell = _Method(_talking.tell)
+    retry = _Method(_talking.retry)
+    edit = _Method(_talking.edit)
+    takeover = _Method(_talking.takeover)
+    handback = _Method(_talking.handback)
+    sync = _Method(_talking.sync)
 
     board = _Method(_decisions.board)
     ask = _Method(_decisions.ask)
@@ -100,6 +107,8 @@ class Methods:
     leases = _Method(_fleet.leases)
     workers = _Method(_fleet.workers)
     audit = _Method(_fleet.audit)
+    spend = _Method(_fleet.spend)
+    usual_costs = _Method(_fleet.usual_costs)
     gc = _Method(_fleet.gc)
     create_token = _Method(_fleet.create_token)
     tokens = _Method(_fleet.tokens)

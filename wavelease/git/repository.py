@@ -140,7 +140,7 @@ def _working_tree_warnings(top: Path, folder: Path, base: str) -> list[str]:
         names = listed((change[3:].decode(errors="replace") for change in changes), 3)
         warnings.append(
             f"agents will not see the uncommitted changes in {top} ({names}); "
-            "commit them, or use `run --include-uncommitted`"
+            "commit them, or use `--include-uncommitted`"
         )
     return warnings
 

@@ -76,6 +76,11 @@ class Home:
         self.needs = folder / "stack" / "needs"
         self.given = folder / "stack" / "given"
         self.followed = folder / "stack" / "followed"
+        self.stoppable = folder / "stack" / "stoppable"
+        """For each need that `wavelease down` may end, its process's id."""
+        self.detached = folder / "detached"
+        """The runs that go on in the background whenever they can."""
+        self.takeovers = folder / "takeovers"
         self.redis_config = folder / "stack" / "redis.conf"
         self.gate = folder / "stack" / "gate.lock"
         """Held to add a need, and to shut down, so that nobody joins a stack that is ending."""
@@ -84,7 +89,8 @@ class Home:
 
     def create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for folder in (self.logs, self.needs.parent, self.needs, self.given, self.followed):
+        of_the_stack = (self.needs.parent, self.needs, self.given, self.followed, self.stoppable)
+        for folder in (self.logs, self.detached, self.takeovers, *of_the_stack):
             folder.mkdir(mode=0o700, exist_ok=True)
 
     @property
@@ -112,6 +118,7 @@ class Home:
                 pass
             file.unlink(missing_ok=True)
             file.with_suffix(".lock").unlink(missing_ok=True)
+            (self.stoppable / file.stem).unlink(missing_ok=True)
         return needs
 
 

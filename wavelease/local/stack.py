@@ -57,6 +57,10 @@ class LocalStack:
         others = self.others()
         return others.stays or Part.WORKER in others.parts
 
+    def obey_down(self) -> None:
+        """Let `wavelease down` end this process, with SIGTERM."""
+        write_private(self.home.stoppable / self.holder, str(os.getpid()))
+
     def hand_over(self) -> None:
         """Let the program that this process is about to become keep the hold."""
         assert self._hold is not None

@@ -60,6 +60,15 @@ class MissingPath(BaseModel):
     nearest: str | None
 
 
+class Estimate(BaseModel):
+    """From what the repository's latest tasks have cost, without fix cycles."""
+
+    usd: float
+    high_usd: float
+    """If each task costs as much as nine in ten of its kind have at most."""
+    from_tasks: int
+
+
 class WorstCase(BaseModel):
     """Null is no limit. Each running agent may go one model call over."""
 
@@ -80,6 +89,7 @@ class Analysis(BaseModel):
     agent_config: dict[str, list[str]] | None = None
     """What the repository gives its models, by kind. Null if it is not on this machine."""
     worst_case: WorstCase
+    estimate: Estimate | None = None
     warnings: list[str]
 
 

@@ -18,6 +18,7 @@ from wavelease.plan.model import (
     GRAPH_CHECKED,
     Agent,
     Budget,
+    Commit,
     Deploy,
     Fix,
     PlanFields,
@@ -55,8 +56,11 @@ class Plan(PlanFields):
 
 def load_file(path: str | PathLike[str], repo: str | None = None) -> Plan:
     """Read a plan file. `repo` replaces the file's own, and is relative to the working folder."""
-    file = Path(path)
-    content = read(file)
+    return load_as(read(Path(path)), Path(path), repo)
+
+
+def load_as(content: bytes, file: Path, repo: str | None = None) -> Plan:
+    """As if it had been read from that file."""
 
     def located(name: str) -> str:
         folder = Path() if repo else file.parent
@@ -137,7 +141,7 @@ def load(
     except ValidationError as error:
         problems += [problem(e["loc"], _in_words(e, Plan)) for e in error.errors(include_url=False)]
     else:
-        problems += [problem((key,), message) for key, message in plan.delivery_faults()]
+        problems += [problem((key,), message) for key, message in plan.mismatches()]
     if problems:
         raise PlanError(sorted(problems, key=lambda problem: problem.line or 0))
     plan._roster = roster
@@ -181,6 +185,8 @@ def _section_at(at: Location) -> type[Section]:
         return Budget
     if at[-1] == "deploy":
         return Deploy
+    if at[-1] == "commit":
+        return Commit
     return Fix if at[-1] == "fix" else Task
 
 

@@ -21,7 +21,7 @@ from pydantic import (
 from wavelease.base import globs
 from wavelease.base.money import Dollars, Tokens
 from wavelease.errors import PlanError, Problem
-from wavelease.plan import graph
+from wavelease.plan import commits, graph
 from wavelease.plan.fields import (
     Argument,
     Command,
@@ -157,6 +157,17 @@ class Deploy(Section):
     timeout: Duration = "2h"
 
 
+class Commit(Section):
+    """How each task's commit is made."""
+
+    message: Annotated[Argument, AfterValidator(commits.checked)] = "{{ message }}"
+    """A template, which may also name run_id, alias, description, goal and labels.NAME."""
+    author: Annotated[Name, AfterValidator(commits.identity)] | None = None
+    """`Name <address>`. Default: on the local stack, your git identity."""
+    hooks: bool = False
+    """Run the repository's pre-commit and commit-msg hooks, inside the attempt."""
+
+
 class Weight(StrEnum):
     LIGHT = "light"
     MEDIUM = "medium"
@@ -264,6 +275,7 @@ class RunOptions(Section):
     """A command to run in the checkout before each agent, and again before `verify`."""
     path: ExactPaths = []
     """Folders of the checkout to put first on PATH, such as .venv/bin."""
+    commit: Commit = Commit()
     max_attempts: Count | None = None
     on_attempt_cap: Literal["pause", "park", "fail"] = "pause"
     """Pause the run for a decision, hold only that task for one, or fail the task."""
@@ -319,8 +331,11 @@ class RunOptions(Section):
     def all_secrets(self) -> list[str]:
         return list(dict.fromkeys([*self.secrets, *(self.deploy.secrets if self.deploy else ())]))
 
-    def delivery_faults(self) -> Iterator[tuple[str, str]]:
+    def mismatches(self) -> Iterator[tuple[str, str]]:
         """Each key that does not go with the others, and why."""
+        for name in commits.labels_in(self.commit.message):
+            if name not in self.labels:
+                yield "commit", f"the commit's message names the label {name!r}, which is not set"
         key = "stack_on" if self.stack_on else "deliver"
         if self.has_delivery and self.repo is None:
             yield key, f"{key!r} needs a `repo`"

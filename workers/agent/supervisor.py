@@ -9,7 +9,15 @@ import structlog
 from wavelease.api import answers
 from wavelease.api.caveats import set_aside_in_words
 from wavelease.api.report import Outcome, Verdict
-from wavelease.api.wire import MAX_SET_ASIDE, Assignment, Finish, FinishReply, Trouble, Work
+from wavelease.api.wire import (
+    MAX_COMMIT_MESSAGE,
+    MAX_SET_ASIDE,
+    Assignment,
+    Finish,
+    FinishReply,
+    Trouble,
+    Work,
+)
 from wavelease.base import paths
 from wavelease.base.text import listed
 from wavelease.base.tracing import span
@@ -75,7 +83,13 @@ class Supervisor:
         traffic.notional = bool(found and found.subscription)
         traffic.output_floor = assignment.next_call.output_tokens if assignment.next_call else 0
         self._state = AttemptState(
-            self._log, self._secrets, self._meter, self._watch, traffic, self._unchanged
+            self._log,
+            self._secrets,
+            self._meter,
+            self._watch,
+            traffic,
+            self._unchanged,
+            assignment.inbox,
         )
         self._heart = Heart(host.link, assignment, self._state, stop, host.settings.cut_off_after)
         self._model: ModelAgent | None = None
@@ -131,8 +145,16 @@ class Supervisor:
             else:
                 with span("agent"), self._saving_drafts():
                     self._run_agent(place, commands, self._result)
-            if (snapshot := self._take_snapshot(commands)) and snapshot.problem:
+            snapshot = self._take_snapshot(commands)
+            if snapshot and task.hooks and snapshot.changed and not snapshot.problem:
+                message = task.hooks.draft.filled(
+                    self._report.own_message or task.hooks.own_message
+                )
+                snapshot, self._report.hooked_message = place.commit(snapshot, message, commands)
+                self._snapshot = snapshot
+            if snapshot and snapshot.problem:
                 raise Ending(Outcome.FAILED, snapshot.problem)
+            self._report.reached_verify = True
             if task.verify and self._report.verdict != Verdict.FAIL:
                 with span("verify"), self._saving_drafts():
                     self._verify(place, task.verify, commands)
@@ -234,6 +256,7 @@ class Supervisor:
 
     def _save_conversation(self) -> None:
         if self._model:
+            self._report.heard = self._model.heard
             self._model.save()
 
     def _take_snapshot(self, commands: Commands | None = None) -> Snapshot | None:
@@ -245,6 +268,8 @@ class Supervisor:
             self._snapshot = place.checkout.snapshot(run)
             set_aside = list(map(self._secrets.redact, self._snapshot.set_aside))
             self._report.set_aside = paths.coarsened(set_aside, MAX_SET_ASIDE)
+            if said := self._snapshot.own_message:
+                self._report.own_message = self._secrets.redact(said)[:MAX_COMMIT_MESSAGE]
         return self._snapshot
 
     def _save(self) -> None:

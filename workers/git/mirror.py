@@ -5,7 +5,7 @@ import re
 import shlex
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -14,10 +14,12 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from wavelease.base.paths import from_git
-from wavelease.git import refs
+from wavelease.git import identity, refs
 from wavelease.git.git import Git, GitError, checked_out_in, parse_refs
 from wavelease.git.repository import local_folder
+from wavelease.settings import NOBODY
 from workers.folders import remove
+from workers.git import signing
 from workers.git.objects import Objects
 
 # A call that has moved nothing for this long is taken to hang. The remote may still answer it.
@@ -155,6 +157,17 @@ class Mirror(Objects):
     def commit(self, tree: str, parent: str | None, message: str, *merged: str | None) -> str:
         commit = super().commit(tree, parent, message, *merged)
         self._remember(commit)
+        return commit
+
+    def commit_to_land(
+        self, tree: str, parents: Sequence[str], message: str, author: str | None = None
+    ) -> str:
+        """The author is the committer too, unless WAVELEASE_GIT_AUTHOR names one."""
+        has_no_name = identity.as_variables(NOBODY).items() <= self.git.env.items()
+        roles = ["AUTHOR", "COMMITTER"] if has_no_name else ["AUTHOR"]
+        git = self.git.using(**identity.as_variables(author, *roles)) if author else self.git
+        flags = [*signing.flags(git), *(part for parent in parents for part in ("-p", parent))]
+        self._remember(commit := git("commit-tree", *flags, tree, stdin=message.encode()))
         return commit
 
     def _remember(self, *commits: str) -> None:

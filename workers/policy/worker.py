@@ -30,6 +30,7 @@ from wavelease.server import show_life
 from wavelease.settings import Settings
 from workers.folders import own_folder
 from workers.git.mirrors import Mirrors
+from workers.git.signing import signing_with
 from workers.git.trusted import trusted_git
 from workers.policy import notifier
 from workers.policy.delivery.deliverer import Deliverer
@@ -57,7 +58,9 @@ class PolicyWorker:
         self._holding: list[str] = []
         backups.upgrade(backend.database, settings)
         folder = own_folder(settings.home / "landers")
-        self._mirrors = Mirrors(folder, trusted_git(folder, settings))
+        self._mirrors = Mirrors(
+            folder, signing_with(trusted_git(folder, settings), settings.signing_key)
+        )
         self._git = git = GitJobs(backend, self._mirrors)
         self._remotes = Lanes(self._do_in_turn, threads=48, each_host=4)
         self._receivers = Lanes(self._do_in_turn, threads=16, each_host=2)
@@ -71,6 +74,7 @@ class PolicyWorker:
             JobKind.CHECK_BRANCH: git.check_branch,
             JobKind.SETTLE_BRANCH: git.settle_branch,
             JobKind.MATCH_BRANCH: git.match_branch,
+            JobKind.SYNC: git.sync,
             JobKind.DROP_REFS: git.drop_refs,
             JobKind.REMOVE_RUN: git.remove_run,
             JobKind.DELIVER: Deliverer(backend, self._mirrors).deliver,

@@ -15,6 +15,7 @@ from coordinator.engine.rules import claims
 from coordinator.store.columns import new_id_in
 from coordinator.store.tables import Attempt, Task, Wait
 from wavelease.api.wire import Claim, ClaimReply
+from wavelease.base import paths
 
 
 async def claim(backend: Backend, principal: Principal, request: Claim) -> ClaimReply:
@@ -71,6 +72,10 @@ def _obstacle(change: Change, task: Task, situation: claims.Situation) -> str | 
         return reason
     if holder := locks.ask(change, task):
         return claims.wait(change, task, Wait.LOCK, f"waits for {holder}")
+    if held := change.ledger.held(task):  # A person has handed it back.
+        if not paths.uncovered(task.writes, held):
+            return None
+        change.release(task)  # Nothing waits in line while it holds a lease.
     if task.writes and (obstacle := change.ledger.ask(task.run, task, task.writes)):
         reason = f"waits for {line.describe(change, task.run, obstacle)}"
         return claims.wait(change, task, Wait.LEASE, reason)

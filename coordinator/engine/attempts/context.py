@@ -10,13 +10,14 @@ from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION
 from coordinator.engine.core.queries import saved_ref
-from coordinator.engine.rules import providers
+from coordinator.engine.rules import landings, providers
 from coordinator.engine.rules.claims import last_with_work
 from coordinator.store.tables import Attempt, Decision, Given, Task
 from wavelease.api.decisions import Answer
 from wavelease.api.spending import Allowance
 from wavelease.api.wire import (
     Assignment,
+    Committing,
     Context,
     GivenAnswer,
     PreviousAttempt,
@@ -62,6 +63,8 @@ def assignment(
         verify_only=bool(saved and saved.finished),
         protected=run.options.protected,
         trace=run.trace,
+        continues=task.continues is not None,
+        author=run.options.commit.author,
         verify=spec.verify,
         artifacts=spec.artifacts,
         timeout=parse_duration(spec.timeout),
@@ -75,8 +78,10 @@ def assignment(
         unpriced_rate=change.settings.unpriced_usd_per_million,
         context=context(change.backend, change.session, attempt, earlier),
     )
+    if run.options.commit.hooks:
+        told.hooks = Committing(draft=landings.commit_draft(attempt), own_message=task.own_message)
     for feature in change.features:
-        feature.assign(attempt, told)
+        feature.assign(change.session, attempt, told)
     return told
 
 

@@ -40,6 +40,7 @@ class Landing:
     has_verify: bool
     scope: WriteScope
     message: str
+    author: str | None
     cancelling: bool
     given_up: bool
     """Its attempt has ended without it. All that is left to do is to put up its fence."""
@@ -117,6 +118,7 @@ def _landing(attempt: Attempt, leased: list[str]) -> Landing:
         has_verify=bool(task.spec.verify),
         scope=WriteScope(leased, run.options.shared, run.options.protected),
         message=landings.commit_message(attempt),
+        author=run.options.commit.author,
         cancelling=run.cancelling,
         given_up=attempt.outcome is not None,
         run_id=run.run_id,

@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
 from coordinator.store.tables import Attempt, Decision, Run, Task
+from wavelease.api.decisions import Answer
 from wavelease.api.directing import Stuck
 from wavelease.api.report import RunStatus, RunSummary
 from wavelease.api.wire import Assignment, Context, Finish
@@ -96,7 +97,7 @@ class Feature:
 
     def attempt_started(self, change: Change, attempt: Attempt) -> None: ...
 
-    def assign(self, attempt: Attempt, assignment: Assignment) -> None:
+    def assign(self, session: Session, attempt: Attempt, assignment: Assignment) -> None:
         """Changes what the worker is told."""
 
     def inform(self, session: Session, attempt: Attempt, context: Context) -> None:
@@ -144,6 +145,8 @@ class Feature:
         self, change: Change, news: str, run: Run | None, decision: Decision | None
     ) -> None:
         """Of a run's end, or of a decision that is raised or overdue."""
+
+    def answer_applied(self, change: Change, decision: Decision, answer: Answer) -> None: ...
 
     def may_answer(self, principal: Principal, decision: Decision) -> None: ...
 

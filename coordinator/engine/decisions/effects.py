@@ -14,6 +14,8 @@ def apply(backend: Backend, job: jobs.Taken) -> str:
             return "nothing to do"
         decision.applied = True
         backend.kinds[decision.kind].apply(change, decision, decision.answer or Answer())
+        for feature in change.features:
+            feature.answer_applied(change, decision, decision.answer or Answer())
         if decision.run:
             steering.update_pause(change, decision.run)
             change.run_changed(decision.run)

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import structlog
-from sqlalchemy import bindparam, delete, exists, select
+from sqlalchemy import bindparam, exists, select
 
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
@@ -13,7 +13,7 @@ from coordinator.engine.limits import locks
 from coordinator.engine.rules import endings
 from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN, UNDONE
 from coordinator.store.statements import one_of
-from coordinator.store.tables import Attempt, Conversation, JobKind, Run, Task, Wait
+from coordinator.store.tables import Attempt, JobKind, Run, Task, Wait
 from wavelease.api.report import Outcome, RunStatus, TaskStatus
 
 log = structlog.get_logger()
@@ -31,8 +31,6 @@ def end_attempt(change: Change, attempt: Attempt, end: endings.End) -> None:
     task, succeeded = attempt.task, end.outcome == Outcome.SUCCEEDED
     endings.close(change, attempt, end, change.ledger.held(task))
     locks.release(change, task)
-    if succeeded and task.harness:
-        change.session.execute(delete(Conversation).filter_by(task_id=task.id))
     if any(feature.attempt_ended(change, attempt) for feature in change.features):
         return
     if not succeeded:

@@ -34,6 +34,24 @@ def max_attempts(run: Run, spec: plan.Task) -> int:
     return spec.max_attempts or run.options.max_attempts or default
 
 
+def respecify(change: Change, task: Task, spec: plan.Task) -> None:
+    """With all that follows from a task's spec."""
+    run, before = task.run, task.spec
+    task.spec, task.next_call = spec, None
+    if spec.writes != before.writes and task.role == Role.IMPLEMENTER:
+        task.writes = lease_paths(run.options, spec)
+    if (spec.run is None, spec.harness, spec.model) != (
+        before.run is None,
+        before.harness,
+        before.model,
+    ):
+        change.queues.add(task.queue)
+        task.queue, task.published = _lane(run, spec), False
+        task.choice = 0 if _has_fallback(run, spec) else None
+        task.harness = None if spec.run else task.harness
+        change.queues.add(task.queue)
+
+
 def _lane(run: Run, spec: plan.Task) -> str:
     if not dispatch_of(run.options).is_published:
         return lane(spec.queue, HOST)

@@ -74,7 +74,7 @@ def stop_as_answered(change: Change, decision: Decision, fails_task: bool = True
 
 def cancel_idle_tasks(change: Change, run: Run) -> None:
     for lease in leases_of(change.session, run):
-        if lease.state == LeaseState.HELD:
+        if lease.state == LeaseState.HELD and not (lease.task and lease.task.status in IDLE):
             continue
         if lease.task and lease.task.status == TaskStatus.LANDING:
             # No lander has been told of it, so there is no landing to wait for.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from coordinator.engine.rules import budgets, endings, landings
+from coordinator.engine.rules import budgets, endings, halts, landings
 from coordinator.engine.rules.effects import Effects
 from coordinator.engine.rules.endings import End
 from coordinator.engine.rules.write_scope import WriteScope
@@ -35,6 +35,9 @@ def accept(effects: Effects, attempt: Attempt, report: Finish) -> bool:
     attempt.passes_done = max(attempt.passes_done, report.passes_done)
     task.next_call = report.next_call
     attempt.finished = work is not None and report.trouble == Trouble.NOT_VERIFIED
+    attempt.reached_verify = work is not None and report.reached_verify
+    attempt.hooked_message = report.hooked_message
+    task.own_message = report.own_message or task.own_message
     if report.result is not None and not report.verified_only:
         task.result = cut(report.result, MAX_RESULT + _CUT_MARK)
         task.set_aside, task.unchanged_because = report.set_aside or None, report.unchanged_because
@@ -48,6 +51,9 @@ def judge(attempt: Attempt, report: Finish, hint: Finding | None) -> End | Work:
         return endings.CANCELLED
     if (report.question or attempt.asked) and not (report.terminated or task.run.cancelling):
         return End(Outcome.ASKED, report.error)
+    if (why := halts.in_words(attempt)) and not report.terminated:
+        has_failed = report.outcome == Outcome.FAILED
+        return End(Outcome.STOPPED, f"{why}\n{report.error}" if has_failed else why)
     if report.outcome != Outcome.SUCCEEDED:
         how = report.terminated, report.retry_after, report.trouble
         return End(report.outcome, report.error, *how)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
+from coordinator.engine.rules import halts
 from wavelease.api.report import Outcome
 from wavelease.api.wire import MAX_LOG, Heartbeat, HeartbeatReply
 from wavelease.settings import Settings
@@ -37,7 +38,8 @@ def hear(
     attempt.stalled = attempt.stalled and news.quiet_for >= settings.stall_after
     attempt.passes_done = max(attempt.passes_done, news.passes_done)
     return HeartbeatReply(
-        stop="the run was cancelled" if cancelling else None,
+        stop="the run was cancelled" if cancelling else halts.in_words(attempt),
+        told=attempt.told,
         asked=attempt.asked,
         releasing=[path for path in attempt.releasing if path not in news.checked],
     )

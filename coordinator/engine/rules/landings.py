@@ -11,7 +11,7 @@ from coordinator.store.values import JobKind
 from wavelease.api.report import Outcome
 from wavelease.api.wire import Trouble
 from wavelease.base import paths
-from wavelease.base.text import headline
+from wavelease.plan.commits import Draft, plain
 
 if TYPE_CHECKING:
     from coordinator.store.tables import Attempt
@@ -69,17 +69,19 @@ def take_turns(attempt: Attempt, files: list[str]) -> None:
     task.writes = paths.coarsened(task.writes + files)
 
 
+def commit_draft(attempt: Attempt) -> Draft:
+    task, spec, options = attempt.task, attempt.task.spec, attempt.task.run.options
+    values = {f"labels.{name}": value for name, value in options.labels.items()}
+    values |= {"run_id": task.run.run_id, "alias": task.alias, "goal": options.goal}
+    values["description"] = spec.description.strip()
+    values["message"] = plain(task.alias, values["description"] or spec.run or spec.agent)
+    trailers = {"Run": task.run.run_id, "Task": task.alias, "Attempt": attempt.id}
+    return Draft(template=options.commit.message, values=values, trailers=trailers)
+
+
 def commit_message(attempt: Attempt) -> str:
-    task, spec = attempt.task, attempt.task.spec
-    what = spec.description.strip() or (spec.run or spec.agent).strip()
-    subject = f"{task.alias}: {headline(what, 72)}"
-    body = "" if subject.endswith(what) else f"{what}\n\n"
-    return (
-        f"{subject}\n\n{body}"
-        f"Wavelease-Run: {task.run.run_id}\n"
-        f"Wavelease-Task: {task.alias}\n"
-        f"Wavelease-Attempt: {attempt.id}\n"
-    )
+    draft, hooked = commit_draft(attempt), attempt.hooked_message
+    return draft.signed_off(hooked) if hooked else draft.filled(attempt.task.own_message)
 
 
 def _note_commit(effects: Effects, attempt: Attempt, ending: Ending) -> None:

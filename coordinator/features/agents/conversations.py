@@ -5,14 +5,18 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.queries import find_attempt
-from coordinator.store.tables import Attempt, Conversation
+from coordinator.store.tables import Attempt, Conversation, Task
 from wavelease.api.wire import PackedConversation
 from wavelease.errors import Code, WaveleaseError
 
 
+def key_of(task: Task) -> str:
+    return task.continues or task.id
+
+
 def get(backend: Backend, principal: Principal, attempt_id: str) -> PackedConversation:
     with backend.database.read() as session:
-        row = session.get(Conversation, _live(session, principal, attempt_id).task_id)
+        row = session.get(Conversation, key_of(_live(session, principal, attempt_id).task))
         return PackedConversation(content=row.content if row else "")
 
 
@@ -22,7 +26,9 @@ def put(
     with backend.database.write() as session:
         attempt = _live(session, principal, attempt_id, lock=True)
         session.merge(
-            Conversation(tenant=attempt.tenant, task_id=attempt.task_id, content=packed.content)
+            Conversation(
+                tenant=attempt.tenant, task_id=key_of(attempt.task), content=packed.content
+            )
         )
     return PackedConversation()
 

@@ -98,7 +98,7 @@ def _set_commands(run: Run, request: AmendRequest) -> None:
         raise PlanError([Problem("'verify' needs a deployment command")])
     changes = {"gate": request.gate or run.options.gate, "deploy": deploy}
     run.options = run.options.model_copy(update=changes)
-    if faults := [Problem(message) for _, message in run.options.delivery_faults()]:
+    if faults := [Problem(message) for _, message in run.options.mismatches()]:
         raise PlanError(faults)
 
 

@@ -29,7 +29,7 @@ class Delivery(Feature):
     kinds = (approvals.KIND, stacks.KIND, deployments.KIND, repairs.CAP)
 
     def prepare(self, run: Run, submitted: Plan, warnings: list[str]) -> Plan:
-        if faults := [Problem(message) for _, message in submitted.delivery_faults()]:
+        if faults := [Problem(message) for _, message in submitted.mismatches()]:
             raise PlanError(faults)
         return submitted
 
@@ -73,7 +73,7 @@ class Delivery(Feature):
         if attempt.task.purpose == Purpose.DEPLOY:
             deployments.begin(change, attempt.task)
 
-    def assign(self, attempt: Attempt, assignment: Assignment) -> None:
+    def assign(self, session: Session, attempt: Attempt, assignment: Assignment) -> None:
         task = attempt.task
         assignment.pristine = task.purpose in (*_DEPLOYING, Purpose.GATE)
         if task.purpose in _DEPLOYING:

@@ -79,22 +79,22 @@ class Graph:
         return found
 
     def work_of(self, checker: Task) -> Work:
-        checked, purpose = self._checked_by(checker), self.original(checker).purpose
+        checked, purpose = self.checked_by(checker), self.original(checker).purpose
         implementers = sorted((self.by_alias[name] for name in checked), key=lambda t: t.position)
-        candidates = [self.by_alias[name] for name in self._downstream(implementers[:1])]
+        candidates = [self.by_alias[name] for name in self.downstream(implementers[:1])]
         checkers = [
             task
             for task in sorted(candidates or [checker], key=lambda task: task.position)
             if task.role == Role.CHECKER
             and task.id not in self._repeated
             and self.original(task).purpose == purpose
-            and self._checked_by(task) == checked
+            and self.checked_by(task) == checked
         ]
         if purpose:  # A reviewer's verdict on a later commit replaces that on an earlier one.
             checkers = list({self.reviewer(task): task for task in checkers}.values())
         awaiting = [t for t in self.by_alias.values() if t.wait == Wait.FIX]
         # Behind a failed check that has no fix yet, nothing can run. Behind one that has, it will.
-        cannot_run = self._downstream([t for t in awaiting if t.id not in self._repeated])
+        cannot_run = self.downstream([t for t in awaiting if t.id not in self._repeated])
         unfinished = any(
             task.status in (*IDLE, *LIVE)
             and task.wait != Wait.FIX
@@ -117,7 +117,7 @@ class Graph:
             found.append(self._by_id[earlier])
         return found
 
-    def _checked_by(self, checker: Task) -> set[str]:
+    def checked_by(self, checker: Task) -> set[str]:
         """The implementers upstream, as far back as work that an earlier checker has passed."""
         checked: set[str] = set()
         seen: set[tuple[str, bool]] = set()
@@ -132,7 +132,7 @@ class Graph:
                     checked |= {above.alias} if above.role == Role.IMPLEMENTER else set()
         return checked
 
-    def _downstream(self, tasks: Sequence[Task]) -> set[str]:
+    def downstream(self, tasks: Sequence[Task]) -> set[str]:
         found: set[str] = set()
         frontier = list(tasks)
         while frontier:

@@ -14,7 +14,7 @@ from coordinator.engine.core.queries import AWAITS_A_FIX
 from coordinator.engine.lifecycle import progress, steering
 from coordinator.engine.lifecycle.new_tasks import NewTasks
 from coordinator.engine.rules.states import IDLE
-from coordinator.features.fixes import rounds
+from coordinator.features.fixes import authors, rounds
 from coordinator.features.fixes.checked_work import Graph, Work
 from coordinator.store.tables import Decision, Dependency, Extension, Run, Task, Wait
 from wavelease.api.decisions import Answer, ClassRules, DecisionClass, DecisionRequest
@@ -86,6 +86,8 @@ def _append(
         specs.append(task.spec.model_copy(update=changes))
     new = NewTasks(run, specs, graph.by_alias, follows=fix.depends_on)
     new.store(change)
+    fixer = change.session.get_one(Task, new.ids[fix.alias])
+    authors.go_back_to_the_author(change, fixer, work.implementers)
 
     rechecks = [change.session.get_one(Task, new.ids[again[task.id]]) for task in checkers]
     for task, recheck in zip(checkers, rechecks, strict=True):
@@ -136,7 +138,9 @@ def fix_task(
     )
 
 
-def hold_back(change: Change, task: Task, rechecks: list[Task], soft: bool) -> None:
+def hold_back(
+    change: Change, task: Task, rechecks: list[Task], soft: bool, what: str = "the re-check"
+) -> None:
     """What has not started waits for the whole re-check. What has, is left to end."""
     if task.attempts or task.waived:
         return
@@ -150,12 +154,12 @@ def hold_back(change: Change, task: Task, rechecks: list[Task], soft: bool) -> N
     # One that was skipped or cancelled stays so, and waits if it is retried.
     if task.status in IDLE and task.status != TaskStatus.PENDING:
         change.ledger.release(task.id)
-        change.move(task, TaskStatus.PENDING, "waits for the re-check")
+        change.move(task, TaskStatus.PENDING, f"waits for {what}")
     # An approval is for the work as it stood.
     task.approved_until = None
     for decision in decisions.pending(change, task.run) if task.spec.approval else ():
         if decision.task_id == task.id and decision.class_ == DecisionClass.APPROVAL:
-            decisions.retire(change, decision, "the work is being fixed first")
+            decisions.retire(change, decision, f"it waits for {what} first")
 
 
 def ask(

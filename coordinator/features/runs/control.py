@@ -1,4 +1,4 @@
-"""Pause, resume, cancel, close and retry."""
+"""Pause, resume, cancel and close."""
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core import decisions
@@ -7,7 +7,6 @@ from coordinator.engine.core.queries import has_task, wrong_state
 from coordinator.engine.lifecycle import endings, steering
 from coordinator.engine.lifecycle.transaction import changing_run
 from coordinator.engine.rules.states import LIVE, OPEN_RUN
-from coordinator.features.runs import retries
 from coordinator.features.status import inbox, summaries
 from coordinator.store.tables import Run
 from wavelease.api.report import INTERRUPTED, MANUAL, Closed, RunStatus, RunSummary
@@ -71,14 +70,6 @@ def close(backend: Backend, principal: Principal, run_id: str, request: CloseReq
             steering.cancel_idle_tasks(change, run)
             endings.end_run(change, run, RunStatus.COMPLETED)
     return Closed(**dict(summaries.summary(backend, principal, run_id)), open_decisions=still_open)
-
-
-def retry(backend: Backend, principal: Principal, run_id: str, alias: str | None) -> RunSummary:
-    """Give what failed or was cancelled a fresh set of attempts, and revive what depends on it."""
-    principal.require(Capability.RETRY)
-    with changing_run(backend, principal, run_id) as (change, run):
-        retries.retry(change, run, alias)
-    return summaries.summary(backend, principal, run_id)
 
 
 def _require_open(run: Run, verb: str) -> None:

@@ -16,7 +16,8 @@ from coordinator.store.tables import Attempt, Dependency, Job, Run, Task, Wait
 from wavelease.api.report import RunStatus, TaskStatus
 
 
-def retry(change: Change, run: Run, alias: str | None) -> None:
+def retry(change: Change, run: Run, alias: str | None) -> list[Task]:
+    """Gives what failed or was cancelled fresh attempts. Returns all that it has revived."""
     undone = {task.id: task for task in tasks_of(change.session, run, UNDONE) if not task.waived}
     needs = _needs(change, run, undone)
     if alias is None:
@@ -34,16 +35,21 @@ def retry(change: Change, run: Run, alias: str | None) -> None:
             _revive(change, task)
         for feature in change.features:
             feature.run_retried(change, run)
+    return chosen
 
 
 @contextmanager
-def reopened(change: Change, run: Run, why: str) -> Iterator[None]:
+def reopened(change: Change, run: Run, why: str, even_completed: bool = False) -> Iterator[None]:
     """For giving a run more to do, which may have failed or been cancelled."""
-    is_final = run.status == RunStatus.COMPLETED and not _outlasts_tasks(change, run)
+    is_completed = run.status == RunStatus.COMPLETED
+    is_final = is_completed and not (even_completed or _outlasts_tasks(change, run))
     if is_final or run.cancelling or run.discarded:
         state = "being cancelled" if run.cancelling else "being removed" if run.discarded else None
         raise wrong_state(f"Run {run.run_id} is {state or run.status}, so it cannot go on.")
     ended = run.status not in OPEN_RUN
+    if is_completed and even_completed:
+        for task in tasks_of(change.session, run, UNDONE):
+            task.waived = True  # The run was closed without it.
     if ended:
         change.move_run(run, RunStatus.RUNNING, f"reopened {why}")
         for feature in change.features:

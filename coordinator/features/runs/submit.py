@@ -28,6 +28,7 @@ from wavelease.base.text import counted
 from wavelease.errors import Code, WaveleaseError
 from wavelease.git import repository
 from wavelease.plan.loader import Plan
+from wavelease.plan.model import Commit
 
 
 def submit(
@@ -105,7 +106,10 @@ def _store(session: Session, run: Run) -> None:
 
 
 def _fingerprint(plan: Plan) -> str:
-    return hashlib.sha256(plan.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    """Without the commits' author, which a client fills in from wherever it runs."""
+    commit = Commit(message=plan.commit.message, hooks=plan.commit.hooks)
+    text = plan.model_copy(update={"commit": commit}).model_dump_json(exclude_defaults=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _earlier_submission(backend: Backend, principal: Principal, run: Run) -> Submitted | None:

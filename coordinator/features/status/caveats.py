@@ -6,7 +6,8 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session, undefer
 
 from coordinator.engine.core.queries import set_aside_in
-from coordinator.store.tables import Attempt, Decision, Run, Task
+from coordinator.engine.rules.states import IDLE, LIVE
+from coordinator.store.tables import Attempt, Decision, Message, Run, Task
 from wavelease.api.decisions import DecisionClass
 from wavelease.api.report import Caveat, Outcome, TaskStatus, Verdict
 from wavelease.base.text import counted, listed
@@ -21,6 +22,7 @@ def of_run(session: Session, run: Run, content: bool = True) -> list[Caveat]:
     found = [
         *_concerns(session, run),
         *_overruled(session, run),
+        *_unheard(session, run),
         *_unchanged(session, run),
         *_set_aside(session, run),
         *_lost(session, run),
@@ -48,6 +50,18 @@ def _overruled(session: Session, run: Run) -> Iterator[Caveat]:
             about = f"the {decision.class_} decision" + (f" on {alias}" if alias else "")
             text = f"{decision.closed_by} answered {decision.answer.option} to {about}"
             yield Caveat(kind="overruled", task=alias, text=text, details=[decision.question])
+
+
+def _unheard(session: Session, run: Run) -> Iterator[Caveat]:
+    query = select(Task.alias, Message.text).join(Message).where(Message.heard_in.is_(None))
+    query = query.where(Task.run_key == run.key, Task.status.not_in((*IDLE, *LIVE)))
+    for alias, text in session.execute(query.order_by(Task.position, Message.number)):
+        yield Caveat(
+            kind="unheard",
+            task=alias,
+            text=f"{alias} ended without a message to it",
+            details=[text],
+        )
 
 
 def _unchanged(session: Session, run: Run) -> Iterator[Caveat]:

@@ -82,6 +82,7 @@ def _summarise(session: Session, run: Run) -> RunSummary:
         delivery=None,
         spend=spend_of(run, unknown=run.metered is False),
         summary=counts,
+        submitted_by=run.submitted_by,
         created_at=run.created_at,
         ended_at=run.ended_at,
     )

@@ -1,5 +1,6 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
+from coordinator.store.tables.archive import PastAttempt, PastRun
 from coordinator.store.tables.base import DEFAULT_TENANT, Row, Tenant
 from coordinator.store.tables.consults import BacklogTask, Consult, StagedAction
 from coordinator.store.tables.deliveries import Delivery, DeliveryStep
@@ -9,7 +10,6 @@ from coordinator.store.tables.knowledge import SEARCH_INDEX, Citation, Entry, Re
 from coordinator.store.tables.policy import CoolDown, Decision, Extension, Job, Month, Target
 from coordinator.store.tables.runs import (
     Attempt,
-    Conversation,
     Dependency,
     Label,
     Lease,
@@ -22,8 +22,9 @@ from coordinator.store.tables.runs import (
     Subtask,
     Task,
 )
+from coordinator.store.tables.talk import Conversation, Message
 from coordinator.store.tables.telemetry import Blob, CoordinatorState, File, LoggedSession, Record
-from coordinator.store.values import Given, JobKind, LeaseState, Purpose, Wait
+from coordinator.store.values import Given, Halt, JobKind, LeaseState, Purpose, Wait
 
 __all__ = [
     "DEFAULT_TENANT",
@@ -45,6 +46,7 @@ __all__ = [
     "Extension",
     "File",
     "Given",
+    "Halt",
     "Initiative",
     "Job",
     "JobKind",
@@ -54,7 +56,10 @@ __all__ = [
     "Lock",
     "LogChunk",
     "LoggedSession",
+    "Message",
     "Month",
+    "PastAttempt",
+    "PastRun",
     "Patch",
     "Product",
     "Purpose",

@@ -18,7 +18,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from coordinator.store.columns import Moment, Stored, StoredList, choice
-from coordinator.store.values import Given, JobKind, LeaseState, Purpose, Wait
+from coordinator.store.values import Given, Halt, JobKind, LeaseState, Purpose, Wait
 from wavelease.api.actions import ActionStatus, Confirmation, Suggestion, TaskFields
 from wavelease.api.decisions import Answer, DecisionStatus, Option, Severity
 from wavelease.api.delivery import Action, Check, Review, Stage
@@ -81,7 +81,7 @@ class Row(DeclarativeBase):
         },
         **{
             kind: choice(kind)
-            for kind in (Purpose, Stage, Action, InitiativeStatus, Kind, Standing)
+            for kind in (Purpose, Halt, Stage, Action, InitiativeStatus, Kind, Standing)
         },
     }
 

@@ -46,6 +46,8 @@ class Event(TenantRow):
     id: Mapped[int] = mapped_column(Serial, primary_key=True)
     at: Mapped[datetime]
     run_key: Mapped[str | None] = mapped_column(part_of("runs.key"))
+    past_run_key: Mapped[str | None]
+    """In place of `run_key`, once that run has been removed."""
     initiative_key: Mapped[str | None] = mapped_column(part_of("initiatives.key"), index=True)
     """Set for what happens to an initiative itself."""
     alias: Mapped[str | None]

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from coordinator.store.columns import Serial
 from coordinator.store.tables.base import TenantRow, always, part_of, unique_where
 from coordinator.store.tables.initiatives import Initiative
-from coordinator.store.values import Given, LeaseState, Purpose, Wait
+from coordinator.store.values import Given, Halt, LeaseState, Purpose, Wait
 from wavelease.api.report import Finding, Outcome, RunStatus, TaskStatus, Verdict
 from wavelease.api.spending import ModelUsage, NextCall, Usage
 from wavelease.api.wire import Source
@@ -195,6 +195,12 @@ class Task(Spender):
     set_aside: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
     """Files that its agent wrote, and that are no part of its change."""
     unchanged_because: Mapped[str | None]
+    own_message: Mapped[str | None]
+    """What its agent would have its commit say."""
+    told: Mapped[int] = mapped_column(default=0)
+    """How many messages it has had."""
+    continues: Mapped[str | None]
+    """The task that began the conversation which this one goes on with."""
 
     run: Mapped[Run] = relationship()
 
@@ -250,6 +256,14 @@ class Attempt(TenantRow):
     """Its saved work."""
     finished: Mapped[bool] = mapped_column(default=False)
     """That work needs nothing more of an agent, only to be verified and landed."""
+    reached_verify: Mapped[bool] = mapped_column(default=False)
+    """It would be `finished`, were its `verify` another."""
+    hooked_message: Mapped[str | None]
+    """Its commit's, as the repository's hooks have left it."""
+    told: Mapped[int] = mapped_column(default=0)
+    """Its task's, once a message has come during it. A heartbeat reads only this row."""
+    halt: Mapped[Halt | None]
+    halted_by: Mapped[str | None]
     outcome: Mapped[Outcome | None]
     conflicted: Mapped[bool] = mapped_column(default=False)
     error: Mapped[str | None]
@@ -266,15 +280,6 @@ class LogChunk(TenantRow):
     end: Mapped[int] = mapped_column(primary_key=True)
     """The offset in the log, in characters, at which this chunk ends."""
     text: Mapped[str]
-
-
-class Conversation(TenantRow):
-    """A model's, as its worker packed it. It is kept until its task is done."""
-
-    __tablename__ = "conversations"
-
-    task_id: Mapped[str] = mapped_column(part_of("tasks.id"), primary_key=True)
-    content: Mapped[str]
 
 
 class Subtask(TenantRow):

@@ -4,6 +4,7 @@ import pytest
 
 from coordinator.engine.attempts import heartbeat
 from coordinator.features.runs import control
+from coordinator.features.talking import telling
 from tests.support.desk import UNWATCHED, WORKER, task
 from wavelease import WaveleaseError
 from wavelease.api.wire import Heartbeat
@@ -23,7 +24,7 @@ def test_a_failure_skips_dependents_lets_others_go_on_and_retry_revives_both(des
     desk.complete("other")
     assert desk.report(run).status == "failed"
 
-    desk.do(control.retry, run, None)
+    desk.do(telling.retry, run, None)
     assert list(desk.statuses(run).values()) == ["queued", "pending", "pending", "done"]
     desk.complete("bad", outcome="failed")
     for name in ("bad", "child", "grandchild"):
@@ -37,8 +38,8 @@ def test_retrying_one_task_leaves_what_needs_another_failure_skipped(desk):
     fail_for_good(desk, "a")
     fail_for_good(desk, "b")
     with pytest.raises(WaveleaseError, match="depends on 'a'"):
-        desk.do(control.retry, run, "of-a")
-    desk.do(control.retry, run, "a")
+        desk.do(telling.retry, run, "of-a")
+    desk.do(telling.retry, run, "a")
     assert list(desk.statuses(run).values()) == ["queued", "failed", "pending", "skipped"]
 
 

@@ -8,6 +8,7 @@ import pytest
 from coordinator.access import tokens
 from coordinator.features.runs import answers, control
 from coordinator.features.status import inbox
+from coordinator.features.talking import telling
 from coordinator.views import board
 from tests.support.desk import DIRECTOR, HUMAN, SERVICE, task
 from wavelease import WaveleaseError
@@ -135,7 +136,7 @@ def test_an_approval_is_for_a_human_and_a_manual_retry_needs_another(desk):
     assert refusal(desk.answer, "approve", who=DIRECTOR).detail["required"] == "human"
     desk.answer("approve")
     exhaust(desk, "risky")
-    desk.do(control.retry, run, None)
+    desk.do(telling.retry, run, None)
     desk.answer("reject")
     assert (desk.report(run).status, len(desk.task("risky").attempts)) == ("failed", 2)
 
@@ -259,7 +260,7 @@ def test_skip_item_also_covers_what_a_retry_would_bring_back(desk):
     desk.answer("reject")
     exhaust(desk, "b")
     desk.answer("skip_item")
-    desk.do(control.retry, run, None)
+    desk.do(telling.retry, run, None)
     desk.answer("approve")
     desk.complete("a")
     assert list(desk.statuses(run).values()) == ["done", "skipped", "skipped", "skipped"]

@@ -67,7 +67,7 @@ def test_who_repairs_a_fail(desk, work, fix, fixer):
     assert report.status == ("running" if fixer else "failed")
 
 
-def test_a_conversation_is_kept_until_its_task_is_done_and_only_from_a_live_attempt(desk):
+def test_a_conversation_is_kept_with_its_run_and_only_from_a_live_attempt(desk):
     def save(attempt, content):
         packed = PackedConversation(content=content)
         desk.do(conversations.put, attempt.attempt_id, packed, who=WORKER)
@@ -81,7 +81,7 @@ def test_a_conversation_is_kept_until_its_task_is_done_and_only_from_a_live_atte
         save(first, "stale")
     assert desk.do(conversations.get, second.attempt_id, who=WORKER).content == "first"
     desk.finish(second)
-    assert desk.rows(select(Conversation)) == []
+    assert len(desk.rows(select(Conversation))) == 1
 
 
 def test_a_model_that_reports_no_usage_is_not_free_beside_one_that_does(desk):

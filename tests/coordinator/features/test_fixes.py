@@ -3,6 +3,7 @@
 import pytest
 
 from coordinator.features.runs import control, extensions
+from coordinator.features.talking import telling
 from coordinator.views import reports
 from tests.coordinator.engine.test_decisions import refusal
 from tests.support.desk import UNWATCHED, task
@@ -118,7 +119,7 @@ def test_a_fix_that_fails_for_good_fails_the_check_and_retry_revives_the_cycle(d
     judge(desk, "c", "FAIL")
     desk.complete("fix-c-1", outcome="failed")
     assert list(desk.statuses(run).values()) == ["done", "failed", "skipped", "failed", "skipped"]
-    desk.do(control.retry, run, alias)
+    desk.do(telling.retry, run, alias)
     desk.complete("fix-c-1")
     judge(desk, "c-recheck-1", "PASS")
     desk.complete("z")
@@ -142,7 +143,7 @@ def test_a_retry_after_a_skipped_fix_goes_on_with_the_same_work_and_all_its_chec
     judge(desk, "c", "FAIL")
     desk.complete("fix-c-1", outcome="failed")
     desk.answer("skip_item")
-    desk.do(control.retry, run, None)
+    desk.do(telling.retry, run, None)
     judge(desk, "c", "PASS")
     judge(desk, "last", "FAIL")
     added = ["fix-last-2", "c-recheck-2", "t-recheck-2", "last-recheck-2"]
@@ -168,7 +169,7 @@ def test_a_dependent_that_is_retried_in_mid_cycle_waits_for_the_recheck(desk):
     judge(desk, "t", "PASS")
     desk.answer("reject")
     judge(desk, "c", "FAIL")
-    desk.do(control.retry, run, None)
+    desk.do(telling.retry, run, None)
     desk.complete("b")
     for alias in ("refused", "skipped"):
         assert desk.task(alias).waiting_on == "waits for c-recheck-1, t-recheck-1"
@@ -225,7 +226,7 @@ def test_a_checker_added_behind_a_blocked_one_does_not_hold_up_the_next_cycle(de
 def test_an_extension_can_follow_a_task_that_stays_cancelled(desk):
     run = desk.submit(task("a"), task("b"))
     desk.do(control.cancel, run)
-    desk.do(control.retry, run, "a")
+    desk.do(telling.retry, run, "a")
     extend(desk, run, task("mend"), after=["b"])
     assert desk.task("mend").status == "queued"
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel
 
-from wavelease.api import directing, report, wire
+from wavelease.api import costs, directing, report, wire
 from wavelease.api.operations.declaring import Sent, body_of, delete, get, patch, post, put
 from wavelease.api.report import Page
 
@@ -58,6 +58,16 @@ def audit(
     limit: int = 100,
 ) -> None:
     """Every event of the tenant, oldest first. `since` is a duration."""
+
+
+@get("spend", costs.Spending, timeout=300)
+def spend(*, since: str | None = None, by: Sequence[str] = ()) -> None:
+    """Also of runs that have been removed. `by`: user, repo, model, outcome or label:NAME."""
+
+
+@get("spend/usual", costs.UsualCosts, timeout=10)
+def usual_costs(*, repo: str) -> None:
+    """What a task has lately cost in this repository."""
 
 
 @post("gc", report.Collected)

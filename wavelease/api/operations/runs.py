@@ -38,10 +38,13 @@ def runs(
     *,
     status: Sequence[str] = (),
     initiative: str | None = None,
+    repo: str | None = None,
+    prefix: str | None = None,
+    since: str | None = None,
     after: str | None = None,
     limit: int = 100,
 ) -> None:
-    """Newest first."""
+    """Newest first. `prefix` is how their ids begin, and `since` is a duration."""
 
 
 @get("runs/{run_id}/tasks", Page[report.TaskReport])
@@ -87,12 +90,6 @@ def resume(run_id: str) -> None: ...
 @post("runs/{run_id}/cancel", RunSummary)
 def cancel(run_id: str) -> None:
     """Stop a run, saving its agents' work. `wait` returns when that is done."""
-
-
-@post("runs/{run_id}/retry", RunSummary)
-def retry(run_id: str, alias: str | None = None) -> BaseModel:
-    """Run again what failed or was cancelled, and what depends on it."""
-    return body_of(wire.RetryRequest, alias=alias)
 
 
 @post("runs/{run_id}/close", report.Closed)

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from wavelease.api import wire
 from wavelease.api.exchange import Exchange, Exchanged
 from wavelease.api.operations.declaring import get, post, put
+from wavelease.api.talking import Heard
 from wavelease.api.telemetry import (
     File,
     Upload,
@@ -29,6 +30,12 @@ def conversation(attempt_id: str) -> None: ...
 @put("attempts/{attempt_id}/conversation", wire.PackedConversation, timeout=15)
 def save_conversation(attempt_id: str, packed: wire.PackedConversation) -> BaseModel:
     return packed
+
+
+@post("attempts/{attempt_id}/messages", wire.Inbox, timeout=5)
+def messages(attempt_id: str, heard: Heard) -> BaseModel:
+    """People's messages to the attempt's task. Its worker calls this, and its agent's hook."""
+    return heard
 
 
 @get("attempts/{attempt_id}/artifacts", Wanted)

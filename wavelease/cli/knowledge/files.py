@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from wavelease.base.text import counted
-from wavelease.cli.terminal import AsJson, RunArgument, remark, save, show_json, show_table
+from wavelease.cli.terminal import (
+    AsJson,
+    RunToRead,
+    remark,
+    save,
+    show_json,
+    show_table,
+)
 
 if TYPE_CHECKING:
     from wavelease.api.telemetry import File
@@ -19,7 +26,7 @@ Images = Annotated[Path, typer.Argument(exists=True, help="A folder of images, o
 
 @commands.command()
 def artifacts(
-    run_id: RunArgument,
+    run_id: RunToRead = None,
     alias: Annotated[str | None, typer.Argument(help="Only this task's.")] = None,
     into: Annotated[Path | None, typer.Option("-o", help="Save them in this folder.")] = None,
     as_json: AsJson = False,
@@ -29,6 +36,7 @@ def artifacts(
     from wavelease.client.pages import every
 
     with Session() as session:
+        run_id = session.find_run(run_id)
         found = list(every(session.artifacts, run_id, alias))
         for file in found if into else ():
             save(Path(into or "", *_place(file)), session.download(file.file_id).content)

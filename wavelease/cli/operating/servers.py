@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from wavelease.cli.terminal import remark, warn
+from wavelease.cli.terminal import Detach, remark, warn
 from wavelease.errors import Code, WaveleaseError
 
 if TYPE_CHECKING:
@@ -32,8 +32,10 @@ def up(
     ] = 0,
     with_flower: Annotated[bool, typer.Option("--flower", help="Start Flower too.")] = False,
     flower_port: Annotated[int, typer.Option(min=1, max=65535)] = _FLOWER_PORT,
+    detach: Detach = False,
 ) -> None:
-    """Run the local stack in the foreground."""
+    """Keep the local stack running, and print a link to the board."""
+    from wavelease.cli import background
     from wavelease.cli.session import Session
     from wavelease.client.interruptions import pause_abandoned
     from wavelease.local.home import Need, Part
@@ -54,12 +56,19 @@ def up(
         if settings.url:
             warn("WAVELEASE_URL is set, so other commands will go there and not to this stack")
         with Session(state.url, stack.home.token.read_text()) as session:
-            remark(f"Board        {session.board_link()}   (a one-time link)")
+            link = session.board_link()
+        remark(f"Board        {link}   (a one-time link)")
         remark(f"Coordinator  {state.url}   (token in {stack.home.token})")
         if with_flower:
             login = "WAVELEASE_FLOWER_AUTH" if settings.flower_auth else flower_login(settings)
             remark(f"Flower       http://127.0.0.1:{flower_port}   (sign in with {login})")
         remark(f"Logs         {stack.home.logs}")
+        if detach:
+            background.stay(stack.home, need)
+            remark(f"Ready, with {slots} slots. `wavelease down` stops it.", "green")
+            print(link)
+            return
+        stack.obey_down()
         remark(f"Ready, with {slots} slots. Ctrl-C stops it.", "green")
         while True:
             time.sleep(0.5)
@@ -68,6 +77,23 @@ def up(
         remark("Stopping ...")
     finally:
         stack.release()
+
+
+@commands.command()
+def down() -> None:
+    """Stop the local stack, saving its agents' work."""
+    from wavelease.cli import background
+    from wavelease.local.home import Home
+    from wavelease.settings import Settings
+
+    home = Home(Settings.load().home)
+    has_stopped = background.down(home)
+    if home.running:
+        remark("The local stack goes on for other commands, and stops when they have ended.")
+    elif has_stopped:
+        remark("The local stack has stopped. To go on with a run: wavelease wait -d RUN")
+    else:
+        remark("The local stack is not running.")
 
 
 @commands.command()
@@ -161,6 +187,7 @@ def _join(settings: "Settings", need: "Need") -> "State":
     if need.stays:
         pause_abandoned(stack)
     state = stack.require(need)
+    stack.obey_down()
     stack.hand_over()
     return state
 

@@ -2,16 +2,13 @@
 
 import subprocess
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from wavelease.base.text import counted, listed
 from wavelease.cli.terminal import AsJson, RunArgument, remark, show, show_json
 from wavelease.errors import Code, WaveleaseError
-
-if TYPE_CHECKING:
-    pass
 
 commands = typer.Typer()
 
@@ -31,7 +28,7 @@ def pause(run_id: SomeRun = None, all_runs: All = False) -> None:
     _one_or_all(run_id, all_runs)
     with Session() as session:
         running = (r.run_id for r in every(session.runs, status=["running"]) if not r.cancelling)
-        for chosen in [run_id] if run_id else list(running):
+        for chosen in [session.find_run(run_id)] if run_id else list(running):
             session.pause(chosen)
             remark(f"Run {chosen} is paused.")
 
@@ -50,7 +47,7 @@ def resume(run_id: SomeRun = None, all_runs: All = False) -> None:
         by_hand = (
             r.run_id for r in paused if r.pause_reason in (MANUAL, INTERRUPTED) and not r.cancelling
         )
-        for chosen in [run_id] if run_id else list(by_hand):
+        for chosen in [session.find_run(run_id)] if run_id else list(by_hand):
             run = session.summary(chosen)
             if run.dispatch == "host" and run.status == "running":
                 freed = counted(len(session.recover(chosen).reset_task_ids), "task")
@@ -66,6 +63,7 @@ def cancel(run_id: RunArgument) -> None:
     from wavelease.cli.session import Session
 
     with Session() as session:
+        run_id = session.find_run(run_id)
         run, deadline = session.cancel(run_id), time.monotonic() + _PATIENCE
         while run.cancelling and time.monotonic() < deadline:
             session.start_policy_worker()
@@ -82,32 +80,41 @@ def cancel(run_id: RunArgument) -> None:
 def retry(
     run_id: RunArgument,
     alias: Annotated[str | None, typer.Argument(help="Only this task, and its dependents.")] = None,
+    message: Annotated[str | None, typer.Option("--message", "-m", help="For its agent.")] = None,
 ) -> None:
     """Run again what failed or was cancelled."""
     from wavelease.cli.runs.deciding import goes_on
     from wavelease.cli.session import Session
 
     with Session() as session:
-        session.retry(run_id, alias)
+        run_id = session.find_run(run_id)
+        session.retry(run_id, alias, message=message)
         goes_on(session, run_id)
 
 
 @commands.command()
-def merge(run_id: RunArgument) -> None:
+def merge(
+    run_id: RunArgument,
+    squash: Annotated[bool, typer.Option("--squash", help="As one commit.")] = False,
+) -> None:
     """Merge a run's branch into its base, in your own clone."""
     from wavelease.cli.runs.deciding import goes_on
     from wavelease.cli.runs.merging import finish_queued_merge, merge_run
     from wavelease.cli.session import Session
 
     with Session() as session:
+        run_id = session.find_run(run_id)
         run = session.summary(run_id)
         if run.delivery and run.delivery.deliver == "merge":
+            if squash:
+                message = "The merge queue merges the very commit that was checked, with no squash."
+                raise WaveleaseError(Code.INVALID_REQUEST, message)
             remark(finish_queued_merge(session, run))
             if session.summary(run_id).ended_at is None:
                 goes_on(session, run_id)
             session.deliver_notifications(run_id)
         else:
-            remark(merge_run(run))
+            remark(merge_run(run, squash))
 
 
 @commands.command()

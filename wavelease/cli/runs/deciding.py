@@ -7,6 +7,7 @@ import time
 from pydantic import JsonValue
 
 from wavelease.api.decisions import UNANSWERED, Decision, DecisionClass
+from wavelease.cli import background
 from wavelease.cli.session import Session
 from wavelease.cli.terminal import Say, command, remark, show, when
 from wavelease.errors import Code, WaveleaseError
@@ -107,7 +108,9 @@ def _input(prompt: str) -> str:
 
 
 def goes_on(session: Session, run_id: str) -> None:
-    if session.unattended and session.summary(run_id).dispatch == "fleet":
+    if background.go_on_if_detached(session, run_id):
+        remark(f"Run {run_id} goes on in the background.")
+    elif session.unattended and session.summary(run_id).dispatch == "fleet":
         remark(f"Run {run_id} can go on: {command('wavelease', 'wait', run_id)}")
     else:
         remark(f"Run {run_id} goes on.")

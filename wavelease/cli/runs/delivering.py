@@ -64,6 +64,7 @@ def deliver(
     from wavelease.cli.session import Session
 
     with Session() as session:
+        run_id = session.find_run(run_id)
         if (gate, deploy, verify) != (None, None, None):
             session.amend_delivery(run_id, gate=gate, deploy=deploy, verify=verify)
         run = session.look_at_delivery(run_id)
@@ -78,10 +79,11 @@ def defer(
     run_id: RunArgument, reason: Annotated[str, typer.Argument(help="Why; kept with the run.")]
 ) -> None:
     """Put off what an ended run left undone, so that its initiative can be completed."""
-    from wavelease.client import Client
+    from wavelease.cli.session import Session
 
-    with Client() as client:
-        client.defer(run_id, reason)
+    with Session() as session:
+        run_id = session.find_run(run_id)
+        session.defer(run_id, reason)
     remark(f"Run {run_id} is deferred.")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wavelease.cli.terminal import AsJson, RunArgument, console, remark, show_json, warn
+from wavelease.cli.terminal import AsJson, RunArgument, RunToRead, console, remark, show_json, warn
 from wavelease.errors import Code, WaveleaseError
 
 commands = typer.Typer()
@@ -52,12 +52,13 @@ def board(
 
 
 @commands.command()
-def rollup(run_id: RunArgument, as_json: AsJson = False) -> None:
+def rollup(run_id: RunToRead = None, as_json: AsJson = False) -> None:
     """Show a run's counts, spend, attempts, stalls and blocked work."""
     from wavelease.cli.runs.board import show_rollup
     from wavelease.cli.session import Session
 
     with Session() as session:
+        run_id = session.find_run(run_id)
         (show_json if as_json else show_rollup)(session.rollup(run_id))
 
 
@@ -74,6 +75,7 @@ def decisions(
     from wavelease.client.pages import every
 
     with Session() as session:
+        run_id = run_id and session.find_run(run_id)
         statuses = list(DecisionStatus) if closed else []
         found = list(every(session.decisions, run_id=run_id, status=statuses, limit=1000))
     if as_json:
@@ -126,6 +128,7 @@ def close(run_id: RunArgument, as_json: AsJson = False) -> None:
     from wavelease.cli.session import Session
 
     with Session() as session:
+        run_id = session.find_run(run_id)
         closed = session.close_run(run_id)
         session.deliver_notifications(run_id)
     if as_json:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from wavelease.base.money import format_dollars
 from wavelease.base.text import counted, listed
+from wavelease.cli.runs import estimates
 from wavelease.cli.terminal import show
 from wavelease.plan.analysis import Analysis, MissingPath, WorstCase
 
@@ -38,6 +39,8 @@ def show_analysis(file: Path, analysis: Analysis) -> None:
     if analysis.agent_config:
         show("Models get from the repository:")
         _show_some([f"{kind}: {listed(names)}" for kind, names in analysis.agent_config.items()])
+    if analysis.estimate:
+        show(estimates.in_words(analysis.estimate))
     show(f"Worst-case spend: {_spend(analysis.worst_case)}.")
 
 

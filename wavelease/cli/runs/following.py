@@ -14,13 +14,16 @@ from wavelease.api.report import Event, Report, RunStatus, RunSummary, TaskRepor
 from wavelease.api.wording import current_pass, has_spend, spending, tally
 from wavelease.base.durations import format_duration, parse_duration
 from wavelease.base.text import listed, printable
-from wavelease.cli.runs import deciding, views
+from wavelease.cli import background
+from wavelease.cli.runs import deciding, estimates, views
+from wavelease.cli.runs.submitting import send
 from wavelease.cli.session import Session
 from wavelease.cli.terminal import STYLES, command, console, remark, show_json, table, warn, when
 from wavelease.client import interruptions
 from wavelease.client.pages import every
 from wavelease.client.waiting import Waiting
 from wavelease.errors import Code, WaitTimeout, WaveleaseError
+from wavelease.plan.loader import Plan
 
 NEEDS_A_PERSON = 3
 TIMED_OUT = 124
@@ -39,19 +42,53 @@ def seconds(timeout: str | None, flag: str = "--timeout") -> float | None:
         raise WaveleaseError(Code.INVALID_REQUEST, f"{flag}: {error}") from None
 
 
+def patience(timeout: str | None, detach: bool) -> float | None:
+    if timeout and detach:
+        raise WaveleaseError(Code.INVALID_REQUEST, "With -d nothing waits, so leave --timeout out.")
+    return seconds(timeout)
+
+
+def see_through(
+    plan: Plan,
+    warnings: list[str],
+    idempotency_key: str | None,
+    slots: int | None,
+    timeout: float | None,
+    detach: bool,
+    as_json: bool,
+) -> int:
+    """Submits it, and returns the exit status."""
+    with Session() as session:
+        if plan.dispatch == "fleet":
+            session.require(plan.secrets)
+            session.prepare_to_work(slots)
+        run_id = send(session, plan, warnings, idempotency_key)
+        if estimate := estimates.of(session, plan):
+            remark(estimates.in_words(estimate))
+        if not detach:
+            return follow(session, [run_id], slots, timeout, as_json)
+        leave_running(session, run_id, slots, as_json)
+        return 0
+
+
+def leave_running(session: Session, run_id: str, slots: int | None, as_json: bool) -> None:
+    background.go_on(session, run_id, slots)
+    show_json(session.summary(run_id)) if as_json else print(run_id, flush=True)
+    remark(f"It goes on in the background. To watch: {command('wavelease', 'wait', run_id)}")
+
+
 def follow(
     session: Session,
     run_ids: Sequence[str],
     slots: int | None,
     timeout: float | None,
     as_json: bool,
+    after: str | None = None,
 ) -> int:
-    """Returns the exit status."""
-    ids = list(dict.fromkeys(run_ids))
+    """Returns the exit status. `after` is the id of the last event that is not to be shown."""
+    ids, ask = list(dict.fromkeys(run_ids)), deciding.ask if deciding.at_a_terminal() else None
     try:
-        reports = watch(
-            session, ids, slots, timeout, deciding.ask if deciding.at_a_terminal() else None
-        )
+        reports = watch(session, ids, slots, timeout, ask, after=after)
     except (KeyboardInterrupt, WaitTimeout) as reason:
         timed_out = isinstance(reason, WaitTimeout)
         if timed_out and as_json:
@@ -75,6 +112,7 @@ def watch(
     timeout: float | None,
     decide: Callable[[Session, Decision], bool] | None = None,
     now_or_never: bool = False,
+    after: str | None = None,
 ) -> list[Report]:
     """When nothing can move, `decide` is given each decision, and says whether it answered.
 
@@ -82,6 +120,7 @@ def watch(
     """
     gives_up = now_or_never and session.stack is not None
     runs = [_Progress(session, session.take_up(one), len(ids) > 1, gives_up) for one in ids]
+    runs[0].after = after
     if not all(run.summary.settled for run in runs):
         _mention_other_runs(session, ids)
     waiting = Waiting(listed(ids), timeout, slowest=0.25)
@@ -118,7 +157,7 @@ class _Progress:
         self._session = session
         self._gives_up = gives_up
         self._prefix = f"{summary.run_id} " if named else ""
-        self._after: str | None = None
+        self.after: str | None = None
         self._quiet_since = time.monotonic()
         self._said: set[str] = set()
         remark(f"Run {summary.run_id}" + (f": {summary.goal}" if summary.goal else ""), "bold")
@@ -126,8 +165,8 @@ class _Progress:
     def update(self) -> None:
         run_id = self.summary.run_id
         self.summary = self._session.summary(run_id)
-        for event in every(self._session.events, run_id, after=self._after, limit=1000):
-            self._after, self._quiet_since = str(event.event_id), time.monotonic()
+        for event in every(self._session.events, run_id, after=self.after, limit=1000):
+            self.after, self._quiet_since = str(event.event_id), time.monotonic()
             self._say(event)
         if time.monotonic() - self._quiet_since > _LONG_SILENCE:
             self._quiet_since = time.monotonic()

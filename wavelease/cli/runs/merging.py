@@ -8,15 +8,18 @@ from typing import NoReturn
 from wavelease.api.report import RunStatus, RunSummary
 from wavelease.base.paths import lineage
 from wavelease.base.text import listed
+from wavelease.cli.runs import squashes
 from wavelease.cli.session import Session
 from wavelease.cli.terminal import command
 from wavelease.errors import Code, WaveleaseError
-from wavelease.git import refs
+from wavelease.git import identity, refs
 from wavelease.git.git import Git, GitError, checked_out_in, is_url
 
 
-def merge_run(run: RunSummary) -> str:
+def merge_run(run: RunSummary, squash: bool = False) -> str:
     """Either merges, or refuses and leaves the working tree as it was. Returns what it did."""
+    if run.status == RunStatus.RUNNING and not run.head:
+        _refuse(f"Run {run.run_id} is running. First: {command('wavelease', 'wait', run.run_id)}")
     if not (run.repo and run.branch and run.base and run.head):
         _refuse(f"Run {run.run_id} has landed nothing.")
     if is_url(run.repo) or not Path(run.repo).is_dir():
@@ -29,7 +32,7 @@ def merge_run(run: RunSummary) -> str:
     if tree is None:
         _refuse(f"The run's base, {run.base}, is not a branch that is checked out. Use: {by_hand}")
 
-    git, branch = Git(Path(tree)), refs.branch(run.branch)
+    git, branch = Git(Path(tree), identity.given()), refs.branch(run.branch)
     if _contains(git, "HEAD", run.head) and not git("for-each-ref", "--no-merged=HEAD", branch):
         return f"{run.base} already has {run.branch}."
     if not _contains(git, branch, run.head):
@@ -37,21 +40,28 @@ def merge_run(run: RunSummary) -> str:
             f"{run.branch} no longer holds all that the run landed, up to {run.head[:10]}. "
             f"To take it as it is: {by_hand}. Or all of the work: git merge {run.head}"
         )
+    ours = squashes.as_if_merged(git, run.run_id)
     try:
         merged = git(
-            "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", "HEAD", branch
-        )
+            "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, branch
+        ).rstrip("\0")
     except GitError as error:
         if not error.output:
             raise
         files = listed(error.output.decode(errors="replace").split("\0")[1:-1])
-        _refuse(f"{run.branch} conflicts with {run.base} in {files}. To resolve it: {by_hand}")
+        _refuse(
+            f"{run.branch} conflicts with {run.base} in {files}. To resolve it: {by_hand}\n"
+            f"To have an agent resolve it: {command('wavelease', 'sync', run.run_id)}"
+        )
+    if (squash or ours != "HEAD") and merged == git("rev-parse", "HEAD^{tree}"):
+        return f"{run.base} already has {run.branch}."
     # A real `git merge` that fails can wipe an edit, or stop half way. A fast-forward cannot.
     commit = branch
-    if not _contains(git, branch, "HEAD"):
+    if squash or not _contains(git, branch, "HEAD"):
         signed = ["-S"] if git.maybe("config", "--bool", "commit.gpgSign") == "true" else []
-        about = ("-p", "HEAD", "-p", branch, "-m", f"Merge branch '{run.branch}'")
-        commit = git("commit-tree", *signed, *about, merged.rstrip("\0"))
+        parents = ("-p", "HEAD") if squash else ("-p", "HEAD", "-p", branch)
+        message = squashes.message(git, run, ours) if squash else f"Merge branch '{run.branch}'\n"
+        commit = git("commit-tree", *signed, *parents, merged, stdin=os.fsencode(message))
     _fast_forward(git, Path(tree), commit)
     return f"Merged {run.branch} into {run.base}, in {tree}."
 

@@ -3,20 +3,23 @@
 import time
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wavelease.base.text import headline, listed
 from wavelease.cli.terminal import (
+    Alias,
     AsJson,
-    RunArgument,
+    RunToRead,
     remark,
     show_json,
     show_table,
     when,
     write,
 )
+from wavelease.errors import Code, WaveleaseError
 
 if TYPE_CHECKING:
     from wavelease.api.report import Log
@@ -31,37 +34,50 @@ _FOLLOW_PAUSE = 0.3
 def runs(
     status: Annotated[list[str] | None, typer.Option(help="Only runs with this status.")] = None,
     initiative: Annotated[str | None, typer.Option(help="Only this initiative's.")] = None,
+    since: Annotated[str | None, typer.Option(help="Only the last 12h, 7d, ...")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many to show.")] = 50,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    from wavelease.api.wording import state, tally
+    from wavelease.api.wording import has_spend, state, tally
+    from wavelease.base.money import format_dollars
     from wavelease.cli.session import Session
     from wavelease.client.pages import every
 
     with Session() as session:
-        found = list(islice(every(session.runs, status=status or (), initiative=initiative), limit))
+        listing = every(session.runs, status=status or (), initiative=initiative, since=since)
+        found = list(islice(listing, limit))
     if as_json:
         return show_json(found)
-    rows = [(r.run_id, state(r), when(r.created_at), tally(r), headline(r.goal, 60)) for r in found]
-    return show_table(["RUN", "STATUS", "SUBMITTED", "TASKS", "GOAL"], rows, "There are no runs.")
+    rows = [
+        (
+            *(run.run_id, state(run), when(run.created_at), run.submitted_by),
+            Path(run.repo or "").name.removesuffix(".git"),
+            format_dollars(run.spend.usd) if has_spend(run.spend) else "",
+            *(tally(run), headline(run.goal, 60)),
+        )
+        for run in found
+    ]
+    headings = ["RUN", "STATUS", "SUBMITTED", "BY", "REPOSITORY", "COST", "TASKS", "GOAL"]
+    return show_table(headings, rows, "There are no runs.")
 
 
 @commands.command()
-def status(run_id: RunArgument, as_json: AsJson = False) -> None:
+def status(run_id: RunToRead = None, as_json: AsJson = False) -> None:
     """Show a run's tasks, and why each waits."""
     from wavelease.cli.runs.views import show_status
     from wavelease.cli.session import Session
 
     with Session() as session:
+        run_id = session.find_run(run_id)
         report = session.status(run_id)
     (show_json if as_json else show_status)(report)
 
 
 @commands.command()
 def logs(
-    run_id: RunArgument,
-    alias: Annotated[str, typer.Argument(help="A task's alias.")],
+    run_id: RunToRead = None,
+    alias: Alias = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Go on until the task ends.")
     ] = False,
@@ -73,6 +89,8 @@ def logs(
     from wavelease.cli.session import Session
 
     with Session() as session:
+        run_id = session.find_run(run_id)
+        alias = alias or _the_task(session, run_id)
         pieces = _read_logs(session, run_id, alias, attempt, follow, raw)
         if as_json:
             return show_json(_joined(pieces))
@@ -89,7 +107,7 @@ def logs(
 
 @commands.command()
 def diff(
-    run_id: RunArgument,
+    run_id: RunToRead = None,
     alias: Annotated[str | None, typer.Argument(help="Only this task's.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -98,6 +116,7 @@ def diff(
     from wavelease.client.pages import every
 
     with Session() as session:
+        run_id = session.find_run(run_id)
         patches = list(every(session.patches, run_id, alias))
     if as_json:
         return show_json(patches)
@@ -146,17 +165,28 @@ def workers(as_json: AsJson = False) -> None:
 
 
 @commands.command()
-def events(run_id: RunArgument, as_json: AsJson = False) -> None:
+def events(run_id: RunToRead = None, as_json: AsJson = False) -> None:
     """Print a run's event log."""
     from wavelease.cli.session import Session
     from wavelease.client.pages import every
 
     with Session() as session:
+        run_id = session.find_run(run_id)
         found = list(every(session.events, run_id, limit=1000))
     if as_json:
         return show_json(found)
     rows = [(when(e.at, "%Y-%m-%d %H:%M:%S"), e.kind, e.task, e.actor, e.message) for e in found]
     return show_table(["TIME", "EVENT", "TASK", "BY", ""], rows)
+
+
+def _the_task(session: "Session", run_id: str) -> str:
+    """The run's only one, or else the only one that is running."""
+    tasks = session.tasks(run_id, limit=11).items
+    fitting = tasks if len(tasks) == 1 else session.tasks(run_id, status=["running"], limit=2).items
+    if len(fitting) != 1:
+        choices = listed(task.alias for task in tasks)
+        raise WaveleaseError(Code.INVALID_REQUEST, f"Name a task of run {run_id}: {choices}.")
+    return fitting[0].alias
 
 
 def _read_logs(

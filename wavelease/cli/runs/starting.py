@@ -1,4 +1,4 @@
-"""Commands that take a plan and see it through: demo, check, run, submit and wait."""
+"""Commands that take a plan and see it through: demo, do, check, run, submit and wait."""
 
 import json
 from pathlib import Path
@@ -6,11 +6,13 @@ from typing import Annotated
 
 import typer
 
-from wavelease.cli.terminal import AsJson, command, show_json, warn, write
+from wavelease.cli.terminal import AsJson, Detach, command, show_json, warn, write
 
 commands = typer.Typer()
 
-PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A YAML or JSON plan file.")]
+PlanFile = Annotated[
+    Path, typer.Argument(metavar="PLAN", help="A YAML or JSON plan file, or - to read one.")
+]
 Repo = Annotated[str | None, typer.Option(help="Use this path or git URL as the plan's `repo`.")]
 Slots = Annotated[
     int | None,
@@ -41,7 +43,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Validate a plan, and show how it would run and what it could cost."""
-    from wavelease.cli.runs import found_config
+    from wavelease.cli.runs import estimates, found_config
     from wavelease.cli.runs.dry_run import show_analysis
     from wavelease.cli.runs.submitting import prepare, with_roster
     from wavelease.git.repository import files_in
@@ -55,6 +57,7 @@ def check(
     config, doubts = found_config.find(plan, files, settings)
     analysis = analyse(plan, warnings + doubts, files, settings.default_budget_usd)
     analysis.agent_config = config
+    analysis.estimate = None if mermaid else estimates.before_submitting(plan, settings)
     if as_json and not mermaid:
         return show_json(analysis)
     for warning in analysis.warnings:
@@ -79,21 +82,47 @@ def run(
     include_uncommitted: Uncommitted = False,
     idempotency_key: Key = None,
     timeout: Timeout = None,
+    detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Submit a plan and wait for it, with live progress."""
-    from wavelease.cli.runs.following import follow, seconds
-    from wavelease.cli.runs.submitting import prepare, send
-    from wavelease.cli.session import Session
+    from wavelease.cli.runs.following import patience, see_through
+    from wavelease.cli.runs.submitting import prepare
 
-    limit = seconds(timeout)
+    limit = patience(timeout, detach)
     plan, warnings = prepare(file, repo, include_uncommitted)
-    with Session() as session:
-        if plan.dispatch == "fleet":
-            session.require(plan.secrets)
-            session.prepare_to_work(slots)
-        run_id = send(session, plan, warnings, idempotency_key)
-        raise typer.Exit(follow(session, [run_id], slots, limit, as_json))
+    raise typer.Exit(see_through(plan, warnings, idempotency_key, slots, limit, detach, as_json))
+
+
+@commands.command()
+def do(
+    text: Annotated[str, typer.Argument(help="What is to be done, or - to read that.")],
+    verify: Annotated[str | None, typer.Option(help="A command that must pass.")] = None,
+    writes: Annotated[
+        list[str] | None, typer.Option(help="A path that it may change. By default, any.")
+    ] = None,
+    review: Annotated[bool, typer.Option("--review", help="Have a reviewer check it.")] = False,
+    budget: Annotated[str | None, typer.Option(help="In dollars [default: 25].")] = None,
+    harness: Annotated[str | None, typer.Option(help="Such as claude or codex.")] = None,
+    model: Annotated[str | None, typer.Option(help="By default, the harness's own.")] = None,
+    deliver: Annotated[str | None, typer.Option(help="branch, pr or merge.")] = None,
+    repo: Annotated[str | None, typer.Option(help="A path or git URL [default: .].")] = None,
+    setup: Annotated[str | None, typer.Option(help="A command that a checkout needs.")] = None,
+    include_uncommitted: Uncommitted = False,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Have an agent do one task on this repository."""
+    from wavelease.cli.runs.following import see_through
+    from wavelease.cli.runs.one_task import plan_for
+    from wavelease.cli.runs.submitting import looked_over
+
+    task: dict[str, object] = {"verify": verify, "writes": writes, "model": model}
+    options: dict[str, object] = {"harness": harness, "deliver": deliver, "setup": setup}
+    options["budget"] = budget if budget in (None, "none") else {"usd": budget}
+    plan = plan_for(text, task, options, review, repo)
+    warnings = looked_over(plan, Path(), include_uncommitted)
+    raise typer.Exit(see_through(plan, warnings, None, None, None, detach, as_json))
 
 
 @commands.command()
@@ -121,12 +150,17 @@ def wait(
     run_ids: Annotated[list[str], typer.Argument(metavar="RUN...", help="Run ids.")],
     slots: Slots = None,
     timeout: Timeout = None,
+    detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Wait for runs, with live progress."""
-    from wavelease.cli.runs.following import follow, seconds
+    from wavelease.cli.runs.following import follow, leave_running, patience
     from wavelease.cli.session import Session
 
-    limit = seconds(timeout)
+    limit = patience(timeout, detach)
     with Session() as session:
-        raise typer.Exit(follow(session, run_ids, slots, limit, as_json))
+        run_ids = list(map(session.find_run, run_ids))
+        if not detach:
+            raise typer.Exit(follow(session, run_ids, slots, limit, as_json))
+        for run_id in run_ids:
+            leave_running(session, session.take_up(run_id).run_id, slots, as_json)

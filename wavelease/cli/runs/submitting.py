@@ -1,5 +1,6 @@
 """Gets a plan file ready and sends it, refusing what it can before any server is started."""
 
+import sys
 from pathlib import Path
 
 from wavelease.cli.session import Session
@@ -9,20 +10,26 @@ from wavelease.git import refs, repository
 from wavelease.git.git import Git, is_url, require_version
 from wavelease.harness import HarnessSettings
 from wavelease.plan.briefs import brief
-from wavelease.plan.loader import Plan, load_file
+from wavelease.plan.document import MAX_BYTES
+from wavelease.plan.loader import Plan, load_as, read
 from wavelease.settings import Settings
 
 
 def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Plan, list[str]]:
     """The plan, and what its author should know before anything is spent."""
-    plan = load_file(file, repo)
+    content = sys.stdin.buffer.read(MAX_BYTES + 1) if str(file) == "-" else read(file)
+    plan = load_as(content, file, repo)
+    return plan, looked_over(plan, file.resolve().parent, uncommitted)
+
+
+def looked_over(plan: Plan, written_in: Path, uncommitted: bool) -> list[str]:
     warnings = list(plan._warnings) + _late_metering(with_roster(plan))
     local = plan.repo is not None and not is_url(plan.repo)
     if uncommitted and (not local or plan.base):
         message = "--include-uncommitted needs a local `repo`, and replaces `base`."
         raise WaveleaseError(Code.INVALID_REQUEST, message)
     if plan.repo is None and plan.dispatch == "fleet":
-        if top := Git(file.resolve().parent).maybe("rev-parse", "--show-toplevel"):
+        if top := Git(written_in).maybe("rev-parse", "--show-toplevel"):
             warnings.append(
                 f"the plan is inside the repository {top} but has no `repo`, so its tasks get "
                 "empty scratch folders and nothing lands; add `repo: .`"
@@ -36,7 +43,7 @@ def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Pl
             plan.base = repository.snapshot(Path(plan.repo), Settings.load().git_identity)
             found = repository.inspect(plan, branch)
         warnings += found.warnings
-    return plan, warnings
+    return warnings
 
 
 def with_roster(plan: Plan) -> Plan:

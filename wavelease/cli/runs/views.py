@@ -18,6 +18,7 @@ from wavelease.api.wording import (
     took,
 )
 from wavelease.base.text import headline
+from wavelease.cli.runs import clone
 from wavelease.cli.runs.deciding import describe
 from wavelease.cli.terminal import STYLES, Say, command, show, show_table
 from wavelease.git.git import is_url
@@ -29,6 +30,11 @@ _ROOM_FOR_CAVEATS = 20_000
 def show_status(report: Report) -> None:
     show(f"Run {report.run_id} is {state(report)}: {tally(report)}", STYLES.get(report.status))
     facts = [("Goal", report.goal), ("Repository", report.repo), ("Branch", report.branch)]
+    if behind := clone.how_far_behind(report):
+        facts += [
+            ("Base", behind),
+            ("  To merge it in", command("wavelease", "sync", report.run_id)),
+        ]
     facts += [("Spent", spending(report.spend))] if has_spend(report.spend) else []
     facts += [("  On", model_spending(one)) for one in report.spend.by_model]
     facts += [("Level", report.level if report.level.rank else None)]
@@ -47,6 +53,8 @@ def show_status(report: Report) -> None:
         show_table(
             ["STEP", "TARGET", "FROM", "TO", "OUTCOME", "ON"], list(map(_step, report.steps))
         )
+    _messages(report)
+    _saved_work(report)
     _caveats(report, show)
     _failures(report, show)
     _decisions(report, show)
@@ -101,9 +109,13 @@ def conclude(report: Report, say: Say | None = None) -> None:
             say(f"Held up: {held}", None)
         in_clone = report.delivery and report.delivery.clone
         steps["Go on"] = command("wavelease", "merge" if in_clone else "wait", run_id)
+        if taken := next((t.alias for t in report.tasks if t.blocked_by == "takeover"), None):
+            steps["Go on"] = command("wavelease", "handback", run_id, taken)
     elif report.status != RunStatus.COMPLETED:
         verb = "resume" if report.status == RunStatus.PAUSED else "retry"
         steps["Go on"] = " && ".join(command("wavelease", v, run_id) for v in (verb, "wait"))
+    if report.status == RunStatus.COMPLETED and any(task.harness for task in report.tasks):
+        steps["Ask more"] = f"{command('wavelease', 'tell', run_id)} -m '...'"
     for name, step in steps.items():
         say(f"  {name + ':':10}{step}", None)
 
@@ -125,6 +137,25 @@ def _step(step: Step) -> tuple[str | None, ...]:
     commits = (step.before or "")[:10], step.commit[:10]
     outcome = step.outcome or "under way"
     return step.action, step.target, *commits, outcome, step.approval or step.reason
+
+
+def _messages(report: Report) -> None:
+    rows = [
+        (task.alias, one.by, "delivered" if one.delivered else "waiting", headline(one.text, 60))
+        for task in report.tasks
+        for one in task.messages
+    ]
+    if rows:
+        show()
+        show_table(["MESSAGE TO", "FROM", "STATE", ""], rows)
+
+
+def _saved_work(report: Report) -> None:
+    undone = (task for task in report.tasks if task.status != TaskStatus.DONE)
+    latest = {t.alias: one.saved_ref for t in undone for one in t.attempts if one.saved_ref}
+    if latest:
+        show()
+        show_table(["SAVED WORK OF", "AT"], list(latest.items()))
 
 
 def _caveats(report: Report, say: Say) -> None:

@@ -7,6 +7,7 @@ from wavelease.api.report import Outcome
 from wavelease.api.wire import Assignment
 from wavelease.base.text import listed
 from wavelease.base.variables import PROXIES, USUAL
+from wavelease.git import identity
 from wavelease.settings import Settings
 from workers.agent.ending import Ending
 
@@ -44,6 +45,7 @@ def environment(
         )
     return {
         **{name: variables[name] for name in (*USUAL, *settings.pass_env) if name in variables},
+        **(identity.as_variables(assignment.author) if assignment.author else {}),
         **assignment.env,
         **{name: offered[name] for name in assignment.secrets},
         **own,

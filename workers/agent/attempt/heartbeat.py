@@ -20,6 +20,7 @@ LOG_CHUNK = 500_000
 # New output is sent this often, so that logs are live.
 _TICK = 0.5
 _RECENTLY = 30.0
+_TO_HEAR_OF_A_MESSAGE = 3.0
 
 
 class Heart(threading.Thread):
@@ -35,7 +36,7 @@ class Heart(threading.Thread):
         self._log = log.bind(**structlog.contextvars.get_contextvars())
         self._link = link
         self._attempt_id = assignment.attempt_id
-        self._interval = assignment.heartbeat_interval
+        self._interval = min(assignment.heartbeat_interval, _TO_HEAR_OF_A_MESSAGE)
         self._state = state
         self._stop_attempt = stop
         self._cut_off_after = cut_off_after
@@ -111,6 +112,8 @@ class Heart(threading.Thread):
         self._heard, self._releasing = time.monotonic(), reply.releasing
         if reply.stop:
             self._stop_attempt.request(Ending(Outcome.STOPPED, reply.stop))
+        elif reply.told > state.inbox.told:
+            state.inbox = self._link.messages(self._attempt_id, [])
         return LOG_CHUNK in (len(text), len(raw))
 
     def _check_releases(self) -> dict[str, bool]:

@@ -21,7 +21,8 @@ _being_saved: set[str] = set()
 
 
 def title(task: Assignment) -> str:
-    return f"{task.context.task.alias}: attempt {task.number} in run {task.run_id}"
+    """Some remotes hold the commits on every ref to the usual convention."""
+    return f"chore: save attempt {task.number} of {task.context.task.alias} in run {task.run_id}"
 
 
 def commit(checkout: Checkout, task: Assignment, snapshot: Snapshot) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from wavelease.api.wire import Inbox
 from workers.agent.attempt.watchdog import Watchdog
 from workers.agent.confinement.denials import Denials
 from workers.agent.gateway.traffic import Traffic
@@ -19,6 +20,8 @@ class AttemptState:
     watch: Watchdog
     traffic: Traffic
     unchanged: Callable[[list[str]], dict[str, bool]]
+    inbox: Inbox
+    """As of the last heartbeat."""
     raw: Log = field(default_factory=Log)
     """A model agent's own output, from which `log` was worded."""
     denials: Denials = field(default_factory=Denials)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from wavelease.api.wire import Assignment
@@ -9,7 +11,7 @@ from wavelease.base.tracing import span
 from wavelease.base.variables import PROXIES
 from wavelease.git.repository import local_folder
 from wavelease.harness import Installation
-from workers.agent.attempt import saving
+from workers.agent.attempt import commit_hooks, saving
 from workers.agent.attempt.commands import Commands
 from workers.agent.attempt.environment import credentials, environment, offered_secrets
 from workers.agent.attempt.exit_status import require_success
@@ -88,6 +90,21 @@ class Workplace:
                 if snapshot is None:
                     raise
                 turns_left = self._await_turn(clash, turns_left)
+
+    def commit(self, snapshot: Snapshot, message: str, agents: Commands) -> tuple[Snapshot, str]:
+        """The change and its message, as the repository's hooks leave them."""
+        assert self.checkout is not None
+        env = commit_hooks.variables(self.checkout.mirror.location, self.files, message)
+        with self._as_it_lands(snapshot, agents) as commands:
+            status = commands.run(commit_hooks.SCRIPT, env)
+            require_success("the repository's commit hook", status, self._state.log.tail)
+            result = self.run_unseen(commands, commit_hooks.RESULT, b"")
+            self._stop.check()
+            tree, _, message = (result or f"{snapshot.tree}\n{message}").partition("\n")
+            if tree != snapshot.tree:
+                edited = self.checkout.snapshot(partial(self.run_unseen, commands))
+                snapshot = replace(edited, set_aside=snapshot.set_aside)
+        return snapshot, message
 
     def check(self, commands: Commands, command: str) -> int:
         with self.neighbours.watching():

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from wavelease.base.variables import CERTIFICATES
-from workers.agent.process import edit_hook
+from workers.agent.process import edit_hook, message_hook
 
 _ACP_CLIENT = Path(edit_hook.__file__).parents[1] / "harnesses" / "acp" / "client.py"
 
@@ -25,11 +25,11 @@ def installed_with(program: Path) -> Iterator[Path]:
 
 
 def our_helpers() -> list[Path]:
-    """The edit hook and the ACP client, and the Python that runs them."""
+    """The hooks and the ACP client, and the Python that runs them."""
     libraries = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
     folders = {Path(name) for name in (sys.prefix, sys.base_prefix, *libraries)}
     apart = [folder for folder in sorted(folders) if not Path.home().is_relative_to(folder)]
-    return [*apart, Path(edit_hook.__file__), _ACP_CLIENT]
+    return [*apart, Path(edit_hook.__file__), Path(message_hook.__file__), _ACP_CLIENT]
 
 
 def certificates(variables: Mapping[str, str]) -> list[Path]:

@@ -3,6 +3,7 @@
 from wavelease.api import wire
 from wavelease.api.exchange import require_our_protocol
 from wavelease.api.operations import work
+from wavelease.api.talking import Heard
 from wavelease.api.telemetry import Upload
 from workers.agent.link.exchanger import Exchanger
 from workers.agent.link.http_client import connect
@@ -36,6 +37,9 @@ class Link:
         size = len(report.log) + len(report.raw) + len(report.result or "")
         reply: wire.FinishReply = self._exchanger.send("finishes", (attempt_id, report), size)
         return reply
+
+    def messages(self, attempt_id: str, heard: list[str]) -> wire.Inbox:
+        return self._send(work.messages(attempt_id, Heard(message_ids=heard)))
 
     def wanted_artifacts(self, attempt_id: str) -> list[str]:
         return self._send(work.wanted_artifacts(attempt_id)).paths

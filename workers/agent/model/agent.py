@@ -2,10 +2,12 @@
 
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 
 from wavelease.api import answers
 from wavelease.api.answers import Answer, Unreadable
+from wavelease.api.conversation import Conversation
 from wavelease.api.report import Outcome
 from wavelease.api.wire import Assignment, Reported
 from wavelease.base.text import headline, storable
@@ -19,8 +21,8 @@ from workers.agent.attempt.state import AttemptState
 from workers.agent.attempt.workplace import Workplace
 from workers.agent.ending import Ending
 from workers.agent.gateway.traffic import deferral
-from workers.agent.model import project_config, prompts
-from workers.agent.model.conversation import Conversation
+from workers.agent.model import memory, project_config, prompts
+from workers.agent.model.mail import Interrupted, Mail, unheard
 from workers.agent.model.turn import AgentTurn
 from workers.agent.process import edit_hook
 from workers.folders import emptied
@@ -50,9 +52,12 @@ class ModelAgent:
         self._memory = place.files / "memory"
         self._state = state
         self._heart = heart
-        self._conversation = Conversation(assignment.harness)
+        self._conversation = Conversation(
+            assignment.harness, kind=entry.settings.kind or entry.name
+        )
         self._turns = count(1)
         self._spoke = False
+        self._calls = 0
         self._opening = ""
 
     def work(self, commands: Commands, saved_work: str) -> Answer:
@@ -61,7 +66,10 @@ class ModelAgent:
         self._recall()
         opening = self._opening = prompts.opening(task, saved_work)
         news = prompts.news(task, saved_work)
-        passes = self._conversation.passes
+        passes, task_id = self._conversation.passes, task.context.task.task_id
+        if task.continues and self._conversation.task_id != task_id:
+            passes.clear()
+            news, self._conversation.heard = prompts.more_work(opening), []
         del passes[total - 1 :]  # If all were done, something has gone wrong since.
         while len(passes) < total:
             self._state.passes_done = len(passes)
@@ -84,12 +92,16 @@ class ModelAgent:
         reasons = map(answers.why_no_change, reversed(self._conversation.passes))
         return next(filter(None, reasons), None)
 
+    @property
+    def heard(self) -> list[str]:
+        return self._conversation.heard
+
     def save(self) -> None:
         """Even after a success: the landing may yet fail."""
         if not self._spoke:
             return
         try:
-            packed = self._conversation.pack(self._memory, self._state.mask)
+            packed = self._conversation.pack(memory.read(self._memory, self._state.mask))
             self._host.link.save_conversation(self._assignment.attempt_id, packed)
         except (WaveleaseError, ValueError, OSError) as error:
             self._state.log.remark(f"the conversation could not be saved: {error}")
@@ -100,30 +112,45 @@ class ModelAgent:
 
     def _recall(self) -> None:
         emptied(self._memory)
-        if self._assignment.number == 1:
+        if self._assignment.number == 1 and not self._assignment.continues:
             return
         try:
             packed = self._host.link.conversation(self._assignment.attempt_id)
-            found = Conversation.unpack(packed, self._memory) if packed.content else None
+            found, files = Conversation.unpack(packed) if packed.content else (None, {})
+            memory.write(self._memory, files)
         except (WaveleaseError, ValueError, OSError) as error:
             found = None
             self._state.log.remark(f"starting afresh, as the conversation is lost: {error}")
         if found and found.harness == self._conversation.harness:
-            self._conversation = found
+            self._conversation = replace(found, kind=self._conversation.kind)
         else:
             emptied(self._memory)
 
     def _one_pass(self, commands: Commands, afresh: str, resumed: str) -> str:
-        text = self._prompt(commands, afresh, resumed)
+        text = self._converse(commands, afresh, resumed)
         try:
             self._read(text)
         except Unreadable as problem:
             # A reminder is far cheaper than another attempt.
             self._state.log.remark(f"reminding the agent, as {problem}")
             reminder = prompts.reminder(self._assignment, str(problem))
-            text = self._prompt(commands, afresh, reminder)
+            text = self._converse(commands, afresh, reminder)
             self._read(text)
         return text
+
+    def _converse(self, commands: Commands, afresh: str, resumed: str) -> str:
+        """Until it has given an answer with no message waiting."""
+        while True:
+            calls = self._calls
+            try:
+                text = self._prompt(commands, afresh, resumed)
+            except Interrupted:
+                self._state.log.remark("interrupted, for a message")
+                resumed = prompts.INTERRUPTED if self._calls > calls else resumed
+                continue
+            if not unheard(self._state, self.heard):
+                return text
+            resumed = prompts.after_its_answer(self._assignment)
 
     def _prompt(self, commands: Commands, afresh: str, resumed: str) -> str:
         if self._conversation.id is not None:
@@ -136,25 +163,43 @@ class ModelAgent:
                 self._state.log.remark(f"starting afresh, as resuming failed: {ending}")
                 self._conversation.id = None
                 emptied(self._memory)
+        self._conversation.heard = []
         return self._take(self._new_turn(commands, afresh))
 
     def _take(self, turn: AgentTurn) -> str:
         state = self._state
         state.watch.await_allowance()
-        self._spoke, began_anew = True, turn.conversation is None
+        self._spoke, began_anew, text = True, turn.conversation is None, None
+        if given := [one.message_id for one in turn.mail.in_prompt]:
+            with suppress(WaveleaseError):  # Only so that they show as delivered meanwhile.
+                self._host.link.messages(self._assignment.attempt_id, given)
         try:
             text = self._through_the_gateway(turn)
         except HarnessError as error:
             raise self._ending(error) from error
         finally:
-            # One in which the model never got to speak may not even hold the prompt.
-            self._conversation.id = turn.conversation if turn.calls or not began_anew else None
-        self._conversation.id = turn.conversation
+            self._note(turn, began_anew, has_ended=text is not None)
         with suppress(WaveleaseError):
-            self._heart.beat()  # Its reply says whether the agent has asked a question.
+            self._heart.beat()  # Its reply tells of the agent's question, and of messages.
         if state.watch.asked:
             raise Ending(Outcome.ASKED, "")
         return storable(state.mask(text))
+
+    def _note(self, turn: AgentTurn, began_anew: bool, has_ended: bool) -> None:
+        """A conversation in which the model never got to speak may not even hold the prompt."""
+        conversation, has_answered, mail = (
+            self._conversation,
+            has_ended or turn.calls > 0,
+            turn.mail,
+        )
+        self._calls += turn.calls
+        conversation.id = turn.conversation if has_answered or not began_anew else None
+        if has_answered:
+            conversation.task_id = self._assignment.context.task.task_id
+        if has_ended:
+            conversation.heard = mail.heard()
+        elif conversation.id:
+            conversation.heard = mail.heard_so_far(self._memory, has_answered)
 
     def _through_the_gateway(self, turn: AgentTurn) -> str:
         traffic, found = self._state.traffic, turn.installation
@@ -176,13 +221,15 @@ class ModelAgent:
             self._entry.installation,
         )
         assert installation is not None
+        home = emptied(self._files / f"turn-{next(self._turns)}")
+        mail = Mail(self._state, task.attempt_id, self.heard, home)
         return AgentTurn(
             installation=installation,
-            prompt=prompt,
+            prompt=prompt + prompts.messages(mail.in_prompt),
             persona=prompts.persona(task),
             model=task.brief.model or self._entry.settings.model,
             folder=commands.folder,
-            home=emptied(self._files / f"turn-{next(self._turns)}"),
+            home=home,
             memory=self._memory,
             conversation=self._conversation.id,
             mcp_url=f"{commands.env['WAVELEASE_URL']}/mcp/agent",
@@ -193,6 +240,7 @@ class ModelAgent:
             commands=commands,
             state=self._state,
             prices=settings.prices,
+            mail=mail,
         )
 
     def _ending(self, error: HarnessError) -> Ending:

@@ -13,6 +13,7 @@ from workers.agent.attempt.state import AttemptState
 from workers.agent.confinement.enforcer import Needs
 from workers.agent.confinement.places import cli_folders
 from workers.agent.metering.prices import ModelCall, usage_of
+from workers.agent.model.mail import Interrupted, Mail
 from workers.agent.process.output import Lines
 
 # How long a CLI that has given its answer may take to exit.
@@ -41,6 +42,7 @@ class AgentTurn:
     variables: Mapping[str, str]
     state: AttemptState
     prices: Mapping[str, Price]
+    mail: Mail
     routes: Mapping[str, Route] = field(default_factory=dict)
     routed_models: Collection[str] = ()
     own_calls: int = 0
@@ -48,6 +50,9 @@ class AgentTurn:
     @property
     def calls(self) -> int:
         return self.own_calls + len(self.routed_models)
+
+    def message_hook(self) -> Sequence[str]:
+        return self.mail.hook()
 
     def execute(
         self,
@@ -73,7 +78,9 @@ class AgentTurn:
         )
         needs = Needs([cli], [self.home, self.memory], found.login_files, folders)
         program = Program(argv, {**found.env, **env}, stdin, needs)
-        status = self.commands.run_agent(program, Lines(heard), listener.has_had_enough)
+        status = self.commands.run_agent(
+            program, Lines(heard), lambda: listener.has_had_enough(self.mail.cannot_wait)
+        )
         self.state.secrets.refresh()
         listener.has_had_enough()
         if listener.error:
@@ -128,7 +135,9 @@ class _Listener:
         else:
             self._answered_at = (self._answered_at or time.monotonic()) if answered else None
 
-    def has_had_enough(self) -> bool:
+    def has_had_enough(self, has_mail: Callable[[], bool] = bool) -> bool:
+        if not (self.error or self._answered_at) and has_mail():
+            self.error = Interrupted()
         try:
             if self._poll:
                 self._poll()

@@ -26,7 +26,7 @@ def update(mirror: Mirror, look: Look, order: Update) -> Done | Abandoned:
         if conflicts:
             return Abandoned("they conflict")
         # The target is the first parent, so that its own history stays the main line.
-        commit = mirror.commit(tree, order.commit, order.message, order.before)
+        commit = mirror.commit_to_land(tree, [order.commit, order.before], order.message)
     try:
         mirror.push(
             {refs.recovery(order.step_id): order.before, branch: commit, fence: commit},

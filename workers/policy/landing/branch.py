@@ -109,7 +109,10 @@ class Branch:
             raise _CannotLand(f"it conflicts with the branch in {listed(names(conflicts))}")
         if tree == mirror.tree(head):
             return head
-        return mirror.commit(tree, head, mirror.git("log", "-1", "--format=%B", commit))
+        author, _, message = mirror.git("log", "-1", "--format=%an <%ae>%n%B", commit).partition(
+            "\n"
+        )
+        return mirror.commit_to_land(tree, [head], message, author)
 
     def _push(self, head: str) -> str:
         mirror, branch = self._mirror, refs.branch(self._name)

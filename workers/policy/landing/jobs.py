@@ -13,12 +13,14 @@ from coordinator.engine.rules.landings import Ending
 from coordinator.features import retention
 from coordinator.features.runs import branch
 from coordinator.features.runs.branch import Found, Record
+from coordinator.features.talking import syncing
 from wavelease.api.report import Outcome
 from wavelease.base import tracing
 from wavelease.git.git import GitError
 from wavelease.git.repository import local_folder
 from workers.git.mirror import RemoteError
 from workers.git.mirrors import Mirrors
+from workers.policy.landing.base import compare_with_base
 from workers.policy.landing.branch import Branch
 from workers.policy.landing.lander import land
 from workers.policy.results import JobFailed, Later, Result
@@ -26,6 +28,7 @@ from workers.policy.results import JobFailed, Later, Result
 log = structlog.get_logger()
 
 _REFS_PER_PUSH = 500
+_TRIES_TO_SYNC = 4
 
 
 class GitJobs:
@@ -108,6 +111,20 @@ class GitJobs:
                 raise Later(str(error)) from None
         record_it(self._backend, job, record, found)
         return "the branch holds the run's work" if found.holds_all else "the branch lacks work"
+
+    def sync(self, job: jobs.Taken) -> str:
+        if job.source is None:
+            jobs.finish(self._backend, job)
+            return "its run has been removed"
+        try:
+            with self._mirrors.borrow(job.tenant, job.source.location) as mirror:
+                seen = compare_with_base(mirror, job.source)
+        except GitError as error:
+            if job.tries < _TRIES_TO_SYNC:
+                raise Later(str(error)) from None
+            seen = syncing.Seen(job.source.base, trouble=str(error))
+        syncing.record(self._backend, job, seen)
+        return seen.trouble or f"looked at {seen.base}"
 
     def drop_refs(self, job: jobs.Taken) -> str:
         dropped = self._drop_leftovers(job)

@@ -5,6 +5,7 @@ branch, or alone when the landing is given up, and it says which. Whoever finds 
 reads it, so landers that repeat, overlap or wake from a freeze all agree.
 """
 
+import re
 from dataclasses import replace
 
 from coordinator.engine.attempts.landings import Landing
@@ -19,6 +20,7 @@ from workers.policy.landing.push import ENDING, HeldUp, Push
 _CANCELLED = Ending(Outcome.STOPPED, error="the run was cancelled")
 # Someone who pushes to the branch without a pause must not keep a thread for ever.
 _MOST_RACES = 20
+_ABOUT_A_MESSAGE = re.compile(r"(?i)\b(message|msg|subject|conventional|commitlint|signed-off)")
 
 
 def land(mirror: Mirror, landings: list[Landing], is_first_try: bool) -> list[Ending | Exception]:
@@ -55,14 +57,15 @@ def _together(mirror: Mirror, landings: list[Landing]) -> list[Ending]:
 def _alone(mirror: Mirror, landing: Landing) -> Ending:
     branch, fence = _branch_of(landing), refs.landed(landing.attempt_id)
     saved = refs.attempt(landing.attempt_id)
-    found, gives_up = mirror.look_up(branch, fence, saved), landing.given_up
+    found = mirror.look_up(branch, fence, saved)
+    gives_up = _CANCELLED if landing.given_up else None
     for _ in range(_MOST_RACES):
         if fence in found:
             return _read_fence(mirror, landing, found[fence], found.get(branch))
         push = Push(mirror, landing, found.get(branch))
         try:
             if gives_up:
-                push.fence_off(landing, _CANCELLED)
+                push.fence_off(landing, gives_up)
             elif found.get(saved) != landing.commit:
                 error = f"nothing landed: its work is no longer at {saved}"
                 push.fence_off(landing, Ending(Outcome.FAILED, error=error))
@@ -75,18 +78,32 @@ def _alone(mirror: Mirror, landing: Landing) -> Ending:
                 raise
             before, found = found, mirror.look_up(branch, fence, saved)
             # Otherwise someone else has moved the branch, or done this very job.
-            if found == before:
-                if gives_up or not landing.cancelling:
-                    raise
-                gives_up = True
+            if found == before and (gives_up or not (gives_up := _way_out(landing, error))):
+                raise
     raise HeldUp(f"the branch {landing.source.branch} keeps moving")
+
+
+def _way_out(landing: Landing, error: Exception) -> Ending | None:
+    """How a landing that cannot be made ends. None if it has to wait."""
+    if landing.cancelling:
+        return _CANCELLED
+    said = str(error).partition("remote:")[2].partition("[remote rejected]")[0]
+    subject = landing.message.partition("\n")[0]
+    is_declined = isinstance(error, RemoteError) and error.declined
+    if not (is_declined and (_ABOUT_A_MESSAGE.search(said) or subject in said)):
+        return None
+    why = (
+        f"nothing landed, as the repository refuses the commit message {subject!r}: {said.strip()}"
+        "\nCommit the work again, with a message that it accepts."
+    )
+    return Ending(Outcome.FAILED, error=why)
 
 
 def _read_fence(mirror: Mirror, landing: Landing, commit: str, head: str | None) -> Ending:
     mirror.fetch(commit)
     parents, _, message = mirror.git("log", "-1", "--format=%P%n%B", commit).partition("\n")
     if not parents:
-        return ENDING.validate_json(message)
+        return ENDING.validate_json(message[message.index("{") :])
     below = tuple(tip for tip in landing.landed if mirror.contains(commit, tip))
     patch = patch_of(mirror, commit)
     return Ending(Outcome.SUCCEEDED, commit, patch, contains=below, is_head=commit == head)

@@ -1,6 +1,7 @@
 """One atomic push to a branch. Each change in it is merged and checked against its own lease."""
 
 import os
+import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -50,7 +51,8 @@ class Push:
 
     def fence_off(self, landing: Landing, ending: Ending) -> None:
         """Put up its fence alone, as a parentless commit whose message says why."""
-        marker = self._mirror.commit(EMPTY_TREE, None, ENDING.dump_json(ending).decode())
+        message = f"chore: end a landing\n\n{ENDING.dump_json(ending).decode()}"
+        marker = self._mirror.commit_to_land(EMPTY_TREE, [], message, landing.author)
         self._note(landing, ending, marker)
 
     def send(self) -> list[Ending]:
@@ -83,7 +85,8 @@ class Push:
         if head is None:
             raise HeldUp(f"the branch {name} was deleted; create it again, or cancel the run")
         if tree := self._mirror.working_tree(name):
-            raise HeldUp(f"the branch {name} is checked out in {tree}; switch away from it")
+            leave = shlex.join(["git", "-C", tree, "switch", "--detach"])
+            raise HeldUp(f"the branch {name} is checked out in {tree}; it goes on after: {leave}")
         return None
 
     def _merged(self, landing: Landing) -> Ending:
@@ -109,8 +112,9 @@ class Push:
             return Ending(Outcome.FAILED, error=error)
         if not (changed or merging):
             return Ending(Outcome.SUCCEEDED)
-        first, second = (merging, head) if merging else (head, None)
-        return Ending(Outcome.SUCCEEDED, mirror.commit(tree, first, landing.message, second))
+        parents = [merging, head] if merging else [head]
+        commit = mirror.commit_to_land(tree, parents, landing.message, landing.author)
+        return Ending(Outcome.SUCCEEDED, commit)
 
     def _unchecked(self, landing: Landing, onto: str, tree: str) -> Ending | None:
         """Nobody has seen the merge of its edits with others' to the same files."""

@@ -11,6 +11,7 @@ from coordinator.engine.rules.states import IDLE, LIVE
 from coordinator.features.delivery.state import records, tasks
 from coordinator.features.delivery.state.messages import Waits
 from coordinator.features.fixes import cycles as fixes
+from coordinator.features.fixes.authors import go_back_to_the_author
 from coordinator.features.fixes.checked_work import Graph
 from coordinator.features.runs import retries
 from coordinator.store.tables import Decision, Delivery, Extension, Given, Purpose, Run
@@ -65,6 +66,7 @@ def begin(change: Change, delivery: Delivery, trouble: Trouble) -> Waits:
     if spec.writes:
         spec.writes = paths.coarsened([*spec.writes, *trouble.paths])
     task = tasks.append(change, run, Purpose.REPAIR, spec, trouble.given)
+    go_back_to_the_author(change, task, authors)
     forced, delivery.forced_because = delivery.forced_because, None
     change.session.add(
         Extension(tenant=run.tenant, run_key=run.key, work=WORK, forced_because=forced)

@@ -8,7 +8,7 @@ import pytest
 
 from coordinator.engine.rules.landings import Ending
 from coordinator.features.consults import staging
-from coordinator.features.runs import control
+from coordinator.features.talking import telling
 from tests.coordinator.features.delivery.shop import Shop
 from tests.coordinator.features.delivery.test_initiatives import create
 from tests.coordinator.features.delivery.test_reviews import context_of
@@ -173,7 +173,7 @@ def test_a_new_check_voids_the_approval_and_a_closed_pull_request_ends_the_run(s
     assert [one.context["checks"] for one in desk.decisions()] == [{"ci": "passed"}]
     forge.close_pull(1)
     assert (shop.look("a").stage, desk.report("a").status) == ("closed", "cancelled")
-    desk.do(control.retry, "a", None)
+    desk.do(telling.retry, "a", None)
     desk.settle()
     assert ([pull["state"] for pull in forge.pulls()], shop.head()) == (["closed", "open"], before)
 

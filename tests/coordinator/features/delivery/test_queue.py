@@ -4,6 +4,7 @@ import pytest
 
 from coordinator.features.delivery import queue
 from coordinator.features.runs import control
+from coordinator.features.talking import telling
 from coordinator.paging import Window
 from tests.support.desk import task
 from wavelease import PlanError
@@ -122,7 +123,7 @@ def test_retrying_a_cancelled_run_that_someone_has_merged_only_completes_it(shop
     desk.do(control.cancel, "a")
     shop.remote.git("update-ref", "refs/heads/main", commit)
     shop.look("a")
-    assert desk.do(control.retry, "a", None).status == "completed"
+    assert desk.do(telling.retry, "a", None).status == "completed"
 
 
 @pytest.mark.parametrize("ending", ["cancel", "close"])

@@ -12,6 +12,7 @@ from workers.agent.checkout.agent_repo import AgentRepo
 from workers.agent.checkout.change import conflicts, staging, strays
 from workers.agent.checkout.change.history import is_within, own_work
 from workers.agent.checkout.change.local_files import local_changes
+from workers.agent.checkout.change.own_message import own_message
 from workers.agent.checkout.change.renames import moved_entries
 from workers.agent.checkout.change.renormalised import restored_entries
 from workers.agent.checkout.change.submodules import Submodules
@@ -64,6 +65,7 @@ class Snapshot:
     """Files that the agent wrote, and that are no part of the change."""
     unsaved: list[str] = field(default_factory=list)
     """Files whose edits are on no ref, as they might show a secret there."""
+    own_message: str | None = None
 
     @property
     def problem(self) -> str | None:
@@ -152,6 +154,7 @@ class Reading:
             bool(unfinished),
             hidden,
             names(sorted({*unsaved, *filtered.refused, *leaked})),
+            own_message(repo, base.head, base.commits) if final and self._touched else None,
         )
 
     def _on_start(self, tree: str) -> tuple[str, str | None]:

@@ -72,6 +72,8 @@ def _ours(turn: Turn, theirs: Table, fixed: Mapping[str, str]) -> Table:
     return {
         "hooks": {
             "PreToolUse": hook(EDIT_TOOLS, shlex.join(turn.edit_hook)),
+            # Its PostToolUse is not run after a command that has failed.
+            "PostToolBatch": hook((), shlex.join(turn.message_hook())),
             "PermissionRequest": hook((*EDIT_TOOLS, "Bash"), _GRANT),
         },
         "disableAllHooks": False,

@@ -7,7 +7,7 @@ where a user's own would be.
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import tomlkit
@@ -49,11 +49,10 @@ def configure(turn: Turn, own: HarnessSettings) -> list[str]:
         tomlkit.dumps(project.with_base_scripts(turn, config)).encode()
     )
 
-    hook = {"type": "command", "command": shlex.join(turn.edit_hook)}
     hooks = project.with_base_scripts(turn, project.read(turn, agent_config.CODEX_HOOKS))
-    hooks = project.merged(
-        hooks, {"hooks": {"PreToolUse": [{"matcher": "apply_patch", "hooks": [hook]}]}}
-    )
+    ours = {"PreToolUse": _hook("apply_patch", turn.edit_hook)}
+    ours["PostToolUse"] = _hook("", turn.message_hook())
+    hooks = project.merged(hooks, {"hooks": ours})
     (turn.home / "hooks.json").write_text(json.dumps(hooks))
     for name in ("rules", "agents"):
         if (folder := turn.project.folder / ".codex" / name).exists():
@@ -61,6 +60,10 @@ def configure(turn: Turn, own: HarnessSettings) -> list[str]:
     (turn.home / "sessions").symlink_to(turn.memory)
     off = (f"--config=mcp_servers.{name}.enabled=false" for name in in_arguments.keys() - servers)
     return [*off, "--config=model_provider=wavelease"]
+
+
+def _hook(tools: str, command: Sequence[str]) -> list[Table]:
+    return [{"matcher": tools, "hooks": [{"type": "command", "command": shlex.join(command)}]}]
 
 
 def _ours(turn: Turn, theirs: Table) -> Table:

@@ -1,0 +1,1 @@
+"""How people steer tasks: messages, follow-ups, edits, takeovers and `sync`."""

@@ -1,0 +1,126 @@
+import pytest
+
+from coordinator.features.agents import conversations
+from coordinator.features.runs import control
+from coordinator.features.talking import telling
+from tests.coordinator.features.talking.steps import land, said, tell
+from tests.support.agents import engineer, reviewer
+from tests.support.desk import WORKER, task
+from wavelease import WaveleaseError
+from wavelease.api.report import Finding, Verdict
+from wavelease.api.wire import CloseRequest, PackedConversation
+
+PASS = {"verdict": Verdict.PASS}
+FAIL = {"verdict": Verdict.FAIL, "findings": [Finding(severity="P1", text="It is wrong.")]}
+
+
+def write(desk, alias, content):
+    attempt = desk.claim(alias)
+    packed = PackedConversation(content=content)
+    desk.do(conversations.put, attempt.attempt_id, packed, who=WORKER)
+    desk.finish(attempt, changed=[alias])
+    desk.land(attempt)
+
+
+def conversation_of(desk, attempt):
+    return desk.do(conversations.get, attempt.attempt_id, who=WORKER).content
+
+
+def test_a_follow_up_reopens_the_run_in_the_same_conversation_and_is_checked_again(desk, repo):
+    tests = task("t", [], ["r"], agent="tester")
+    plan = (
+        engineer("a", verify="make"),
+        reviewer("r", "a"),
+        tests,
+        engineer("b"),
+        reviewer("rb", "b"),
+    )
+    run = desk.submit(*plan, repo=repo)
+    write(desk, "a", "first")
+    land(desk, "b")
+    for checker in ("r", "t", "rb"):
+        desk.complete(checker, **PASS)
+    for number in (1, 2):
+        told, alias = tell(desk, run, "a"), f"a-follow-up-{number}"
+        assert (told.alias, told.follows_up, desk.report(run).status) == (alias, True, "running")
+        assert not tell(desk, run, "a", "And more.").follows_up
+        attempt = land(desk, alias, "a")
+        assert (attempt.continues, attempt.verify, attempt.brief.harness) == (
+            True,
+            "make",
+            "claude",
+        )
+        assert desk.task(f"t-after-{alias}").blockers == [f"r-after-{alias}"]
+        check = desk.claim(f"r-after-{alias}")
+        assert [work.alias for work in check.context.checked_work][::number] == ["a", alias]
+        assert len(check.context.checked_work[-1].messages) == 2
+        desk.finish(check, **PASS)
+        desk.complete(f"t-after-{alias}", **PASS)
+    assert set(desk.statuses(run).values()) == {"done"}
+    assert len(desk.statuses(run)) == len(plan) + 6
+    assert conversation_of(desk, desk.claim(tell(desk, run, "a").alias)) == "first"
+
+
+def test_a_message_during_a_landing_is_a_follow_up_for_which_the_dependents_wait(desk, repo):
+    run = desk.submit(engineer("a"), reviewer("r", "a"), engineer("b", after=["a"]), repo=repo)
+    desk.finish(attempt := desk.claim("a"), changed=["a"])
+    alias = tell(desk, run, "a").alias
+    desk.land(attempt)
+    assert desk.statuses(run) == {"a": "done", "r": "pending", "b": "pending", alias: "queued"}
+    land(desk, alias, "a")
+    assert len(desk.claim("r").context.checked_work) == 2
+    assert (desk.task("b").status, said(desk, alias)) == ("queued", [("Use tabs.", True)])
+
+
+def test_a_follow_up_can_mend_what_a_check_has_failed(desk, repo):
+    after = task("ship", after=["r"])
+    run = desk.submit(engineer("a"), reviewer("r", "a"), after, repo=repo, fix=False)
+    land(desk, "a")
+    desk.complete("r", **FAIL)
+    assert desk.report(run).status == "failed"
+    land(desk, alias := tell(desk, run, "a").alias, "a")
+    desk.complete(f"r-after-{alias}", **PASS)
+    desk.do(telling.retry, run, None)
+    land(desk, "ship")
+    assert desk.report(run).status == "completed"
+
+
+def test_a_checker_that_is_told_checks_again_and_can_start_a_fix(desk, repo):
+    run = desk.submit(engineer("a"), reviewer("r", "a"), repo=repo)
+    land(desk, "a")
+    desk.complete("r", **PASS)
+    check = desk.claim(alias := tell(desk, run, "r", "Look at the errors.").alias)
+    assert [work.alias for work in check.context.checked_work] == ["a"]
+    desk.finish(check, heard=[check.inbox.messages[0].message_id], **FAIL)
+    desk.settle()
+    assert desk.task(f"fix-{alias}-1").status == "queued"
+
+
+@pytest.mark.parametrize(
+    ("authors", "options", "goes_back"),
+    [("a", {}, True), ("ab", {}, False), ("a", {"fix": {"agent": "scribe"}}, False)],
+)
+def test_a_fix_goes_back_to_the_one_conversation_that_wrote_the_work(
+    desk, repo, authors, options, goes_back
+):
+    run = desk.submit(*map(engineer, authors), reviewer("r", *authors), repo=repo, **options)
+    for alias in authors:
+        write(desk, alias, "first")
+    desk.complete("r", **FAIL)
+    desk.settle()
+    assert conversation_of(desk, desk.claim("fix-r-1")) == "first" * goes_back
+    assert tell(desk, run, "a").alias == ("fix-r-1" if goes_back else "a-follow-up-1")
+
+
+def test_a_closed_run_can_be_followed_up_and_a_cancelled_one_is_retried_first(desk):
+    closed = desk.submit(engineer("a"), engineer("left"))
+    cancelled = desk.submit(engineer("b"), engineer("other"))
+    desk.complete("a")
+    desk.complete("b")
+    desk.do(control.close, closed, CloseRequest())
+    desk.do(control.cancel, cancelled)
+    with pytest.raises(WaveleaseError, match="Retry it first"):
+        tell(desk, cancelled, "b")
+    attempt = desk.claim(tell(desk, closed, "a").alias, run_id=closed)
+    desk.finish(attempt, heard=[attempt.inbox.messages[0].message_id])
+    assert desk.report(closed).status == "completed"

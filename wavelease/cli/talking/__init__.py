@@ -1,0 +1,1 @@
+"""Commands that steer a task while its run is under way, or after it."""
