@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Capability, Principal
@@ -20,6 +20,14 @@ from wavelease.api.report import Page, TaskStatus, WorkerReport
 _UNTAKEN = timedelta(minutes=1)
 _MOST_JOBS = 2_000
 _HELD_UP = {JobKind.LAND: "landings", JobKind.DELIVER: "deliveries"}
+_AWAITING_A_REMOTE = (
+    select(Attempt.held_up_since, Run.run_id, Run.repository)
+    .join_from(Attempt, Task)
+    .join(Run)
+    .where(Attempt.tenant == bindparam("tenant"), Attempt.deadline.is_not(None))
+    .where(Attempt.held_up_since.is_not(None))
+    .order_by(Attempt.held_up_since)
+)
 
 
 @dataclass
@@ -73,15 +81,20 @@ def held_up(session: Session, tenant: str, now: datetime) -> list[directing.Held
         Job.kind, Job.subject, Job.troubled_since, Job.due_at, Run.run_id, Run.repository
     )
     query = query.outerjoin(Run, Run.key == Job.run_key).where(Job.tenant == tenant, late)
-    found = dict[str, directing.HeldUp]()
     rows = session.execute(query.order_by(Job.troubled_since, Job.due_at).limit(_MOST_JOBS))
+    waits = []
     for kind, subject, since, due_at, run_id, repository in rows:
         reason = f"{_HELD_UP.get(kind, 'work')} on {repository or 'a run'} cannot go on"
         if since is None:
             reason = "no policy worker takes the work that is due"
         elif kind == JobKind.NOTIFY:
             reason = f"notifications do not reach the target {subject}"
-        new = directing.HeldUp(reason=reason, since=since or due_at, jobs=0, run_ids=[])
+        waits.append((reason, since or due_at, run_id))
+    for since, run_id, repository in session.execute(_AWAITING_A_REMOTE, {"tenant": tenant}):
+        waits.append((f"workers get no answer from {repository}", since or now, run_id))
+    found = dict[str, directing.HeldUp]()
+    for reason, since, run_id in waits:
+        new = directing.HeldUp(reason=reason, since=since, jobs=0, run_ids=[])
         one = found.setdefault(reason, new)
         one.jobs += 1
         one.run_ids = list(dict.fromkeys(filter(None, [*one.run_ids, run_id])))[:5]

@@ -4,6 +4,7 @@ import random
 import shlex
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,6 @@ from tests.support.model_wire import Delegate, Say, Shell, Write
 from tests.support.scripted_model import Wait
 from tests.support.waiting import until
 from wavelease.api.talking import MAX_MESSAGE
-from pathlib import Path
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 

@@ -1,6 +1,7 @@
 """One run's trouble stays in that run, is shown, and has a way out."""
 
 import socket
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -11,6 +12,7 @@ from tests.support.fleet import kill, outcomes
 from tests.support.receivers import WebhookReceiver
 from tests.support.repos import Repo
 from tests.support.waiting import until
+from wavelease import WaveleaseError
 
 pytestmark = pytest.mark.slow
 
@@ -51,12 +53,14 @@ def test_a_remote_whose_landings_hang_holds_up_only_its_own_runs(
 def test_a_first_push_that_hangs_leaves_the_workers_slots_to_others(
     new_fleet, repo, healthy, gates
 ):
-    fleet = new_fleet().start(slots=2)
+    fleet = new_fleet().start(slots=1)
     repo.before_each_push(".", gates.hold("push"))
     stuck = fleet.submit(edit("a"), edit("b"), edit("c"), repo=repo)
     gates.reached("push")
 
     assert fleet.run(edit("d"), repo=healthy).status == "completed"
+    (held,) = until(lambda: fleet.client.board().held_up)
+    assert (held.reason, held.run_ids) == (f"workers get no answer from {repo}/.git", [stuck])
 
     gates.release("push")
     assert sorted(repo.landed(fleet.settle(stuck).branch)) == ["a", "b", "c"]
@@ -104,6 +108,37 @@ def test_a_remote_that_refuses_for_good_is_one_decision_and_no_agent_runs_again(
 
     until(lambda: fleet.client.summary(run.run_id).status == "completed")
     assert [outcomes(one) for one in fleet.settle(run.run_id).tasks] == [["succeeded"]] * 2
+
+
+def test_a_retry_that_waits_for_a_refusing_remote_is_a_decision_too(fleet, repo):
+    hook = repo.before_each_push(LANDINGS, "exit 1")
+    run = fleet.run(edit("a"), repo=repo).run_id
+    fleet.client.cancel(run)
+    until(lambda: fleet.client.summary(run).status == "cancelled")
+    fleet.client.retry(run)
+    decision = fleet.decision(run)
+    hook.unlink()
+    with suppress(WaveleaseError):  # The landing may have been tried again by itself.
+        fleet.client.answer(decision.decision_id, "retry")
+    until(lambda: fleet.client.summary(run).status == "completed")
+    assert (decision.class_, repo.landed(f"wavelease/{run}")) == ("remote", ["a"])
+
+
+def test_no_push_begins_for_a_landing_whose_run_has_been_cancelled(new_fleet, repo, gates):
+    fleet = new_fleet(lost_after="4s").start(slots=2)
+    kill(fleet.policy)
+    run = fleet.submit(edit("a"), edit("b"), repo=repo)
+    for alias in "ab":
+        fleet.reaches(run, alias, "landing")
+    hook = repo.before_each_push(LANDINGS, f"{gates.hold('push')}; exit 1")
+    fleet.start_policy()
+    gates.reached("push")
+    hook.unlink()
+    fleet.client.cancel(run)
+    until(lambda: fleet.client.summary(run).status == "cancelled")
+    gates.release("push")
+    until(lambda: len(repo.refs("refs/wavelease/landed")) == 2)
+    assert repo.landed(f"wavelease/{run}") == []
 
 
 def test_a_remote_with_no_atomic_push_is_found_before_an_agent_starts(fleet, repo, tallies):

@@ -22,7 +22,7 @@ def lanes():
         real.add(Turn(SimpleNamespace(tenant=tenant, run_key=run), name, host, line or name))
 
     real = Lanes(work, threads=8, each_host=2)
-    yield SimpleNamespace(add=add, started=started, thawed=thawed)
+    yield SimpleNamespace(add=add, slow=real.slow, started=started, thawed=thawed)
     thawed.set()
 
 
@@ -47,3 +47,14 @@ def test_a_runs_jobs_that_wait_for_one_branch_then_go_together(lanes):
 
     until(lambda: len(lanes.started) == 3)
     assert lanes.started == [["a"], ["b", "c"], ["x"]]
+
+
+def test_one_servers_repositories_leave_room_for_anothers_and_all_that_waits_is_slow(lanes):
+    for number, address in enumerate(
+        ["https://down.test/", "git@down.test:", "ssh://down.test:22/"]
+    ):
+        lanes.add(f"a{number}", f"{address}repository-{number}")
+    lanes.add("b", "https://up.test/repository")
+    until(lambda: len(lanes.started) >= 3)
+    assert sorted(lanes.started) == [["a0"], ["a1"], ["b"]]
+    assert "a2" in [turn.message_id for turn in lanes.slow(0)]

@@ -38,7 +38,7 @@ class CoolDown(View):
 
 
 class HeldUp(View):
-    """Work of the policy worker's that does not move: landings, deliveries or notifications."""
+    """Work that does not move: checkouts, saves, landings, deliveries or notifications."""
 
     reason: str
     since: datetime

@@ -370,6 +370,7 @@ class Heartbeat(BaseModel):
     """For each path in the last reply's `releasing`, whether the agent has left it unchanged."""
     quiet_for: float = Field(0, ge=0, le=10**9)
     """Seconds since the agent printed or reported anything."""
+    awaits_its_remote: bool = False
     usage: Usage | None = None
     """Sent when it has grown, or more allowance is wanted."""
     ask: Ask | None = None

@@ -100,6 +100,7 @@ class Supervisor:
 
     def run(self) -> tuple[Finish, FinishReply]:
         self._heart.start()
+        on_silence.set(self._waits_for_its_remote)
         try:
             with self._borrowed:
                 for step in (
@@ -132,6 +133,7 @@ class Supervisor:
             self._state,
             self._installation,
             self._borrowed,
+            self._writer,
         )
         commands = self._set_up(place)
         try:
@@ -282,7 +284,6 @@ class Supervisor:
             self._end(Ending(Outcome.FAILED, why))
         abandon.set(lambda: self._stop.older_than(_TIME_TO_SAVE))
         impatient.set(False)
-        on_silence.set(lend := partial(self._host.lend, self._slot))
         if not (snapshot.changed or snapshot.strays or task.merging):
             self._drafts.withdraw()
             return
@@ -291,7 +292,7 @@ class Supervisor:
         troubles: set[str] = set()
 
         def try_again(trouble: str) -> bool:
-            lend()
+            self._waits_for_its_remote()
             if trouble not in troubles:
                 troubles.add(trouble)
                 self._log.remark(self._mask(f"cannot save the work yet: {trouble}"))
@@ -301,6 +302,10 @@ class Supervisor:
         with span("save"):
             saving.save(checkout.mirror, task.attempt_id, commit, try_again)
         self._report.work = Work(commit=commit, changed=snapshot.changed)
+
+    def _waits_for_its_remote(self) -> None:
+        self._host.lend(self._slot)
+        self._state.remote_silent_at = time.monotonic()
 
     def _send_artifacts(self) -> None:
         if self._place and self._place.folder.exists() and not self._host.leaving.is_set():

@@ -1,5 +1,6 @@
 """Runs jobs that wait for the network. No one remote, receiver or tenant gets all threads."""
 
+import re
 import threading
 import time
 from collections import Counter, defaultdict
@@ -24,6 +25,12 @@ class Turn:
     @property
     def place(self) -> tuple[str, str]:
         return self.job.tenant, self.host
+
+    @property
+    def server(self) -> tuple[str, str]:
+        """Its outage takes all of its repositories with it."""
+        found = re.match(r"(?:\w+://)?(?:[^/@]*@)?([^/:]+)[:/]", self.host)
+        return self.job.tenant, found[1] if found else self.host
 
 
 class Lanes:
@@ -50,7 +57,8 @@ class Lanes:
         with self._changed:
             long_ago = time.monotonic() - seconds
             slow = [turn for some in self._running for turn in some if turn.began < long_ago]
-            behind = (self._waiting.get(place, ()) for place in {turn.place for turn in slow})
+            moving = {some[0].place for some in self._running} - {turn.place for turn in slow}
+            behind = (some for place, some in self._waiting.items() if slow and place not in moving)
             return slow + [turn for some in behind for turn in some if turn.began < long_ago]
 
     def close(self, patience: float) -> list[Turn]:
@@ -70,9 +78,10 @@ class Lanes:
         tenants = Counter(some[0].job.tenant for some in self._running)
         busy = [some[0].line for some in self._running if some[0].place == place]
         is_full = tenants.total() >= self._threads or tenants[place[0]] >= self._threads // 2
-        if is_full or len(busy) >= self._each_host:
+        if is_full or len(busy) >= self._each_host or not (waiting := self._waiting.get(place)):
             return []
-        waiting = self._waiting.get(place, [])
+        if sum(some[0].server == waiting[0].server for some in self._running) >= self._threads // 3:
+            return []
         if (first := next((turn for turn in waiting if turn.line not in busy), None)) is None:
             return []
         same = (t for t in waiting if (t.line, t.job.run_key) == (first.line, first.job.run_key))

@@ -1,5 +1,6 @@
 """Tells people: by signed webhook, by Slack or e-mail, and in Flower."""
 
+import asyncio
 import json
 from datetime import UTC, datetime
 
@@ -91,10 +92,19 @@ def _post(url: str, secret: str, message_id: str, body: bytes) -> str | None:
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": Webhook(secret).sign(message_id, now, body),
     }
-    try:
-        with httpx2.stream("POST", url, content=body, headers=headers, timeout=_TIMEOUT) as reply:
+
+    async def post() -> str | None:
+        # For the whole call. The client's own timeout starts afresh with each byte.
+        async with (
+            asyncio.timeout(_TIMEOUT),
+            httpx2.AsyncClient(timeout=None) as client,
+            client.stream("POST", url, content=body, headers=headers) as reply,
+        ):
             return None if reply.is_success else f"it answered {reply.status_code}"
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+
+    try:
+        return asyncio.run(post())
+    except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
         return type(error).__name__
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from anyio.to_thread import run_sync
 from sqlalchemy import select
 
 from coordinator.access import tokens
@@ -17,6 +16,7 @@ from coordinator.engine.core.queries import no_such
 from coordinator.engine.lifecycle import line
 from coordinator.engine.rules import allowances, budgets, heartbeats
 from coordinator.engine.rules.heartbeats import Output
+from coordinator.store.columns import scope_mark
 from coordinator.store.database import clock
 from coordinator.store.statements import among
 from coordinator.store.tables import Attempt, Run, Task
@@ -27,7 +27,7 @@ from wavelease.errors import Code, WaveleaseError
 _PATIENCE = 1 / 30
 _CANCELLING = select(Run.cancelling).join(Task).where(Task.id == Attempt.task_id)
 _ATTEMPTS = select(Attempt, _CANCELLING.scalar_subquery()).where(among(Attempt.id, "ids"))
-_WAITING = _ATTEMPTS.with_for_update(of=Attempt)
+_WAITING = _ATTEMPTS.order_by(Attempt.id).with_for_update(of=Attempt)
 _SKIPPING = _ATTEMPTS.with_for_update(of=Attempt, skip_locked=True)
 
 
@@ -76,8 +76,9 @@ async def _stay_alive(backend: Backend, beat: _Beat) -> HeartbeatReply:
     # Even if its caller stops waiting: a slow coordinator must not lose a live attempt.
     heard = backend.heartbeats.do(beat.principal.tenant, partial(_hear, backend), beat)
     reply = await asyncio.shield(heard)
-    # One whose row is locked waits for it alone, and so holds up no other.
-    reply = reply or (await run_sync(partial(_hear, backend, [beat], wait=True)))[0]
+    # Those whose rows are locked wait apart, on one connection for each scope.
+    key = beat.principal.tenant, scope_mark(beat.attempt_id), "locked"
+    reply = reply or await backend.changes.do(key, partial(_hear, backend, wait=True), beat)
     if reply is None:
         raise WaveleaseError(Code.NOT_FOUND, no_such("attempt", beat.attempt_id))
     return reply

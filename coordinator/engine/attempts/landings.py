@@ -59,6 +59,12 @@ def describe(backend: Backend, taken: Sequence[jobs.Taken]) -> list[Landing]:
     return [found[job.subject] for job in taken if job.subject in found]
 
 
+def is_given_up(backend: Backend, landing: Landing) -> bool:
+    """Its run may have been cancelled, and its lease freed, since it was described."""
+    with backend.database.read() as session:
+        return session.scalar(select(Attempt.outcome).filter_by(id=landing.attempt_id)) is not None
+
+
 def record(backend: Backend, ended: Sequence[tuple[jobs.Taken, Ending]]) -> None:
     """Of one run, in the order in which they landed."""
     first = ended[0][0]
@@ -79,8 +85,8 @@ def explain_delay(backend: Backend, job: jobs.Taken, reason: str, for_good: bool
         task, note = attempt.task, storable(reason)
         if attempt.outcome is None and task.run.cancelling:
             endings.end_attempt(change, attempt, CANCELLED)
-        elif attempt.outcome is None:
-            if task.note != note:
+        elif attempt.outcome is None or task.wait == Wait.REMOTE:
+            if attempt.outcome is None and task.note != note:
                 task.note = note
                 change.record(task.run, "task.waiting", f"waits to land: {note}", task)
             since = change.session.scalar(select(Job.troubled_since).filter_by(id=job.id))
@@ -95,8 +101,8 @@ def _record(change: Change, attempt: Attempt, ending: Ending) -> None:
         change.session.add(Patch(tenant=task.tenant, task_id=task.id, text=ending.patch))
         for feature in change.features:
             feature.landed(change, attempt, ending.commit)
+    remote.has_answered(change, attempt)
     if end:
-        remote.has_answered(change, attempt)
         endings.end_attempt(change, attempt, end)
     elif is_late:
         progress.complete(change, task)

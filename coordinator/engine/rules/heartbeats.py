@@ -35,6 +35,7 @@ def hear(
         return HeartbeatReply(stop="the coordinator has given this attempt up")
     attempt.deadline = max(attempt.deadline, now + timedelta(seconds=settings.lost_after))
     attempt.quiet_since = now - timedelta(seconds=news.quiet_for)
+    attempt.held_up_since = (attempt.held_up_since or now) if news.awaits_its_remote else None
     attempt.stalled = attempt.stalled and news.quiet_for >= settings.stall_after
     attempt.passes_done = max(attempt.passes_done, news.passes_done)
     return HeartbeatReply(

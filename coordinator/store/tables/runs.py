@@ -238,6 +238,8 @@ class Attempt(TenantRow):
     ceilings: Mapped[list[str]] = mapped_column(default=list)
     """The keys of all that it counts toward: its run, repository, harness and weight."""
     quiet_since: Mapped[datetime | None]
+    held_up_since: Mapped[datetime | None]
+    """Set while its repository does not answer its worker."""
     stalled: Mapped[bool] = mapped_column(default=False)
     asked: Mapped[bool] = mapped_column(default=False)
     usage: Mapped[Usage | None]

@@ -1,15 +1,15 @@
 """Lays an agent's conversation where the person's own CLI will find it."""
 
+import json
 import os
 import re
+import tomllib
+from contextlib import suppress
 from pathlib import Path
 
 from wavelease.api.conversation import Conversation
 from wavelease.api.wire import PackedConversation
 from wavelease.cli.terminal import command, remark, save
-import json
-import tomllib
-from contextlib import suppress
 
 _ID = re.compile(r"[0-9a-f][0-9a-f-]{35}")
 _OUR_PROVIDER = re.compile(r'("model_provider(?:_id)?":)"wavelease"')

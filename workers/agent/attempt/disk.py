@@ -22,6 +22,7 @@ _MEASURE_EVERY = 2.0
 _WAIT_FOR_ROOM = 30.0
 # Of what a culprit wrote, this part is removed, the largest files first. Its edits are small.
 _REMOVED = 0.9
+_ASIDE = ".aside-"
 
 
 @dataclass(eq=False)
@@ -33,6 +34,12 @@ class Writer:
     began: float
     has_filled_it: Ending | None = None
     saw_it_full: bool = False
+    patience: float = _WAIT_FOR_ROOM
+
+    def has_its_checkout(self) -> None:
+        """The repository's own files are not what it has written, and must not be removed."""
+        (marker := self.folder / "checked-out").touch()
+        self.began = marker.stat().st_ctime + 1e-6
 
 
 class Disk:
@@ -42,6 +49,8 @@ class Disk:
         self._low = min_free_mb * _MB
         self._full, self._much = max(self._low // 4, 4 * _MB), max(self._low // 2, 8 * _MB)
         self._lock = threading.Lock()
+        self._looking = threading.Lock()
+        """Held for the slow part, which no attempt that starts may have to wait for."""
         self._writers: list[Writer] = []
         self._measured = 0.0
 
@@ -65,9 +74,9 @@ class Disk:
         self._look(at_once=True)
         if writer.has_filled_it:
             return _remove_the_bulk(writer)
-        give_up = time.monotonic() + _WAIT_FOR_ROOM
-        while self._free < self._full and time.monotonic() < give_up and not writer.stop.ending:
+        while self._free < self._full and writer.patience > 0 and not writer.stop.ending:
             time.sleep(_LOOK_EVERY)
+            writer.patience -= _LOOK_EVERY
         return None
 
     @property
@@ -77,20 +86,29 @@ class Disk:
     def _look(self, at_once: bool = False) -> None:
         if (free := self._free) >= max(self._low, self._full):
             return
-        with self._lock:
-            # An idle slot's checkouts are only a cache.
-            for slot in set(self._slots.iterdir()) - {writer.folder for writer in self._writers}:
-                for kept in slot.iterdir():
-                    remove(kept)
-            for writer in self._writers if free < self._full else ():
+        with self._looking:
+            with self._lock:
+                writers = list(self._writers)
+                self._set_idle_slots_aside()
+            for writer in writers if free < self._full else ():
                 writer.saw_it_full = True
+            for old in self._slots.glob(f"*{_ASIDE}*"):
+                with suppress(OSError):
+                    remove(old)
             is_due = at_once or time.monotonic() - self._measured > _MEASURE_EVERY
-            if self._free < self._full and is_due and self._writers:
-                self._blame()
+            if self._free < self._full and is_due and writers:
+                self._blame(writers)
                 self._measured = time.monotonic()
 
-    def _blame(self) -> None:
-        sizes = {writer: sum(_written(writer).values()) for writer in self._writers}
+    def _set_idle_slots_aside(self) -> None:
+        """Their checkouts are only a cache."""
+        for slot in set(self._slots.iterdir()) - {writer.folder for writer in self._writers}:
+            with suppress(OSError):
+                for kept in () if _ASIDE in slot.name else list(slot.iterdir()):
+                    kept.rename(f"{slot}{_ASIDE}{time.time_ns()}")
+
+    def _blame(self, writers: list[Writer]) -> None:
+        sizes = {writer: sum(_written(writer).values()) for writer in writers}
         culprit = max(sizes, key=sizes.__getitem__)
         if sizes[culprit] >= self._much and not culprit.has_filled_it:
             words = f"it filled the worker's disk, with {sizes[culprit] // _MB:,} MB"

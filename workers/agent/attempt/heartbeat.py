@@ -99,6 +99,7 @@ class Heart(threading.Thread):
             saved=state.saved,
             checked=self._check_releases(),
             quiet_for=state.watch.quiet_for,
+            awaits_its_remote=time.monotonic() - state.remote_silent_at < self._interval,
             usage=usage,
             ask=ask,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import inf
 
 from wavelease.api.wire import Inbox
 from workers.agent.attempt.watchdog import Watchdog
@@ -28,6 +29,8 @@ class AttemptState:
     passes_done: int = 0
     saved: str | None = None
     """The latest draft of its work that has reached its ref."""
+    remote_silent_at: float = -inf
+    """When its repository was last seen not to answer."""
 
     @property
     def mask(self) -> Masker:

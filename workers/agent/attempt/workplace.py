@@ -13,6 +13,7 @@ from wavelease.git.repository import local_folder
 from wavelease.harness import Installation
 from workers.agent.attempt import commit_hooks, saving
 from workers.agent.attempt.commands import Commands
+from workers.agent.attempt.disk import Writer
 from workers.agent.attempt.environment import credentials, environment, offered_secrets
 from workers.agent.attempt.exit_status import require_success
 from workers.agent.attempt.host import Host
@@ -43,6 +44,7 @@ class Workplace:
         state: AttemptState,
         installation: Installation | None,
         borrowed: ExitStack,
+        writer: Writer,
     ) -> None:
         """What it takes from the host is given back when `borrowed` is closed."""
         self.files = slot.attempt_files
@@ -56,6 +58,7 @@ class Workplace:
         self._state = state
         self._installation = installation
         self._borrowed = borrowed
+        self._writer = writer
         self._ports = borrowed.enter_context(claim_ports())
         self._workspace = Workspace(self.folder, self.files)
         self._env: dict[str, str] = {}
@@ -177,6 +180,7 @@ class Workplace:
                 env, task.source, self.folder, mirror.folder, files / "python"
             )
             self._copy_in()
+            self._writer.has_its_checkout()
         else:
             emptied(self.folder)
         self._learn_secrets()

@@ -86,8 +86,9 @@ class Detours:
             os.fsencode(includes + _UNSIGNED)
         )
         temporary = self.spare_temporary or workspace.temporary
-        added = {"TMPDIR": str(temporary)} if self.moves_temporary else {}
-        return added | {"GIT_CONFIG_GLOBAL": str(config)}
+        # zsh makes its here-documents by a variable of its own.
+        moved = {"TMPDIR": str(temporary), "TMPPREFIX": str(temporary / "zsh")}
+        return (moved if self.moves_temporary else {}) | {"GIT_CONFIG_GLOBAL": str(config)}
 
 
 def reach_of(settings: Settings, variables: Variables, workspace: Workspace, needs: Needs) -> Reach:

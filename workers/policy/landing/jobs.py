@@ -29,6 +29,7 @@ log = structlog.get_logger()
 
 _REFS_PER_PUSH = 500
 _TRIES_TO_SYNC = 4
+_FRESH_FOR = 1.0
 
 
 class GitJobs:
@@ -48,15 +49,15 @@ class GitJobs:
 
     def _land(self, taken: dict[str, jobs.Taken], found: list[Landing]) -> dict[str, Result]:
         first, began = taken[found[0].attempt_id], time.time_ns()
+        is_first_try, described = all(job.tries == 1 for job in taken.values()), time.monotonic()
+
+        def is_given_up(landing: Landing) -> bool:
+            is_stale = time.monotonic() - described > _FRESH_FOR
+            return is_stale and landings.is_given_up(self._backend, landing)
+
         with self._mirrors.borrow(first.tenant, found[0].source.location) as mirror:
-            is_first_try = all(job.tries == 1 for job in taken.values())
-            hows = dict(
-                zip(
-                    (one.attempt_id for one in found),
-                    land(mirror, found, is_first_try),
-                    strict=True,
-                )
-            )
+            endings = land(mirror, found, is_first_try, is_given_up)
+        hows = {one.attempt_id: how for one, how in zip(found, endings, strict=True)}
         if ended := [(taken[id_], how) for id_, how in hows.items() if isinstance(how, Ending)]:
             landings.record(self._backend, ended)
         results = dict[str, Result]()

@@ -6,6 +6,7 @@ reads it, so landers that repeat, overlap or wake from a freeze all agree.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from coordinator.engine.attempts.landings import Landing
@@ -17,24 +18,28 @@ from workers.git.mirror import Mirror, RemoteError
 from workers.policy.landing.patches import patch_of
 from workers.policy.landing.push import ENDING, HeldUp, Push
 
+GivenUp = Callable[[Landing], bool]
+
 _CANCELLED = Ending(Outcome.STOPPED, error="the run was cancelled")
 # Someone who pushes to the branch without a pause must not keep a thread for ever.
 _MOST_RACES = 20
 _ABOUT_A_MESSAGE = re.compile(r"(?i)\b(message|msg|subject|conventional|commitlint|signed-off)")
 
 
-def land(mirror: Mirror, landings: list[Landing], is_first_try: bool) -> list[Ending | Exception]:
-    """For each, how it ended, or what holds it up."""
+def land(
+    mirror: Mirror, landings: list[Landing], is_first_try: bool, is_given_up: GivenUp
+) -> list[Ending | Exception]:
+    """For each, how it ended, or what holds it up. `is_given_up` is asked before each push."""
     if is_first_try and not any(landing.given_up for landing in landings):
         try:
-            return [*_together(mirror, landings)]
+            return [*_together(mirror, landings, is_given_up)]
         except (GitError, HeldUp) as error:
             if isinstance(error, RemoteError) and error.hung:
                 return [error] * len(landings)
     ended, tips = list[Ending | Exception](), landings[0].landed
     for landing in landings:
         try:
-            ended.append(ending := _alone(mirror, replace(landing, landed=tips)))
+            ended.append(ending := _alone(mirror, replace(landing, landed=tips), is_given_up))
             if ending.commit:
                 tips = [*(tip for tip in tips if tip not in ending.contains), ending.commit]
         except (GitError, HeldUp) as error:
@@ -44,17 +49,19 @@ def land(mirror: Mirror, landings: list[Landing], is_first_try: bool) -> list[En
     return ended + ended[-1:] * (len(landings) - len(ended))
 
 
-def _together(mirror: Mirror, landings: list[Landing]) -> list[Ending]:
+def _together(mirror: Mirror, landings: list[Landing], is_given_up: GivenUp) -> list[Ending]:
     """One look, one fetch, one push. It takes each fence to be down, and the push checks that."""
     branch = _branch_of(landings[0])
     push = Push(mirror, landings[0], mirror.look_up(branch).get(branch))
     push.fetch(landing.commit for landing in landings)
     for landing in landings:
         push.add(landing)
+    if any(map(is_given_up, landings)):
+        raise HeldUp("one of them was given up meanwhile")
     return push.send()
 
 
-def _alone(mirror: Mirror, landing: Landing) -> Ending:
+def _alone(mirror: Mirror, landing: Landing, is_given_up: GivenUp) -> Ending:
     branch, fence = _branch_of(landing), refs.landed(landing.attempt_id)
     saved = refs.attempt(landing.attempt_id)
     found = mirror.look_up(branch, fence, saved)
@@ -72,6 +79,9 @@ def _alone(mirror: Mirror, landing: Landing) -> Ending:
             else:
                 push.fetch([landing.commit])
                 push.add(landing)
+                if is_given_up(landing):
+                    gives_up = _CANCELLED
+                    continue
             return push.send()[0]
         except (RemoteError, HeldUp) as error:
             if isinstance(error, RemoteError) and error.hung:

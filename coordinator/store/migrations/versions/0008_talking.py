@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("reached_verify", sa.Boolean, nullable=False, server_default=sa.false()),
     )
     op.add_column("attempts", sa.Column("hooked_message", sa.Text))
+    op.add_column("attempts", sa.Column("held_up_since", MOMENT))
     op.add_column("attempts", sa.Column("halt", CHOICE))
     op.add_column("attempts", sa.Column("halted_by", sa.Text))
     op.add_column("events", sa.Column("past_run_key", sa.Text))
