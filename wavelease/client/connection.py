@@ -16,7 +16,7 @@ from wavelease.local.home import Need, Part
 from wavelease.local.stack import LocalStack
 from wavelease.plan.commits import AUTHOR
 from wavelease.plan.loader import Plan
-from wavelease.settings import NOBODY, Settings
+from wavelease.settings import Settings
 
 
 class Connection:
@@ -26,7 +26,7 @@ class Connection:
         self._token = token or settings.token
         self._lock = threading.Lock()
         self._followed: set[str] = set()
-        self._names_an_author = settings.git_author != NOBODY
+        self._names_an_author = "git_author" in settings.model_fields_set
         self.stack = None if self._url else LocalStack(settings)
 
     def open(self) -> tuple[str, str | None]:
