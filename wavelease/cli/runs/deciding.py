@@ -79,8 +79,8 @@ def see_through(session: Session, decision: Decision) -> None:
         time.sleep(0.05)
         decision = session.decision(decision.decision_id)
     remark(f"{decision.decision_id} is {decision.status}.")
-    if decision.run_id and decision.applied:
-        if session.summary(decision.run_id).settled:
+    if decision.run_id:
+        if decision.applied and session.summary(decision.run_id).settled:
             session.deliver_notifications(decision.run_id)
         else:
             goes_on(session, decision.run_id)
