@@ -42,7 +42,9 @@ def test_a_conflict_goes_to_the_fixer_and_without_one_nothing_changes(fleet, rep
     assert (
         synced(fleet, without.run_id).head == without.head == repo.git("rev-parse", without.branch)
     )
-    assert "main conflicts in a, and the plan names no `fix`" in last_word(fleet, without.run_id)
+    assert "main conflicts in 1 file, and the plan names no `fix`" in last_word(
+        fleet, without.run_id
+    )
 
 
 def test_a_merge_that_a_later_landing_makes_conflict_goes_to_the_fixer(fleet, repo, gates):

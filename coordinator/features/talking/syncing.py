@@ -97,7 +97,8 @@ def _append(change: Change, run: Run, seen: Seen) -> str | None:
     if seen.conflicts:
         can_fix = any(not t.spec.run for t in done) if run.options.fix is None else run.options.fix
         if not (can_fix and done):
-            return f"{seen.base} conflicts in {listed(seen.conflicts)}, and the plan names no `fix`"
+            files = counted(len(seen.conflicts), "file")  # Directors read this.
+            return f"{seen.base} conflicts in {files}, and the plan names no `fix`"
         job += (
             ". The checkout holds their merge, with conflict markers in "
             f"{listed(seen.conflicts, 100)}. Resolve each, keeping what both sides wanted."

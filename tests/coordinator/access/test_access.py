@@ -39,6 +39,14 @@ ROUTES = {
     "POST /runs/{run_id}/resume": (READERS, None),
     "POST /runs/{run_id}/close": (READERS, None),
     "POST /runs/{run_id}/retry": (OPERATORS, None),
+    "POST /runs/{run_id}/tell": (READERS, {"text": "Hello"}),
+    "POST /runs/{run_id}/edit": (OPERATORS, {"timeout": "1h"}),
+    "POST /runs/{run_id}/takeover": (HUMANS, {}),
+    "POST /runs/{run_id}/handback": (HUMANS, {}),
+    "POST /runs/{run_id}/sync": (OPERATORS, None),
+    "GET /spend": (READERS, None),
+    "GET /spend/usual": (READERS, None),
+    "POST /attempts/{attempt_id}/messages": (WORKERS | AGENTS, {}),
     "POST /runs/{run_id}/extend": (OPERATORS, {"tasks": [task("x")]}),
     "POST /runs/{run_id}/recover": (OPERATORS, None),
     "POST /runs/{run_id}/finalize": (OPERATORS, None),
@@ -158,7 +166,8 @@ def test_each_kind_of_token_may_call_exactly_its_routes(desk, kind):
     for route, (allowed, body) in ROUTES.items():
         method, path = route.split()
         path = path.format(run_id=run, decision_id=decision, attempt_id=attempt.attempt_id, **IDS)
-        response = client.request(method, path, json=body, params={"alias": "a", "name": "x"})
+        query = {"alias": "a", "name": "x", "repo": "https://127.0.0.1:1/x"}
+        response = client.request(method, path, json=body, params=query)
         assert response.status_code not in (401, 422, 500), (route, response.text)
         assert (response.status_code != 403) == (kind in allowed), route
         if kind not in allowed:

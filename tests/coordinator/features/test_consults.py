@@ -16,6 +16,7 @@ from coordinator.features.knowledge import usage as knowledge_usage
 from coordinator.features.runs import answers, extensions
 from coordinator.features.runs import control as steering
 from coordinator.features.status import inbox
+from coordinator.features.talking import telling
 from coordinator.paging import Window
 from coordinator.views import audit, reports
 from tests.coordinator.features.delivery.shop import DAY
@@ -193,7 +194,7 @@ def test_a_backlog_task_holds_up_completion_until_a_run_takes_it_up(desk):
     assert [
         one.run_id for one in desk.do(backlog_editing.list_tasks, "i", False, Window()).items
     ] == [None]
-    desk.do(steering.retry, run, None)
+    desk.do(telling.retry, run, None)
     desk.do(backlog_editing.add, "i", TaskFields(title="Document it"))
     desk.do(extensions.extend, run, ExtendRequest(tasks=[task("backlog-2")]))
     desk.complete("backlog-1")

@@ -75,6 +75,7 @@ class World(Effects):
         task.spec = plan.Task(
             alias=name, run="true", writes=writes, provider="p", approval=approval
         )
+        task.own_message = None
         task.role = Role.CHECKER if is_checker else Role.IMPLEMENTER
         task.writes, task.unmet, task.max_attempts = writes, len(needs), 2
         task.status = TaskStatus.PENDING if needs else TaskStatus.QUEUED
@@ -110,6 +111,7 @@ class World(Effects):
         )
         zeros = "spent_usd spent_tokens last_ask estimated stalled asked passes_done"
         attempt = row(f"{task.id}.{task.attempts + 1}", nulls, f"{zeros} finished conflicted")
+        attempt.halt, attempt.held_up_since, attempt.told = None, None, 0
         attempt.task, attempt.number, attempt.worker = task, task.attempts + 1, "w"
         attempt.ceilings, attempt.releasing = ["all"], []
         claims.start(self, attempt, situation)

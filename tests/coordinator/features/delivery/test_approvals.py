@@ -5,6 +5,7 @@ import pytest
 from coordinator.features.delivery import control, queue
 from coordinator.features.runs import answers
 from coordinator.features.runs import control as runs
+from coordinator.features.talking import telling
 from tests.coordinator.features.delivery.shop import DAY
 from tests.support.desk import DIRECTOR, SERVICE
 from wavelease import WaveleaseError
@@ -95,6 +96,6 @@ def test_a_rejected_merge_fails_the_run_and_a_retry_asks_again(shop, desk):
     desk.answer("reject")
     assert desk.report("a").status == "failed"
     assert "rejected by human:ada" in shop.delivery("a").waiting_on
-    desk.do(runs.retry, "a", None)
+    desk.do(telling.retry, "a", None)
     desk.answer("approve")
     assert (desk.report("a").status, shop.head()) == ("completed", commit)

@@ -4,6 +4,7 @@ import pytest
 
 from coordinator.features.delivery import control
 from coordinator.features.runs import control as runs
+from coordinator.features.talking import telling
 from wavelease.api.report import Outcome
 from wavelease.api.wire import AmendRequest
 
@@ -57,7 +58,7 @@ def test_a_failed_verification_fails_the_run_and_a_retry_deploys_nothing(shop, d
     desk.complete("deploy")
     shop.check("verify", "FAIL")
     assert (desk.report("a").status, shop.delivery("a").stage) == ("failed", "merged")
-    desk.do(runs.retry, "a", None)
+    desk.do(telling.retry, "a", None)
     shop.check("verify")
     assert (desk.report("a").status, len(desk.task("deploy").attempts)) == ("completed", 1)
 

@@ -5,8 +5,8 @@ import pytest
 from coordinator.access.principal import Principal
 from coordinator.features import products, retention
 from coordinator.features.initiatives import control, deferring, summaries
-from coordinator.features.runs import control as runs
 from coordinator.features.runs import extensions
+from coordinator.features.talking import telling
 from coordinator.paging import Window
 from tests.coordinator.features.delivery.shop import DAY
 from tests.coordinator.features.delivery.test_reviews import context_of
@@ -124,13 +124,13 @@ def test_it_completes_only_when_all_is_through_and_archiving_keeps_its_history(s
     with pytest.raises(WaveleaseError, match=r"a is merged, but not deployed.*b has failed"):
         desk.do(control.complete, "i")
     desk.do(deferring.defer, "b", DeferRequest(reason="Later"))
-    desk.do(runs.retry, "a", None)
+    desk.do(telling.retry, "a", None)
     desk.answer("approve")
     desk.complete("deploy")
     desk.settle()
     assert desk.do(control.complete, "i").status == "completed"
     with pytest.raises(WaveleaseError, match="takes no more work"):
-        desk.do(runs.retry, "b", None)
+        desk.do(telling.retry, "b", None)
 
     desk.do(control.archive, "i", True)
     desk.age(400 * DAY)
