@@ -24,7 +24,7 @@ class Wait(StrEnum):
     BUDGET = "budget"
     FIX = "fix"
     REMOTE = "remote"
-    """To learn whether a landing that was given up has happened after all."""
+    """To learn whether a landing that was given up has happened; or what a merge now takes."""
     HELD = "held"
     """By its initiative, or by the run that it is stacked on."""
     TAKEOVER = "takeover"
@@ -37,6 +37,7 @@ class Halt(StrEnum):
     NEW_VERIFY = "new_verify"
     MESSAGE = "message"
     EDIT = "edit"
+    NEW_PATHS = "new_paths"
     TAKEOVER = "takeover"
 
 
@@ -59,6 +60,8 @@ class Given(BaseModel):
     findings: list[Finding] = []
     follows_up: bool = False
     """It was added for a message to a task that was done."""
+    by_hand: str | None = None
+    """The person whose work stands in place of its command's, which would undo that work."""
     repeats: str | None = None
     """The id of the checker whose check it makes again, after a follow-up or a sync."""
 

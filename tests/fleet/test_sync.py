@@ -48,11 +48,11 @@ def test_a_conflict_goes_to_the_fixer_and_without_one_nothing_changes(fleet, rep
 
 
 def test_a_merge_that_a_later_landing_makes_conflict_goes_to_the_fixer(fleet, repo, gates):
-    # The merge's task is held in `setup`, where alone it has the base's new file.
-    setup = f"if [ -e theirs ]; then {gates.hold('merge')}; fi"
+    setup = f"if [ $WAVELEASE_TASK = sync-1 ]; then {gates.hold('merge')}; fi"
     late = task("late", ["theirs"], ["a"], run=f"{gates.hold('late')}; echo ours > theirs")
+    behind = task("t", [], ["late"], agent="tester"), task("last", after=["t"], run="touch last")
     fix = {"run": "echo both > theirs"}
-    run = fleet.submit(WRITES, late, repo=repo, setup=setup, fix=fix)
+    run = fleet.submit(WRITES, late, *behind, repo=repo, setup=setup, fix=fix)
     gates.reached("late")
     repo.commit({"theirs": "theirs\n"})
     fleet.client.sync(run)
@@ -62,3 +62,4 @@ def test_a_merge_that_a_later_landing_makes_conflict_goes_to_the_fixer(fleet, re
     gates.release("merge")
     report = fleet.settle(run)
     assert (report.status, repo.read(report.branch, "theirs")) == ("completed", "both")
+    assert repo.landed(report.branch)[-2:] == ["sync-1", "last"]

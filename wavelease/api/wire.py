@@ -332,6 +332,8 @@ class Assignment(BaseModel):
     """The ref of the earlier work from which it goes on."""
     verify_only: bool
     """That work is finished. If it fits the branch, no agent runs."""
+    by_hand: bool = False
+    """That work is a person's, and no command is to be run in its place."""
     protected: list[str]
     verify: str | None
     artifacts: list[str]

@@ -57,6 +57,7 @@ _RETRY_PAUSE = 0.5
 _LAST_WORDS = 5.0
 # How long an attempt that has been stopped may take to push its work.
 _TIME_TO_SAVE = 15.0
+_DOES_NOT_FIT = "the work that was handed back conflicts with the branch, or `setup` fails with it"
 
 
 class Supervisor:
@@ -144,6 +145,8 @@ class Supervisor:
             if task.verify_only and place.restored.tree:
                 self._log.remark("the saved work is verified on the branch as it is now")
                 self._report.verified_only = True
+            elif task.by_hand:
+                raise Ending(Outcome.FAILED, _DOES_NOT_FIT)
             else:
                 with span("agent"), self._saving_drafts():
                     self._run_agent(place, commands, self._result)

@@ -16,6 +16,7 @@ def ask(change: Change, task: Task) -> None:
         context={
             "run": cut(spec.run or "", 10_000),
             "verify": cut(spec.verify or "", 2_000),
+            "setup": cut(task.run.options.setup or "", 2_000),
             "description": cut(spec.description, 4_000),
         },
     )

@@ -38,6 +38,9 @@ def respecify(change: Change, task: Task, spec: plan.Task) -> None:
     """With all that follows from a task's spec."""
     run, before = task.run, task.spec
     task.spec, task.next_call = spec, None
+    if before.run and not spec.run:
+        run.has_models = True
+        _give_a_budget(change, run)
     if spec.writes != before.writes and task.role == Role.IMPLEMENTER:
         task.writes = lease_paths(run.options, spec)
     if (spec.run is None, spec.harness, spec.model) != (

@@ -12,7 +12,7 @@ from coordinator.engine.rules import accounts, budgets, graph, providers
 from coordinator.engine.rules.claims import Situation
 from coordinator.engine.rules.effects import Effects
 from coordinator.engine.rules.states import backoff
-from coordinator.store.values import Wait
+from coordinator.store.values import Halt, Wait
 from wavelease.api.report import Outcome, RunStatus, TaskStatus, Verdict
 from wavelease.api.wire import Trouble
 from wavelease.base import paths
@@ -55,7 +55,8 @@ def close(effects: Effects, attempt: Attempt, end: End, leased: list[str]) -> No
     stop_running(effects, attempt)
     attempt.outcome, attempt.ended_at = outcome, effects.now
     attempt.error = cut(end.error, _MAX_ERROR) if end.error else None
-    if task.harness and attempt.commit and outcome != Outcome.SUCCEEDED:
+    goes_on = attempt.commit and outcome != Outcome.SUCCEEDED and attempt.halt != Halt.NEW_PATHS
+    if task.harness and goes_on:
         # The next attempt goes on from this work, so it needs what this one came to lease.
         task.writes = paths.coarsened(task.writes + leased)
     effects.release(task)

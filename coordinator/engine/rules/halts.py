@@ -13,6 +13,7 @@ _WORDS = {
     Halt.NEW_VERIFY: "changed its `verify`",
     Halt.MESSAGE: "sent it a message",
     Halt.EDIT: "edited it",
+    Halt.NEW_PATHS: "edited it and its paths",
     Halt.TAKEOVER: "took it over",
 }
 

@@ -28,6 +28,7 @@ _PRESENT = (
     .join_from(Attempt, Task)
     .join(Run)
     .outerjoin(Delivery, Delivery.run_key == Run.key)
+    .where(Attempt.halted_by.is_distinct_from(Attempt.worker))  # Not a person's own takeover.
 )
 
 

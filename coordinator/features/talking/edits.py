@@ -42,6 +42,10 @@ def edit(backend: Backend, principal: Principal, run_id: str, request: EditReque
         if fields := request.of_the_task:
             task = _find(change, run, request.alias)
             new_tasks.respecify(change, task, _corrected(task, fields))
+            if "run" in fields and task.given:
+                task.given = task.given.model_copy(update={"by_hand": None})
+            if "writes" in fields and task.status == TaskStatus.RUNNING:
+                halts.request(live_attempt(change.session, task), Halt.NEW_PATHS, principal.actor)
             change.record(run, "task.edited", f"has a new {listed(fields)}", task)
             touched[task] = fields.keys() == {"verify"} and request.setup is None
         restarted = [one.alias for one in touched if _go_on(change, principal, one, touched[one])]
@@ -101,6 +105,8 @@ def _corrected(task: Task, fields: dict[str, object]) -> plan.Task:
 def _set_up_anew(change: Change, run: Run, command: str) -> dict[Task, bool]:
     run.options = run.options.model_copy(update={"setup": command if command.strip() else None})
     change.record(run, "run.edited", "has a new setup")
+    change.run_changed(run)  # An approval to merge or to deploy was for the old one.
+    change.review(run)
     tasks = tasks_of(change.session, run, [*IDLE, TaskStatus.RUNNING, TaskStatus.FAILED])
     return {
         task: False

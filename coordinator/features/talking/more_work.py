@@ -40,7 +40,12 @@ def checkers_of(graph: Graph, author: Task | None) -> list[Task]:
     if author is None:
         return list(latest.values())
     below = graph.downstream([author])
-    return [t for t in latest.values() if t.alias in below and author.alias in graph.checked_by(t)]
+
+    def checks_it(checker: Task) -> bool:
+        has_fixed_for_it = any(author.alias in one.spec.depends_on for one in graph.rounds(checker))
+        return has_fixed_for_it or author.alias in graph.checked_by(checker)
+
+    return [task for task in latest.values() if task.alias in below and checks_it(task)]
 
 
 def first_round(graph: Graph, checker: Task) -> str:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from sqlalchemy import select
+
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import has_task, wrong_state
 from coordinator.engine.lifecycle import progress
+from coordinator.engine.lifecycle.new_tasks import respecify
 from coordinator.engine.lifecycle.transaction import changing_for_job, changing_run
 from coordinator.engine.rules import graph as graph_rules
 from coordinator.engine.rules.states import IDLE, LIVE
@@ -69,8 +72,15 @@ def record(backend: Backend, job: jobs.Taken, seen: Seen) -> None:
         change.moved_runs[run] = change.actor
         if run.cancelling or run.discarded or run.status == RunStatus.CANCELLED:
             return
-        if trouble := seen.trouble or (seen.commit and _append(change, run, seen)):
+        waiting = select(Task).filter_by(run_key=run.key, purpose=Purpose.SYNC, wait=Wait.REMOTE)
+        task = change.session.scalar(waiting)
+        if trouble := seen.trouble or (seen.commit and _merge(change, run, seen, task)):
             change.record(run, FAILED, f"could not sync: {storable(trouble)}")
+            if task:
+                progress.fail(change, task, trouble)
+        elif task:
+            task.forgiven = task.attempts
+            progress.make_ready(change, task, "merges the base as it is now")
         elif not seen.commit:
             change.record(run, "run.synced", f"its branch lacks nothing of {seen.base}")
 
@@ -79,45 +89,27 @@ def look_again(change: Change, task: Task, error: str) -> bool:
     """For a merge that was clean, until another task's landing made it conflict."""
     if task.spec.run != _NOTHING_TO_DO or "conflict markers" not in error or task.run.cancelling:
         return False
-    graph_rules.block(change, task, Wait.HELD, "the branch has moved")
-    progress.waive(change, task, "the branch has moved, and now conflicts")
+    graph_rules.block(change, task, Wait.REMOTE, "waits for another look, as the branch has moved")
     change.add_job(JobKind.SYNC, task.run.key, task.run)
     return True
 
 
-def _append(change: Change, run: Run, seen: Seen) -> str | None:
-    """Returns why it cannot be done."""
+def _merge(change: Change, run: Run, seen: Seen, task: Task | None) -> str | None:
+    """By a new task, or by the one that is waiting to. Returns why it cannot be done."""
     graph = Graph.of(change.session, run)
-    done, earlier = (
-        graph.implementers,
-        [t for t in graph.by_alias.values() if t.purpose == Purpose.SYNC],
-    )
-    alias, checkers = graph.unused(f"sync-{len(earlier) + 1}"), more_work.checkers_of(graph, None)
-    needs, job = [task.alias for task in done[-1:]], f"Merge {seen.base} into the branch"
-    if seen.conflicts:
-        can_fix = any(not t.spec.run for t in done) if run.options.fix is None else run.options.fix
-        if not (can_fix and done):
-            files = counted(len(seen.conflicts), "file")  # Directors read this.
-            return f"{seen.base} conflicts in {files}, and the plan names no `fix`"
-        job += (
-            ". The checkout holds their merge, with conflict markers in "
-            f"{listed(seen.conflicts, 100)}. Resolve each, keeping what both sides wanted."
-        )
-        spec = cycles.fix_task(run, done, alias, job, needs)
-        spec.writes = spec.writes and paths.coarsened([*spec.writes, *seen.conflicts])
-    else:
-        queue = done[-1].spec.queue if done else plan.DEFAULT_QUEUE
-        spec = plan.Task(
-            alias=alias,
-            description=job,
-            run=_NOTHING_TO_DO,
-            writes=[],
-            depends_on=needs,
-            queue=queue,
-        )
-        checkers = [task for task in checkers if task.spec.run]  # A model has no new diff to read.
+    done, checkers = graph.implementers, more_work.checkers_of(graph, None)
+    number = 1 + sum(one.purpose == Purpose.SYNC for one in graph.by_alias.values())
+    alias = task.alias if task else graph.unused(f"sync-{number}")
+    needs = task.spec.depends_on if task else [one.alias for one in done[-1:]]
+    if (spec := _spec(run, seen, done, alias, needs)) is None:
+        files = counted(len(seen.conflicts), "file")  # Directors read this.
+        return f"{seen.base} conflicts in {files}, and the plan names no `fix`"
+    # After a clean merge a model has no new diff to read. A task that waits has had the commands.
+    checkers = [one for one in checkers if (not task if one.spec.run else seen.conflicts)]
     with retries.reopened(change, run, "to sync", even_completed=True):
-        task = more_work.append(change, run, graph, spec, Role.IMPLEMENTER)
+        if task:
+            respecify(change, task, spec)
+        task = task or more_work.append(change, run, graph, spec, Role.IMPLEMENTER)
         task.purpose, task.given = Purpose.SYNC, Given(merging=seen.commit)
         task.own_message = f"Merge branch '{seen.base}'"
         authors.go_back_to_the_author(change, task, done)
@@ -126,3 +118,28 @@ def _append(change: Change, run: Run, seen: Seen) -> str | None:
     how = f", resolving {counted(len(seen.conflicts), 'conflict')}" if seen.conflicts else ""
     change.record(run, "run.extended", f"{alias} merges {seen.base}{how}")
     return None
+
+
+def _spec(run: Run, seen: Seen, done: list[Task], alias: str, needs: list[str]) -> plan.Task | None:
+    """None for a conflict that nobody could resolve."""
+    job = f"Merge {seen.base} into the branch"
+    if not seen.conflicts:
+        queue = done[-1].spec.queue if done else plan.DEFAULT_QUEUE
+        return plan.Task(
+            alias=alias,
+            description=job,
+            run=_NOTHING_TO_DO,
+            writes=[],
+            depends_on=needs,
+            queue=queue,
+        )
+    can_fix = any(not t.spec.run for t in done) if run.options.fix is None else run.options.fix
+    if not (can_fix and done):
+        return None
+    job += (
+        ". The checkout holds their merge, with conflict markers in "
+        f"{listed(seen.conflicts, 100)}. Resolve each, keeping what both sides wanted."
+    )
+    spec = cycles.fix_task(run, done, alias, job, needs)
+    spec.writes = spec.writes and paths.coarsened([*spec.writes, *seen.conflicts])
+    return spec

@@ -20,7 +20,7 @@ from coordinator.features.agents.conversations import key_of
 from coordinator.features.runs import retries
 from coordinator.features.talking import choosing, edits, messages
 from coordinator.store.columns import new_id_in
-from coordinator.store.tables import Attempt, Conversation, Halt, Run, Task, Wait
+from coordinator.store.tables import Attempt, Conversation, Given, Halt, Run, Task, Wait
 from wavelease.api.decisions import DecisionClass
 from wavelease.api.report import Outcome, TaskStatus, TokenKind
 from wavelease.api.talking import HandbackRequest, HandedBack, Takeover, TakeoverRequest
@@ -56,7 +56,7 @@ def take_over(
         return taken
 
 
-def hold(change: Change, task: Task, person: str) -> str | None:
+def hold(change: Change, task: Task, person: str, how: str = "has taken it over") -> str | None:
     """For a task that has no lease. Returns who has its paths, if it cannot have them."""
     wanted = task.writes
     obstacle = change.ledger.ask(task.run, task, wanted, Manner.BYPASS) if wanted else None
@@ -64,9 +64,10 @@ def hold(change: Change, task: Task, person: str) -> str | None:
     theirs = Attempt(tenant=task.tenant, id=new_id_in(change.scope.id, "att"), task=task)
     theirs.number, theirs.worker, theirs.token_hash = task.attempts, person, secrets.token_hex()
     theirs.outcome, theirs.error = Outcome.STOPPED, f"{person} took it over"
+    theirs.halted_by = person
     theirs.started_at = theirs.ended_at = change.now
     change.session.add(theirs)
-    reason = f"{person} has taken it over, until `wavelease handback`"
+    reason = f"{person} {how}, until `wavelease handback`"
     change.move(task, TaskStatus.BLOCKED, reason, Wait.TAKEOVER)
     task.note = reason
     return line.describe(change, task.run, obstacle) if obstacle else None
@@ -80,7 +81,8 @@ def hand_back(
     with changing_run(backend, principal, run_id) as (change, run):
         choosing.require_steerable(change, principal, run)
         task = _taken(change, run, request.alias)
-        if task.spec.run and request.commit and not request.done:
+        given = task.given or Given()
+        if task.spec.run and (request.commit or given.by_hand) and not request.done:
             raise wrong_state(
                 f"Task {task.alias!r} is a command, which would start afresh without your edits. "
                 "Hand it back with --done, to have them land."
@@ -101,6 +103,8 @@ def hand_back(
         if is_finished := bool(saved and request.done and not is_awaited):
             assert saved is not None
             saved.finished = saved.reached_verify = True
+            if task.spec.run:
+                task.given = given.model_copy(update={"by_hand": principal.actor})
         edits.lift_its_cap(change, principal, task, "it was handed back")
         progress.make_ready(change, task, "was handed back")
         return HandedBack(run_id=run_id, alias=task.alias, agent_goes_on=not is_finished)
@@ -138,6 +142,10 @@ def _take_while_idle(change: Change, principal: Principal, task: Task) -> None:
         retries.retry(change, task.run, task.alias)
     if task.wait in _NOT_ITS_TURN:
         raise wrong_state(f"Task {task.alias!r} may not start yet: {task.note}.")
+    if task.given and task.given.merging and not last_with_work(attempts_of(change.session, task)):
+        raise wrong_state(
+            f"Task {task.alias!r} has yet to begin its merge. Take it over after that."
+        )
     edits.lift_its_cap(change, principal, task, "it was taken over")
     if task.wait == Wait.APPROVAL:
         edits.void_its_approval(change, task, "it was taken over")

@@ -59,6 +59,7 @@ def retry(
             if not revived:
                 raise wrong_state("No task runs again, so none could get the message.")
             for task in revived[:1] if alias else started or revived:
+                _require_the_approver(principal, task)
                 messages.add(change, task, message, principal.actor)
     return summaries.summary(backend, principal, run_id)
 
@@ -83,5 +84,9 @@ def _require_an_ear(principal: Principal, task: Task) -> None:
         raise wrong_state(f"Task {alias!r} has given its verdict. Tell the task that it checked.")
     if task.purpose in _NEVER_INTERRUPTED:
         raise wrong_state(f"Task {alias!r} is a step of the delivery. Use `wavelease deliver`.")
+    _require_the_approver(principal, task)
+
+
+def _require_the_approver(principal: Principal, task: Task) -> None:
     if task.spec.approval:
         principal.require_kind([TokenKind.HUMAN], "add to what a person must approve")

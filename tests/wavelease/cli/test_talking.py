@@ -107,7 +107,7 @@ def test_a_follow_up_goes_on_after_review_and_a_second_squash_adds_only_what_is_
     repo.git("switch", "-q", "main")
     fleet.settle(run)
     repo.commit({"other": "moved\n"})
-    assert "main has moved on by 2 commits" in remote("status", run).out
+    assert "main has moved on by 2 commits\n" in remote("status", run).out
     remote("merge", run, "--squash")
     assert repo.read("main", "a").endswith(": =Say this")
     subjects = ["a-follow-up-1: =Say this", "by hand", "a: Write a", "by hand"]

@@ -11,15 +11,17 @@ _TRAILER = "%(trailers:key=Wavelease-{},valueonly,separator=)"
 _SAYS = f"{_TRAILER.format('Run')}%x00{_TRAILER.format('Squashed')}"
 
 
-def as_if_merged(git: Git, run_id: str) -> str:
-    """HEAD, with what an earlier squash took as a parent. Or a follow-up would conflict with it."""
-    found = git("log", "-F", f"--grep=Wavelease-Run: {run_id}", f"--format={_SAYS}", "HEAD", "--")
+def as_if_merged(git: Git, run_id: str, base: str = "HEAD") -> str:
+    """The base, with what an earlier squash took as a parent. Or a follow-up would conflict."""
+    found = git("log", "-F", f"--grep=Wavelease-Run: {run_id}", f"--format={_SAYS}", base, "--")
     for its_run, _, taken in (line.partition("\0") for line in found.split("\n")):
         is_here = is_commit_id(taken) and git.maybe("cat-file", "-e", taken) is not None
         if its_run == run_id and is_here:
-            about = ("--no-gpg-sign", "-p", "HEAD", "-p", taken, "-m", "squashed")
-            return git.using(**identity.as_variables(NOBODY))("commit-tree", *about, "HEAD^{tree}")
-    return "HEAD"
+            about = ("--no-gpg-sign", "-p", base, "-p", taken, "-m", "squashed")
+            return git.using(**identity.as_variables(NOBODY))(
+                "commit-tree", *about, f"{base}^{{tree}}"
+            )
+    return base
 
 
 def message(git: Git, run: RunSummary, ours: str) -> str:

@@ -11,6 +11,7 @@ from typing import NoReturn
 from pydantic import BaseModel
 
 from wavelease.api.talking import Takeover
+from wavelease.api.wire import Source
 from wavelease.base.text import listed
 from wavelease.cli.runs import clone
 from wavelease.cli.session import Session
@@ -30,8 +31,8 @@ class _Taken(BaseModel):
     folder: Path
     start: str
     """The commit to which the work is a change."""
-    location: str
-    ref: str
+    saved_ref: str | None
+    """The agent's work that it was made of."""
 
 
 def take_over(session: Session, run_id: str, alias: str | None, folder: Path | None) -> None:
@@ -41,6 +42,9 @@ def take_over(session: Session, run_id: str, alias: str | None, folder: Path | N
     taken = _stopped(session, run_id, alias)
     assert taken.ref is not None
     earlier, clone_folder = _read(session, run_id, taken.alias), clone.of(taken.source.location)
+    if earlier and earlier.saved_ref != taken.saved_ref:
+        warn(f"the agent has gone on since; your earlier edits stay in {earlier.folder}")
+        folder, earlier = None if folder and folder.resolve() == earlier.folder else folder, None
     if earlier and (folder or earlier.folder).resolve() == earlier.folder:
         folder, start = earlier.folder, earlier.start
         remark(f"{taken.alias} is yours, in {folder} as you left it.")
@@ -48,7 +52,7 @@ def take_over(session: Session, run_id: str, alias: str | None, folder: Path | N
         folder = (folder or _free_folder(taken, clone_folder)).resolve()
         start = _check_out(taken, clone_folder, folder)
         remark(f"{taken.alias} is yours. Its work so far is staged in {folder}.")
-    record = _Taken(folder=folder, start=start, location=taken.source.location, ref=taken.ref)
+    record = _Taken(folder=folder, start=start, saved_ref=taken.saved_ref)
     write_private(_file(session, run_id, taken.alias), record.model_dump_json())
     leased = ["the whole repository"] if taken.leased == ["."] else taken.leased
     remark(f"It holds the lease on {listed(leased) or 'no path'}.")
@@ -71,7 +75,7 @@ def hand_back(
         _refuse(run_id, alias, held, record)
     if record is None:
         warn("its folder is not on this machine, so it is handed back without any edits")
-    commit = _send(record) if record else None
+    commit = _send(record, session.takeover(run_id, alias)) if record else None
     handed = session.handback(run_id, alias, commit=commit, done=done, text=text)
     _file(session, run_id, handed.alias).unlink(missing_ok=True)
     if done and handed.agent_goes_on:
@@ -138,9 +142,12 @@ def _check_out(taken: Takeover, clone_folder: Path | None, folder: Path) -> str:
     return start
 
 
-def _send(record: _Taken) -> str:
+def _send(record: _Taken, taken: Takeover) -> str:
     """All that `git add -A` would commit there. The person's own index is left alone."""
     git = Git(record.folder, Settings.load().git_identity)
+    if record.saved_ref != taken.saved_ref:
+        message = f"The agent has gone on since {record.folder} was made. Use `takeover` again."
+        raise WaveleaseError(Code.INVALID_RUN_STATE, message)
     if git("ls-files", "--unmerged"):
         message = f"{record.folder} has a conflict that is not resolved. Nothing was handed back."
         raise WaveleaseError(Code.INVALID_RUN_STATE, message)
@@ -149,10 +156,21 @@ def _send(record: _Taken) -> str:
         staging = git.using(GIT_INDEX_FILE=shutil.copy2(index, scratch))
         staging("add", "--all")
         tree = staging("write-tree")
-    about = ("-p", record.start, "-m", "chore: hand a task back")
+    about = ("-p", _start_of(git, record, taken.source), "-m", "chore: hand a task back")
     commit = git("commit-tree", "--no-gpg-sign", *about, tree)
-    git("push", "--quiet", "--no-verify", "--", record.location, f"+{commit}:{record.ref}")
+    git("push", "--quiet", "--no-verify", "--", taken.source.location, f"+{commit}:{taken.ref}")
     return commit
+
+
+def _start_of(git: Git, record: _Taken, source: Source) -> str:
+    """The person may have brought in what has landed on the run's branch since."""
+    branch = refs.branch(source.branch or "")
+    if not (head := parse_refs(git("ls-remote", "--", source.location, branch)).get(branch)):
+        return record.start
+    git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", source.location, head)
+    fork = git.maybe("merge-base", "HEAD", head)
+    is_later = fork and git.maybe("merge-base", "--is-ancestor", record.start, fork) is not None
+    return fork if fork and is_later else record.start
 
 
 def _read(session: Session, run_id: str, alias: str | None) -> _Taken | None:

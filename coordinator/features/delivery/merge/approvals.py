@@ -15,6 +15,7 @@ from wavelease.api.decisions import UNANSWERED, DecisionRequest
 from wavelease.base.text import counted, cut, headline, listed
 
 _CHANGED = {
+    "setup": "the setup has",
     "commit": "the commit has",
     "target": "the target has",
     "charter": "the charter has",
@@ -91,6 +92,7 @@ def _terms(delivery: Delivery) -> dict[str, JsonValue]:
         "commit": delivery.commits[0],
         "charter": run.initiative.charter_version if run.initiative else None,
         "gate": run.options.gate,
+        "setup": run.options.setup,
         "deploy": deploy.run if deploy else None,
         "verify": deploy.verify if deploy else None,
     }
@@ -102,7 +104,7 @@ def _outdated(delivery: Delivery, decision: Decision, now: datetime) -> str | No
     if has_lapsed(decision, now):
         return "it has expired"
     for name, value in _terms(delivery).items():
-        if decision.context[name] != value:
+        if decision.context.get(name) != value:
             return f"{_CHANGED[name]} changed"
     shown, checks = _checks_shown(decision), {one.name: one.state for one in delivery.checks}
     # Bringing the branch up to date runs the same checks again. They only have to pass again.

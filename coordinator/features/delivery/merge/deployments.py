@@ -56,7 +56,7 @@ def void_if_outdated(change: Change, task: Task) -> None:
     if decision is None or (decision.applied and not task.approved_until):
         return
     terms = _terms(change.session, task)
-    if changed := [name for name, value in terms.items() if decision.context[name] != value]:
+    if changed := [name for name, value in terms.items() if decision.context.get(name) != value]:
         why = f"its terms have changed: {', '.join(changed)}"
         if decision.answer:
             decisions.log(change, decision, "void", f"is void: {why}")
@@ -91,6 +91,7 @@ def _terms(session: Session, task: Task) -> dict[str, JsonValue]:
         "target": delivery.repository,
         "commit": delivery.merged_commit,
         "command": task.spec.run,
+        "setup": run.options.setup,
         "verify": run.options.deploy.verify if run.options.deploy else None,
         "charter": run.initiative.charter_version if run.initiative else None,
         "rolls_back": step.commit if step and is_later else None,

@@ -5,6 +5,7 @@ import pytest
 from coordinator.features.delivery import control
 from coordinator.features.runs import control as runs
 from coordinator.features.talking import telling
+from tests.coordinator.features.talking.steps import edit
 from wavelease.api.report import Outcome
 from wavelease.api.wire import AmendRequest
 
@@ -86,3 +87,10 @@ def test_nothing_is_deployed_while_the_last_deployment_is_verified(shop, desk, m
     desk.finish(verifying, verdict="PASS")
     desk.age(60)
     assert desk.claim("deploy").run_id == "b"
+
+
+def test_a_new_setup_voids_its_approval_too(desk, merged):
+    desk.answer("approve")
+    edit(desk, "a", setup="./other")
+    assert desk.claim("deploy") is None
+    assert [one.context["setup"] for one in desk.decisions()] == ["./other"]

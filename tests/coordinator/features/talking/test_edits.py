@@ -166,3 +166,25 @@ def test_a_takeover_is_refused_where_it_could_not_hold(desk, repo):
     with pytest.raises(WaveleaseError, match="human:ada has taken 'a' over"):
         take_over(desk, run, "a", other)
     assert desk.task("b").attempts == []
+
+
+def test_a_running_models_paths_can_be_narrowed(desk, repo):
+    run = desk.submit(engineer("a", ["src"]), repo=repo)
+    first = desk.claim("a")
+    edit(desk, run, writes=["src/x"])
+    desk.finish(first, "stopped", changed=["src/x/a"])
+    assert desk.claim("a").context.task.writes == ["src/x"]
+
+
+def test_a_command_never_runs_afresh_over_a_persons_work(desk, repo):
+    run = desk.submit(task("a", verify="make"), repo=repo)
+    take_over(desk, run)
+    hand_back(desk, run, commit=THEIRS, done=True)
+    tell(desk, run)
+    edit(desk, run, timeout="1h")
+    for outcome in ("stopped", "failed"):
+        attempt = desk.claim("a")
+        assert (attempt.verify_only, attempt.by_hand) == (True, True)
+        desk.finish(attempt, outcome, changed=["a"])
+    assert (desk.task("a").blocked_by, held(desk)) == ("takeover", {"a": ["a"]})
+    assert attempt.attempt_id in take_over(desk, run).saved_ref

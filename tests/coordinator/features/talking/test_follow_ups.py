@@ -124,3 +124,15 @@ def test_a_closed_run_can_be_followed_up_and_a_cancelled_one_is_retried_first(de
     attempt = desk.claim(tell(desk, closed, "a").alias, run_id=closed)
     desk.finish(attempt, heard=[attempt.inbox.messages[0].message_id])
     assert desk.report(closed).status == "completed"
+
+
+def test_a_follow_up_to_a_fix_is_checked_again(desk, repo):
+    run = desk.submit(engineer("a"), engineer("b"), reviewer("r", "a", "b"), repo=repo)
+    for alias in "ab":
+        land(desk, alias)
+    desk.complete("r", **FAIL)
+    desk.settle()
+    land(desk, "fix-r-1", "a")
+    desk.complete("r-recheck-1", **PASS)
+    land(desk, alias := tell(desk, run, "fix-r-1").alias, "a")
+    assert alias in [work.alias for work in desk.claim(f"r-after-{alias}").context.checked_work]

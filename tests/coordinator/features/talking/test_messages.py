@@ -108,6 +108,9 @@ def test_who_may_tell(desk):
     desk.finish(b)
     with pytest.raises(WaveleaseError, match="lacks the capability 'submit'"):
         tell(desk, run, "b", who=DIRECTOR)
+    desk.answer("reject")
+    with pytest.raises(WaveleaseError, match="Only a human token"):
+        desk.do(telling.retry, run, "risky", "Drop the tables.", who=SERVICE)
 
 
 def test_what_cannot_take_a_message_says_what_to_do_instead(desk):
