@@ -5,6 +5,7 @@ import socket
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 from celery import Celery, bootsteps
@@ -89,3 +90,11 @@ class _Reconnect(bootsteps.Step):
 
     def __init__(self, consumer: Any, **_: object) -> None:
         consumer.channel_errors += (Exception,)
+        # It closes a lost connection twice, which fails if a message was not yet acknowledged.
+        tidy_up = consumer.on_connection_error_after_connected
+
+        def tidy_what_can_be(error: Exception) -> None:
+            with suppress(AttributeError):
+                tidy_up(error)
+
+        consumer.on_connection_error_after_connected = tidy_what_can_be
