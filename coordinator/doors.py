@@ -61,6 +61,12 @@ def create_app(backend: Backend) -> FastAPI:
     async def alive() -> dict[str, str]:
         return {"status": "ok"}
 
+    @app.get("/readyz", tags=["health"], responses={"default": refusal})
+    def ready(backend: Service) -> dict[str, str]:
+        """Whether the database and Redis both answer."""
+        backend.check()
+        return {"status": "ok"}
+
     # They are tried in order, and each is prepared when first tried. So the busiest come first.
     for module in (
         work,
@@ -76,11 +82,5 @@ def create_app(backend: Backend) -> FastAPI:
     ):
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
     pages.install(app)
-
-    @app.get("/readyz", tags=["health"], responses={"default": refusal})
-    def ready(backend: Service) -> dict[str, str]:
-        """Whether the database and Redis both answer."""
-        backend.check()
-        return {"status": "ok"}
 
     return app

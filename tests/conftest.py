@@ -40,8 +40,13 @@ DATABASES = ["sqlite", pytest.param("postgresql", marks=pytest.mark.twin)]
 
 
 def pytest_collection_modifyitems(items):
-    """Even idle, the shared fleet takes a tenth of a core, so it is started as late as can be."""
-    items.sort(key=lambda item: "_shared_fleet" in item.fixturenames)
+    """Even idle, the shared fleet takes a tenth of a core, so it is started as late as can be.
+
+    The drills are the longest, and at the end they would run with the other processes idle.
+    """
+    items.sort(
+        key=lambda item: ("_shared_fleet" in item.fixturenames, "drill" not in item.fixturenames)
+    )
 
 
 def pytest_collection_finish():

@@ -27,7 +27,7 @@ _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_
 _BEGIN = text(
     "SELECT set_config('wavelease.tenant', :tenant, true), set_config('role', :role, true), "
     # A frozen coordinator must not keep a scope locked, nor a busy scope keep a thread.
-    "set_config('idle_in_transaction_session_timeout', '10s', true), "
+    "set_config('idle_in_transaction_session_timeout', :idle, true), "
     "set_config('lock_timeout', '30s', true), "
     # A statement that was prepared while a table was small would go on reading all of it.
     "set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
@@ -66,7 +66,7 @@ class Database:
             self._reader.begin() as connection,
             Session(connection, info=info) as session,
         ):
-            self._confine(session, tenant)
+            self._confine(session, tenant, idle="2min")  # It holds up nobody.
             yield session
 
     @contextmanager
@@ -84,19 +84,20 @@ class Database:
             Session(engine, expire_on_commit=False, info=info) as session,
             session.begin(),
         ):
-            self._confine(session, tenant)
+            self._confine(session, tenant, idle="10s")
             yield session
 
     def close(self) -> None:
         self.engine.dispose()
 
-    def _confine(self, session: Session, tenant: str | None) -> None:
+    def _confine(self, session: Session, tenant: str | None, idle: str) -> None:
         if self.is_sqlite:
             return
         if (tenant := tenant or tenancy.current()) and not self._roles:
             self._roles = [row_security.role_of(session.connection())]
         role = self._roles[0] if tenant else None
-        session.connection().execute(_BEGIN, {"tenant": tenant or "", "role": role or "none"})
+        given = {"tenant": tenant or "", "role": role or "none", "idle": idle}
+        session.connection().execute(_BEGIN, given)
 
     @contextmanager
     def _auditing(self) -> Iterator[dict[str, object]]:

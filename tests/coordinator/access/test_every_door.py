@@ -107,6 +107,7 @@ def routes(served, token, ids, methods=("GET", "POST", "PUT", "PATCH", "DELETE")
             }
             if method in methods:
                 query = {"alias": "a", "name": "i"}
+                query |= {"repo": "https://127.0.0.1:1/x"} if path == "/spend/usual" else {}
                 reply = http.request(method, path.format(**ids), json=body, params=query)
                 assert reply.status_code not in (401, 422, 500), (route, reply.text)
                 yield route, reply.status_code, reply.text

@@ -116,7 +116,7 @@ def test_submit_warns_when_nothing_will_run_it_and_a_paused_run_exits_3(shell):
 def test_an_operators_day(shell, repo, tmp_path):
     port, flower_port = free_port(), free_port()
     up = shell.up("--slots=0", f"--port={port}", "--flower", f"--flower-port={flower_port}")
-    assert answers(port, "/readyz")
+    until(lambda: answers(port, "/readyz"))
     assert answers(flower_port, "/healthcheck")
     script = f"echo '[red]try'$WAVELEASE_ATTEMPT; [ -e {tmp_path}/fixed ] && echo x > a"
     plan = shell.plan(task("a", run=script, queue="gpu"), repo=repo, run_id="r1", **UNWATCHED)

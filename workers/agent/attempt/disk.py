@@ -40,6 +40,7 @@ class Writer:
         """The repository's own files are not what it has written, and must not be removed."""
         (marker := self.folder / "checked-out").touch()
         self.began = marker.stat().st_ctime + 1e-6
+        marker.unlink()
 
 
 class Disk:

@@ -1,5 +1,7 @@
 """The rules, driven at random with no database, keep the guarantees after every step."""
 
+import inspect
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -222,15 +224,30 @@ class Fleet(RuleBasedStateMachine):
             assert not (task.run.cancelling and task.status in IDLE)
 
 
+INVARIANTS = re.findall(r"@invariant\(\)\s+def (\w+)", inspect.getsource(Fleet))
+
+
 def drive():
     how = settings(max_examples=100, stateful_step_count=80, phases=[Phase.generate])
     run_state_machine_as_test(Fleet, settings=settings(how, report_multiple_bugs=False))
 
 
-def test_the_guarantees_hold_after_every_step():
-    Fleet.reached.clear()
+def sweep():
+    """Always the same steps. Hypothesis's vary with the modules that are loaded."""
+    for seed in range(150):
+        machine, dice = Fleet(), Random(seed)
+        machine.submit(dice)
+        for _ in range(80):
+            machine.something_happens(dice)
+            for name in INVARIANTS:
+                getattr(machine, name)()
+        machine.teardown()
 
+
+def test_the_guarantees_hold_after_every_step():
     drive()
+    Fleet.reached.clear()
+    sweep()
 
     assert Fleet.reached >= {
         *("landed", "provider.cooling", "attempt.lost", "attempt.deferred"),
@@ -271,7 +288,7 @@ def test_the_machine_objects_to_a_broken_rule(monkeypatch, owner, name, broken):
     monkeypatch.setattr(owner, name, broken)
 
     with pytest.raises(AssertionError):
-        drive()
+        sweep()
 
 
 def test_the_rules_load_no_database_and_no_redis():
