@@ -8,7 +8,7 @@ from tests.support.desk import task
 from tests.support.receivers import Mailbox
 from tests.support.waiting import until
 from wavelease import WaveleaseError
-from wavelease.cli.runs.merging import merge_run
+from wavelease.cli.branches.merging import merge_run
 
 pytestmark = pytest.mark.slow
 

@@ -98,8 +98,8 @@ def merge(
     squash: Annotated[bool, typer.Option("--squash", help="As one commit.")] = False,
 ) -> None:
     """Merge a run's branch into its base, in your own clone."""
+    from wavelease.cli.branches.merging import finish_queued_merge, merge_run
     from wavelease.cli.runs.deciding import goes_on
-    from wavelease.cli.runs.merging import finish_queued_merge, merge_run
     from wavelease.cli.session import Session
 
     with Session() as session:

@@ -18,7 +18,7 @@ from wavelease.api.wording import (
     took,
 )
 from wavelease.base.text import headline
-from wavelease.cli.runs import clone
+from wavelease.cli.branches import clone
 from wavelease.cli.runs.deciding import describe
 from wavelease.cli.terminal import STYLES, Say, command, show, show_table
 from wavelease.git.git import is_url

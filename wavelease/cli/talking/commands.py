@@ -165,7 +165,7 @@ def _go_on(session: "Session", run_id: str) -> None:
 
 
 def _mention_a_checkout(session: "Session", run_id: str) -> None:
-    from wavelease.cli.runs.clone import where_checked_out
+    from wavelease.cli.branches.clone import where_checked_out
 
     if tree := where_checked_out(run := session.summary(run_id)):
         leave = command("git", "-C", tree, "switch", "--detach")

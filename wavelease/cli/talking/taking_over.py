@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from wavelease.api.talking import Takeover
 from wavelease.api.wire import Source
 from wavelease.base.text import listed
-from wavelease.cli.runs import clone
+from wavelease.cli.branches import clone
 from wavelease.cli.session import Session
 from wavelease.cli.talking import resuming
 from wavelease.cli.terminal import command, remark, show, warn

@@ -8,7 +8,7 @@ from typing import NoReturn
 from wavelease.api.report import RunStatus, RunSummary
 from wavelease.base.paths import lineage
 from wavelease.base.text import listed
-from wavelease.cli.runs import squashes
+from wavelease.cli.branches import squashes
 from wavelease.cli.session import Session
 from wavelease.cli.terminal import command
 from wavelease.errors import Code, WaveleaseError

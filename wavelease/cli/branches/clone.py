@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wavelease.api.report import RunSummary
 from wavelease.base.text import counted
-from wavelease.cli.runs import squashes
+from wavelease.cli.branches import squashes
 from wavelease.errors import WaveleaseError
 from wavelease.git import refs, repository
 from wavelease.git.git import Git, GitError, checked_out_in

@@ -1,0 +1,1 @@
+"""A run's branch, in the user's own clone."""
