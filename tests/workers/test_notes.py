@@ -1,4 +1,4 @@
-from wavelease.api.wire import Note
+from wavelease.api.context import Note
 from wavelease.git.git import Git
 from workers.agent.attempt import notes
 from workers.git.mirror import Mirror

@@ -13,16 +13,10 @@ from coordinator.engine.core.queries import saved_ref
 from coordinator.engine.rules import landings, providers
 from coordinator.engine.rules.claims import last_with_work
 from coordinator.store.tables import Attempt, Decision, Given, Task
+from wavelease.api.context import Context, GivenAnswer, PreviousAttempt, TaskContext
 from wavelease.api.decisions import Answer
 from wavelease.api.spending import Allowance
-from wavelease.api.wire import (
-    Assignment,
-    Committing,
-    Context,
-    GivenAnswer,
-    PreviousAttempt,
-    TaskContext,
-)
+from wavelease.api.wire import Assignment, Committing
 from wavelease.base.durations import parse_duration
 from wavelease.git import refs
 from wavelease.plan.briefs import brief

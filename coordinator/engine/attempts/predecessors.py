@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from coordinator.store.statements import among
 from coordinator.store.tables import Dependency, Task
+from wavelease.api.context import PredecessorOutput
 from wavelease.api.report import Finding
-from wavelease.api.wire import PredecessorOutput
 from wavelease.plan.roster import Role
 
 # The characters that all of a task's predecessors' results may take up together.

@@ -15,10 +15,11 @@ from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
 from coordinator.store.tables import Attempt, Decision, Run, Task
+from wavelease.api.context import Context
 from wavelease.api.decisions import Answer
 from wavelease.api.directing import Stuck
 from wavelease.api.report import RunStatus, RunSummary
-from wavelease.api.wire import Assignment, Context, Finish
+from wavelease.api.wire import Assignment, Finish
 from wavelease.plan import model as plan
 from wavelease.plan.loader import Plan
 

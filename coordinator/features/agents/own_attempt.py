@@ -18,9 +18,9 @@ from coordinator.engine.rules.states import dispatch_of
 from coordinator.engine.rules.write_scope import WriteScope
 from coordinator.features.agents import subtasks
 from coordinator.store.tables import Attempt, Lease
+from wavelease.api.context import Context
 from wavelease.api.report import PassesReport, Subtask
 from wavelease.api.wire import (
-    Context,
     EditsReply,
     EditsRequest,
     HeldBy,

@@ -5,9 +5,7 @@ from sqlalchemy.orm import Session
 
 from coordinator.features.fixes.checked_work import Graph
 from coordinator.store.tables import Patch, Task
-from wavelease.api.wire import (
-    CheckedWork,
-)
+from wavelease.api.context import CheckedWork
 
 _DIFFS_BUDGET = 4_000_000
 

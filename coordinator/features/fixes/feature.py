@@ -11,8 +11,8 @@ from coordinator.engine.rules import graph
 from coordinator.engine.rules.endings import objection
 from coordinator.features.fixes import cycles, diffs
 from coordinator.store.tables import Attempt, Run, Task, Wait
+from wavelease.api.context import Context
 from wavelease.api.report import Outcome, TaskStatus
-from wavelease.api.wire import Context
 
 
 class Fixes(Feature):

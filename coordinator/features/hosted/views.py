@@ -6,8 +6,9 @@ from typing import Any
 from pydantic import BaseModel, Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
 
 from coordinator.store.tables import Task
+from wavelease.api.context import GivenAnswer, PredecessorOutput
 from wavelease.api.report import TaskStatus
-from wavelease.api.wire import GivenAnswer, HeldBy, PredecessorOutput
+from wavelease.api.wire import HeldBy
 from wavelease.plan.briefs import agent_of, brief
 from wavelease.plan.roster import Role
 

@@ -9,8 +9,8 @@ from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Added, Feature, Limit
 from coordinator.features.initiatives import backlog, charters, holds, members
 from coordinator.store.tables import Attempt, Decision, Run, Task
+from wavelease.api.context import Context
 from wavelease.api.decisions import DecisionClass
-from wavelease.api.wire import Context
 from wavelease.plan.roster import Role
 
 

@@ -6,8 +6,9 @@ from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Feature
 from coordinator.features.knowledge import lessons, notes
 from coordinator.store.tables import Attempt
+from wavelease.api.context import Context
 from wavelease.api.report import Outcome
-from wavelease.api.wire import Context, Finish
+from wavelease.api.wire import Finish
 
 
 class Knowledge(Feature):

@@ -10,8 +10,8 @@ from coordinator.features.knowledge import wording
 from coordinator.features.knowledge.access import products_of
 from coordinator.features.telemetry.subjects import place_of
 from coordinator.store.tables import Entry, Run, Task
+from wavelease.api.context import Note
 from wavelease.api.knowledge import Kind, Standing
-from wavelease.api.wire import Note
 from wavelease.base import globs, paths
 from wavelease.base.levels import Level
 from wavelease.base.text import cut

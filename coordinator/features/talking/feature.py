@@ -10,9 +10,10 @@ from coordinator.engine.rules import halts
 from coordinator.engine.rules.states import IDLE, OPEN_RUN, dispatch_of
 from coordinator.features.talking import messages, syncing, takeovers
 from coordinator.store.tables import Attempt, Decision, Halt, Purpose, Run, Task, Wait
+from wavelease.api.context import Context
 from wavelease.api.decisions import Answer
 from wavelease.api.report import Outcome, RunStatus, TaskStatus
-from wavelease.api.wire import MAX_MESSAGES, Assignment, Context, Finish
+from wavelease.api.wire import MAX_MESSAGES, Assignment, Finish
 from wavelease.plan.roster import Role
 
 _MOST_TOLD_AT_ONCE = 100

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from wavelease.api import wire
+from wavelease.api.context import Context
 from wavelease.api.exchange import Exchange, Exchanged
 from wavelease.api.operations.declaring import get, post, put
 from wavelease.api.talking import Heard
@@ -47,7 +48,7 @@ def add_artifact(attempt_id: str, upload: Upload) -> BaseModel:
     return upload
 
 
-@get("attempt/context", wire.Context)
+@get("attempt/context", Context)
 def context() -> None: ...
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wavelease.api.wire import Note
+from wavelease.api.context import Note
 from wavelease.base import globs
 from wavelease.git.git import GitError
 from workers.git.mirror import Mirror, RemoteError, names

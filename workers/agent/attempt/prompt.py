@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from wavelease.api.context import CheckedWork, Context, GivenAnswer, Note
 from wavelease.api.report import Message
-from wavelease.api.wire import CheckedWork, Context, GivenAnswer, Note
 from wavelease.base.text import cut
 from wavelease.plan.roster import Role
 
