@@ -91,6 +91,10 @@ def pending(change: Change, run: Run) -> Sequence[Decision]:
     return change.session.scalars(query.order_by(Decision.created_at)).all()
 
 
+def pending_on(change: Change, task: Task) -> list[Decision]:
+    return [decision for decision in pending(change, task.run) if decision.task_id == task.id]
+
+
 def unanswered(change: Change, run: Run) -> list[Decision]:
     return [decision for decision in pending(change, run) if decision.status in UNANSWERED]
 

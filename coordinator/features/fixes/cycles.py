@@ -157,8 +157,8 @@ def hold_back(
         change.move(task, TaskStatus.PENDING, f"waits for {what}")
     # An approval is for the work as it stood.
     task.approved_until = None
-    for decision in decisions.pending(change, task.run) if task.spec.approval else ():
-        if decision.task_id == task.id and decision.class_ == DecisionClass.APPROVAL:
+    for decision in decisions.pending_on(change, task) if task.spec.approval else ():
+        if decision.class_ == DecisionClass.APPROVAL:
             decisions.retire(change, decision, f"it waits for {what} first")
 
 

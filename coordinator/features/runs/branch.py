@@ -138,9 +138,8 @@ def explain_delay(backend: Backend, job: jobs.Taken, reason: str) -> None:
 
 
 def _adopt(change: Change, task: Task, commit: str, patch: str) -> None:
-    for decision in decisions.pending(change, task.run):
-        if decision.task is task:
-            decisions.retire(change, decision, "its task has landed")
+    for decision in decisions.pending_on(change, task):
+        decisions.retire(change, decision, "its task has landed")
     task.commit = commit
     change.session.add(Patch(tenant=task.tenant, task_id=task.id, text=patch))
     if task.status in LIVE:

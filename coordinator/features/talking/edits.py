@@ -55,8 +55,8 @@ def edit(backend: Backend, principal: Principal, run_id: str, request: EditReque
 
 def lift_its_cap(change: Change, principal: Principal, task: Task, why: str) -> None:
     """The person has dealt with what failed, so the task has all of its attempts again."""
-    for decision in decisions.pending(change, task.run):
-        if decision.task is task and decision.class_ in _CAPS:
+    for decision in decisions.pending_on(change, task):
+        if decision.class_ in _CAPS:
             principal.require_kind(decision.answerers, f"answer the decision {decision.id}")
             decisions.retire(change, decision, why)
     task.forgiven, task.max_attempts = task.attempts, new_tasks.max_attempts(task.run, task.spec)
@@ -64,8 +64,8 @@ def lift_its_cap(change: Change, principal: Principal, task: Task, why: str) -> 
 
 def void_its_approval(change: Change, task: Task, why: str) -> None:
     task.approved_until = None
-    for decision in decisions.pending(change, task.run) if task.spec.approval else ():
-        if decision.task is task and decision.kind == task_approval.KIND.name:
+    for decision in decisions.pending_on(change, task) if task.spec.approval else ():
+        if decision.kind == task_approval.KIND.name:
             decisions.retire(change, decision, why)
 
 

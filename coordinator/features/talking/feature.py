@@ -29,7 +29,7 @@ class Talking(Feature):
         messages.note_heard(change, task, set(in_prompt))
 
     def assign(self, session: Session, attempt: Attempt, assignment: Assignment) -> None:
-        assignment.by_hand = bool(attempt.task.given and attempt.task.given.by_hand)
+        assignment.by_hand = bool(attempt.task.by_hand)
         if attempt.task.told:
             assignment.inbox = messages.inbox_of(session, attempt.task)
 
@@ -57,7 +57,7 @@ class Talking(Feature):
             return False
         if attempt.outcome == Outcome.LOST and not task.spec.run:
             _forget(change, attempt, but=[])  # Its conversation went with its worker.
-        if (person := task.given and task.given.by_hand) and not task.run.cancelling:
+        if (person := task.by_hand) and not task.run.cancelling:
             attempt.finished = attempt.commit is not None
             if attempt.outcome == Outcome.FAILED:
                 takeovers.hold(change, task, person, "has it again, as their work did not land")

@@ -40,7 +40,7 @@ def add(
 
 def needs_its_agent(change: Change, task: Task) -> None:
     """Work that had only to be verified is no longer finished."""
-    for attempt in () if task.given and task.given.by_hand else attempts_of(change.session, task):
+    for attempt in () if task.by_hand else attempts_of(change.session, task):
         attempt.finished = attempt.reached_verify = False
 
 

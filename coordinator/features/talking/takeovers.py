@@ -149,8 +149,8 @@ def _take_while_idle(change: Change, principal: Principal, task: Task) -> None:
     edits.lift_its_cap(change, principal, task, "it was taken over")
     if task.wait == Wait.APPROVAL:
         edits.void_its_approval(change, task, "it was taken over")
-    for decision in decisions.pending(change, task.run) if task.wait == Wait.BUDGET else ():
-        if decision.task is task and decision.class_ == DecisionClass.RUN_BUDGET:
+    for decision in decisions.pending_on(change, task) if task.wait == Wait.BUDGET else ():
+        if decision.class_ == DecisionClass.RUN_BUDGET:
             decisions.retire(change, decision, "it was taken over")
     change.release(task)
     if holder := hold(change, task, principal.actor):

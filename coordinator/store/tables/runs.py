@@ -204,6 +204,10 @@ class Task(Spender):
 
     run: Mapped[Run] = relationship()
 
+    @property
+    def by_hand(self) -> str | None:
+        return self.given.by_hand if self.given else None
+
 
 class Dependency(TenantRow):
     __tablename__ = "dependencies"

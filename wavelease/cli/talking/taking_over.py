@@ -131,7 +131,7 @@ def _check_out(taken: Takeover, clone_folder: Path | None, folder: Path) -> str:
     names = [*filter(None, places), *ref_spellings(source.base)]
     found = parse_refs(git("ls-remote", "--", source.location, *names))
     commit = next((found[name] for name in names if name in found), source.base)
-    git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", source.location, commit)
+    _fetch(git, source, commit)
     has_work = taken.saved_ref in found
     start = git("rev-parse", "--verify", "--end-of-options", f"{commit}^{'' if has_work else '{}'}")
     if clone_folder:
@@ -167,10 +167,14 @@ def _start_of(git: Git, record: _Taken, source: Source) -> str:
     branch = refs.branch(source.branch or "")
     if not (head := parse_refs(git("ls-remote", "--", source.location, branch)).get(branch)):
         return record.start
-    git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", source.location, head)
+    _fetch(git, source, head)
     fork = git.maybe("merge-base", "HEAD", head)
     is_later = fork and git.maybe("merge-base", "--is-ancestor", record.start, fork) is not None
     return fork if fork and is_later else record.start
+
+
+def _fetch(git: Git, source: Source, commit: str) -> None:
+    git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", source.location, commit)
 
 
 def _read(session: Session, run_id: str, alias: str | None) -> _Taken | None:
