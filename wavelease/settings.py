@@ -21,8 +21,6 @@ from wavelease.harness import HarnessSettings
 from wavelease.plan.commits import AUTHOR
 from wavelease.plan.fields import Identifier
 
-NOBODY = "Wavelease <wavelease@localhost>"
-
 
 def _split(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
@@ -123,7 +121,7 @@ class Settings(BaseSettings):
     signing_key: Folder | None = None
 
     # Agent and policy workers
-    git_author: str = Field(NOBODY, pattern=AUTHOR)
+    git_author: str = Field(identity.NOBODY, pattern=AUTHOR)
     secrets: Names = []
     pass_env: Names = []
     min_free_mb: int = Field(200, ge=0)

@@ -91,6 +91,7 @@ def test_messages_at_random_moments_each_arrive_once_while_workers_are_killed(
             worker.terminate() if number == 5 else kill(worker)
             worker.wait(60)
             worker = agents.worker(cli, on_the_same_machine=True)
+    until(lambda: all(delivered(fleet, run)))  # An interruption would use up a step of the script.
     model.script("a", Shell("date +%N > a"), Say("Done."))
     done = fleet.settle(run)
     assert outcomes(done.tasks[0]) == ["lost", "stopped", "lost", "succeeded"]

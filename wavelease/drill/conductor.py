@@ -16,7 +16,7 @@ from wavelease.drill.checker import Verdict, judge
 from wavelease.drill.evidence import Evidence, survivors
 from wavelease.drill.rig import Rig
 from wavelease.drill.waiting import until
-from wavelease.drill.workload import Workload
+from wavelease.drill.workload import KINDS_OF_RUN, Workload
 from wavelease.settings import Settings
 
 _AT_ONCE = 2
@@ -87,6 +87,8 @@ def _busy(workload: Workload) -> Iterator[None]:
     try:
         until(lambda: bool(workload.jobs), _TIME_TO_FINISH)
         yield
+        # However soon the faults are over, each guarantee must have had work to be judged on.
+        until(lambda: len(workload.jobs) >= KINDS_OF_RUN, _TIME_TO_FINISH)
     finally:
         workload.enough.set()
     thread.join()

@@ -22,6 +22,8 @@ _CALLERS = 20
 _HIDES, _SPILLS = "leaves an ignored file", "spills"
 _QUIRKS = ("fails", "strays", "leaves an orphan", "oversteps", "stashes", _HIDES, *[None] * 14)
 _OPEN_RUNS = 6
+# The first runs are one of each: with a secret, with a budget, rewound, and calling a model.
+KINDS_OF_RUN = 4
 # A task is at its cap after five lost attempts in a row.
 _ANSWERS = {
     "attempt-cap": "allow_one",

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from wavelease.git.git import Git
 
+NOBODY = "Wavelease <wavelease@localhost>"
+
 
 def as_variables(identity: str, *roles: str) -> dict[str, str]:
     """By default, for both the author and the committer."""

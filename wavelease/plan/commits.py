@@ -1,6 +1,7 @@
 """The message of the commit that a task lands: the plan's template, filled in, and our trailers."""
 
 import re
+from collections.abc import Iterable
 
 from pydantic import BaseModel
 
@@ -65,6 +66,13 @@ class Draft(BaseModel):
         joins = above and all(map(_TRAILER.fullmatch, last.split("\n")))
         ours = "".join(f"Wavelease-{name}: {value}\n" for name, value in self.trailers.items())
         return text + ("\n" if joins else "\n\n") + ours
+
+
+def squashed(messages: Iterable[str], run_id: str, goal: str, head: str) -> str:
+    """Of one commit that stands for a run's branch up to `head`."""
+    trailers = {"Run": run_id, "Squashed": head}
+    draft = Draft(template="", values={"message": goal or run_id}, trailers=trailers)
+    return draft.signed_off("\n\n".join(filter(None, map(without_ours, messages))))
 
 
 def _places(template: str) -> list[str]:

@@ -17,7 +17,6 @@ from wavelease.base.paths import from_git
 from wavelease.git import identity, refs
 from wavelease.git.git import Git, GitError, checked_out_in, parse_refs
 from wavelease.git.repository import local_folder
-from wavelease.settings import NOBODY
 from workers.folders import remove
 from workers.git import signing
 from workers.git.objects import Objects
@@ -163,7 +162,7 @@ class Mirror(Objects):
         self, tree: str, parents: Sequence[str], message: str, author: str | None = None
     ) -> str:
         """The author is the committer too, unless WAVELEASE_GIT_AUTHOR names one."""
-        has_no_name = identity.as_variables(NOBODY).items() <= self.git.env.items()
+        has_no_name = identity.as_variables(identity.NOBODY).items() <= self.git.env.items()
         roles = ["AUTHOR", "COMMITTER"] if has_no_name else ["AUTHOR"]
         git = self.git.using(**identity.as_variables(author, *roles)) if author else self.git
         flags = [*signing.flags(git), *(part for parent in parents for part in ("-p", parent))]

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wavelease.git.git import Git, GitError
+from wavelease.git.squashes import as_if_merged
 from workers.git.changes import Change, changes
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -85,6 +86,10 @@ class Objects:
                 "check-attr", "--cached", "-z", "--stdin", "merge", stdin=joined(files)
             )
         return {name for name, how in zip(said[::3], said[2::3], strict=True) if how == b"union"}
+
+    def merge_in(self, branch: str, base: str) -> tuple[str, list[bytes]]:
+        """As `merge`, for a base that may have taken a part of the branch by a squash."""
+        return self.merge(branch, as_if_merged(self.git, base, branch))
 
     def merge(self, ours: str, theirs: str) -> tuple[str, list[bytes]]:
         """The tree, with markers in it where they conflict, and those files."""

@@ -108,6 +108,8 @@ def test_a_follow_up_goes_on_after_review_and_a_second_squash_adds_only_what_is_
     fleet.settle(run)
     repo.commit({"other": "moved\n"})
     assert "main has moved on by 2 commits\n" in remote("status", run).out
+    fleet.client.sync(run)
+    assert fleet.settle(run).tasks[-1].alias == "sync-1"
     remote("merge", run, "--squash")
     assert repo.read("main", "a").endswith(": =Say this")
     subjects = ["a-follow-up-1: =Say this", "by hand", "a: Write a", "by hand"]

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from wavelease.api.report import RunSummary
 from wavelease.base.text import counted
-from wavelease.cli.branches import squashes
 from wavelease.errors import WaveleaseError
 from wavelease.git import refs, repository
 from wavelease.git.git import Git, GitError, checked_out_in
+from wavelease.git.squashes import as_if_merged
 
 
 def of(repo: str) -> Path | None:
@@ -37,7 +37,7 @@ def how_far_behind(run: RunSummary) -> str | None:
     git, base, branch = Git(folder, timeout=30), prefix + run.base, prefix + run.branch
     with suppress(GitError):
         behind = int(git("rev-list", "--count", f"{branch}..{base}", "--"))
-        ours = behind and squashes.as_if_merged(git, run.run_id, base)
+        ours = behind and as_if_merged(git, base, branch)
         merged = git.maybe("merge-tree", "--write-tree", ours, branch) if ours else None
         is_merged = run.head and merged == git("rev-parse", f"{base}^{{tree}}")
         if behind and not is_merged:

@@ -8,12 +8,12 @@ from typing import NoReturn
 from wavelease.api.report import RunStatus, RunSummary
 from wavelease.base.paths import lineage
 from wavelease.base.text import listed
-from wavelease.cli.branches import squashes
 from wavelease.cli.session import Session
 from wavelease.cli.terminal import command
 from wavelease.errors import Code, WaveleaseError
-from wavelease.git import identity, refs
+from wavelease.git import identity, refs, squashes
 from wavelease.git.git import Git, GitError, checked_out_in, is_url
+from wavelease.plan import commits
 
 
 def merge_run(run: RunSummary, squash: bool = False) -> str:
@@ -40,7 +40,7 @@ def merge_run(run: RunSummary, squash: bool = False) -> str:
             f"{run.branch} no longer holds all that the run landed, up to {run.head[:10]}. "
             f"To take it as it is: {by_hand}. Or all of the work: git merge {run.head}"
         )
-    ours = squashes.as_if_merged(git, run.run_id)
+    ours = squashes.as_if_merged(git, "HEAD", branch)
     try:
         merged = git(
             "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, branch
@@ -60,7 +60,10 @@ def merge_run(run: RunSummary, squash: bool = False) -> str:
     if squash or not _contains(git, branch, "HEAD"):
         signed = ["-S"] if git.maybe("config", "--bool", "commit.gpgSign") == "true" else []
         parents = ("-p", "HEAD") if squash else ("-p", "HEAD", "-p", branch)
-        message = squashes.message(git, run, ours) if squash else f"Merge branch '{run.branch}'\n"
+        message = f"Merge branch '{run.branch}'\n"
+        if squash:
+            said = squashes.messages(git, "HEAD", branch, run.run_id)
+            message = commits.squashed(said, run.run_id, run.goal, git("rev-parse", branch))
         commit = git("commit-tree", *signed, *parents, merged, stdin=os.fsencode(message))
     _fast_forward(git, Path(tree), commit)
     return f"Merged {run.branch} into {run.base}, in {tree}."

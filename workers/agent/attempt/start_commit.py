@@ -32,7 +32,7 @@ def starting_point(mirror: Mirror, task: Assignment) -> tuple[str, Surroundings]
     mirror.fetch(start, tip="branch")
     if task.merging and not task.commit:
         mirror.fetch(task.merging)
-        tree, _ = mirror.merge(start, task.merging)
+        tree, _ = mirror.merge_in(start, task.merging)
         start = mirror.commit(tree, task.merging, "A merge whose conflicts are unresolved", start)
 
     branch, known = source.branch or "wavelease", dict(_tags(mirror, task.run_key))

@@ -49,7 +49,7 @@ def _compare(mirror: Mirror, look: Look, seen: Seen, head: str, base: str) -> No
         return
     seen.changed = names(mirror.changed(seen.fork, head))
     if seen.behind:
-        seen.conflicts = names(mirror.merge(head, base)[1])
+        seen.conflicts = names(mirror.merge_in(head, base)[1])
         latest = look.latest_merge
         seen.lacks_latest_merge = bool(latest and not mirror.contains(head, latest))
 

@@ -22,7 +22,7 @@ def update(mirror: Mirror, look: Look, order: Update) -> Done | Abandoned:
     mirror.fetch(order.commit, order.before)
     commit = order.commit
     if not mirror.contains(order.commit, order.before):
-        tree, conflicts = mirror.merge(order.before, order.commit)
+        tree, conflicts = mirror.merge_in(order.before, order.commit)
         if conflicts:
             return Abandoned("they conflict")
         # The target is the first parent, so that its own history stays the main line.

@@ -23,4 +23,4 @@ def compare_with_base(mirror: Mirror, source: Source) -> Seen:
     mirror.fetch(found[ref], found[branch], tip="base")
     if mirror.contains(found[branch], found[ref]):
         return Seen(base)
-    return Seen(base, found[ref], names(mirror.merge(found[branch], found[ref])[1]))
+    return Seen(base, found[ref], names(mirror.merge_in(found[branch], found[ref])[1]))

@@ -96,7 +96,7 @@ class Push:
         onto, unresolved = head, list[bytes]()
         if merging:
             mirror.fetch(merging)
-            onto, unresolved = mirror.merge(head, merging)
+            onto, unresolved = mirror.merge_in(head, merging)
         if start != onto:
             tree, conflicts = mirror.apply(work, start, onto)
             if files := tuple(names(conflicts)):

@@ -1,0 +1,37 @@
+"""A branch as one commit, which says how much of the branch it stands for."""
+
+from wavelease.git import identity
+from wavelease.git.git import Git
+from wavelease.git.repository import is_commit_id
+
+_TRAILER = "Wavelease-Squashed"
+# The same on every machine, as conflict markers show the commit's id.
+_FIXED = identity.as_variables(identity.NOBODY) | dict.fromkeys(
+    ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00:00:00Z"
+)
+
+
+def as_if_merged(git: Git, base: str, branch: str) -> str:
+    """The base, with what squashes took from the branch as parents. Or more work would conflict."""
+    if not (taken := _taken(git, f"{branch}..{base}", branch, f"{_TRAILER}: ")):
+        return base
+    parents = (part for commit in (base, *taken) for part in ("-p", commit))
+    made_up = ("--no-gpg-sign", *parents, "-m", "squashed", f"{base}^{{tree}}")
+    return git.using(**_FIXED)("commit-tree", *made_up)
+
+
+def messages(git: Git, base: str, branch: str, run_id: str) -> list[str]:
+    """Of the run's commits that the base has yet to take, the oldest first."""
+    taken = _taken(git, base, branch, f"Wavelease-Run: {run_id}")
+    new = (branch, "--not", base, *taken, "--")
+    return git("log", "--reverse", "--no-merges", "-z", "--format=%B", *new).split("\0")
+
+
+def _taken(git: Git, within: str, branch: str, saying: str) -> list[str]:
+    says = f"--format=%(trailers:key={_TRAILER},valueonly)"
+    named = git("log", "-F", f"--grep={saying}", says, within, "--").split()
+    return [
+        commit
+        for commit in dict.fromkeys(filter(is_commit_id, named))
+        if git.maybe("merge-base", "--is-ancestor", commit, branch) is not None
+    ]
