@@ -3,6 +3,7 @@ import os
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,7 +15,7 @@ from tests.support.fleet import NO_HARNESSES, Fleet, kill
 from tests.support.guarantees import check_guarantees
 from tests.support.repos import ENV, Repo
 from tests.support.served import Served
-from tests.support.servers import CACHE, PostgresServer, RedisServer, or_skip
+from tests.support.servers import CACHE, PostgresServer, RedisServer, fast_folder, or_skip
 from tests.support.shell import InProcess, Shell
 from tests.support.waiting import Gates, until
 from wavelease import WaveleaseError
@@ -51,6 +52,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # Or each full collection would go through all that the tests import.
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -89,8 +91,9 @@ def database_url(request, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def _sqlite(tmp_path_factory):
-    return SqliteCopy(tmp_path_factory.mktemp("sqlite"))
+def _sqlite():
+    with TemporaryDirectory(prefix="wl-sqlite-", dir=fast_folder()) as folder:
+        yield SqliteCopy(Path(folder))
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,9 @@ from wavelease.git import credentials
 from wavelease.git.git import GitError
 from wavelease.settings import Settings
 
+# Between two collections. One request makes more than Python's own 700, and frees them itself.
+_YOUNG_OBJECTS = 20_000
+
 
 @contextmanager
 def loading() -> Iterator[None]:
@@ -20,6 +23,7 @@ def loading() -> Iterator[None]:
     gc.disable()
     yield
     gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
     gc.enable()
 
 

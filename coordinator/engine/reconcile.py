@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import structlog
-from sqlalchemy import Row, Select, delete, exists, select, update
+from sqlalchemy import Row, Select, bindparam, delete, exists, select, update
 
 from broker.connection import BrokerError
 from broker.queues import agent_queue
@@ -29,6 +29,7 @@ from coordinator.store.tables import (
     JobKind,
     Lease,
     LeaseState,
+    Lock,
     Run,
     Scope,
     Task,
@@ -49,6 +50,26 @@ _IN_FLIGHT = timedelta(seconds=2)
 _FORGET_WORKERS = timedelta(hours=1)
 # How many times `lost_after` a cancelled run waits for a landing, and for an agent to stop.
 _CANCEL_PATIENCE = {TaskStatus.LANDING: 1, TaskStatus.RUNNING: 8}
+
+_TICK = select(Tick).with_for_update()
+# One statement shows which steps may have work, so that a quiet coordinator costs next to nothing.
+_SIGNS = select(
+    exists().where(Worker.seen_at < bindparam("forgotten")).label("old_workers"),
+    exists().where(Attempt.deadline < bindparam("now")).label("silent"),
+    exists().where(Run.ended_at.is_(None), Run.cancelling).label("cancelling"),
+    exists()
+    .where(Task.status == TaskStatus.WAITING, Task.not_before <= bindparam("now"))
+    .label("backed_off"),
+    exists().where(Task.status == TaskStatus.QUEUED).label("queued"),
+    exists().where(Lease.state == LeaseState.IN_LINE).label("in_line"),
+    (exists().where(Task.bottleneck.is_not(None)) | exists().where(~Lock.held)).label(
+        "without_room"
+    ),
+    exists()
+    .where(Attempt.deadline.is_not(None), Attempt.quiet_since < bindparam("long_ago"))
+    .label("stalled"),
+    exists().where(Job.due_at <= bindparam("now")).label("due_jobs"),
+)
 
 
 class _Watch:
@@ -77,36 +98,41 @@ class Reconciler:
                 return
 
     def tick(self) -> None:
-        now, up_since = self._note_time()
-        steps: Iterable[Callable[[datetime], None]] = (
-            partial(self._lose_silent_attempts, up_since),
-            self._end_cancelled_attempts,
-            self._end_backoffs,
-            self._fall_back,
-            self._clear_the_line,
-            self._wake_where_there_is_room,
-            self._notice_stalls,
-            *(feature.tick for feature in self._backend.features),
-            self._forget_vanished_messages,
-            self._publish_due_jobs,
-            self._fill_queues,
+        now, up_since, signs = self._look()
+        steps: Iterable[tuple[bool, Callable[[datetime], None]]] = (
+            (signs.old_workers, self._forget_workers),
+            (signs.silent, partial(self._lose_silent_attempts, up_since)),
+            (signs.cancelling, self._end_cancelled_attempts),
+            (signs.backed_off, self._end_backoffs),
+            (signs.queued, self._fall_back),
+            (signs.in_line, self._clear_the_line),
+            (signs.without_room, self._wake_where_there_is_room),
+            (signs.stalled, self._notice_stalls),
+            *((True, feature.tick) for feature in self._backend.features),
+            (signs.queued or signs.due_jobs, self._forget_vanished_messages),
+            (signs.due_jobs, self._publish_due_jobs),
+            (signs.queued, self._fill_queues),
         )
-        for step in steps:
-            with _whatever_happens():
-                step(now)
+        for is_needed, step in steps:
+            if is_needed:
+                with _whatever_happens():
+                    step(now)
 
-    def _note_time(self) -> tuple[datetime, datetime | None]:
+    def _look(self) -> tuple[datetime, datetime | None, Row[*tuple[Any, ...]]]:
+        """The time, since when some coordinator has been up, and the signs."""
         with self._database.write() as session:
-            tick = session.get_one(Tick, 1, with_for_update=True)
-            now, is_behind = (
-                clock(session),
-                self._backend.heartbeats.is_behind(_GAP.total_seconds()),
-            )
+            tick, now = session.scalars(_TICK).one(), clock(session)
+            is_behind = self._backend.heartbeats.is_behind(_GAP.total_seconds())
             if is_behind or (tick.at and now - tick.at > _GAP):
                 tick.since = now
             tick.at = now
+            stall = timedelta(seconds=self._backend.settings.stall_after)
+            times = {"now": now, "forgotten": now - _FORGET_WORKERS, "long_ago": now - stall}
+            return now, tick.since, session.connection().execute(_SIGNS, times).one()
+
+    def _forget_workers(self, now: datetime) -> None:
+        with self._database.write() as session:
             session.execute(delete(Worker).where(Worker.seen_at < now - _FORGET_WORKERS))
-            return now, tick.since
 
     def _lose_silent_attempts(self, up_since: datetime | None, now: datetime) -> None:
         # In full: after a thaw, each worker's call must first time out and be made again.

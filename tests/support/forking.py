@@ -16,8 +16,8 @@ _CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
 class Forked:
     """`wavelease ARGS`, with what tests use of `subprocess.Popen`."""
 
-    def __init__(self, args, env, cwd, log):
-        self._process = _CONTEXT.Process(target=_become, args=(args, env, cwd, log))
+    def __init__(self, args, env, cwd, log, errors=None):
+        self._process = _CONTEXT.Process(target=_become, args=(args, env, cwd, log, errors or log))
         self._process.start()
         self.pid = self._process.pid
 
@@ -41,13 +41,12 @@ class Forked:
         self.send_signal(signal.SIGKILL)
 
 
-def _become(args, env, cwd, log):
+def _become(args, env, cwd, *logs):
     from wavelease.cli import main
 
     os.chdir(cwd)
-    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
+    for descriptor, log in enumerate(logs, 1):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     _adopt(["wavelease", *args], env)
     os.execve = _run_module
     try:

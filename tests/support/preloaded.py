@@ -8,5 +8,6 @@ with loading():
     for name in (
         *("coordinator.server", "workers.agent.worker", "workers.policy.worker"),
         *("wavelease.cli.operating.servers", "celery.apps.worker", "psycopg"),
+        *("wavelease.cli.session", "wavelease.cli.runs.following", "wavelease.cli.runs.views"),
     ):
         importlib.import_module(name)

@@ -27,7 +27,7 @@ def or_skip(fetch):
         pytest.skip(str(error))
 
 
-def _fast_folder():
+def fast_folder():
     """Memory, where there is plenty of it: each test makes a database."""
     memory = Path("/dev/shm")
     return memory if memory.is_dir() and shutil.disk_usage(memory).free > 8 * 2**30 else "/tmp"
@@ -57,7 +57,7 @@ class RedisServer:
 
 class PostgresServer:
     def __init__(self):
-        self._folder = Path(tempfile.mkdtemp(prefix="wl-postgres-", dir=_fast_folder()))
+        self._folder = Path(tempfile.mkdtemp(prefix="wl-postgres-", dir=fast_folder()))
         server = or_skip(lambda: Postgres(self._folder, CACHE))
         quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self._process = subprocess.Popen(server.command, **quietly, **server.as_its_user)

@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 from contextlib import chdir, suppress
+from tempfile import NamedTemporaryFile
 from unittest.mock import patch
 
 import psutil
 import pytest
 
 from tests.support.fleet import WAVELEASE, clean_environment, kill
+from tests.support.forking import Forked
 from tests.support.waiting import until
 from wavelease.cli import main
 from wavelease.local.home import Home
@@ -48,7 +50,16 @@ class Shell:
         return process
 
     def __call__(self, *args, status=0, **env):
-        return self.finish(self.start(*args, **env), status)
+        """Forked, where `start` runs the installed command."""
+        with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as err:
+            words = list(map(str, args))
+            process = Forked(words, self.env | env, self.folder, out.name, err.name)
+            self._started.append(process)
+            process.wait(120)
+            process.out, process.err = out.read(), err.read()
+        assert "Traceback" not in process.err
+        assert process.poll() == status, process.err
+        return process
 
     def json(self, *args, status=0):
         return json.loads(self(*args, "--json", status=status).out)

@@ -49,6 +49,7 @@ def start(tmp_path, *args, kernel=None, **env):
         (answering(RESTRICT_SELF, 0), "a command could read Wavelease's own data"),
     ],
 )
+@pytest.mark.slow
 def test_a_worker_whose_confinement_does_not_hold_refuses_to_start(tmp_path, kernel, words):
     ended = start(tmp_path, "worker", kernel=kernel)
     assert ended.returncode == 1
@@ -56,6 +57,7 @@ def test_a_worker_whose_confinement_does_not_hold_refuses_to_start(tmp_path, ker
     assert "WAVELEASE_CONFINE=off" in ended.stderr
 
 
+@pytest.mark.slow
 def test_a_worker_that_cannot_sandbox_refuses_to_start(tmp_path):
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho no namespaces here >&2; exit 1\n")
     (tmp_path / "bwrap").chmod(0o755)

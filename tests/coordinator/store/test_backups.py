@@ -18,6 +18,8 @@ from wavelease import WaveleaseError
 from wavelease.api.wire import TokenRequest
 from wavelease.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 LATER_REVISION = """
 from alembic import op
 revision, down_revision = "later", "{latest}"
@@ -93,7 +95,10 @@ def test_a_backup_of_either_database_goes_on_in_either(desk, database_url, repo,
 
 def test_a_restore_first_saves_what_it_replaces_and_five_are_kept(desk, folder):
     desk.submit(task("a"), run_id="early")
-    files = [backups.back_up(desk.backend.database, folder) for _ in range(6)]
+    first = backups.back_up(desk.backend.database, folder)
+    files = [Path(shutil.copy(first, folder / f"wavelease-{n}Z.db")) for n in range(10, 15)]
+    first.unlink()
+    files.append(backups.back_up(desk.backend.database, folder))
     assert backups.listed(folder) == files[:0:-1]
     desk.submit(task("b"), run_id="late")
     before = backups.restore(desk.backend.database, files[1], folder)

@@ -59,6 +59,7 @@ def test_one_file_that_cannot_be_read_leaves_all_as_they_were(cli, project):
     assert Repo(project).git("ls-files", "--others").split() == [".cursor/mcp.json"]
 
 
+@pytest.mark.slow
 def test_director_says_when_there_is_no_claude_code(shell):
     assert "Claude Code is not installed" in shell("director", status=1).err
 

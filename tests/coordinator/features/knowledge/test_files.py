@@ -54,7 +54,7 @@ def upload(desk, content, name="file"):
 
 
 @pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
-@pytest.mark.parametrize("place", ["folder", "s3"])
+@pytest.mark.parametrize("place", ["folder", pytest.param("s3", marks=pytest.mark.slow)])
 def test_content_is_stored_once_by_its_hash_until_no_file_uses_it(desk, request, place):
     server = request.getfixturevalue("minio") if place == "s3" else None
 

@@ -24,6 +24,7 @@ class Counting:
         return getattr(self.door, tool)
 
 
+@pytest.mark.slow
 def test_every_tool_through_the_bridge_which_reads_files_on_the_callers_side(served, repo, shell):
     (repo.path / "shot.png").write_bytes(picture())
     (repo.path / "empty.txt").touch()
