@@ -32,13 +32,23 @@ def run_server(main: Callable[[Settings], int | None]) -> NoReturn:
     try:
         settings = Settings.load()
         logs.configure(as_json=settings.log_format == "json")
-        os.environ.update(credentials.as_variables(settings.git_credentials, os.environ))
+        log_in(settings)
         sys.exit(main(settings))
     except (WaveleaseError, GitError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, WaveleaseError) and error.bad_input else 1)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def log_in(settings: Settings) -> None:
+    """Give this process's git its logins."""
+    os.environ.update(credentials.as_variables(settings.git_credentials, os.environ))
+    for forge in settings.forges:
+        if forge.app_id and forge.private_key_file:
+            from wavelease.git.github_app import App
+
+            credentials.apps.append(App(forge.url, forge.app_id, forge.private_key_file))
 
 
 def show_life(settings: Settings) -> None:

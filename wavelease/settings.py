@@ -5,11 +5,19 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path, user_state_path
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from wavelease.api.decisions import ClassRules, DecisionClass
@@ -76,7 +84,16 @@ class ForgeSettings(BaseModel, extra="forbid", frozen=True, hide_input_in_errors
     kind: Literal["github", "gitea"]
     url: WebAddress
     """Where its web pages are."""
-    token: str = Field(pattern="^[!-~]+$", repr=False)
+    token: str | None = Field(None, pattern="^[!-~]+$", repr=False)
+    app_id: str | None = Field(None, pattern=r"^[\w.]+$", coerce_numbers_to_str=True)
+    private_key_file: Folder | None = None
+
+    @model_validator(mode="after")
+    def _has_one_login(self) -> Self:
+        given = tuple(map(bool, (self.token, self.app_id, self.private_key_file)))
+        if given != (True, False, False) and (given, self.kind) != ((False, True, True), "github"):
+            raise ValueError("give a `token`; or for a GitHub App, `app_id` and `private_key_file`")
+        return self
 
 
 class Settings(BaseSettings):
@@ -96,6 +113,7 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] = "text"
     retention: Seconds = 30 * 86_400
     git_credentials: Annotated[Names, AfterValidator(_logins)] = Field([], repr=False)
+    forges: list[ForgeSettings] = Field([], repr=False)
 
     # Coordinator
     admin_token: GivenToken | None = Field(None, repr=False)
@@ -117,7 +135,6 @@ class Settings(BaseSettings):
     decision_classes: Annotated[dict[str, ClassRules], AfterValidator(_not_built_in)] = {}
 
     # Policy worker
-    forges: list[ForgeSettings] = Field([], repr=False)
     signing_key: Folder | None = None
 
     # Agent and policy workers

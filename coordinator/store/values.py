@@ -64,6 +64,31 @@ class Given(BaseModel):
     """The person whose work stands in place of its command's, which would undo that work."""
     repeats: str | None = None
     """The id of the checker whose check it makes again, after a follow-up or a sync."""
+    together: bool = False
+    """It is a gate on several runs' work."""
+
+
+class BatchState(StrEnum):
+    BUILDING = "building"
+    GATING = "gating"
+    PASSED = "passed"
+    """Each member now looks at its own branch once more, and claims its merge."""
+    PUSHING = "pushing"
+    MERGED = "merged"
+    RED = "red"
+    APART = "apart"
+    """Its members cannot be merged together, so each goes alone."""
+    DROPPED = "dropped"
+
+
+class Member(BaseModel):
+    """A run in a batch, as it stood when the batch was formed."""
+
+    run_key: str
+    run_id: str
+    work: str
+    head: str
+    """`work`, with any clean merges of the target on top."""
 
 
 class LeaseState(StrEnum):
@@ -90,5 +115,6 @@ class JobKind(StrEnum):
     APPLY = "apply"
     NOTIFY = "notify"
     DELIVER = "deliver"
+    CLEAR_BATCH = "clear_batch"
     DRAFT_SPEC = "draft_spec"
     SYNC = "sync"

@@ -24,6 +24,7 @@ from coordinator.features.status import inbox
 from coordinator.paging import Window
 from coordinator.store.tables import (
     Attempt,
+    Batch,
     CoolDown,
     Decision,
     Delivery,
@@ -56,7 +57,7 @@ HANDLERS = {
 TIMES = [(Attempt, "deadline"), (Task, "not_before"), (Task, "approved_until")]
 TIMES += [(Job, "due_at"), (Decision, "due_at"), (CoolDown, "until")]
 TIMES += [(Decision, "closed_at"), (Delivery, "aside_until"), (Delivery, "moved_at")]
-TIMES += [(Initiative, "owner_until"), (Tick, "since")]
+TIMES += [(Initiative, "owner_until"), (Tick, "since"), (Batch, "since")]
 COMMIT = "c" * 40
 UNWATCHED = {"on_attempt_cap": "fail"}
 

@@ -61,8 +61,8 @@ class Shell:
         assert process.poll() == status, process.err
         return process
 
-    def json(self, *args, status=0):
-        return json.loads(self(*args, "--json", status=status).out)
+    def json(self, *args, status=0, **env):
+        return json.loads(self(*args, "--json", status=status, **env).out)
 
     def coordinator(self):
         """The local stack's address and token. A client costs far less than a command."""

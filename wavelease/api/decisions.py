@@ -26,6 +26,7 @@ class DecisionClass(StrEnum):
     EXTENSION_CAP = "extension-cap"
     BRANCH = "branch"
     REMOTE = "remote"
+    DELIVERY = "delivery"
     RESTORED = "restored"
     QUESTION = "question"
     DEVIATION = "deviation"

@@ -31,12 +31,25 @@ class Action(StrEnum):
     DEPLOY = "deploy"
 
 
+class Method(StrEnum):
+    """How a merge reaches the target."""
+
+    FAST_FORWARD = "fast-forward"
+    MERGE = "merge"
+    """By a merge commit that the forge makes."""
+    SQUASH = "squash"
+    QUEUE = "queue"
+    """Through GitHub's own merge queue."""
+
+
 class Check(View):
     """A forge's CI check."""
 
     name: str
     state: Literal["passed", "pending", "failed"]
     url: str | None = None
+    optional: bool = False
+    """The branch's rules require other checks, and not this one."""
 
 
 class Review(View):
@@ -53,6 +66,8 @@ class Step(View):
 
     step_id: str
     action: Action
+    method: Method | None
+    """Of a merge."""
     target: str
     commit: str
     before: str | None
@@ -73,6 +88,8 @@ class DeliveryReport(View):
     waiting_on: str | None
     looking: bool
     """The policy worker is about to look at it again, so this may be out of date."""
+    repository: str
+    """Where the target moves: for a local clone, that clone and never its origin."""
     target: str
     stack_on: str | None
     commit: str | None

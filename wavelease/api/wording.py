@@ -68,6 +68,8 @@ def has_spend(spend: Spend) -> bool:
 def stage(delivery: DeliveryReport) -> str:
     deployed = delivery.stage == Stage.DELIVERED and delivery.deploy
     target = "the default branch" if delivery.target == "HEAD" else delivery.target
+    if delivery.repository.startswith("/"):
+        target += f" of {delivery.repository}"
     return _STAGES[delivery.stage].format(target=target) + (", and deployed" if deployed else "")
 
 
@@ -77,7 +79,8 @@ def evidence(delivery: DeliveryReport) -> list[str]:
         f"{one.agent} {one.verdict or 'skipped'}{' (stale)' * one.stale}"
         for one in delivery.reviews
     )
-    return [*reviews, *(f"{check.name} {check.state}" for check in delivery.checks)]
+    checks = (f"{c.name} {c.state}{' (optional)' * c.optional}" for c in delivery.checks)
+    return [*reviews, *checks]
 
 
 def standing(initiative: Initiative) -> str:

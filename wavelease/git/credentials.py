@@ -1,7 +1,27 @@
 """Gives a server's own git its logins, through variables that no agent inherits."""
 
+import os
 from collections.abc import Mapping, Sequence
-from urllib.parse import unquote, urlsplit
+from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote, urlsplit
+
+from wavelease.git import hosts
+from wavelease.git.git import Git
+
+if TYPE_CHECKING:
+    from wavelease.git.github_app import App
+
+apps: "list[App]" = []
+"""This server's GitHub Apps. Their tokens expire, so each call to a remote asks for one."""
+
+
+def logged_in(git: Git, location: str) -> Git:
+    """For a call to this remote."""
+    for app in apps:
+        if location.startswith(f"{app.url}/") and (project := hosts.project_at(app.url, location)):
+            login = f"://x-access-token:{quote(app.token(project), safe='')}@"
+            return git.using(**as_variables([app.url.replace("://", login, 1)], os.environ))
+    return git
 
 
 def as_variables(logins: Sequence[str], env: Mapping[str, str]) -> dict[str, str]:

@@ -28,3 +28,13 @@ def branch(name: str) -> str:
 def recovery(step_id: str) -> str:
     """What a run's branch held before it was brought up to date."""
     return f"refs/wavelease/recovery/{step_id}"
+
+
+def batch_branch(batch_id: str) -> str:
+    """The name of the branch that holds several runs' work while they are gated together."""
+    return f"wavelease-queue/{batch_id}"
+
+
+def evidence(run_key: str) -> str:
+    """The pictures that a run's pull request shows."""
+    return f"refs/wavelease/evidence/{run_key}"

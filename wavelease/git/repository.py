@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from wavelease.base import paths
 from wavelease.base.text import listed, suggestion
 from wavelease.errors import Code, WaveleaseError
+from wavelease.git.credentials import logged_in
 from wavelease.git.git import Git, GitError, checked_out_in, is_url, parse_refs
 
 _NEEDS_CREDENTIAL = re.compile(
@@ -158,7 +159,7 @@ def _inspect_remote(url: str, options: Wanted, branch: str | None) -> Repository
     repository = Repository(url, _url_identity(url), options.base or "HEAD")
     try:
         wanted = ("HEAD", "refs/heads/*", "refs/tags/*")
-        refs = parse_refs(Git(timeout=30)("ls-remote", "--", url, *wanted))
+        refs = parse_refs(logged_in(Git(timeout=30), url)("ls-remote", "--", url, *wanted))
     except GitError as error:
         if not _NEEDS_CREDENTIAL.search(str(error)):
             raise

@@ -20,16 +20,22 @@ def as_if_merged(git: Git, base: str, branch: str) -> str:
     return git.using(**_FIXED)("commit-tree", *made_up)
 
 
-def messages(git: Git, base: str, branch: str, run_id: str) -> list[str]:
-    """Of the run's commits that the base has yet to take, the oldest first."""
-    taken = _taken(git, base, branch, f"Wavelease-Run: {run_id}")
+def of(git: Git, base: str, head: str) -> str | None:
+    """The commit by which the base took all of a branch."""
+    grep = ("-F", f"--grep={_TRAILER}: {head}", "--format=%H")
+    return git("log", "-1", *grep, f"{head}..{base}", "--") or None
+
+
+def messages(git: Git, base: str, branch: str, *run_ids: str) -> list[str]:
+    """Of the commits that the base has yet to take from these runs, the oldest first."""
+    taken = _taken(git, base, branch, *(f"Wavelease-Run: {run_id}" for run_id in run_ids))
     new = (branch, "--not", base, *taken, "--")
     return git("log", "--reverse", "--no-merges", "-z", "--format=%B", *new).split("\0")
 
 
-def _taken(git: Git, within: str, branch: str, saying: str) -> list[str]:
+def _taken(git: Git, within: str, branch: str, *saying: str) -> list[str]:
     says = f"--format=%(trailers:key={_TRAILER},valueonly)"
-    named = git("log", "-F", f"--grep={saying}", says, within, "--").split()
+    named = git("log", "-F", *(f"--grep={words}" for words in saying), says, within, "--").split()
     return [
         commit
         for commit in dict.fromkeys(filter(is_commit_id, named))

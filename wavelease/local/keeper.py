@@ -101,8 +101,9 @@ class Keeper:
         """The next process to start for this part, if it lacks one and can start now."""
         home, running = self._home, self._children[part]
         env = {**os.environ, "WAVELEASE_REDIS_URL": self._state.redis_url}
-        if part != Part.POLICY:
-            env.pop("WAVELEASE_FORGES", None)
+        if part != Part.POLICY and "WAVELEASE_FORGES" in env:  # An App is git's login too.
+            apps = (one.model_dump_json() for one in self._settings.forges if one.app_id)
+            env["WAVELEASE_FORGES"] = f"[{','.join(apps)}]"
         log = home.logs / f"{part}.log"
         if part == Part.WORKER:
             return self._worker(total, env, log)

@@ -68,11 +68,16 @@ class Draft(BaseModel):
         return text + ("\n" if joins else "\n\n") + ours
 
 
-def squashed(messages: Iterable[str], run_id: str, goal: str, head: str) -> str:
-    """Of one commit that stands for a run's branch up to `head`."""
-    trailers = {"Run": run_id, "Squashed": head}
+def squashed(messages: Iterable[str], run_id: str, goal: str, taken: Iterable[str]) -> str:
+    """Of one commit that stands for a run's branch, up to the commits that are `taken`."""
+    trailers = {"Run": run_id, "Squashed": " ".join(dict.fromkeys(taken))}
     draft = Draft(template="", values={"message": goal or run_id}, trailers=trailers)
     return draft.signed_off("\n\n".join(filter(None, map(without_ours, messages))))
+
+
+def closing(issues: Iterable[int]) -> str:
+    """In a pull request or in a commit, this has a forge close them."""
+    return "\n".join(f"Closes #{number}" for number in issues)
 
 
 def _places(template: str) -> list[str]:

@@ -319,6 +319,10 @@ class RunOptions(Section):
     """Leave a branch, open a pull request, or join the merge queue."""
     gate: Command | None = None
     """With `deliver: merge`, a command that the combined tree must pass."""
+    merge_method: Literal["merge", "squash"] | None = None
+    """With `deliver: merge`. Default: `merge`, unless the repository allows only `squash`."""
+    closes: OneOrMore[Annotated[int, Field(ge=1, lt=2**31)]] = Field([], max_length=50)
+    """The numbers of the issues that the pull request closes."""
     stack_on: RunId | None = None
     """The id of a run on whose branch this one builds."""
     deploy: Deploy | None = None
@@ -343,6 +347,10 @@ class RunOptions(Section):
             yield key, f"a hosted run lands nothing, so {key!r} needs `dispatch: fleet`"
         if self.gate and self.deliver != "merge":
             yield "gate", "'gate' needs `deliver: merge`"
+        if self.merge_method and self.deliver != "merge":
+            yield "merge_method", "'merge_method' needs `deliver: merge`"
+        if self.closes and self.deliver == "branch":
+            yield "closes", "'closes' needs `deliver: merge` or `deliver: pr`"
         if self.deploy and self.deliver == "branch":
             yield (
                 "deploy",

@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wavelease.errors import PlanError, Problem
+from wavelease.git.credentials import logged_in
 from wavelease.git.git import Git
 from wavelease.git.repository import local_folder
 
@@ -28,7 +29,7 @@ def read_once(repo: str, commit: str) -> File | None:
 
 def _fetch(url: str, base: str) -> File | None:
     with TemporaryDirectory() as scratch:
-        git = Git(Path(scratch), timeout=120)
+        git = logged_in(Git(Path(scratch), timeout=120), url)
         git("init", "--quiet", "--bare", "--template=")
         git("remote", "add", "--", "origin", url)
         # One commit, without its files. Git then fetches the one file that is read.

@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 
 from wavelease.base.paths import from_git
 from wavelease.git import identity, refs
+from wavelease.git.credentials import logged_in
 from wavelease.git.git import Git, GitError, checked_out_in, parse_refs
 from wavelease.git.repository import local_folder
 from workers.folders import remove
@@ -143,6 +144,10 @@ class Mirror(Objects):
         options += ["--atomic"] if len(updates) > 1 or atomic else []
         self._remote("push", "--quiet", *options, "--", self.location, *specs)
 
+    def require_right_to_push(self) -> None:
+        """It changes nothing. A rule for one branch shows only in a real push."""
+        self._remote("push", "--quiet", "--dry-run", "--", self.location, ":refs/wavelease/probe")
+
     def working_tree(self, branch: str) -> str | None:
         """Where a local repository has this branch checked out."""
         folder = local_folder(self.location)
@@ -195,7 +200,7 @@ class Mirror(Objects):
             return self._why_stop(began)
 
         try:
-            return replace(self.git, abandon=why_stop)(*arguments)
+            return replace(logged_in(self.git, self.location), abandon=why_stop)(*arguments)
         except GitError as error:
             raise RemoteError(f"git {arguments[0]} {self.location}: {error}") from None
         finally:

@@ -62,6 +62,7 @@ class PolicyWorker:
             folder, signing_with(trusted_git(folder, settings), settings.signing_key)
         )
         self._git = git = GitJobs(backend, self._mirrors)
+        deliverer = Deliverer(backend, self._mirrors)
         self._remotes = Lanes(self._do_in_turn, threads=48, each_host=4)
         self._receivers = Lanes(self._do_in_turn, threads=16, each_host=2)
         self._at_once: dict[JobKind, Handler] = {
@@ -77,7 +78,8 @@ class PolicyWorker:
             JobKind.SYNC: git.sync,
             JobKind.DROP_REFS: git.drop_refs,
             JobKind.REMOVE_RUN: git.remove_run,
-            JobKind.DELIVER: Deliverer(backend, self._mirrors).deliver,
+            JobKind.DELIVER: deliverer.deliver,
+            JobKind.CLEAR_BATCH: deliverer.clear_batch,
             JobKind.DRAFT_SPEC: partial(specs.submit_draft, backend),
             JobKind.NOTIFY: partial(notifier.notify, backend),
         }

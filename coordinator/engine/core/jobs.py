@@ -17,7 +17,7 @@ from wavelease.api.wire import Source
 from wavelease.base.text import cut, storable
 
 POLICY_WORKER = "policy worker"
-_SLOW_TO_RETRY = (JobKind.NOTIFY, JobKind.DROP_REFS, JobKind.REMOVE_RUN)
+_SLOW_TO_RETRY = (JobKind.NOTIFY, JobKind.DROP_REFS, JobKind.REMOVE_RUN, JobKind.CLEAR_BATCH)
 
 
 @dataclass(frozen=True)

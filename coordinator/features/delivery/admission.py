@@ -1,5 +1,6 @@
 """Checks at submit that a run can be delivered as its plan asks, and begins its delivery."""
 
+import zlib
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -7,12 +8,15 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.engine.core.change import Change
+from coordinator.engine.lifecycle import progress
 from coordinator.features import products
 from coordinator.features.delivery.merge import stacks
-from coordinator.features.delivery.state import records
+from coordinator.features.delivery.state import obstacles, records
+from coordinator.features.delivery.state.messages import Obstacle, Standing, Waits
 from coordinator.store.tables import Delivery, Run
 from coordinator.store.tables.deliveries import HAS_OPEN_PULL
 from wavelease.api.delivery import Stage
+from wavelease.base.text import cut, storable
 from wavelease.errors import PlanError, Problem
 from wavelease.git.repository import is_commit_id, local_folder
 from wavelease.plan.roster import Role
@@ -61,14 +65,38 @@ def prepare(session: Session, run: Run, sharing: Sequence[Run]) -> Delivery | No
         repository=run.repository,
         target=target,
         stage=Stage.STACKED if parent else Stage.WORKING,
+        examined=options.deliver == "branch" or local_folder(source.location) is not None,
     )
 
 
 def begin(change: Change, delivery: Delivery) -> None:
     change.session.add(delivery)
     change.session.flush()
-    if delivery.stage == Stage.STACKED:
+    if not delivery.examined:
+        records.wake(change, delivery.run)
+    elif delivery.stage == Stage.STACKED:
         records.wait(change, delivery, stacks.let_start(change, delivery))
+
+
+def conclude(change: Change, delivery: Delivery, standing: Standing) -> Waits:
+    """Only the policy worker has the forge's login, so it has the last word, before any task."""
+    run, reason = delivery.run, "; ".join(standing.problems)
+    if delivery.examined:
+        return Waits()
+    question = (
+        f"Nothing is spent yet, as the run could not be delivered: {reason}. Try again, or stop?"
+    )
+    obstacles.follow(
+        change,
+        delivery,
+        Obstacle(f"access {zlib.crc32(reason.encode())}", question) if reason else None,
+    )
+    if reason:
+        return Waits(reason, for_a_person=True)
+    delivery.examined = True
+    change.record(run, "delivery.examined", cut(storable(standing.rules), 2_000))
+    progress.apply_holds(change, run)
+    return stacks.let_start(change, delivery) if delivery.stage == Stage.STACKED else Waits()
 
 
 def _require_no_open_pull(session: Session, run: Run) -> None:

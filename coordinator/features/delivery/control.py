@@ -10,6 +10,7 @@ from coordinator.engine.rules.states import LIVE
 from coordinator.features.delivery import run_endings, views
 from coordinator.features.delivery.merge import approvals, deployments, orders
 from coordinator.features.delivery.state import records, steps, tasks
+from coordinator.features.delivery.state.branch_rules import BranchRules
 from coordinator.features.initiatives import holds, members
 from coordinator.features.status import summaries
 from coordinator.store.tables import Delivery, Purpose, Run
@@ -79,7 +80,10 @@ def claim_merge(backend: Backend, principal: Principal, run_id: str) -> Step:
             why = delivery.waiting_on or f"it is {delivery.stage}"
             raise wrong_state(f"Run {run_id} is not ready to be merged in a clone: {why}")
         delivery.version += 1
-        step = steps.under_way(change.session, run, Action.MERGE) or orders.merge(change, delivery)
+        method = BranchRules().method(run.options.merge_method)
+        step = steps.under_way(change.session, run, Action.MERGE) or orders.merge(
+            change, delivery, method
+        )
         return views.of_step(step)
 
 

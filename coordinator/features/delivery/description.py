@@ -3,19 +3,22 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from sqlalchemy import func, select
 
 from coordinator import links
 from coordinator.engine.core.change import Change
-from coordinator.features.delivery.state.messages import Publish
+from coordinator.features.delivery import evidence
+from coordinator.features.delivery.state.messages import Picture, Publish
 from coordinator.features.status import caveats
 from coordinator.features.status.summaries import spend_of
-from coordinator.store.tables import Attempt, Delivery, Task
+from coordinator.store.tables import Attempt, Delivery, Purpose, Task
 from wavelease.api.caveats import within
 from wavelease.api.report import TaskStatus
 from wavelease.api.wording import spending, took
 from wavelease.base.text import cut, headline, printable
+from wavelease.plan import commits
 
 # With the limits on each part, the body stays under GitHub's 65,536 characters.
 _MOST_ROWS = 40
@@ -28,22 +31,33 @@ _CALLS = re.compile(r"[@#]|(?<=:)/|(?<=GH)(?=\\?-)", re.IGNORECASE)
 def describe(change: Change, delivery: Delivery, base: str) -> Publish:
     run = delivery.run
     title = headline(_inert(printable(run.options.goal)), 200) or f"Run {run.run_id}"
-    return Publish(title, "\n".join(_lines(change, delivery)), base)
+    lines, shown = list(_lines(change, delivery)), list[Picture]()
+    pictures, recordings = evidence.of_run(change.session, run)
+    lines += ["\n**Evidence**\n"] * bool(pictures or recordings)
+    for file in (*recordings, *pictures):
+        caption = _text(headline(file.name, 60))
+        line = f"- {_linked(change, file.name, links.to_file(file.id))}"
+        if file in pictures and evidence.may_be_shown(run, file):
+            suffix = (file.media_type or "").removeprefix("image/")
+            shown.append(Picture(file.digest or "", suffix, caption, line))
+        else:
+            lines.append(line)
+    return Publish(title, "\n".join(lines), base, tuple(shown))
 
 
 def digest(said: Publish) -> str:
-    return hashlib.sha256(f"{said.title}\n{said.body}".encode()).hexdigest()
+    return hashlib.sha256(
+        "\n".join([said.title, said.body, *(one.digest for one in said.pictures)]).encode()
+    ).hexdigest()
 
 
 def _lines(change: Change, delivery: Delivery) -> Iterator[str]:
     run, board = delivery.run, change.settings.public_url
-
-    def linked(name: str, path: str) -> str:
-        words = _text(headline(name, 60))
-        return f"[{words}](<{board}{path}>)" if board and len(path) < 300 else words
-
+    linked = partial(_linked, change)
     if run.options.goal.strip():
         yield f"{_text(cut(run.options.goal, 4_000))}\n"
+    if run.options.closes:
+        yield f"{commits.closing(run.options.closes)}\n"
     if delivery.parent:
         yield f"Stacked on run {_text(delivery.parent.run_id)}.\n"
 
@@ -55,6 +69,10 @@ def _lines(change: Change, delivery: Delivery) -> Iterator[str]:
         yield ""
 
     query = select(Task).filter_by(run_key=run.key).order_by(Task.position)
+    # A batch's gate says nothing of this run alone.
+    query = query.where(
+        ~(Task.alias.startswith("gate-of-") & Task.purpose.is_not_distinct_from(Purpose.GATE))
+    )
     tasks = change.session.scalars(query.limit(_MOST_ROWS + 1)).all()
     yield "| Task | Agent | What | Outcome |\n|---|---|---|---|"
     for task in tasks[:_MOST_ROWS]:
@@ -73,12 +91,17 @@ def _lines(change: Change, delivery: Delivery) -> Iterator[str]:
         yield f"- {name}: {review.verdict or 'skipped'}, at {review.commit}"
 
     spent = spending(spend_of(run, unknown=run.metered is False))
-    evidence = "" if board else " `wavelease status` and `wavelease logs` show its evidence."
+    hint = "" if board else " `wavelease status` and `wavelease logs` show its evidence."
     # Not until now, or the text would change with every look.
     last = select(func.max(Attempt.ended_at)).join(Task).where(Task.run_key == run.key)
     time = took(run.created_at, change.session.scalar(last) or run.created_at)
     name = linked(run.run_id, links.to_run(run.run_id))
-    yield f"\nSpent: {_text(spent)}. Took {time}. Run {name}.{evidence}"
+    yield f"\nSpent: {_text(spent)}. Took {time}. Run {name}.{hint}"
+
+
+def _linked(change: Change, name: str, path: str) -> str:
+    words, board = _text(headline(name, 60)), change.settings.public_url
+    return f"[{words}](<{board}{path}>)" if board and len(path) < 300 else words
 
 
 def _line(words: str) -> str:

@@ -12,12 +12,12 @@ from coordinator.engine.lifecycle import progress
 from coordinator.engine.rules.endings import objection
 from coordinator.features.delivery import admission, run_endings, views
 from coordinator.features.delivery.merge import approvals, deployments, repairs, stacks
-from coordinator.features.delivery.state import records
+from coordinator.features.delivery.state import obstacles, records, steps
 from coordinator.features.status import summaries
 from coordinator.store.tables import Attempt, Purpose, Run, Task
-from wavelease.api.delivery import Stage
+from wavelease.api.delivery import Action, Stage
 from wavelease.api.directing import Stuck
-from wavelease.api.report import Outcome, RunStatus, RunSummary
+from wavelease.api.report import Outcome, RunStatus, RunSummary, Verdict
 from wavelease.api.wire import Assignment
 from wavelease.errors import PlanError, Problem
 from wavelease.plan.loader import Plan
@@ -26,7 +26,7 @@ _DEPLOYING = (Purpose.DEPLOY, Purpose.VERIFY)
 
 
 class Delivery(Feature):
-    kinds = (approvals.KIND, stacks.KIND, deployments.KIND, repairs.CAP)
+    kinds = (approvals.KIND, stacks.KIND, deployments.KIND, repairs.CAP, obstacles.KIND)
 
     def prepare(self, run: Run, submitted: Plan, warnings: list[str]) -> Plan:
         if faults := [Problem(message) for _, message in submitted.mismatches()]:
@@ -48,17 +48,16 @@ class Delivery(Feature):
             run_endings.before_retry(change, delivery)
 
     def may_hold(self, run: Run) -> bool:
-        return bool(run.options.stack_on)
+        return run.options.has_delivery
 
     def hold(self, session: Session, task: Task) -> str | None:
-        below = task.run.options.stack_on
-        if (
-            below
-            and (delivery := records.of(session, task.run))
-            and delivery.stage == Stage.STACKED
-        ):
-            return f"waits for run {below}, which it is stacked on"
-        return None
+        if (delivery := records.of(session, task.run)) is None:
+            return None
+        if not delivery.examined:
+            return "waits to hear whether the repository allows its delivery"
+        if delivery.stage == Stage.STACKED:
+            return f"waits for run {task.run.options.stack_on}, which it is stacked on"
+        return deployments.hold(session, task) if task.purpose == Purpose.DEPLOY else None
 
     def limits(self, task: Task) -> Iterator[Limit]:
         if task.purpose in _DEPLOYING:
@@ -85,6 +84,11 @@ class Delivery(Feature):
 
     def attempt_ended(self, change: Change, attempt: Attempt) -> bool:
         task, worked = attempt.task, attempt.outcome == Outcome.SUCCEEDED
+        if task.purpose in _DEPLOYING:
+            deployments.wake_others(change, task.run)
+        if task.given and task.given.together and attempt.outcome == Outcome.FAILED:
+            # Any of the runs may have broken the setup or hung the gate, so none is charged yet.
+            task.verdict, task.checked_commit, worked = Verdict.FAIL, task.given.commit, True
         if task.purpose == Purpose.DEPLOY and attempt.outcome:
             deployments.end(change, task, attempt.outcome)
             # Its approval is used up.
@@ -97,11 +101,19 @@ class Delivery(Feature):
             return True
         return False
 
+    def task_ended(self, change: Change, task: Task) -> None:
+        if task.purpose == Purpose.VERIFY:
+            deployments.wake_others(change, task.run)
+
     def review(self, change: Change, run: Run) -> None:
         deployments.review(change, run)
 
     def run_changed(self, change: Change, run: Run) -> None:
         records.wake(change, run)
+
+    def run_cancelling(self, change: Change, run: Run) -> None:
+        if run.options.has_delivery and steps.under_way(change.session, run, Action.MERGE):
+            records.wake(change, run)  # It may still be taken out of a batch, or a forge's queue.
 
     def run_abandoned(self, change: Change, run: Run, why: str) -> None:
         run_endings.give_up(change, run, why)

@@ -14,25 +14,33 @@ from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.lifecycle.transaction import changing_for_job
 from coordinator.engine.rules.states import OPEN_RUN
-from coordinator.features.delivery import next_step
+from coordinator.features.delivery import admission, next_step
 from coordinator.features.delivery.description import digest
-from coordinator.features.delivery.merge import after_merge, orders, stacks
-from coordinator.features.delivery.state import records, steps
+from coordinator.features.delivery.merge import after_merge, orders, results, stacks, together
+from coordinator.features.delivery.state import batches, obstacles, records, steps
 from coordinator.features.delivery.state.messages import (
     Abandoned,
-    Done,
+    Build,
+    Built,
+    Examine,
+    Leftovers,
     Look,
     Merge,
     Order,
     Publish,
     Pull,
+    Result,
     Seen,
+    Standing,
     Update,
     Waits,
 )
-from coordinator.store.tables import Delivery, DeliveryStep
+from coordinator.features.initiatives import holds
+from coordinator.store.tables import Batch, BatchState, Delivery, DeliveryStep
 from coordinator.store.tables.deliveries import UNMERGED
 from wavelease.api.delivery import Action, Stage
+from wavelease.api.report import RunStatus
+from wavelease.git import refs
 
 
 def begin(backend: Backend, job: jobs.Taken) -> tuple[Look, Order | None] | Waits:
@@ -40,8 +48,16 @@ def begin(backend: Backend, job: jobs.Taken) -> tuple[Look, Order | None] | Wait
     with _changing(backend, job) as (change, delivery):
         run = delivery.run
         if step := steps.under_way(change.session, run, Action.UPDATE, Action.MERGE):
-            return _look(change, delivery), orders.order_for(run, step)
-        if delivery.stage == Stage.MERGED:
+            if step.batch_id is None or delivery.stage == Stage.MERGING:
+                return _look(change, delivery), orders.order_for(change, delivery, step)
+            delivery.version += 1
+            if waits := together.see_through(change, delivery, step):
+                return _end(change, job, delivery, waits)
+        if not delivery.examined and run.status in OPEN_RUN and not run.cancelling:
+            return _look(change, delivery), Examine(run.options.deliver, run.options.merge_method)
+        if not delivery.examined:
+            waits = Waits()
+        elif delivery.stage == Stage.MERGED:
             waits = after_merge.deploy(change, delivery)
         elif delivery.stage == Stage.STACKED and run.status in OPEN_RUN and not run.cancelling:
             waits = stacks.let_start(change, delivery)
@@ -55,11 +71,37 @@ def begin(backend: Backend, job: jobs.Taken) -> tuple[Look, Order | None] | Wait
 def decide(backend: Backend, job: jobs.Taken, look: Look, seen: Seen) -> Order | Waits | None:
     """None if it has to look again."""
     with _changing(backend, job) as (change, delivery):
-        if _look(change, delivery) != look:
+        is_claimed = steps.under_way(change.session, delivery.run, Action.UPDATE, Action.MERGE)
+        if is_claimed or _look(change, delivery) != look:
             return None
         delivery.version += 1
         found = next_step.advance(change, delivery, seen)
+        if not isinstance(found, Publish):
+            obstacles.follow(change, delivery, found.obstacle if isinstance(found, Waits) else None)
         return _end(change, job, delivery, found) if isinstance(found, Waits) else found
+
+
+def examined(backend: Backend, job: jobs.Taken, standing: Standing) -> Waits:
+    with _changing(backend, job) as (change, delivery):
+        return _end(change, job, delivery, admission.conclude(change, delivery, standing))
+
+
+def built(backend: Backend, job: jobs.Taken, order: Build, how: Built | Abandoned) -> None:
+    with _changing(backend, job) as (change, delivery):
+        delivery.version += 1
+        together.built(change, delivery, order.batch_id, how)
+
+
+def leftovers(backend: Backend, job: jobs.Taken) -> Leftovers | None:
+    """Of the batch that is the job's subject."""
+    with backend.database.read() as session:
+        if (batch := session.get(Batch, job.subject)) is None or job.source is None:
+            return None
+        keys = [member.run_key for member in batch.members]
+        pulls = session.scalars(select(Delivery.pull_number).where(Delivery.run_key.in_(keys)))
+        merged_as = batch.commit if batch.state == BatchState.MERGED else None
+        where = job.source.location, refs.batch_branch(batch.id), batch.pull_number
+        return Leftovers(*where, merged_as, batch.squashes, list(filter(None, pulls)))
 
 
 def published(backend: Backend, job: jobs.Taken, said: Publish, pull: Pull) -> None:
@@ -74,27 +116,14 @@ def published(backend: Backend, job: jobs.Taken, said: Publish, pull: Pull) -> N
         delivery.version += 1
 
 
-def record(backend: Backend, job: jobs.Taken, order: Update | Merge, how: Done | Abandoned) -> None:
+def record(backend: Backend, job: jobs.Taken, order: Update | Merge, how: Result) -> Waits | None:
     with _changing(backend, job) as (change, delivery):
-        step, run = change.session.get_one(DeliveryStep, order.step_id), delivery.run
+        step = change.session.get_one(DeliveryStep, order.step_id)
         if step.outcome is not None:
-            return
+            return None
         delivery.version += 1
-        if isinstance(how, Abandoned):
-            steps.end(step, steps.ABANDONED, how.why)
-            if how.refused:
-                records.stand_aside(change, delivery)
-                records.wait(change, delivery, Waits(how.why, for_a_person=True))
-            if run.cancelling:
-                change.moved_runs[run] = change.actor
-        elif isinstance(order, Merge):
-            steps.end(step, steps.DONE)
-            after_merge.merged(change, delivery, how.commit)
-        else:
-            steps.end(step, steps.DONE, f"the branch is now at {how.commit}")
-            earlier = delivery.commits if delivery.head == order.before else []
-            delivery.commits, delivery.moved_at = [*earlier, how.commit], change.now
-            records.wake_stacked(change, run)
+        waits = results.record(change, delivery, step, how)
+        return _end(change, job, delivery, waits) if waits else None
 
 
 def put_off(backend: Backend, job: jobs.Taken, waits: Waits) -> Waits:
@@ -121,6 +150,7 @@ def _look(change: Change, delivery: Delivery) -> Look:
     assert run.source is not None
     merges = select(Delivery.merged_commit).where(records.bound_as(delivery))
     latest = merges.where(Delivery.merged_at.is_not(None)).order_by(Delivery.merged_at.desc())
+    batch = change.session.scalar(batches.led_by(delivery))
     return Look(
         version=delivery.version,
         location=run.source.location,
@@ -134,6 +164,10 @@ def _look(change: Change, delivery: Delivery) -> Look:
         head=delivery.head,
         base_commit=delivery.base_commit,
         landed=run.tips,
+        handled=delivery.handled,
+        is_held=bool(run.cancelling or run.status == RunStatus.PAUSED or holds.of_initiative(run)),
+        batch_commit=batch.commit if batch else None,
+        batch_pull=batch.pull_number if batch else None,
     )
 
 

@@ -4,16 +4,14 @@ Each look goes through the same list from the top, and stops at the first thing 
 Whatever has changed meanwhile is thus met by the rule for it, at whatever stage the delivery is.
 """
 
-from datetime import timedelta
-
 from sqlalchemy import select
 
 from coordinator.engine.core.change import Change
 from coordinator.engine.lifecycle import endings, steering
 from coordinator.engine.rules.states import OPEN_RUN
-from coordinator.features.delivery import reviews
+from coordinator.features.delivery import remarks, reviews
 from coordinator.features.delivery.description import describe, digest
-from coordinator.features.delivery.merge import after_merge, approvals, repairs
+from coordinator.features.delivery.merge import after_merge, approvals, checks, repairs
 from coordinator.features.delivery.merge.merging import Merging
 from coordinator.features.delivery.merge.orders import update
 from coordinator.features.delivery.merge.repairs import Trouble
@@ -22,38 +20,37 @@ from coordinator.features.delivery.state.messages import Order, Seen, Waits
 from coordinator.features.initiatives import holds
 from coordinator.features.notifications import outbox
 from coordinator.store.tables import Delivery, DeliveryStep, Given
+from coordinator.store.tables.deliveries import IN_QUEUE
 from wavelease.api.delivery import Action, Stage
 from wavelease.api.report import RunStatus
 from wavelease.base.text import counted, listed
 from wavelease.plan.roster import Role
 
-# A forge cannot tell a commit with no checks from one whose checks have yet to start.
-_CHECKS_START_WITHIN = 10.0
-
 Next = Order | Waits | None
 
 
 def advance(change: Change, delivery: Delivery, seen: Seen) -> Order | Waits:
-    course = _Rules(change, delivery, seen)
-    course.take_note()
+    rules = _Rules(change, delivery, seen)
+    rules.take_note()
     for rule in (
-        course.lacking_work,
-        course.ended_elsewhere,
-        course.held,
-        course.out_of_date,
-        course.at_work,
-        course.nothing_to_deliver,
-        course.conflicting,
-        course.unreviewed,
-        course.unpublished,
-        course.objected_to,
-        course.unchecked,
+        rules.lacking_work,
+        rules.ended_elsewhere,
+        rules.held,
+        rules.commented_on,
+        rules.out_of_date,
+        rules.at_work,
+        rules.nothing_to_deliver,
+        rules.conflicting,
+        rules.unreviewed,
+        rules.unpublished,
+        rules.objected_to,
+        rules.unchecked,
     ):
         if found := rule():
             return found
     if delivery.run.options.deliver == "merge":
         return Merging(change, delivery, seen).advance()
-    return course.hand_over()
+    return rules.hand_over()
 
 
 class _Rules:
@@ -72,7 +69,7 @@ class _Rules:
             records.note_commit(change, delivery, seen.head)
             repairs.drop_question(change, self._run)
         delivery.target, delivery.base_commit = seen.target, seen.base_commit
-        delivery.checks, delivery.clone = seen.checks, None
+        delivery.checks, delivery.clone = seen.checked.checks, None
         if not self._is_merged():
             if seen.base_was_rewritten:
                 # What was taken out of it may live on in this branch, and so be part of its change.
@@ -121,6 +118,17 @@ class _Rules:
             records.give_up_turn(change, delivery)
             return Waits(reason, for_a_person=True)
         return None
+
+    def commented_on(self) -> Next:
+        """Those that come with a request for changes go into its fix cycle."""
+        change, delivery, seen = self._change, self._delivery, self._seen
+        unmet = (one for one in seen.requests if one.key not in delivery.handled)
+        known = {*delivery.handled, *(key for one in unmet for key in one.covers)}
+        if not (new := [one for one in seen.remarks if one.key not in known]):
+            return None
+        waits = remarks.pass_on(change, delivery, new)
+        self._has_work = records.has_work(change.session, self._run)
+        return waits
 
     def out_of_date(self) -> Next:
         if self._must_catch_up() and not self._seen.conflicts:
@@ -188,14 +196,15 @@ class _Rules:
     def objected_to(self) -> Next:
         delivery, seen = self._delivery, self._seen
         requests = [one for one in seen.requests if one.key not in delivery.handled]
-        if objections := seen.failures + requests:
-            whats = [f"{one.source} failed" for one in seen.failures]
+        if objections := seen.checked.failures + requests:
+            whats = [f"{one.source} failed" for one in seen.checked.failures]
             what = listed(whats + [f"{one.source} asks for changes" for one in requests], 5)
             found = repairs.findings(*((one.source, one.text) for one in objections))
             job = f"Fix what stands against the pull request: {what}."
             waits = self._repair(Trouble(what, job, Given(findings=found)))
             if waits.reason is None:
-                delivery.handled = [*delivery.handled, *(one.key for one in requests)]
+                keys = (key for one in requests for key in (one.key, *one.covers))
+                delivery.handled = [*delivery.handled, *keys]
             return waits
         if seen.requests and self._deliver == "merge":
             reason = f"waits for {listed(one.source for one in seen.requests)} to review it again"
@@ -205,13 +214,14 @@ class _Rules:
 
     def unchecked(self) -> Next:
         change, delivery = self._change, self._delivery
-        if names := approvals.checks_to_come(delivery):
-            return Waits(f"waits for its checks: {listed(names, 5)}")
-        if self._seen.has_forge and delivery.moved_at:
-            grace = timedelta(seconds=min(_CHECKS_START_WITHIN, change.settings.delivery_poll))
-            if (left := (delivery.moved_at + grace - change.now).total_seconds()) > 0:
-                return Waits("waits to see which checks start", seconds=left)
-        return None
+        if not (self._seen.has_forge and delivery.moved_at):
+            return None
+        expected, is_excused = (
+            approvals.checks_shown(delivery),
+            delivery.excused in delivery.commits,
+        )
+        found = self._seen.checked, self._seen.rules, delivery.moved_at
+        return checks.outstanding(change, *found, expected, is_excused)
 
     def hand_over(self) -> Waits:
         change, run = self._change, self._run
@@ -226,6 +236,8 @@ class _Rules:
         seen, delivery = self._seen, self._delivery
         if seen.onto != seen.target:
             return False
+        if seen.squashed_as:
+            return True
         if seen.pull and seen.pull.state == "merged":
             return seen.pull.base == seen.target or seen.has_arrived
         had_work = self._run.head or delivery.stage != Stage.WORKING
@@ -234,26 +246,27 @@ class _Rules:
     def _merged_elsewhere(self) -> Waits:
         change, run, seen, pull = self._change, self._run, self._seen, self._seen.pull
         commit = pull.merge_commit if pull and pull.base == seen.target else None
-        commit = commit or seen.base_commit or ""
-        ours = select(DeliveryStep).filter_by(
-            run_key=run.key, action=Action.MERGE, commit=seen.head
-        )
+        commit = commit or seen.squashed_as or seen.base_commit or ""
+        ours = select(DeliveryStep).filter_by(run_key=run.key, action=Action.MERGE)
+        step = change.session.scalar(ours.order_by(DeliveryStep.at.desc()).limit(1))
         # A push that we had given up on may have arrived after all.
-        if step := change.session.scalar(ours.order_by(DeliveryStep.at.desc()).limit(1)):
-            commit = step.commit if seen.head == seen.fork else commit
-        if step is None or step.commit != commit:
+        if step and step.commit == seen.head == seen.fork:
+            commit = step.commit
+        if step and (step.commit in (commit, seen.base_commit) or seen.squashed_as):
+            steps.end(step, steps.DONE)
+        else:
             reason = f"someone merged it {'on the forge' if pull else 'by hand'}"
             steps.note(change, run, Action.MERGE, seen.target, commit, self._base_before, reason)
-        else:
-            steps.end(step, steps.DONE)
         return after_merge.merged(change, self._delivery, commit)
 
     def _must_catch_up(self) -> bool:
         delivery, seen = self._delivery, self._seen
         if not seen.behind or (seen.head == seen.fork and not self._has_work):
             return False
-        if delivery.stage == Stage.MERGING or seen.onto != seen.target:
+        if seen.onto != seen.target:
             return True
+        if approvals.is_given(delivery.approval, self._change.now) and delivery.stage in IN_QUEUE:
+            return False  # It does in its turn, and until then may join a batch as it is.
         is_waiting = delivery.stage == Stage.QUEUED or self._run.options.stack_on is not None
         return is_waiting and seen.lacks_latest_merge
 

@@ -9,6 +9,7 @@ from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.features.delivery import views
 from coordinator.features.delivery.merge import merge_order
+from coordinator.features.delivery.state import records
 from coordinator.features.runs import answers
 from coordinator.paging import Window
 from coordinator.store.database import clock
@@ -33,7 +34,7 @@ def list_entries(
                 position=lengths[queue],
                 run_id=delivery.run.run_id,
                 goal=delivery.run.options.goal,
-                repository=delivery.repository,
+                repository=records.place(delivery),
                 pull_request=delivery.pull_url,
                 paused=delivery.run.status == RunStatus.PAUSED,
                 queued_at=delivery.queued_at,

@@ -2,7 +2,8 @@
 
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import wrong_state
-from coordinator.features.delivery.state import records, steps
+from coordinator.features.delivery.merge import deployments
+from coordinator.features.delivery.state import obstacles, records, steps
 from coordinator.store.tables import Delivery, Run
 from coordinator.store.tables.deliveries import UNMERGED
 from wavelease.api.delivery import Action, Stage
@@ -30,6 +31,9 @@ def after_its_run(change: Change, run: Run) -> None:
     if delivery := records.of(change.session, run):
         delivery.version += 1
         delivery.waiting_on = None
+        obstacles.follow(change, delivery, None)
+        if run.options.deploy:
+            deployments.wake_others(change, run)
         records.leave_queue(change, delivery, f"the run is {run.status}")
         if not delivery.merged_commit:
             records.void_approval(change, delivery, f"the run is {run.status}")

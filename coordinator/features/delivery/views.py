@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from coordinator.access.clearance import MASKED
 from coordinator.engine.core.jobs import under_way
 from coordinator.features.delivery.merge import approvals
-from coordinator.features.delivery.state import steps
+from coordinator.features.delivery.state import records, steps
 from coordinator.store.database import clock
 from coordinator.store.tables import Delivery, DeliveryStep, Job, JobKind, Run
 from wavelease.api import delivery as view
@@ -25,6 +25,7 @@ def of_delivery(session: Session, delivery: Delivery) -> view.DeliveryReport:
         stage=delivery.stage,
         waiting_on=delivery.waiting_on,
         looking=bool(session.scalar(select(looks.where(under_way(clock(session)))))),
+        repository=records.place(delivery),
         target=delivery.target,
         stack_on=options.stack_on,
         commit=delivery.commits[0] if delivery.commits else None,
@@ -60,7 +61,7 @@ def steps_of(session: Session, run: Run) -> list[view.Step]:
 
 def of_step(step: DeliveryStep) -> view.Step:
     has_ref = (step.action, step.outcome) == (Action.UPDATE, steps.DONE)
-    shared = ("action", "target", "commit", "before", "reason", "outcome", "note", "at")
+    shared = ("action", "method", "target", "commit", "before", "reason", "outcome", "note", "at")
     return view.Step(
         step_id=step.id,
         approval=step.approval_id,

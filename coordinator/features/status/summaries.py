@@ -28,6 +28,7 @@ NO_SPEND = Spend(
 _STILL_JOBS = (
     JobKind.LAND,
     JobKind.DROP_REFS,
+    JobKind.CLEAR_BATCH,
     JobKind.REMOVE_RUN,
     JobKind.DECISION,
     JobKind.OVERDUE,

@@ -27,10 +27,7 @@ def tell(backend: Backend, principal: Principal, run_id: str, request: TellReque
         _require_an_ear(principal, task)
         if follows_up := task.status in choosing.PAST_CHANGING:
             principal.require(Capability.SUBMIT)
-            task = follow_ups.append(change, task)
-            # For an agent that makes no commit. The description is that of the earlier work.
-            task.own_message = commits.plain(task.alias, request.text)
-        messages.add(change, task, request.text, principal.actor, urgent=request.now)
+        task = say(change, task, request.text, principal.actor, urgent=request.now)
         if request.now and task.spec.run and task.status == TaskStatus.RUNNING:
             halts.request(live_attempt(change.session, task), Halt.MESSAGE, principal.actor)
         return Told(
@@ -40,6 +37,16 @@ def tell(backend: Backend, principal: Principal, run_id: str, request: TellReque
             status=task.status,
             is_command=bool(task.spec.run),
         )
+
+
+def say(change: Change, task: Task, text: str, actor: str, urgent: bool = False) -> Task:
+    """Returns the task that gets it: a follow-up, if this one is past changing."""
+    if task.status in choosing.PAST_CHANGING:
+        task = follow_ups.append(change, task)
+        # For an agent that makes no commit. The description is that of the earlier work.
+        task.own_message = commits.plain(task.alias, text)
+    messages.add(change, task, text, actor, urgent=urgent)
+    return task
 
 
 def retry(

@@ -3,7 +3,7 @@
 from coordinator.store.tables.archive import PastAttempt, PastRun
 from coordinator.store.tables.base import DEFAULT_TENANT, Row, Tenant
 from coordinator.store.tables.consults import BacklogTask, Consult, StagedAction
-from coordinator.store.tables.deliveries import Delivery, DeliveryStep
+from coordinator.store.tables.deliveries import Batch, Delivery, DeliveryStep
 from coordinator.store.tables.fleet import Event, SignIn, Tick, Token, Worker
 from coordinator.store.tables.initiatives import Initiative, Product
 from coordinator.store.tables.knowledge import SEARCH_INDEX, Citation, Entry, Read, Witness
@@ -24,13 +24,24 @@ from coordinator.store.tables.runs import (
 )
 from coordinator.store.tables.talk import Conversation, Message
 from coordinator.store.tables.telemetry import Blob, CoordinatorState, File, LoggedSession, Record
-from coordinator.store.values import Given, Halt, JobKind, LeaseState, Purpose, Wait
+from coordinator.store.values import (
+    BatchState,
+    Given,
+    Halt,
+    JobKind,
+    LeaseState,
+    Member,
+    Purpose,
+    Wait,
+)
 
 __all__ = [
     "DEFAULT_TENANT",
     "SEARCH_INDEX",
     "Attempt",
     "BacklogTask",
+    "Batch",
+    "BatchState",
     "Blob",
     "Citation",
     "Consult",
@@ -56,6 +67,7 @@ __all__ = [
     "Lock",
     "LogChunk",
     "LoggedSession",
+    "Member",
     "Message",
     "Month",
     "PastAttempt",

@@ -18,10 +18,19 @@ from sqlalchemy import (
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from coordinator.store.columns import Moment, Stored, StoredList, choice
-from coordinator.store.values import Given, Halt, JobKind, LeaseState, Purpose, Wait
+from coordinator.store.values import (
+    BatchState,
+    Given,
+    Halt,
+    JobKind,
+    LeaseState,
+    Member,
+    Purpose,
+    Wait,
+)
 from wavelease.api.actions import ActionStatus, Confirmation, Suggestion, TaskFields
 from wavelease.api.decisions import Answer, DecisionStatus, Option, Severity
-from wavelease.api.delivery import Action, Check, Review, Stage
+from wavelease.api.delivery import Action, Check, Method, Review, Stage
 from wavelease.api.directing import Limits
 from wavelease.api.initiatives import Charter, InitiativeStatus, ReviewRule
 from wavelease.api.knowledge import Kind, Standing
@@ -73,6 +82,8 @@ class Row(DeclarativeBase):
         list[HarnessReport]: StoredList(HarnessReport),
         list[Check]: StoredList(Check),
         list[Review]: StoredList(Review),
+        list[Member]: StoredList(Member),
+        **{kind: choice(kind) for kind in (BatchState, Method)},
         list[ReviewRule]: StoredList(ReviewRule),
         **{kind: choice(kind) for kind in (RunStatus, TaskStatus, Outcome, Verdict, TokenKind)},
         **{

@@ -8,7 +8,8 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from coordinator.store.tables.base import TenantRow, part_of, unique_where
 from coordinator.store.tables.policy import Decision
 from coordinator.store.tables.runs import Run, Task
-from wavelease.api.delivery import Action, Check, Review, Stage
+from coordinator.store.values import BatchState, Member
+from wavelease.api.delivery import Action, Check, Method, Review, Stage
 
 
 def _forgettable(column: str) -> ForeignKey:
@@ -46,7 +47,16 @@ class Delivery(TenantRow):
     described: Mapped[str | None]
     """A digest of what its pull request was last told."""
     handled: Mapped[list[str]] = mapped_column(default=list)
-    """The forge's reviews that have had their fix cycle."""
+    """The forge's reviews and comments that an agent has been given."""
+    examined: Mapped[bool] = mapped_column(default=False)
+    """The repository is known to allow its delivery. Until then no task starts."""
+    excused: Mapped[str | None]
+    """The work that a person has let go on without the checks that never reported."""
+    obstacle: Mapped[str | None]
+    """What waiting may not cure. While there is one, it holds up nobody."""
+    turn_base: Mapped[str | None]
+    """Where the target stood when its turn began, or last started over."""
+    restarts: Mapped[int] = mapped_column(default=0)
     forced_because: Mapped[str | None]
     """Set when a person has allowed one fix cycle past the cap."""
 
@@ -86,6 +96,10 @@ class DeliveryStep(TenantRow):
     id: Mapped[str] = mapped_column(primary_key=True)
     run_key: Mapped[str] = mapped_column(part_of("runs.key"), index=True)
     action: Mapped[Action]
+    method: Mapped[Method | None]
+    batch_id: Mapped[str | None]
+    instead_of: Mapped[str | None]
+    """For an update that replaces the last one: what the branch held before that."""
     target: Mapped[str]
     commit: Mapped[str]
     before: Mapped[str | None]
@@ -94,6 +108,24 @@ class DeliveryStep(TenantRow):
     outcome: Mapped[str | None]
     note: Mapped[str | None]
     at: Mapped[datetime]
+
+
+class Batch(TenantRow):
+    """Approved runs that are gated as one tree. It changes only under its tenant's lock."""
+
+    __tablename__ = "batches"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    run_key: Mapped[str] = mapped_column(part_of("runs.key"), index=True)
+    """Its leader: the first member, which has the turn and runs the gate."""
+    members: Mapped[list[Member]]
+    state: Mapped[BatchState]
+    since: Mapped[datetime]
+    squashes: Mapped[bool]
+    base: Mapped[str]
+    commit: Mapped[str | None]
+    """All of their work on top of `base`; once it is merged, what the target became."""
+    pull_number: Mapped[int | None]
 
 
 IN_QUEUE = (Stage.QUEUED, Stage.MERGING)

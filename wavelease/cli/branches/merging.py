@@ -58,13 +58,7 @@ def merge_run(run: RunSummary, squash: bool = False) -> str:
     # A real `git merge` that fails can wipe an edit, or stop half way. A fast-forward cannot.
     commit = branch
     if squash or not _contains(git, branch, "HEAD"):
-        signed = ["-S"] if git.maybe("config", "--bool", "commit.gpgSign") == "true" else []
-        parents = ("-p", "HEAD") if squash else ("-p", "HEAD", "-p", branch)
-        message = f"Merge branch '{run.branch}'\n"
-        if squash:
-            said = squashes.messages(git, "HEAD", branch, run.run_id)
-            message = commits.squashed(said, run.run_id, run.goal, git("rev-parse", branch))
-        commit = git("commit-tree", *signed, *parents, merged, stdin=os.fsencode(message))
+        commit = _commit(git, run, merged, git("rev-parse", branch), squash)
     _fast_forward(git, Path(tree), commit)
     return f"Merged {run.branch} into {run.base}, in {tree}."
 
@@ -78,17 +72,29 @@ def finish_queued_merge(session: Session, run: RunSummary) -> str:
     if delivery.clone and not Path(delivery.clone).is_dir():
         _refuse(f"{delivery.target} is checked out in {delivery.clone}. Run this on that machine.")
     step = session.claim_merge(run.run_id)
-    git = Git(Path(delivery.clone or ""))
+    git = Git(Path(delivery.clone or ""), identity.given())
     try:
         here = git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split()
         if here != [step.before, refs.branch(step.target)]:
             _refuse(
                 f"{step.target} has moved. Try again: {command('wavelease', 'wait', run.run_id)}"
             )
-        _fast_forward(git, Path(delivery.clone or ""), step.commit)
+        commit = step.commit
+        if step.method == "squash":
+            commit = _commit(git, run, f"{commit}^{{tree}}", commit, squash=True)
+        _fast_forward(git, Path(delivery.clone or ""), commit)
     finally:
         session.look_at_delivery(run.run_id)  # That records how it went.
     return f"Merged {run.branch} into {step.target}, in {delivery.clone}."
+
+
+def _commit(git: Git, run: RunSummary, tree: str, head: str, squash: bool) -> str:
+    signed = ["-S"] if git.maybe("config", "--bool", "commit.gpgSign") == "true" else []
+    parents, message = ["-p", "HEAD", "-p", head], f"Merge branch '{run.branch}'\n"
+    if squash:
+        said = squashes.messages(git, "HEAD", head, run.run_id)
+        parents, message = parents[:2], commits.squashed(said, run.run_id, run.goal, [head])
+    return git("commit-tree", *signed, *parents, tree, stdin=os.fsencode(message))
 
 
 def _fast_forward(git: Git, folder: Path, commit: str) -> None:

@@ -129,11 +129,16 @@ def audit(
 
 
 @commands.command()
-def doctor(as_json: AsJson = False) -> None:
+def doctor(
+    repo: Annotated[
+        str | None, typer.Option(help="Check that runs could be delivered to this repository.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """Check that this machine can run Wavelease."""
     from wavelease.cli.operating.doctor import examine
 
-    findings = examine()
+    findings = examine(repo)
     if as_json:
         show_json(findings)
     else:

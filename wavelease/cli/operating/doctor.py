@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -13,7 +15,9 @@ from wavelease.base.text import counted, listed
 from wavelease.client import Client
 from wavelease.client.pages import every
 from wavelease.errors import Code, WaveleaseError
-from wavelease.git.git import GitError, require_version
+from wavelease.git import repository
+from wavelease.git.git import GitError, is_url, require_version
+from wavelease.git.hosts import project_at
 from wavelease.local import programs
 from wavelease.local.home import Home
 from wavelease.settings import Settings
@@ -25,7 +29,7 @@ class Finding(BaseModel):
     detail: str
 
 
-def examine() -> list[Finding]:
+def examine(repo: str | None = None) -> list[Finding]:
     settings = Settings.load()
     checks: dict[str, Callable[[Settings], str]] = {"git": lambda _: require_version()}
     if not settings.url:
@@ -33,6 +37,8 @@ def examine() -> list[Finding]:
     if settings.redis_url or not settings.url:
         checks["redis"] = _redis
     checks["coordinator"] = _coordinator
+    if url := _remote(repo, settings):
+        checks["delivery"] = lambda _: _ask("workers.policy.delivery", url)
     findings = []
     for name, check in checks.items():
         try:
@@ -40,6 +46,16 @@ def examine() -> list[Finding]:
         except (WaveleaseError, GitError, OSError) as error:
             findings.append(Finding(check=name, ok=False, detail=str(error)))
     return findings + _agents()
+
+
+def _remote(repo: str | None, settings: Settings) -> str | None:
+    """By default, this clone's origin, if it is on one of the forges."""
+    if repo:
+        return repo if is_url(repo) else repository.origin_url(str(Path(repo).resolve())) or repo
+    with suppress(WaveleaseError, GitError):
+        url = repository.origin_url(str(Path.cwd())) if settings.forges else None
+        return url if url and any(project_at(one.url, url) for one in settings.forges) else None
+    return None
 
 
 def _agents() -> list[Finding]:

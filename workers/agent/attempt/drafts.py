@@ -12,7 +12,8 @@ from workers.agent.attempt import saving
 from workers.agent.attempt.state import AttemptState
 from workers.agent.checkout.change.reading import Snapshot
 from workers.agent.checkout.checkout import Checkout
-from workers.git.mirror import RemoteError, abandon
+from workers.git import shared_pushes
+from workers.git.mirror import RemoteError
 
 
 class Drafts:
@@ -24,7 +25,6 @@ class Drafts:
         self._state = state
         self._every = every
         self._ref = refs.attempt(task.attempt_id)
-        self._due = time.monotonic() + every
         self._saved = Snapshot(checkout.start_tree)
         self._trouble = ""
 
@@ -48,19 +48,18 @@ class Drafts:
                 self._checkout.mirror.push({self._ref: ""})
 
     def _keep_saving(self, snapshot: Snapshot | None, over: threading.Event) -> None:
-        # A push that we give up cannot overwrite a later one: git checks the ref's old value.
-        abandon.set(over.is_set)
-        while not over.wait(self._due - time.monotonic()):
+        # All of a worker's attempts wake together, and so share a push.
+        while not over.wait(self._every - time.monotonic() % self._every):
             try:
-                self._save(snapshot or self._checkout.draft())
+                self._save(snapshot or self._checkout.draft(), over)
             except (GitError, OSError) as error:
                 if not over.is_set() and str(error) != self._trouble:
                     self._trouble = str(error)
                     self._state.log.remark(self._state.mask(f"cannot save the work yet: {error}"))
-            self._due = time.monotonic() + self._every
 
-    def _save(self, draft: Snapshot) -> None:
+    def _save(self, draft: Snapshot, over: threading.Event) -> None:
         if draft.tree != self._saved.tree or draft.strays or self._saved.strays:
             commit = saving.commit(self._checkout, self._task, draft)
-            self._checkout.mirror.push({self._ref: commit})
+            # A push that we give up cannot overwrite a later one: git checks the ref's old value.
+            shared_pushes.push(self._checkout.mirror, self._ref, commit, self._every / 10, over)
             self._saved, self._state.saved = draft, commit

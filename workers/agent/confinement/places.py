@@ -78,7 +78,7 @@ def home_of(variables: Variables) -> Path:
 def wavelease_data(settings: Settings) -> Iterator[Path]:
     """A worker may have a home of its own, beside the one with its person's token."""
     yield from (settings.home, user_data_path("wavelease"))
-    yield from filter(None, [settings.signing_key])
+    yield from filter(None, [settings.signing_key, *(f.private_key_file for f in settings.forges)])
     if settings.files and settings.files != "off" and "://" not in settings.files:
         yield Path(settings.files).expanduser()
     if settings.database.startswith("sqlite:///"):

@@ -5,7 +5,7 @@ from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import tasks_of
 from coordinator.engine.lifecycle import steering
 from coordinator.engine.rules.states import OPEN_RUN, UNDONE
-from coordinator.features.delivery.state import records, tasks
+from coordinator.features.delivery.state import obstacles, records, tasks
 from coordinator.features.delivery.state.messages import Waits
 from coordinator.features.notifications import outbox
 from coordinator.store.tables import Delivery, Given, Purpose, Task
@@ -14,7 +14,7 @@ from wavelease.api.report import RunStatus, TaskStatus
 from wavelease.plan import model as plan
 
 
-def merged(change: Change, delivery: Delivery, commit: str) -> Waits:
+def merged(change: Change, delivery: Delivery, commit: str, quietly: bool = False) -> Waits:
     run = delivery.run
     delivery.merged_commit, delivery.merged_at = commit, change.now
     for decision in decisions.unanswered(change, run):
@@ -23,8 +23,11 @@ def merged(change: Change, delivery: Delivery, commit: str) -> Waits:
     for task in tasks_of(change.session, run, UNDONE):
         task.waived = True  # A retry would land it on a branch that goes nowhere any more.
     steering.update_pause(change, run)
-    records.move(change, delivery, Stage.MERGED, f"merged into {delivery.target} as {commit[:10]}")
-    records.wake_queue(change, delivery)
+    obstacles.follow(change, delivery, None)
+    words = f"merged into {delivery.target} of {records.place(delivery)} as {commit[:10]}"
+    records.move(change, delivery, Stage.MERGED, words, quietly)
+    if not quietly:
+        records.wake_queue(change, delivery)
     outbox.tell(change, "run.merged", run)
     return deploy(change, delivery)
 

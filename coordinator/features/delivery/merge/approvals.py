@@ -41,10 +41,12 @@ def ask(change: Change, delivery: Delivery, seen: Seen) -> None:
     )
     decision.context = {
         "action": "merge",
-        "repository": delivery.repository,
+        "repository": records.place(delivery),
         **_terms(delivery),
         "head": delivery.head,
-        "checks": {check.name: check.state for check in delivery.checks},
+        "checks": _checks(delivery),
+        **({"optional_checks": optional} if (optional := _checks(delivery, True)) else {}),
+        "method": seen.rules.method(run.options.merge_method),
         "reviews": listed(reviews, 30),
         "pull_request": delivery.pull_url,
     }
@@ -76,12 +78,13 @@ def refusal(decision: Decision, now: datetime) -> str | None:
     return f"{'rejected' if decision.answer else 'withdrawn'} by {decision.closed_by}"
 
 
-def checks_to_come(delivery: Delivery) -> list[str]:
-    """Those that are pending, or that its approval saw and a new head has yet to start."""
-    passed = {check.name for check in delivery.checks if check.state == "passed"}
-    names = [check.name for check in delivery.checks]
-    names += _checks_shown(delivery.approval) if delivery.approval else ()
-    return [name for name in dict.fromkeys(names) if name not in passed]
+def checks_shown(delivery: Delivery) -> dict[str, JsonValue]:
+    checks = delivery.approval.context.get("checks") if delivery.approval else None
+    return checks if isinstance(checks, dict) else {}
+
+
+def _checks(delivery: Delivery, optional: bool = False) -> dict[str, JsonValue]:
+    return {check.name: check.state for check in delivery.checks if check.optional == optional}
 
 
 def _terms(delivery: Delivery) -> dict[str, JsonValue]:
@@ -106,14 +109,9 @@ def _outdated(delivery: Delivery, decision: Decision, now: datetime) -> str | No
     for name, value in _terms(delivery).items():
         if decision.context.get(name) != value:
             return f"{_CHANGED[name]} changed"
-    shown, checks = _checks_shown(decision), {one.name: one.state for one in delivery.checks}
+    shown, checks = checks_shown(delivery), _checks(delivery)
     # Bringing the branch up to date runs the same checks again. They only have to pass again.
     are_rerun = decision.context["head"] != delivery.head and checks.keys() <= shown.keys()
     if checks != shown and not (are_rerun and "failed" not in checks.values()):
         return "the checks have changed"
     return None
-
-
-def _checks_shown(decision: Decision) -> dict[str, JsonValue]:
-    checks = decision.context.get("checks")
-    return checks if isinstance(checks, dict) else {}

@@ -1,13 +1,14 @@
 """After the merge: a task that deploys, under an approval of its own, and one that verifies."""
 
 from pydantic import JsonValue
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session, aliased
 
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION, approval
 from coordinator.engine.decisions import task_approval
+from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN
 from coordinator.features.delivery.state import records, steps, tasks
 from coordinator.store.tables import (
     Attempt,
@@ -20,8 +21,8 @@ from coordinator.store.tables import (
     Wait,
 )
 from wavelease.api.decisions import DecisionClass, DecisionRequest, Severity
-from wavelease.api.delivery import Action
-from wavelease.api.report import Outcome
+from wavelease.api.delivery import Action, Stage
+from wavelease.api.report import Outcome, TaskStatus
 
 KIND = approval("deploy", apply=task_approval.apply)
 
@@ -35,6 +36,8 @@ def _ask(change: Change, task: Task) -> None:
         running = ", and its worker may be running it still" * (last.outcome == Outcome.LOST)
         question += f" Attempt {last.number} ended as {last.outcome}: it may have run in part"
         question += f"{running}."
+    if session.scalar(select(DeliveryStep.id).filter_by(run_key=task.run_key, note=steps.UNGATED)):
+        question += f" Note that {steps.UNGATED}."
     if terms["rolls_back"]:
         question += " A later merge has been deployed, and this would roll it back."
     request = DecisionRequest(question=question, severity=Severity.HIGH if last else None)
@@ -80,6 +83,33 @@ def end(change: Change, task: Task, outcome: Outcome) -> None:
         steps.end(step, steps.DONE if worked else steps.FAILED, None if worked else outcome)
 
 
+def hold(session: Session, task: Task) -> str | None:
+    """From the start of a deployment to the end of its verification, no other starts."""
+    deploy, verify = aliased(Task), aliased(Task)
+    query = _merged_beside(task.run).join(deploy, deploy.run_key == Run.key)
+    query = query.join(verify, verify.run_key == Run.key).where(
+        deploy.purpose == Purpose.DEPLOY,
+        deploy.status.in_((*LIVE, TaskStatus.DONE)),
+        verify.purpose == Purpose.VERIFY,
+        verify.status.in_((*IDLE, *LIVE)),
+    )
+    other = session.scalar(query.limit(1))
+    return f"waits for the deployment of run {other.run_id} to be verified" if other else None
+
+
+def wake_others(change: Change, run: Run) -> None:
+    for other in change.session.scalars(_merged_beside(run)).all():
+        change.review(other)
+
+
+def _merged_beside(run: Run) -> Select[Run]:
+    query = select(Run).join(Delivery, Delivery.run_key == Run.key)
+    same = Delivery.tenant == run.tenant, Delivery.repository == run.repository
+    return query.where(
+        *same, Delivery.stage == Stage.MERGED, Run.key != run.key, Run.status.in_(OPEN_RUN)
+    )
+
+
 def _terms(session: Session, task: Task) -> dict[str, JsonValue]:
     run, delivery = task.run, session.get_one(Delivery, task.run_key)
     step, other = _latest(session, task) or (None, None)
@@ -88,13 +118,15 @@ def _terms(session: Session, task: Task) -> dict[str, JsonValue]:
     )
     return {
         "action": "deploy",
-        "target": delivery.repository,
+        "target": records.place(delivery),
         "commit": delivery.merged_commit,
         "command": task.spec.run,
         "setup": run.options.setup,
         "verify": run.options.deploy.verify if run.options.deploy else None,
         "charter": run.initiative.charter_version if run.initiative else None,
-        "rolls_back": step.commit if step and is_later else None,
+        "rolls_back": step.commit
+        if step and is_later and step.commit != delivery.merged_commit
+        else None,
     }
 
 

@@ -10,12 +10,14 @@ from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import has_task
 from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN
+from coordinator.features.delivery.state import batches
 from coordinator.features.delivery.state.messages import Waits
-from coordinator.store.tables import Delivery, Job, JobKind, Purpose, Run, Task
+from coordinator.store.tables import BatchState, Delivery, Job, JobKind, Purpose, Run, Task
 from coordinator.store.tables.deliveries import ABSORBED, IN_QUEUE, UNMERGED
 from wavelease.api.decisions import UNANSWERED
 from wavelease.api.delivery import Stage
 from wavelease.base.text import cut, storable
+from wavelease.git.repository import local_folder
 
 
 def of(session: Session, run: Run) -> Delivery | None:
@@ -46,15 +48,29 @@ def has_work(session: Session, run: Run) -> bool:
     return has_task(session, run, (*IDLE, *LIVE), Task.purpose.is_distinct_from(Purpose.GATE))
 
 
-def move(change: Change, delivery: Delivery, stage: Stage, message: str) -> None:
+def place(delivery: Delivery) -> str:
+    """The repository whose branch moves. A local clone is known by its origin, which does not."""
+    assert delivery.run.source is not None
+    folder = local_folder(delivery.run.source.location)
+    return str(folder).removesuffix("/.git") if folder else delivery.repository
+
+
+def move(
+    change: Change, delivery: Delivery, stage: Stage, message: str, quietly: bool = False
+) -> None:
+    """`quietly` is for when another run is about to wake the queue."""
     if stage == delivery.stage:
         return
+    if delivery.stage == Stage.MERGING:
+        delivery.turn_base = None
+        if batch := batches.locked(change, batches.led_by(delivery)):
+            batches.move(change, batch, BatchState.DROPPED, f"its batch has ended, as it {message}")
     was_in_queue, delivery.stage = delivery.stage in IN_QUEUE, stage
     delivery.version += 1
     delivery.waiting_on = delivery.clone = None
     change.record(delivery.run, f"delivery.{stage}", message)
     wake_stacked(change, delivery.run)
-    if was_in_queue and stage != Stage.MERGING:
+    if was_in_queue and stage != Stage.MERGING and not quietly:
         wake_queue(change, delivery)
 
 
@@ -87,7 +103,7 @@ def leave_queue(change: Change, delivery: Delivery, why: str) -> None:
 def note_commit(change: Change, delivery: Delivery, commit: str) -> None:
     """New work is on the branch, so what was said of the old no longer holds."""
     delivery.commits, delivery.checks, delivery.moved_at = [commit], [], change.now
-    delivery.version += 1
+    delivery.version, delivery.restarts = delivery.version + 1, 0
     leave_queue(change, delivery, "the commit has changed")
 
 
@@ -103,7 +119,16 @@ def wait(change: Change, delivery: Delivery, waits: Waits) -> None:
     is_held_up = run.status in OPEN_RUN and reason and not waits.for_a_person
     is_watched = delivery.pull_number or is_idle or is_held_up or delivery.stage == Stage.STACKED
     if delivery.stage in UNMERGED and (waits.seconds or is_watched):
-        wake(change, run, waits.seconds or change.settings.delivery_poll)
+        wake(change, run, waits.seconds or _pause(change, delivery))
+
+
+def _pause(change: Change, delivery: Delivery) -> float:
+    """A pull request that waits for people is looked at less often, the longer it has."""
+    usual = change.settings.delivery_poll
+    is_idle = delivery.needs_a_person or delivery.run.status not in OPEN_RUN
+    if not (is_idle and delivery.pull_number and delivery.moved_at):
+        return usual
+    return min(max((change.now - delivery.moved_at).total_seconds() / 10, usual), 10 * usual)
 
 
 def wake(change: Change, run: Run, after: float = 0) -> None:

@@ -10,6 +10,7 @@ from wavelease.api.delivery import Action
 from wavelease.base.text import cut, storable
 
 DONE, FAILED, ABANDONED = "done", "failed", "abandoned"
+UNGATED = "the target moved just as the forge merged, so the merged tree has not passed the gate"
 
 
 def claim(
@@ -29,7 +30,7 @@ def claim(
     what = {"action": action, "commit": commit, "before": before, "approval_id": approval_id}
     again = select(DeliveryStep).filter_by(run_key=run.key, outcome=ABANDONED, **what)
     if step := change.session.scalar(again):
-        step.outcome = outcome
+        step.outcome, step.note = outcome, None
         return step
     step = DeliveryStep(
         tenant=run.tenant, id=new_id("step"), run_key=run.key, target=target, **what

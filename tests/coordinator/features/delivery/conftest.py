@@ -1,8 +1,8 @@
 import pytest
 
 from tests.coordinator.features.delivery.gitea import Gitea, GiteaServer
-from tests.coordinator.features.delivery.github import GitHub
 from tests.coordinator.features.delivery.shop import Shop
+from tests.coordinator.features.delivery.stand_in.server import GitHub
 
 
 @pytest.fixture

@@ -62,6 +62,8 @@ class GiteaServer:
             self.call("POST", "admin/users", user | {"must_change_password": False})
         wanted = {"name": "wavelease", "scopes": ["write:repository"]}
         self.token = self.call("POST", "users/team/tokens", wanted)["sha1"]
+        wanted = {"name": "of a writer", "scopes": ["write:repository", "read:issue"]}
+        self.writers_token = self.call("POST", "users/writer/tokens", wanted, "writer")["sha1"]
 
     def call(self, method, path, body=None, who="team"):
         url = f"{self.url}/api/v1/{path}"
@@ -86,6 +88,7 @@ class Gitea:
         name = secrets.token_hex(4)
         self._call, self._home = server.call, f"repos/team/{name}"
         self.url, self.token = server.url, server.token
+        self.writers_token = server.writers_token
         self.logins = [server.url.replace("://", f"://team:{server.token}@")]
         self.location, self.push_url = (
             f"{url}/team/{name}.git" for url in (self.url, *self.logins)
@@ -107,9 +110,20 @@ class Gitea:
         self._call("POST", f"{self._home}/statuses/{commit}", status)
 
     def review(self, number, who, approves=False, said="No", comment=None):
-        review = {"event": "APPROVED" if approves else "REQUEST_CHANGES", "body": said}
+        events = {True: "APPROVED", False: "REQUEST_CHANGES", None: "COMMENT"}
+        review = {"event": events[approves], "body": said}
         review["comments"] = [{"path": "a", "body": comment, "new_position": 1}] * bool(comment)
         self._call("POST", f"{self._home}/pulls/{number}/reviews", review, who)
+
+    def comment(self, number, who, said):
+        self._call("POST", f"{self._home}/issues/{number}/comments", {"body": said}, who)
+
+    def require_checks(self, *names):
+        rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": names}
+        self._call("POST", f"{self._home}/branch_protections", rule)
+
+    def configure(self, **settings):
+        self._call("PATCH", self._home, {"has_pull_requests": True, **settings})
 
     def merge(self, number):
         until(lambda: self._call("POST", f"{self._home}/pulls/{number}/merge", {"Do": "squash"}))

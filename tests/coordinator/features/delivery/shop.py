@@ -1,8 +1,10 @@
 """A desk whose runs are delivered for real to a bare repository, while the test does the tasks."""
 
+from sqlalchemy import select
+
 from coordinator.engine.rules.landings import Ending
 from coordinator.features.delivery import control, queue
-from coordinator.store.tables import JobKind
+from coordinator.store.tables import JobKind, Run, Task
 from tests.support.desk import task
 from wavelease.api.report import Finding, Outcome
 from wavelease.api.wire import ApproveRequest
@@ -22,11 +24,12 @@ class Shop:
         mirrors = Mirrors(folder, trusted_git(folder, desk.backend.settings))
         deliverer = Deliverer(desk.backend, mirrors)
         desk.handlers[JobKind.DELIVER] = lambda _, job: deliverer.deliver(job)
+        desk.handlers[JobKind.CLEAR_BATCH] = lambda _, job: deliverer.clear_batch(job)
 
-    def submit(self, name, *more, **options):
+    def submit(self, name, *more, writes=None, **options):
         """A run whose first task has its name, and writes the file of that name."""
         options = {"run_id": name, "repo": self.location, "deliver": "merge", **options}
-        self.desk.submit(task(name), *more, **options)
+        self.desk.submit(task(name, writes), *more, **options)
         self.desk.settle()
 
     def worked(self, name, *more, **options):
@@ -59,6 +62,30 @@ class Shop:
         self.desk.finish(attempt, verdict=verdict, start=start, findings=findings)
         self.desk.settle()
         return attempt
+
+    def open_gates(self):
+        """Each as its run and its task."""
+        waiting = (
+            select(Run.run_id, Task.alias)
+            .join(Task)
+            .where(Task.purpose == "gate", Task.status == "queued")
+        )
+        with self.desk.backend.database.read() as session:
+            return session.execute(waiting).all()
+
+    def gate(self):
+        """Runs the open one, which fails on a file named `bad`. Returns the files that it saw."""
+        ((run, alias),) = self.open_gates()
+        attempt = self.desk.claim(alias, run_id=run)
+        files = self.remote.files(attempt.commit) - {"README"}
+        self.desk.finish(
+            attempt, verdict="FAIL" if "bad" in files else "PASS", start=attempt.commit
+        )
+        self.desk.settle()
+        return files
+
+    def stages(self, runs):
+        return [self.delivery(run).stage for run in runs]
 
     def head(self, branch="main"):
         return self.remote.git("rev-parse", branch)

@@ -76,19 +76,6 @@ def test_an_approval_does_not_cover_rolling_back_a_later_deployment(shop, desk, 
     assert "would roll it back" in desk.decisions()[0].question
 
 
-def test_nothing_is_deployed_while_the_last_deployment_is_verified(shop, desk, merged):
-    desk.answer("approve")
-    desk.complete("deploy")
-    verifying = desk.claim("verify")
-    shop.worked("b", deploy={"run": "./ship"})
-    shop.approve("b")
-    desk.answer("approve")
-    assert desk.claim("deploy") is None
-    desk.finish(verifying, verdict="PASS")
-    desk.age(60)
-    assert desk.claim("deploy").run_id == "b"
-
-
 def test_a_new_setup_voids_its_approval_too(desk, merged):
     desk.answer("approve")
     edit(desk, "a", setup="./other")

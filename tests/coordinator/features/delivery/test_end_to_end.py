@@ -161,6 +161,7 @@ def test_a_user_merges_in_their_own_clone_and_keeps_their_edits(shell, repo):
 
 def test_no_work_lands_on_a_remotes_default_branch_unapproved(fleet, repo, git_daemon):
     repo.git("branch", "-m", "develop")
+    repo.git("config", "daemon.receivepack", "true")
     options = {"deliver": "merge", "branch": "develop", "on_attempt_cap": "fail"}
     run = fleet.run(task("a", run="touch a", max_attempts=1), repo=git_daemon(repo), **options)
     assert "name another `branch`" in run.tasks[0].attempts[0].error

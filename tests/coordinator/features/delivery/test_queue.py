@@ -11,13 +11,9 @@ from wavelease import PlanError
 from wavelease.api.wire import CloseRequest
 
 
-def stages(shop, runs):
-    return [shop.delivery(run).stage for run in runs]
-
-
-def test_merges_are_serial_oldest_first_and_each_is_the_tree_that_passed_its_gate(shop, desk):
+def test_runs_with_different_gates_merge_oldest_first_each_as_the_tree_that_passed(shop, desk):
     for run in "bac":
-        shop.worked(run, gate="make test")
+        shop.worked(run, gate=f"make {run}")
     entries = desk.do(queue.list_entries, None, Window()).items
     assert [(entry.position, entry.run_id) for entry in entries] == [(1, "b"), (2, "a"), (3, "c")]
     shop.approve("c", "a", "b")
@@ -32,7 +28,7 @@ def test_an_unapproved_or_paused_run_holds_up_nobody_and_catches_up_on_resuming(
     commits = {run: shop.worked(run) for run in "abc"}
     desk.do(control.pause, "b")
     shop.approve("b", "c")
-    assert stages(shop, "abc") == ["queued", "queued", "delivered"]
+    assert shop.stages("abc") == ["queued", "queued", "delivered"]
     (update,) = desk.report("a").steps
     assert shop.head(update.recovery_ref) == commits["a"]
     assert update.reason
@@ -143,11 +139,11 @@ def test_a_stacked_run_starts_on_the_work_below_and_merges_after_it(shop, desk):
     shop.work("b")
     assert shop.remote.files("wavelease/b") == {"README", "a", "b"}
     shop.approve("b")
-    assert (stages(shop, "ab"), desk.report("b").settled) == (["queued", "queued"], True)
+    assert (shop.stages("ab"), desk.report("b").settled) == (["queued", "queued"], True)
 
     shop.remote.on_branch("main", "echo x > theirs")
     shop.approve("a")
-    assert stages(shop, "ab") == ["delivered", "delivered"]
+    assert shop.stages("ab") == ["delivered", "delivered"]
     assert shop.remote.files("main") == {"README", "a", "b", "theirs"}
 
 

@@ -1,29 +1,31 @@
 """Finds the forge, if any, on which a repository lives."""
 
-import re
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
+from wavelease.git import credentials, hosts
 from wavelease.settings import ForgeSettings
 from workers.policy.delivery.forges.forge import Forge
 from workers.policy.delivery.forges.gitea import Gitea
 from workers.policy.delivery.forges.github import GitHub
-from workers.policy.delivery.forges.rest import Rest
+from workers.policy.delivery.forges.rest import Host, Rest
 
 _KINDS: dict[str, type[Forge]] = {"github": GitHub, "gitea": Gitea}
-_PROJECT = re.compile(r"(?:^|/)([\w-][\w.-]*/(?!\.+$)[\w.-]+)$", re.ASCII)
 
 
 class Forges:
     def __init__(self, settings: Sequence[ForgeSettings]) -> None:
-        self._known = [(one, Rest(_KINDS[one.kind].api_of(one.url), one.token)) for one in settings]
+        self._known = [(one, _KINDS[one.kind].host_at(one.url)) for one in settings]
 
     def find(self, location: str) -> Forge | None:
-        url = urlsplit(location if "://" in location else f"ssh://{location.replace(':', '/', 1)}")
-        project = _PROJECT.search(url.path.rstrip("/").removesuffix(".git"))
-        for settings, rest in self._known:
-            home = urlsplit(settings.url)
-            by_web = url.scheme in ("http", "https") and url.port == home.port
-            if project and url.hostname == home.hostname and (by_web or url.scheme == "ssh"):
-                return _KINDS[settings.kind](rest, project[1])
+        for settings, host in self._known:
+            if project := hosts.project_at(settings.url, location):
+                return _KINDS[settings.kind](_rest(settings, host, project), settings.url, project)
         return None
+
+
+def _rest(settings: ForgeSettings, host: Host, project: str) -> Rest:
+    def token() -> str:
+        apps = (app for app in credentials.apps if app.url == settings.url)
+        return settings.token or next(apps).token(project)
+
+    return Rest(host, token)

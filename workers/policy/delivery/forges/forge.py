@@ -1,18 +1,28 @@
 """One repository on a forge: what a delivery needs of it, and what GitHub and Gitea do alike."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, partial
 from typing import ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel
 
-from coordinator.features.delivery.state.messages import Objection, Publish, Pull
-from wavelease.api.delivery import Check
-from wavelease.base.text import headline, printable, storable
-from workers.policy.delivery.forges.rest import Rest
+from coordinator.features.delivery.state.branch_rules import BranchRules
+from coordinator.features.delivery.state.messages import Checked, Objection, Publish, Pull, Remark
+from wavelease.api.delivery import Method
+from wavelease.base.text import storable
+from workers.policy.delivery.forges.rest import Host, Rest
+from workers.policy.delivery.forges.results import Reported, sort_out
 
 T = TypeVar("T")
-State = Literal["passed", "pending", "failed"]
+
+_CALL = re.compile(r"\s*/wavelease(?:[\s:,]+|$)")
+_BLOCKED: dict[str, Literal["blocked", "unknown"]] = {
+    "blocked": "blocked",
+    "draft": "blocked",
+    "unknown": "unknown",
+}
 
 
 class _Repository(BaseModel):
@@ -32,30 +42,45 @@ class _Pull(BaseModel):
     base: _Side
     merged_at: str | None = None
     merge_commit_sha: str | None = None
+    mergeable_state: str = ""
+    draft: bool = False
+    body: str | None = None
 
     def seen(self) -> Pull:
         if self.merged_at:
             return Pull(self.number, self.html_url, "merged", self.base.ref, self.merge_commit_sha)
         state: Literal["open", "closed"] = "open" if self.state == "open" else "closed"
-        return Pull(self.number, self.html_url, state, self.base.ref, None)
+        mergeable = "blocked" if self.draft else _BLOCKED.get(self.mergeable_state)
+        return Pull(self.number, self.html_url, state, self.base.ref, None, mergeable or "yes")
 
 
-class _User(BaseModel):
+class User(BaseModel):
     login: str
+    type: str = "User"
 
 
-class Review(BaseModel):
+class Comment(BaseModel):
     id: int
-    user: _User | None = None
-    state: str
+    user: User | None = None
     body: str | None = None
+
+
+class Review(Comment):
+    state: str
     official: bool = False
     dismissed: bool = False
+    comments_count: int = 0
 
 
-class _Comment(BaseModel):
+class LineComment(Comment):
     path: str
-    body: str
+    line: int | None = None
+    pull_request_review_id: int | None = None
+
+    @property
+    def words(self) -> str:
+        where = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{where}: {_CALL.sub('', self.body or '', 1) if _calls(self) else self.body}"
 
 
 class Forge(ABC):
@@ -63,25 +88,49 @@ class Forge(ABC):
     asks_for_changes: ClassVar[str]
     """The state of a review that does."""
 
-    def __init__(self, rest: Rest, project: str) -> None:
+    def __init__(self, rest: Rest, url: str, project: str) -> None:
         self._rest = rest
         self._owner = project.partition("/")[0]
         self._home = f"repos/{project}"
+        self._web = f"{url}/{project}"
 
     @staticmethod
     @abstractmethod
-    def api_of(url: str) -> str: ...
+    def host_at(url: str) -> Host: ...
 
     @abstractmethod
-    def merge(self, number: int, target: str, commit: str) -> None:
-        """Fast-forward the target to this commit, or do nothing."""
+    def rules(self, target: str) -> BranchRules: ...
 
     @abstractmethod
-    def _results(self, commit: str) -> Iterator[tuple[str, State, str | None, str | None]]:
-        """Of each check: its name, state, link and what it said."""
+    def lacks(self, target: str, merges: bool) -> list[str]:
+        """What this login cannot do, in words. Finding out changes nothing."""
 
     @abstractmethod
-    def _may_write(self, review: Review, login: str) -> bool: ...
+    def merge(self, number: int, target: str, commit: str, method: Method, message: str) -> None:
+        """If the pull request is still at this commit. Only a squash takes the message."""
+
+    @abstractmethod
+    def mark_merged(self, number: int, commit: str) -> bool:
+        """For one whose commits have reached its base by another way. False if it cannot be."""
+
+    @abstractmethod
+    def link_to_file(self, commit: str, name: str) -> str: ...
+
+    def unreported(self, commit: str, workflows: list[str]) -> list[str]:
+        """Those of these workflow files that should have run on the commit, and have not."""
+        return []
+
+    @abstractmethod
+    def _reported(self, commit: str) -> Iterator[Reported]: ...
+
+    @abstractmethod
+    def _line_comments(self, number: int, reviews: list[Review]) -> list[LineComment]: ...
+
+    @abstractmethod
+    def _unresolved(self, number: int, comments: list[LineComment]) -> list[LineComment]: ...
+
+    @abstractmethod
+    def _has_write_access(self, login: str) -> bool: ...
 
     def pull(self, number: int) -> Pull:
         return self._rest.call("GET", f"{self._home}/pulls/{number}", _Pull).seen()
@@ -89,50 +138,91 @@ class Forge(ABC):
     def publish(self, branch: str, number: int | None, said: Publish) -> Pull:
         """One that is open already is taken over: it may be ours, from before a crash."""
         body = {"title": said.title, "body": said.body, "base": said.base}
-        if number := number or self._open_pull(branch):
+        if number := number or self.open_pull(branch):
             return self._rest.call("PATCH", f"{self._home}/pulls/{number}", _Pull, body).seen()
         return self._rest.call("POST", f"{self._home}/pulls", _Pull, body | {"head": branch}).seen()
 
-    def checks(self, commit: str) -> tuple[list[Check], list[Objection]]:
-        checks, failures = dict[str, Check](), list[Objection]()
-        for title, state, url, said in self._results(commit):
-            name = headline(printable(title), 100)
-            link = storable(url) if url and url.startswith(("https://", "http://")) else None
-            # Two checks may share a name, and the worse one counts.
-            if name not in checks or state == "failed" or checks[name].state == "passed":
-                checks[name] = Check(name=name, state=state, url=link)
-            if state == "failed":
-                text = "\n".join(filter(None, (f"The check {name} failed.", said, link)))
-                failures.append(Objection(name, f"the check {name}", storable(text)))
-        return list(checks.values()), failures
+    def close(self, number: int, note: str) -> None:
+        path = f"{self._home}/pulls/{number}"
+        if (pull := self._rest.call("GET", path, _Pull)).state == "open":
+            self._rest.send(
+                "PATCH", path, {"state": "closed", "body": f"{note}\n\n{pull.body or ''}"}
+            )
 
-    def requests(self, number: int) -> list[Objection]:
-        """A person's latest verdict stands, whatever they have only commented since."""
-        path, latest = f"{self._home}/pulls/{number}/reviews", dict[str, Review]()
-        for page in self._pages(path, list[Review]):
-            for review in page:
-                if review.user and review.state in (self.asks_for_changes, "APPROVED", "DISMISSED"):
-                    latest[review.user.login] = review
-        return [
-            Objection(str(review.id), login, self._words(path, review))
-            for login, review in latest.items()
-            if review.state == self.asks_for_changes
-            and not review.dismissed
-            and self._may_write(review, login)
-        ]
-
-    def _words(self, path: str, review: Review) -> str:
-        pages = self._pages(f"{path}/{review.id}/comments", list[_Comment])
-        comments = (f"In {one.path}: {one.body}" for page in pages for one in page)
-        return storable("\n".join(filter(None, (review.body, *comments)))) or "(no words)"
-
-    def _open_pull(self, branch: str) -> int | None:
+    def open_pull(self, branch: str) -> int | None:
         narrowed = {"state": "open", "head": f"{self._owner}:{branch}"}
-        for page in self._pages(f"{self._home}/pulls", list[_Pull], **narrowed):
-            for pull in page:
-                if pull.head.ref == branch and pull.head.repo == pull.base.repo:
-                    return pull.number
+        for pull in self._all(f"{self._home}/pulls", _Pull, **narrowed):
+            if pull.head.ref == branch and pull.head.repo == pull.base.repo:
+                return pull.number
         return None
 
-    def _pages(self, path: str, reply: type[T], **query: str) -> Iterator[T]:
-        return self._rest.pages(path, reply, **query, **self.page_size)
+    def checks(self, commit: str, rules: BranchRules) -> Checked:
+        return sort_out(self._reported(commit), rules)
+
+    def reviews(
+        self, number: int, handled: Collection[str]
+    ) -> tuple[list[Objection], list[Remark]]:
+        """The standing requests for changes, and the remarks that are not yet `handled`."""
+        has_access = cache(self._has_write_access)
+
+        def counts(said: Comment) -> bool:
+            user, is_official = said.user, isinstance(said, Review) and said.official
+            return bool(user and user.type != "Bot" and (is_official or has_access(user.login)))
+
+        reviews = self._all(f"{self._home}/pulls/{number}/reviews", Review)
+        drafts = {one.id for one in reviews if one.state == "PENDING"}
+        reviews = [one for one in reviews if one.id not in drafts]
+        new = [
+            one
+            for one in self._line_comments(number, reviews)
+            if _key(one) not in handled and one.pull_request_review_id not in drafts and counts(one)
+        ]
+        on_lines = self._unresolved(number, new) if new else []
+        remarks = [_remark(one, one.words, one.path) for one in on_lines]
+        # A Gitea token reads these only with a scope of its own, and delivery works without.
+        below = partial(self._all, f"{self._home}/issues/{number}/comments", Comment)
+        for one in (*reviews, *(self._rest.if_allowed((self._home, "comments"), below) or ())):
+            words = _CALL.sub("", one.body or "", 1).strip()
+            if _calls(one) and words and _key(one) not in handled and counts(one):
+                remarks.append(_remark(one, words))
+        standing = (one for one in self._verdicts(reviews) if one.state == self.asks_for_changes)
+        return [
+            _request(one, on_lines) for one in standing if not one.dismissed and counts(one)
+        ], remarks
+
+    def _verdicts(self, reviews: list[Review]) -> Iterable[Review]:
+        """A person's latest stands, whatever they have only commented since."""
+        states = (self.asks_for_changes, "APPROVED", "DISMISSED")
+        return {one.user.login: one for one in reviews if one.user and one.state in states}.values()
+
+    def _all(self, path: str, item: type[T], **query: str) -> list[T]:
+        reply = list[item]  # type: ignore[valid-type]
+        return [
+            one for page in self._rest.pages(path, reply, **query, **self.page_size) for one in page
+        ]
+
+
+def _calls(said: Comment) -> bool:
+    return _CALL.match(said.body or "") is not None
+
+
+def _key(said: Comment) -> str:
+    kind = (
+        "line"
+        if isinstance(said, LineComment)
+        else "review"
+        if isinstance(said, Review)
+        else "comment"
+    )
+    return f"{kind} {said.id}"
+
+
+def _remark(said: Comment, words: str, path: str | None = None) -> Remark:
+    return Remark(_key(said), said.user.login if said.user else "", storable(words), path)
+
+
+def _request(review: Review, on_lines: list[LineComment]) -> Objection:
+    its_own = [one for one in on_lines if one.pull_request_review_id == review.id]
+    words = storable("\n".join(filter(None, (review.body, *(one.words for one in its_own)))))
+    by, covers = review.user.login if review.user else "", tuple(map(_key, (review, *its_own)))
+    return Objection(str(review.id), by, words or "(no words)", covers)

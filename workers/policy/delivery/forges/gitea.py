@@ -1,12 +1,18 @@
 """Gitea."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from typing import ClassVar
+from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from workers.policy.delivery.forges.forge import Forge, Review, State
-from workers.policy.delivery.forges.rest import ForgeError
+from coordinator.features.delivery.state.branch_rules import BranchRules
+from wavelease.api.delivery import Method
+from workers.policy.delivery.forges.forge import Forge, LineComment, Review, User
+from workers.policy.delivery.forges.rest import ForgeError, Host
+from workers.policy.delivery.forges.results import Reported, State
 
 _STATES: dict[str, State] = {
     **dict.fromkeys(("success", "warning", "skipped"), "passed"),
@@ -25,28 +31,128 @@ class _Statuses(BaseModel):
     statuses: list[_Status] | None
 
 
+class _Rights(BaseModel):
+    push: bool = False
+
+
+class _Repository(BaseModel):
+    permissions: _Rights
+    archived: bool
+    has_pull_requests: bool
+    allow_fast_forward_only_merge: bool = False
+    allow_merge_commits: bool
+    allow_squash_merge: bool
+
+
+class _Branch(BaseModel):
+    protected: bool
+    required_approvals: int
+    enable_status_check: bool
+    status_check_contexts: list[str] | None
+    user_can_merge: bool
+
+
+class _LineComment(LineComment):
+    position: int = 0
+    original_position: int = 0
+    resolver: User | None = None
+
+
+class _Permission(BaseModel):
+    permission: str
+
+
 class Gitea(Forge):
     page_size: ClassVar = {"limit": 50}
     asks_for_changes = "REQUEST_CHANGES"
 
     @staticmethod
-    def api_of(url: str) -> str:
-        return f"{url.rstrip('/')}/api/v1"
+    def host_at(url: str) -> Host:
+        return Host(f"{url}/api/v1", {"accept": "application/json"})
 
-    def merge(self, number: int, target: str, commit: str) -> None:
-        body = {"Do": "fast-forward-only", "head_commit_id": commit}
+    def rules(self, target: str) -> BranchRules:
+        """Gitea goes around its rules only for a call that asks it to, and ours never does."""
+        ours = self._rest.call("GET", self._home, _Repository)
+        branch = self._rest.call("GET", f"{self._home}/branches/{quote(target)}", _Branch)
+        merges = ours.allow_fast_forward_only_merge or ours.allow_merge_commits
+        return BranchRules(
+            methods=(Method.MERGE,) * merges + (Method.SQUASH,) * ours.allow_squash_merge,
+            checks=tuple(branch.status_check_contexts or ()) if branch.enable_status_check else (),
+            fast_forwards=ours.allow_fast_forward_only_merge,
+            reviews=branch.required_approvals > 0,
+            is_closed=branch.protected and not branch.user_can_merge,
+        )
+
+    def lacks(self, target: str, merges: bool) -> list[str]:
+        ours = self._rest.call("GET", self._home, _Repository)
+        if ours.archived or not (ours.has_pull_requests and ours.permissions.push):
+            return ["this login cannot open a pull request there; it needs write access"]
+        # Only a write shows what the token's scopes allow. This one is invalid, and makes nothing.
+        refusal = self._rest.refusal_of("POST", f"{self._home}/pulls", {"base": target})
+        return [f"this login cannot open a pull request: {refusal}"] if refusal else []
+
+    def merge(self, number: int, target: str, commit: str, method: Method, message: str) -> None:
+        body = {"Do": "fast-forward-only" if method == Method.FAST_FORWARD else str(method)}
+        if method == Method.SQUASH:
+            title, _, rest = message.partition("\n")
+            body |= {"MergeTitleField": f"{title} (#{number})", "MergeMessageField": rest.strip()}
         try:
-            self._rest.send("POST", f"{self._home}/pulls/{number}/merge", body)
+            self._rest.send(
+                "POST", f"{self._home}/pulls/{number}/merge", body | {"head_commit_id": commit}
+            )
         except ForgeError as error:
             if "try again later" not in str(error):
                 raise
             raise ForgeError("waits for Gitea to check the pull request", retry_after=1) from None
 
-    def _results(self, commit: str) -> Iterator[tuple[str, State, str | None, str | None]]:
-        for page in self._pages(f"{self._home}/commits/{commit}/status", _Statuses):
+    def mark_merged(self, number: int, commit: str) -> bool:
+        """Only a repository that allows manual merges takes this."""
+        body = {"Do": "manually-merged", "MergeCommitID": commit}
+        with suppress(ForgeError):
+            self._rest.send("POST", f"{self._home}/pulls/{number}/merge", body)
+            return True
+        return False
+
+    def link_to_file(self, commit: str, name: str) -> str:
+        return f"{self._web}/raw/commit/{commit}/{name}"
+
+    def _reported(self, commit: str) -> Iterator[Reported]:
+        path = f"{self._home}/commits/{commit}/status"
+        for page in self._rest.pages(path, _Statuses, **self.page_size):
             for one in page.statuses or ():
                 state = _STATES.get(one.status, "pending")
-                yield one.context, state, one.target_url, one.description
+                yield Reported(
+                    one.context, state, one.target_url, partial(str, one.description or "")
+                )
 
-    def _may_write(self, review: Review, login: str) -> bool:
-        return review.official
+    def _line_comments(self, number: int, reviews: list[Review]) -> list[LineComment]:
+        paths = (
+            f"{self._home}/pulls/{number}/reviews/{r.id}/comments"
+            for r in reviews
+            if r.comments_count
+        )
+        found = [one for path in paths for one in self._rest.call("GET", path, list[_LineComment])]
+        # A thread is the comments on one line, and only its first says that it is resolved.
+        resolved = {
+            (one.path, one.position, one.original_position) for one in found if one.resolver
+        }
+        return [
+            one.model_copy(update={"line": one.position or one.original_position})
+            for one in found
+            if (one.path, one.position, one.original_position) not in resolved
+        ]
+
+    def _unresolved(self, number: int, comments: list[LineComment]) -> list[LineComment]:
+        return comments
+
+    def _has_write_access(self, login: str) -> bool:
+        """Only an administrator may ask outright, and so know of those who write through a team."""
+        path = f"{self._home}/collaborators/{quote(login, safe='')}"
+        ask = partial(self._rest.call, "GET", f"{path}/permission", _Permission)
+        if known := self._rest.if_allowed(ask.args[1], ask):
+            return known.permission in ("owner", "admin", "write")
+        # A team that may only read can be assigned too, but a collaborator must be able to write.
+        assignees = self._rest.call("GET", f"{self._home}/assignees", list[User])
+        known_there = self._rest.if_allowed(path, partial(self._rest.send, "GET", path))
+        is_direct = known_there is not None or login == self._owner
+        return is_direct and any(one.login == login for one in assignees)

@@ -1,6 +1,5 @@
 """Pull requests, with the same tests for a real Gitea and for the stand-in for GitHub."""
 
-import os
 import shlex
 import time
 
@@ -9,63 +8,22 @@ import pytest
 from coordinator.engine.rules.landings import Ending
 from coordinator.features.consults import staging
 from coordinator.features.talking import telling
-from tests.coordinator.features.delivery.shop import Shop
+from tests.coordinator.features.delivery.forges.shop import (
+    FIX,
+    MARKS,
+    ShopOnForge,
+    findings,
+    only_github,
+)
 from tests.coordinator.features.delivery.test_initiatives import create
-from tests.coordinator.features.delivery.test_reviews import context_of
 from tests.coordinator.features.test_consults import consulted, execute, stage
 from tests.support.desk import task
-from tests.support.waiting import until
 from wavelease import PlanError
 from wavelease.api.report import Outcome
-from wavelease.git.credentials import as_variables
 from wavelease.settings import ForgeSettings
 from workers.policy.delivery.forges import Forges
 
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize("desk", ["sqlite"], indirect=True)]
-only_github = pytest.mark.parametrize("forge", ["github"], indirect=True)
-FIX = {"run": "mend"}
-
-
-class ShopOnForge(Shop):
-    def __init__(self, desk, forge, clone, folder):
-        known = [ForgeSettings(kind=forge.kind, url=forge.url, token=forge.token)]
-        desk.backend.settings = desk.backend.settings.model_copy(update={"forges": known})
-        super().__init__(desk, forge.remote, folder)
-        self.location, self._clone, self._url = forge.location, clone, forge.push_url
-
-    def commit(self, branch, script, base="main"):
-        start = branch if self.remote.refs(f"refs/heads/{branch}") else base
-        self._clone.sh(f"git fetch -q {self._url} {start}; git checkout -q FETCH_HEAD; {script}")
-        self._clone.commit({})
-        self._clone.git("push", "-q", self._url, f"HEAD:refs/heads/{branch}")
-
-    def look(self, run_id):
-        """After long enough for checks to have started."""
-        self.desk.age(11)
-        return super().look(run_id)
-
-    def reaches(self, run_id, stage):
-        until(lambda: self.look(run_id).stage == stage)
-
-
-@pytest.fixture(params=["gitea", "github"])
-def forge(request):
-    return request.getfixturevalue(request.param)
-
-
-@pytest.fixture
-def shop(desk, forge, repo, tmp_path, monkeypatch):
-    for name, value in as_variables(forge.logins, os.environ).items():
-        monkeypatch.setenv(name, value)
-    return ShopOnForge(desk, forge, repo, tmp_path / "mirrors")
-
-
-def findings(shop, alias):
-    attempt = shop.desk.claim(alias)
-    found = [one.text for one in context_of(shop.desk, attempt).findings]
-    shop.desk.finish(attempt, "deferred")
-    shop.desk.age(600)
-    return found
+pytestmark = MARKS
 
 
 def test_a_pull_request_tells_the_bad_news(shop, desk, forge):
@@ -122,7 +80,7 @@ def test_only_someone_who_may_write_can_ask_for_changes(shop, desk, forge):
 
     forge.review(1, "writer", said="Too lax", comment="Use 10")
     assert (shop.look("a").stage, desk.decisions()) == ("working", [])
-    assert findings(shop, "fix-delivery-1") == ["Too lax\nIn a: Use 10"]
+    assert findings(shop, "fix-delivery-1") == ["Too lax\na:1: Use 10"]
     commit = shop.work("fix-delivery-1", "a")
     assert "waits for writer" in shop.look("a").waiting_on
     forge.review(1, "writer", approves=True)
@@ -182,8 +140,10 @@ def test_a_new_check_voids_the_approval_and_a_closed_pull_request_ends_the_run(s
 @pytest.mark.parametrize("limit", ["primary", "secondary"])
 def test_nothing_is_asked_of_github_until_its_rate_limit_lifts(shop, forge, limit, monkeypatch):
     spent = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(time.time()) + 600)}
+    shop.submit("a", deliver="pr")
     forge.limited = (403, spent) if limit == "primary" else (429, {"retry-after": "600"})
-    shop.worked("a", deliver="pr")
+    forge.calls.clear()
+    shop.work("a")
     assert "waits for the rate limit" in shop.look("a").waiting_on
     assert len(forge.calls) == 1
     forge.limited, monotonic = None, time.monotonic
@@ -195,7 +155,7 @@ def test_nothing_is_asked_of_github_until_its_rate_limit_lifts(shop, forge, limi
 def test_a_wrong_token_is_named_as_the_cause_and_never_shown(desk, forge, repo, tmp_path):
     forge.token = "wrong-token"
     shop = ShopOnForge(desk, forge, repo, tmp_path / "mirrors")
-    shop.worked("a", deliver="pr")
+    shop.submit("a", deliver="pr")
     assert "Bad credentials; check its token in WAVELEASE_FORGES" in shop.said("a")
     assert ("wrong-token" in shop.said("a"), desk.report("a").settled) == (False, True)
 

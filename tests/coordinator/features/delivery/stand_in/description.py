@@ -1,31 +1,40 @@
-"""GitHub's published OpenAPI description, from npm's `@octokit/openapi` (MIT, by GitHub)."""
+"""GitHub's published descriptions of its APIs, from npm's `@octokit` packages (MIT, by GitHub)."""
 
 import json
 import re
 import tarfile
 from functools import cache
+from pathlib import Path
 
+import graphql
 from jsonschema import Draft4Validator
 
 from tests.support.agent_clis import npm
 from tests.support.servers import CACHE
 from wavelease.local.locks import locked
 
-VERSION = "24.0.0"
+
+def _published(package, version, name):
+    folder = CACHE / f"github-{package}-{version}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder / "lock"):
+        if not (file := folder / Path(name).name).exists():
+            npm(folder, "pack", f"@octokit/{package}@{version}")
+            with tarfile.open(folder / f"octokit-{package}-{version}.tgz") as archive:
+                (folder / "part").write_bytes(archive.extractfile(f"package/{name}").read())
+            (folder / "part").rename(file)
+    return file.read_text()
 
 
 @cache
 def _document():
-    folder = CACHE / f"github-openapi-{VERSION}"
-    folder.mkdir(parents=True, exist_ok=True)
-    with locked(folder / "lock"):
-        if not (folder / "api.json").exists():
-            npm(folder, "pack", f"@octokit/openapi@{VERSION}")
-            with tarfile.open(folder / f"octokit-openapi-{VERSION}.tgz") as archive:
-                text = archive.extractfile("package/generated/api.github.com.json").read()
-            (folder / "part").write_bytes(text)
-            (folder / "part").rename(folder / "api.json")
-    return json.loads((folder / "api.json").read_bytes())
+    return json.loads(_published("openapi", "24.0.0", "generated/api.github.com.json"))
+
+
+@cache
+def graph_schema():
+    described = json.loads(_published("graphql-schema", "16.0.0", "schema.json"))
+    return graphql.build_client_schema(described.get("data", described), assume_valid=True)
 
 
 def _resolved(node):
@@ -43,7 +52,7 @@ def _resolved(node):
 
 class Operation:
     def __init__(self, name):
-        self.name = name
+        self.name, self._replies = name, {}
         ((self.path, self.method, described),) = (
             (path, method.upper(), described)
             for path, methods in _document()["paths"].items()
@@ -52,7 +61,7 @@ class Operation:
         )
         self._described = _resolved(described)
         self.pattern = re.sub(
-            r"{(\w+)}", r"(?P<\1>[^/]+)", self.path.replace("{ref}", "(?P<ref>.+)")
+            r"{(\w+)}", r"(?P<\1>[^/]+)", self.path.replace("refs/{ref}", "refs/(?P<ref>.+)")
         )
 
     def check_request(self, query, body):
@@ -63,20 +72,33 @@ class Operation:
             Draft4Validator(known[name]).validate(int(value) if value.isdigit() else value)
         if body is not None:
             schema = self._described["requestBody"]["content"]["application/json"]["schema"]
+            schema = schema.get("anyOf", [schema])[0]
             Draft4Validator({**schema, "additionalProperties": False}).validate(body)
 
     def check_reply(self, status, body):
-        content = self._described["responses"][str(status)].get("content")
+        content = self._described["responses"].get(str(status), {}).get("content")
         if content:
             Draft4Validator(content["application/json"]["schema"]).validate(body)
 
     def reply(self, values):
-        """`values`, with whatever else the description requires of a success."""
-        status, described = next(iter(self._described["responses"].items()))
-        return int(status), _filled(described["content"]["application/json"]["schema"], values)
+        """`values`, with whatever else the description requires of a success, as JSON."""
+        if (key := json.dumps(values)) not in self._replies:
+            status, described = next(iter(self._described["responses"].items()))
+            reply = _filled(described["content"]["application/json"]["schema"], values)
+            self.check_reply(status, reply)
+            self._replies[key] = int(status), json.dumps(reply, sort_keys=True)
+        return self._replies[key]
 
 
 def _filled(schema, value=...):
+    if parts := schema.get("allOf"):
+        merged = {name: one for part in parts for name, one in part["properties"].items()}
+        return _filled({**parts[0], "properties": merged}, value)
+    if isinstance(value, dict) and (rules := schema.get("oneOf")) and "allOf" in rules[0]:
+        (chosen,) = (
+            r for r in rules if r["allOf"][0]["properties"]["type"]["enum"] == [value["type"]]
+        )
+        return _filled(chosen, value)
     if choices := schema.get("anyOf") or schema.get("oneOf"):
         is_nullable = choices[-1] == {"type": "null"}
         return (
@@ -90,3 +112,7 @@ def _filled(schema, value=...):
         return {name: _filled(schema["properties"][name], given.get(name, ...)) for name in names}
     plain = {"string": "x", "integer": 1, "number": 1, "boolean": False, "object": {}}
     return schema.get("enum", [plain.get(schema.get("type"))])[0] if value is ... else value
+
+
+class Refusal(Exception):
+    """With a status and a message."""
