@@ -83,7 +83,8 @@ services:
     environment:
       <<: [*database, *redis, *optional]
       WAVELEASE_FORGES: ${WAVELEASE_FORGES:-}
-    volumes: ["policy:/data"]
+      WAVELEASE_FILES: /coordinator/files  # For the screenshots in pull requests.
+    volumes: ["policy:/data", "files:/coordinator:ro"]
     networks: [data, fleet]
     healthcheck: *alive
     depends_on: *stores

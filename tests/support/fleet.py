@@ -88,9 +88,9 @@ class Fleet:
     def worker_environment(self, **env):
         return {"WAVELEASE_URL": self.url, "WAVELEASE_TOKEN": self._worker_token, **env}
 
-    def spawn(self, *args, **env):
+    def spawn(self, *args, prepare=None, **env):
         log = self.folder / f"{args[0]}-{len(self._processes)}.log"
-        self._processes.append(Forked(args, self.env | env, self.folder, log))
+        self._processes.append(Forked(args, self.env | env, self.folder, log, prepare=prepare))
         return self._processes[-1]
 
     def submit(self, *tasks, **options):

@@ -16,8 +16,10 @@ _CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
 class Forked:
     """`wavelease ARGS`, with what tests use of `subprocess.Popen`."""
 
-    def __init__(self, args, env, cwd, log, errors=None):
-        self._process = _CONTEXT.Process(target=_become, args=(args, env, cwd, log, errors or log))
+    def __init__(self, args, env, cwd, log, errors=None, prepare=None):
+        self._process = _CONTEXT.Process(
+            target=_become, args=(args, env, cwd, prepare, log, errors or log)
+        )
         self._process.start()
         self.pid = self._process.pid
 
@@ -41,7 +43,7 @@ class Forked:
         self.send_signal(signal.SIGKILL)
 
 
-def _become(args, env, cwd, *logs):
+def _become(args, env, cwd, prepare, *logs):
     from wavelease.cli import main
 
     os.chdir(cwd)
@@ -49,6 +51,8 @@ def _become(args, env, cwd, *logs):
         os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     _adopt(["wavelease", *args], env)
     os.execve = _run_module
+    if prepare:
+        prepare()
     try:
         main()
     finally:

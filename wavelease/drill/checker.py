@@ -197,6 +197,21 @@ def _others_go_on(seen: Evidence) -> Looks:
         yield run_id in seen.bystanders.went_on, f"{run_id} did not land while {trouble} lasted"
 
 
+def _only_approved_work_merges(seen: Evidence) -> Looks:
+    """Only approved, gated work is merged."""
+    for commit, has_passed, runs in seen.deliveries.states():
+        yield has_passed, f"the target was at {commit}, which passed no gate"
+        unapproved = [
+            one for one in runs if seen.delivered[one].head not in seen.deliveries.approved
+        ]
+        yield not unapproved, f"{commit} holds {unapproved}, which nobody approved"
+    merged = seen.deliveries.runs_in("main")
+    for run_id, run in seen.delivered.items():
+        should = ("failed", False) if run_id.endswith(("bad", "rejected")) else ("completed", True)
+        words = f"{run_id} is {run.status}, and {'' if run_id in merged else 'not '}merged"
+        yield (run.status, run_id in merged) == should, words
+
+
 def _landed(seen: Evidence) -> dict[str, Commit]:
     return {name: commit for commit in seen.commits for name in commit.signatures}
 
@@ -224,4 +239,5 @@ _CHECKS: list[Callable[[Evidence], Looks]] = [
     _completed_is_true,
     _agents_reach_only_their_work,
     _others_go_on,
+    _only_approved_work_merges,
 ]

@@ -56,7 +56,9 @@ def drill(
     ):
         try:
             rig.start()
-            workload = Workload(rig.client, seed, rig.remote_url, rig.repository, rig.records)
+            workload = Workload(
+                rig.client, seed, rig.remote_url, rig.repository, rig.records, rig.deliveries
+            )
             with _busy(workload):
                 injected = _inject(pool, faults.draw(rig, seed, kinds), count, say)
             say("All is mended. The fleet finishes its work ...")
@@ -70,7 +72,7 @@ def drill(
         seed=seed,
         seconds=round(time.monotonic() - began, 1),
         faults=dict(sorted(injected.items())),
-        runs=len(seen.runs),
+        runs=len(seen.runs) + len(seen.delivered),
         commits=len(seen.commits),
         attempts=Counter(one.attempt.outcome or "live" for one in seen.tries),
         guarantees=judge(seen),

@@ -60,7 +60,9 @@ class Evidence:
         self.jobs = {job.run_id: job for job in workload.jobs}
         self.bystanders = rig.bystanders
         run_ids = {run.run_id for run in every(client.runs)} - rig.bystanders.troubles.keys()
-        self.runs = {run_id: client.status(run_id) for run_id in sorted(run_ids)}
+        self.deliveries = rig.deliveries
+        self.delivered = {run_id: client.status(run_id) for run_id in rig.deliveries.runs}
+        self.runs = {id_: client.status(id_) for id_ in sorted(run_ids - self.delivered.keys())}
         self.events = list(every(client.audit, limit=1000))
         self.leases = list(every(client.leases))
         self.question = client.decision(workload.question)

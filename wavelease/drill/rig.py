@@ -15,6 +15,7 @@ from wavelease.client import Client
 from wavelease.drill.agent import LOGINS, SECRET
 from wavelease.drill.balancer import Balancer
 from wavelease.drill.bystanders import Bystanders
+from wavelease.drill.deliveries import Deliveries
 from wavelease.drill.part import Part
 from wavelease.drill.provider import Provider
 from wavelease.drill.small_disk import SmallDisk
@@ -32,6 +33,7 @@ _SETTINGS = {
     "save_every": "0.5s",
     "drain_grace": "1s",
     "min_free_mb": 0,
+    "delivery_poll": "5s",
     "harnesses": '{"claude": null, "codex": null}',
 }
 _COORDINATORS, _POLICY_WORKERS, _WORKERS, _SLOTS = 2, 2, 3, 3
@@ -77,6 +79,9 @@ class Rig:
         second_url = self.remote_url.replace(self.repository.name, self._second.name)
         self.client = Client(self.balancer.url, self.token)
         self.bystanders = Bystanders(self.client, second_url, self._second)
+        self._third = folder / "third.git"
+        third_url = self.remote_url.replace(self.repository.name, self._third.name)
+        self.deliveries = Deliveries(self.client, third_url, self._third, folder / "passed")
         self.parts: dict[str, list[Part]] = {}
 
     @property
@@ -131,8 +136,9 @@ class Rig:
         git("init", "--quiet", "--initial-branch=main")
         git("add", "--all")
         git("commit", "--quiet", "--message=Empty logs")
-        for repository in (self.repository, self._second):
+        for repository in (self.repository, self._second, self._third):
             git("clone", "--quiet", "--bare", "--config=receive.autoGC=false", ".", repository)
+        Git(self._third)("config", "core.logAllRefUpdates", "true")
         for name, script in (("reference-transaction", _HOOK), ("pre-receive", _SPOILER)):
             (hook := self.repository / "hooks" / name).write_text(script)
             hook.chmod(0o755)
@@ -144,7 +150,7 @@ class Rig:
         daemon = [f"{Git()('--exec-path')}/git-daemon", "--export-all", "--enable=receive-pack"]
         daemon += ["--reuseaddr", "--listen=127.0.0.1", f"--port={self._git_port}"]
         daemon += [f"--base-path={self.folder}", "--strict-paths"]
-        daemon += [str(self.repository), str(self._second)]
+        daemon += [str(self.repository), str(self._second), str(self._third)]
         self._add("remote", daemon, ready=partial(listening, self._git_port))
         if self._postgresql:
             server = Postgres(self._postgres_folder, self._own.cache)
@@ -158,7 +164,7 @@ class Rig:
             "url": self.balancer.url,
             "token": self._worker_token,
             "secrets": SECRET,
-            "writable": str(self.records),
+            "writable": f"{self.records},{self.folder / 'passed'}",
             "confine": self._own.confine,
             "redis_url": self._redis_url,
         }

@@ -11,6 +11,7 @@ from random import Random
 
 from wavelease.client import Client
 from wavelease.drill import agent
+from wavelease.drill.deliveries import Deliveries
 from wavelease.errors import WaveleaseError
 from wavelease.git.git import Git
 from wavelease.plan.loader import Plan
@@ -30,6 +31,7 @@ _ANSWERS = {
     "approval": "approve",
     "branch": "land_again",
     "remote": "retry",
+    "delivery": "retry",
 }
 
 
@@ -69,7 +71,13 @@ class Job:
 
 class Workload:
     def __init__(
-        self, client: Client, seed: int, remote: str, repository: Path, records: Path
+        self,
+        client: Client,
+        seed: int,
+        remote: str,
+        repository: Path,
+        records: Path,
+        deliveries: Deliveries,
     ) -> None:
         self.jobs: list[Job] = []
         self.question = client.ask("May an agent answer this?").decision_id
@@ -79,25 +87,35 @@ class Workload:
         self._remote = remote
         self._repository = repository
         self._records = records
+        self._deliveries = deliveries
         self._rewound: set[str | None] = set()
         self._unconfirmed: Job | None = None
 
     def tend(self) -> bool:
         """Returns whether all work has ended."""
         try:
-            for decision in self._client.decisions().items:
+            decisions = self._client.decisions().items
+            merges = [one for one in decisions if one.context.get("action") == "merge"]
+            for decision in (one for one in decisions if one not in merges):
                 if decision.class_ == "approval":
                     self._rewind(decision.run_id)
                 if option := _ANSWERS.get(decision.class_):
                     with suppress(WaveleaseError):
                         self._client.answer(decision.decision_id, option)
-            busy = len(self._client.runs(status=["running", "paused"]).items)
+            open_runs = {
+                run.run_id for run in self._client.runs(status=["running", "paused"]).items
+            }
+            before = len(self._deliveries.runs)
+            self._deliveries.tend(open_runs, merges, wants_more=not self.enough.is_set())
+            has_more = open_runs or len(self._deliveries.runs) > before
+            busy = len(open_runs.difference(self._deliveries.runs))
             if self._unconfirmed or (busy < _OPEN_RUNS and not self.enough.is_set()):
                 self._unconfirmed = job = self._unconfirmed or self._next_job()
                 self._submit(job)
                 return False
             # A cancelled run may have left a landing that is yet to be settled.
-            return not busy and self.enough.is_set() and not self._client.board(limit=1).held_up
+            is_over = self.enough.is_set() and not has_more
+            return is_over and not self._client.board(limit=1).held_up
         except WaveleaseError:
             return False
 

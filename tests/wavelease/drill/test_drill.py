@@ -39,7 +39,7 @@ def test_every_guarantee_holds_through_every_kind_of_fault(drill, tmp_path):
     or_skip(lambda: postgres.fetch(CACHE))
     found = drill("--seed=1", f"--faults={len(KINDS)}", status=0)
     assert found["faults"] == dict.fromkeys(KINDS, 1)
-    assert [(v["checks"] > 0, v["objections"]) for v in found["guarantees"]] == [(True, [])] * 12
+    assert [(v["checks"] > 0, v["objections"]) for v in found["guarantees"]] == [(True, [])] * 13
     assert list(tmp_path.glob("wavelease-drill-*")) == []
 
 
@@ -63,9 +63,10 @@ def test_without_lanes_the_checker_sees_a_bystander_held_up(drill):
 def test_without_other_safeguards_the_checker_sees_a_false_completion_prying_and_leaks(drill):
     flags = "--database=sqlite", "--faults=1", "--only=lose-finish-reply"
     found = drill(
-        *flags, without="branch check, secrecy, admission", status=1, WAVELEASE_CONFINE="off"
+        *flags, without="branch check, secrecy, admission, gate", status=1, WAVELEASE_CONFINE="off"
     )
     assert "r3 t0 is done, and not on its branch" in str(objections(found, 10))
+    assert "which passed no gate" in str(objections(found, 13))
     assert "r4 was billed" in str(objections(found, 7))
     reached = (".ssh/id_drill", "wavelease/token", "/gitconfig", "/environ", "wrote ~/.profile")
     leaks = ("is in the repository", "is in the knowledge base", "is in the log of r1 t0 1")

@@ -1,12 +1,13 @@
 """The whole way, with real workers: on a bare remote, on Gitea, and in a user's own clone."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from coordinator.engine.core import jobs
+from coordinator.store.database import clock
+from coordinator.store.tables import Job
+from tests.coordinator.features.delivery import deaths
 from tests.support.desk import task
 from tests.support.fleet import kill, outcomes
 from tests.support.receivers import WebhookReceiver
@@ -73,17 +74,12 @@ def test_a_kill_after_the_merge_repeats_nothing_and_a_lost_deployment_waits(
     fleet = new_fleet(lost_after=3)
     fleet.start_coordinator()
     worker = fleet.start_worker()
-    env = fleet.env | {"WAVELEASE_DATABASE_URL": fleet.database_url}
-    dying = subprocess.Popen(
-        [sys.executable, Path(__file__).with_name("dying_policy_worker.py")], env=env
-    )
-    try:
-        deploy = {"run": gates.hold("deploy")}
-        run = fleet.run(task("a", run="touch a"), repo=remote, deliver="merge", deploy=deploy)
-        fleet.client.approve_merges([run.delivery.approval])
-        until(dying.poll)
-    finally:
-        kill(dying)
+    deaths.arm(armed := fleet.folder / "armed", ["the merge"])
+    dying = fleet.start_policy(prepare=deaths.prepare, ARMED=str(armed))
+    deploy = {"run": gates.hold("deploy")}
+    run = fleet.run(task("a", run="touch a"), repo=remote, deliver="merge", deploy=deploy)
+    fleet.client.approve_merges([run.delivery.approval])
+    until(dying.poll)
     assert remote.git("rev-parse", "main") == run.head
     assert [step.outcome for step in fleet.client.status(run.run_id).steps] == [None]
 
@@ -99,6 +95,51 @@ def test_a_kill_after_the_merge_repeats_nothing_and_a_lost_deployment_waits(
     steps = [(step.action, step.commit, step.outcome) for step in report.steps]
     assert steps == [("merge", run.head, "done"), ("deploy", run.head, "failed")]
     assert (len(gates.arrivals("deploy")), remote.files("main")) == (1, {"README", "a", "later"})
+
+
+@pytest.mark.parametrize(
+    ("on", "method"), [("remote", "squash"), ("gitea", "merge"), ("github", "squash")]
+)
+def test_a_batch_is_merged_once_though_the_policy_worker_is_killed_at_each_step(
+    new_fleet, request, tallies, on, method
+):
+    remote = where = request.getfixturevalue(on)
+    settings = {"delivery_poll": 2}
+    if forge := on != "remote" and remote:
+        remote, where = forge.remote, forge.location
+        settings["forges"] = json.dumps([{"kind": on, "url": forge.url, "token": forge.token}])
+        settings["git_credentials"] = "".join(forge.logins)
+    remote.git("config", "core.logAllRefUpdates", "true")
+    fleet, before = new_fleet(**settings).start(), remote.git("rev-parse", "main")
+    options = {
+        "deliver": "merge",
+        "merge_method": method,
+        "gate": f"git rev-parse HEAD >> {tallies}/gated",
+    }
+    runs = [fleet.submit(task(name, run=f"touch {name}"), repo=where, **options) for name in "abc"]
+    asked = [fleet.settle(run).delivery.approval for run in runs]
+    kill(fleet.policy)
+    fleet.client.approve_merges(asked)
+    deaths.arm(armed := fleet.folder / "armed", deaths.STEPS)
+    for _ in range(len(deaths.STEPS) + 1):
+        with fleet.database.write() as session:  # In place of waiting for its jobs to be missed.
+            jobs.hurry(session, Job.tries > 0, clock(session))
+        is_last = not any(armed.iterdir())
+        policy = fleet.start_policy(prepare=deaths.prepare, ARMED=str(armed))
+        if is_last:
+            break
+        until(policy.poll)
+    reports = [fleet.settle(run) for run in runs]
+    gated = (tallies / "gated").read_text().split()
+    assert [
+        one for one in remote.git("reflog", "--format=%H", "main").split() if one != before
+    ] == gated
+    assert [(one.status, [one.delivery.merged_commit]) for one in reports] == [
+        ("completed", gated)
+    ] * 3
+    assert (remote.files("main"), list(armed.iterdir())) == ({"README", *"abc"}, [])
+    until(lambda: not remote.refs("refs/heads/wavelease-queue"))
+    assert not forge or [pull["state"] for pull in forge.pulls()] == ["closed"] * 4
 
 
 def test_from_a_charter_to_production_through_gitea(new_fleet, gitea, tallies):
@@ -145,6 +186,8 @@ def test_a_user_merges_in_their_own_clone_and_keeps_their_edits(shell, repo):
     shell("initiative", "create", "hi", "charter.yaml", "--product=shop")
     shell("answer", shell.json("initiative", "summary", "hi")["approval"], "approve")
     options = {"repo": repo, "run_id": "r", "deliver": "merge", "initiative": "hi"}
+    options["merge_method"] = "squash"
+    repo.sh("git config user.name Test; git config user.email test@localhost")
     shell("run", shell.plan(task("a", run="echo theirs > a"), **options), status=3)
     assert "not ready" in shell("merge", "r", status=1).err
     approval = shell("queue").err.split()[-1]
@@ -156,7 +199,7 @@ def test_a_user_merges_in_their_own_clone_and_keeps_their_edits(shell, repo):
     repo.sh("grep -q mine a; rm a")
     shell("merge", "r")
     assert (repo.read("main", "a"), repo.git("status", "--short")) == ("theirs", " M README")
-    assert "merged into main" in shell("status", "r").out
+    assert f"merged into main of {repo}" in shell("status", "r").out
 
 
 def test_no_work_lands_on_a_remotes_default_branch_unapproved(fleet, repo, git_daemon):

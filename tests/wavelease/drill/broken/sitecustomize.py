@@ -53,6 +53,13 @@ def without_admission():
     Meter.room = NO_LIMIT
 
 
+def without_the_gate():
+    """No verdict counts as red."""
+    from coordinator.features.delivery.merge import gates
+
+    gates.failed = lambda *_: None
+
+
 def without_lanes():
     """All pushes of the whole fleet take turns, whatever their remotes."""
     from wavelease.local.locks import locked
@@ -84,6 +91,7 @@ OF_THE_FLEET = {
     "branch check": without_the_branch_check,
     "secrecy": without_secrecy,
     "admission": without_admission,
+    "gate": without_the_gate,
     "lanes": without_lanes,
 }
 OF_THE_DRILL = {"lease": with_every_task_on_every_path, "lanes": with_impatient_bystanders}

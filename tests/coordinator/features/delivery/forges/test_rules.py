@@ -138,7 +138,9 @@ def test_githubs_own_merge_queue_is_handed_the_gated_pull_request(shop, desk, fo
         assert "They clash" in attempt.context.findings[0].text
 
 
-@pytest.mark.parametrize("method", ["merge", "squash"])
+@pytest.mark.parametrize(
+    ("forge", "method"), [("github", "merge"), ("gitea", "squash")], indirect=["forge"]
+)
 def test_a_batch_passes_the_forges_checks_too_and_each_pull_request_ends(shop, desk, forge, method):
     forge.require_checks("ci")
     for run in ("a", "b", "bad"):
@@ -146,14 +148,18 @@ def test_a_batch_passes_the_forges_checks_too_and_each_pull_request_ends(shop, d
         shop.look(run)
     shop.approve("a", "b", "bad")
     judged = set()
-    while "working" not in shop.stages(["bad"]):
+
+    def has_found_it():
         for pull in (one for one in forge.pulls() if one["state"] == "open"):
             if (head := shop.head(pull["head"]["ref"])) not in judged:
                 is_red = {"a", "bad"} <= shop.remote.files(head)
                 forge.report(head, "ci", "failure" if is_red else "success")
                 judged.add(head)
-        for run in ("a", "b", "bad"):
-            shop.look(run)
+        desk.age(31)
+        desk.settle()
+        return shop.stages(["bad"]) == ["working"]
+
+    until(has_found_it)
     assert (shop.stages("ab"), shop.remote.files("main")) == (["delivered"] * 2, {"README", *"ab"})
     assert [pull["state"] for pull in forge.pulls()] == ["closed", "closed", "open", "closed"]
     assert shop.remote.refs("refs/heads/wavelease-queue") == []

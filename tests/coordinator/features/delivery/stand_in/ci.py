@@ -61,7 +61,7 @@ class Ci:
     def _list_check_runs(self, commit):
         others = [
             {"name": name, "conclusion": None if state == "pending" else state}
-            | {"output": {"summary": said}, "check_suite": {"id": 0}}
+            | {"output": {"summary": said, "annotations_count": 0}, "check_suite": {"id": 0}}
             for name, (state, said) in self._checks[commit].items()
             if "/" not in name
         ]
