@@ -28,6 +28,7 @@ from coordinator.store.tables import (
     CoolDown,
     Decision,
     Delivery,
+    DeliveryStep,
     Initiative,
     Job,
     JobKind,
@@ -58,6 +59,7 @@ TIMES = [(Attempt, "deadline"), (Task, "not_before"), (Task, "approved_until")]
 TIMES += [(Job, "due_at"), (Decision, "due_at"), (CoolDown, "until")]
 TIMES += [(Decision, "closed_at"), (Delivery, "aside_until"), (Delivery, "moved_at")]
 TIMES += [(Initiative, "owner_until"), (Tick, "since"), (Batch, "since")]
+TIMES += [(DeliveryStep, "at")]
 COMMIT = "c" * 40
 UNWATCHED = {"on_attempt_cap": "fail"}
 

@@ -142,6 +142,8 @@ class Document:
             key = event.value
             self._grow(len(key) + 1, event)
             size_before, value = self._size, self._value(next(events), events, (*at, key))
+            if (*at, key) == ("closes",) and value is None:
+                self._refuse("closes: has no number; in YAML, # starts a comment", _line(event))
             if key == "schema" and isinstance(value, Map) and "schema" not in at:
                 self._count_schema(value, self._size - size_before, event)
             if key == "<<" and isinstance(value, Map | List):

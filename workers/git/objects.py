@@ -87,9 +87,9 @@ class Objects:
             )
         return {name for name, how in zip(said[::3], said[2::3], strict=True) if how == b"union"}
 
-    def merge_in(self, branch: str, base: str) -> tuple[str, list[bytes]]:
+    def merge_in(self, branch: str, base: str, also: Iterable[str] = ()) -> tuple[str, list[bytes]]:
         """As `merge`, for a base that may have taken a part of the branch by a squash."""
-        return self.merge(branch, as_if_merged(self.git, base, branch))
+        return self.merge(branch, as_if_merged(self.git, base, branch, also))
 
     def merge(self, ours: str, theirs: str) -> tuple[str, list[bytes]]:
         """The tree, with markers in it where they conflict, and those files."""

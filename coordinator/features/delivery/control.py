@@ -9,7 +9,7 @@ from coordinator.engine.lifecycle.transaction import changing_run
 from coordinator.engine.rules.states import LIVE
 from coordinator.features.delivery import run_endings, views
 from coordinator.features.delivery.merge import approvals, deployments, orders
-from coordinator.features.delivery.state import records, steps, tasks
+from coordinator.features.delivery.state import obstacles, records, steps, tasks
 from coordinator.features.delivery.state.branch_rules import BranchRules
 from coordinator.features.initiatives import holds, members
 from coordinator.features.status import summaries
@@ -27,7 +27,8 @@ def refresh(backend: Backend, principal: Principal, run_id: str) -> RunSummary:
     """Look at its branch and pull request now, and not at the next poll."""
     principal.require(Capability.STEER)
     with changing_run(backend, principal, run_id) as (change, run):
-        _delivery_of(change, run).aside_until = None
+        (delivery := _delivery_of(change, run)).aside_until = None
+        obstacles.forget_refusal(change, delivery)
         records.wake(change, run)
     return summaries.summary(backend, principal, run_id)
 

@@ -86,7 +86,9 @@ class Delivery(Feature):
         task, worked = attempt.task, attempt.outcome == Outcome.SUCCEEDED
         if task.purpose in _DEPLOYING:
             deployments.wake_others(change, task.run)
-        if task.given and task.given.together and attempt.outcome == Outcome.FAILED:
+        is_lost_again = attempt.outcome == Outcome.LOST and attempt.number > 1
+        has_broken = attempt.outcome == Outcome.FAILED or is_lost_again
+        if task.given and task.given.together and has_broken:
             # Any of the runs may have broken the setup or hung the gate, so none is charged yet.
             task.verdict, task.checked_commit, worked = Verdict.FAIL, task.given.commit, True
         if task.purpose == Purpose.DEPLOY and attempt.outcome:

@@ -12,6 +12,7 @@ from sqlalchemy import select
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
+from coordinator.engine.lifecycle import endings
 from coordinator.engine.lifecycle.transaction import changing_for_job
 from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.delivery import admission, next_step
@@ -38,7 +39,7 @@ from coordinator.features.delivery.state.messages import (
 from coordinator.features.initiatives import holds
 from coordinator.store.tables import Batch, BatchState, Delivery, DeliveryStep
 from coordinator.store.tables.deliveries import UNMERGED
-from wavelease.api.delivery import Action, Stage
+from wavelease.api.delivery import Action, Method, Stage
 from wavelease.api.report import RunStatus
 from wavelease.git import refs
 
@@ -131,9 +132,11 @@ def put_off(backend: Backend, job: jobs.Taken, waits: Waits) -> Waits:
     with _changing(backend, job) as (change, delivery):
         run = delivery.run
         if run.cancelling and (step := steps.under_way(change.session, run, Action.MERGE)):
-            # If its push has arrived after all, a later look finds the run merged.
-            steps.end(step, steps.ABANDONED, "the run was cancelled")
-            change.moved_runs[run] = change.actor
+            if step.method == Method.QUEUE:  # The step stays, until the forge has let it go.
+                endings.end_run(change, run, RunStatus.CANCELLED)
+            else:  # If its push has arrived after all, a later look finds the run merged.
+                steps.end(step, steps.ABANDONED, "the run was cancelled")
+                change.moved_runs[run] = change.actor
         if waits.for_a_person and not steps.under_way(change.session, delivery.run, Action.MERGE):
             records.stand_aside(change, delivery)
         return _end(change, job, delivery, waits)
@@ -151,6 +154,8 @@ def _look(change: Change, delivery: Delivery) -> Look:
     merges = select(Delivery.merged_commit).where(records.bound_as(delivery))
     latest = merges.where(Delivery.merged_at.is_not(None)).order_by(Delivery.merged_at.desc())
     batch = change.session.scalar(batches.led_by(delivery))
+    parent = records.of(change.session, delivery.parent) if delivery.parent else None
+    is_stopped = bool(run.cancelling or run.status != RunStatus.RUNNING or holds.of_initiative(run))
     return Look(
         version=delivery.version,
         location=run.source.location,
@@ -165,7 +170,9 @@ def _look(change: Change, delivery: Delivery) -> Look:
         base_commit=delivery.base_commit,
         landed=run.tips,
         handled=delivery.handled,
-        is_held=bool(run.cancelling or run.status == RunStatus.PAUSED or holds.of_initiative(run)),
+        is_held=is_stopped or delivery.approval_id is None,
+        below=parent.commits if parent and parent.merged_commit else [],
+        below_merged_as=parent.merged_commit if parent else None,
         batch_commit=batch.commit if batch else None,
         batch_pull=batch.pull_number if batch else None,
     )

@@ -21,7 +21,7 @@ from coordinator.features.initiatives import holds
 from coordinator.features.notifications import outbox
 from coordinator.store.tables import Delivery, DeliveryStep, Given
 from coordinator.store.tables.deliveries import IN_QUEUE
-from wavelease.api.delivery import Action, Stage
+from wavelease.api.delivery import Action, Method, Stage
 from wavelease.api.report import RunStatus
 from wavelease.base.text import counted, listed
 from wavelease.plan.roster import Role
@@ -245,14 +245,17 @@ class _Rules:
 
     def _merged_elsewhere(self) -> Waits:
         change, run, seen, pull = self._change, self._run, self._seen, self._seen.pull
-        commit = pull.merge_commit if pull and pull.base == seen.target else None
-        commit = commit or seen.squashed_as or seen.base_commit or ""
         ours = select(DeliveryStep).filter_by(run_key=run.key, action=Action.MERGE)
         step = change.session.scalar(ours.order_by(DeliveryStep.at.desc()).limit(1))
+        # A run's own commit in a batch is only a step, which passed no gate.
+        is_own = pull and pull.base == seen.target and not (step and step.batch_id)
+        commit = (pull.merge_commit if pull and is_own else None) or seen.base_commit or ""
         # A push that we had given up on may have arrived after all.
         if step and step.commit == seen.head == seen.fork:
             commit = step.commit
-        if step and (step.commit in (commit, seen.base_commit) or seen.squashed_as):
+        elif step and step.method == Method.SQUASH:
+            commit = seen.squashed_as or commit
+        if step and (step.commit == commit or seen.squashed_as):
             steps.end(step, steps.DONE)
         else:
             reason = f"someone merged it {'on the forge' if pull else 'by hand'}"
@@ -266,7 +269,7 @@ class _Rules:
         if seen.onto != seen.target:
             return True
         if approvals.is_given(delivery.approval, self._change.now) and delivery.stage in IN_QUEUE:
-            return False  # It does in its turn, and until then may join a batch as it is.
+            return seen.lacks_run_below  # Otherwise it may join a batch as it is.
         is_waiting = delivery.stage == Stage.QUEUED or self._run.options.stack_on is not None
         return is_waiting and seen.lacks_latest_merge
 

@@ -125,6 +125,9 @@ def test_a_plan_with_no_implementer_is_a_read_only_run():
     ("lines", "words"),
     [
         ("deliver: pr", "'deliver' needs a `repo`"),
+        ("repo: r\ndeliver: pr\ncloses: #12", "# starts a comment"),
+        ("repo: r\ncloses: 12", "'closes' needs `deliver"),
+        ("repo: r\ndeliver: pr\nmerge_method: squash", "'merge_method' needs `deliver: merge`"),
         ("repo: r\ngate: make", "'gate' needs `deliver: merge`"),
         ("repo: r\ndeploy: {run: x}", "'deploy' follows a merge"),
         ("repo: r\ndeliver: merge\ndeploy: ./ship", "write it like {run:"),

@@ -36,7 +36,7 @@ def look_at(mirror: Mirror, forge: Forge | None, look: Look) -> Seen:
     if look.base_commit not in (None, seen.base_commit):
         now, before = seen.base_commit, look.base_commit
         seen.base_was_rewritten = not (
-            _contains(mirror, now, before) or _has_squashed(mirror, now, before)
+            _contains(mirror, now, before) or _has_squashed(mirror, look, now, before)
         )
     seen.lacks_work = not all(
         _contains(mirror, seen.head, tip) or _has_all_of(mirror, seen.base_commit, tip)
@@ -52,26 +52,35 @@ def look_at(mirror: Mirror, forge: Forge | None, look: Look) -> Seen:
     return seen
 
 
+def taken_from_below(mirror: Mirror, look: Look, base: str) -> list[str]:
+    """The commits of the run below, if the base has merged it. A forge's squash names none."""
+    return look.below if _contains(mirror, base, look.below_merged_as) else []
+
+
 def _ask(forge: Forge, mirror: Mirror, look: Look, seen: Seen, head: str, pull: Pull) -> None:
-    def checked(commit: str, branch: str, base: str | None, changed: list[str]) -> Checked:
+    def checked(
+        its: Pull, commit: str, branch: str, base: str | None, changed: list[str]
+    ) -> Checked:
         found = forge.checks(commit, seen.rules)
-        if seen.onto != seen.target or seen.conflicts:
-            found.silent = []  # The required ones may not run until it goes onto the target.
+        may_not_run = seen.onto != seen.target or seen.conflicts
+        if may_not_run or (not forge.reads_all_checks and its.clean_at == commit):
+            found.silent = []
         found.silent += forge.unreported(
             commit, workflows.expected(mirror, commit, branch, base, changed)
         )
         return found
 
     seen.rules = forge.rules(seen.target)
-    seen.checked = checked(head, look.branch, None if seen.conflicts else seen.onto, seen.changed)
+    seen.checked = checked(
+        pull, head, look.branch, None if seen.conflicts else seen.onto, seen.changed
+    )
     seen.requests, seen.remarks = forge.reviews(pull.number, look.handled)
     if look.batch_pull and look.batch_commit and seen.base_commit:
         mirror.fetch(look.batch_commit)
         changed = names(mirror.changed(seen.base_commit, look.batch_commit))
-        seen.batch_checked = checked(
-            look.batch_commit, refs.batch_branch("any"), seen.onto, changed
-        )
-        seen.batch_pull = forge.pull(look.batch_pull)
+        seen.batch_pull = its = forge.pull(look.batch_pull)
+        branch = refs.batch_branch("any")
+        seen.batch_checked = checked(its, look.batch_commit, branch, seen.onto, changed)
 
 
 def _compare(mirror: Mirror, look: Look, seen: Seen, head: str, base: str) -> None:
@@ -85,7 +94,10 @@ def _compare(mirror: Mirror, look: Look, seen: Seen, head: str, base: str) -> No
     seen.changed = names(mirror.changed(seen.fork, head))
     if seen.behind:
         seen.squashed_as = squashes.of(mirror.git, base, head)
-        seen.conflicts = names(mirror.merge_in(head, base)[1])
+        seen.conflicts = names(
+            mirror.merge_in(head, base, taken := taken_from_below(mirror, look, base))[1]
+        )
+        seen.lacks_run_below = bool(taken) and not _contains(mirror, head, look.below_merged_as)
         latest = look.latest_merge
         seen.lacks_latest_merge = bool(latest and not mirror.contains(head, latest))
 
@@ -94,11 +106,9 @@ def _contains(mirror: Mirror, commit: str | None, ancestor: str | None) -> bool:
     return bool(commit and ancestor and mirror.contains(commit, ancestor))
 
 
-def _has_squashed(mirror: Mirror, base: str | None, work: str | None) -> bool:
+def _has_squashed(mirror: Mirror, look: Look, base: str | None, work: str | None) -> bool:
     """As it has the branch of the run below, once that is merged by a squash."""
-    if not (base and work) or mirror.git.maybe("cat-file", "-e", work) is None:
-        return False
-    return mirror.contains(squashes.as_if_merged(mirror.git, base, work), work)
+    return base is not None and work in taken_from_below(mirror, look, base)
 
 
 def _has_all_of(mirror: Mirror, base: str | None, work: str | None) -> bool:

@@ -7,6 +7,7 @@ from workers.git.mirror import Mirror, RemoteError
 from workers.policy.delivery import combining
 from workers.policy.delivery.forges.forge import Forge
 from workers.policy.delivery.forges.rest import ForgeError
+from workers.policy.delivery.looking import taken_from_below
 
 
 def update(mirror: Mirror, look: Look, order: Update) -> Done | Abandoned:
@@ -25,7 +26,7 @@ def update(mirror: Mirror, look: Look, order: Update) -> Done | Abandoned:
     refusal = Abandoned("they conflict")
     # A remote may forbid replacing the last merge.
     for ours in filter(None, (order.instead_of, order.before)):
-        if (commit := _merged(mirror, order, ours)) is None:
+        if (commit := _merged(mirror, look, order, ours)) is None:
             continue
         try:
             mirror.push(
@@ -58,6 +59,8 @@ def merge(mirror: Mirror, forge: Forge | None, order: Merge) -> Done | Abandoned
 
     if ended := ending():
         return ended
+    if order.is_called_off:
+        return Abandoned("a run has left it")
     if tree := mirror.working_tree(order.target):
         return Abandoned(f"{order.target} is checked out in {tree}")
     part, squash = order.parts[0], order.method == Method.SQUASH
@@ -75,11 +78,13 @@ def merge(mirror: Mirror, forge: Forge | None, order: Merge) -> Done | Abandoned
     return ending() or Abandoned(f"the forge has not moved {order.target}", refused=True)
 
 
-def _merged(mirror: Mirror, order: Update, ours: str) -> str | None:
+def _merged(mirror: Mirror, look: Look, order: Update, ours: str) -> str | None:
     """None if they conflict."""
     if mirror.contains(order.commit, ours):
         return order.commit
-    tree, conflicts = mirror.merge_in(ours, order.commit)
+    tree, conflicts = mirror.merge_in(
+        ours, order.commit, taken_from_below(mirror, look, order.commit)
+    )
     # The target is the first parent, so that its own history stays the main line.
     return None if conflicts else mirror.commit_to_land(tree, [order.commit, ours], order.message)
 

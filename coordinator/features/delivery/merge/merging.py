@@ -12,7 +12,7 @@ from coordinator.features.delivery.merge import (
     together,
 )
 from coordinator.features.delivery.state import batches, obstacles, records
-from coordinator.features.delivery.state.messages import Obstacle, Order, Seen, Waits
+from coordinator.features.delivery.state.messages import Order, Seen, Waits
 from coordinator.features.notifications import outbox
 from coordinator.store.tables import Delivery, Given
 from coordinator.store.tables.deliveries import IN_QUEUE
@@ -87,7 +87,9 @@ class Merging:
         """By the branch's rules, which an administrator's token would simply go around."""
         delivery, seen, wanted = self._delivery, self._seen, self._run.options.merge_method
         if problems := seen.rules.problems(delivery.target, True, wanted, seen.signs):
-            return _ask("rules", "; ".join(problems))
+            return obstacles.against_merging("rules", "; ".join(problems))
+        if delivery.obstacle == obstacles.REFUSED:
+            return obstacles.against_merging(obstacles.REFUSED, delivery.waiting_on or "")
         if delivery.restarts >= _MOST_RESTARTS:
             return self._overtaken()
         if seen.pull is None or seen.pull.mergeable == "yes" or self._method == Method.QUEUE:
@@ -98,11 +100,13 @@ class Merging:
         since = max(filter(None, (delivery.moved_at, delivery.approval.closed_at)))
         rules = seen.rules.in_words(delivery.target, False, None)
         reason = f"the forge blocks its pull request, which may be a draft: {rules}"
-        return _ask("blocked", reason, now=self._change.now > since + obstacles.PATIENCE)
+        return obstacles.against_merging(
+            "blocked", reason, now=self._change.now > since + obstacles.PATIENCE
+        )
 
     def _overtaken(self) -> Waits:
         times = f"{_MOST_RESTARTS} times"
-        return _ask(
+        return obstacles.against_merging(
             "restarts", f"{self._delivery.target} has moved {times} before it could be merged"
         )
 
@@ -149,8 +153,3 @@ class Merging:
         if waits.reason is None or self._run.status == RunStatus.FAILED:
             delivery.gate = None  # It runs again even if the fix, or a retry, changes nothing.
         return waits
-
-
-def _ask(cause: str, reason: str, now: bool = True) -> Waits:
-    question = f"It cannot be merged, as {reason}. Put that right and try again, or stop?"
-    return Waits(reason, for_a_person=True, obstacle=Obstacle(cause, question if now else None))

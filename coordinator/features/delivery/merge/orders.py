@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from coordinator.engine.core.change import Change
 from coordinator.features.delivery.merge import choosing, stacks
-from coordinator.features.delivery.state import steps
+from coordinator.features.delivery.state import batches, steps
 from coordinator.features.delivery.state.messages import Build, Merge, Part, Seen, Update
 from coordinator.store.tables import Batch, Delivery, DeliveryStep, Member
 from coordinator.store.tables.deliveries import UNMERGED
@@ -37,6 +37,8 @@ def merge(
     where = delivery.target, commit, batch.base if batch else delivery.base_commit
     step = steps.claim(change, delivery.run, Action.MERGE, *where, approval_id=delivery.approval.id)
     step.method, step.batch_id = method, batch.id if batch else None
+    if batch:
+        step.at = max(change.now, batch.since)
     return step
 
 
@@ -60,6 +62,7 @@ def order_for(change: Change, delivery: Delivery, step: DeliveryStep) -> Update 
         batch.pull_number if batch else delivery.pull_number,
         _parts(change, batch.members if batch else [alone]),
         was_handed_over=step.note is not None,
+        is_called_off=bool(batch and batches.claims(change, batch) < len(batch.members)),
     )
 
 

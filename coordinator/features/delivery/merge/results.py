@@ -2,7 +2,7 @@
 
 from coordinator.engine.core.change import Change
 from coordinator.features.delivery.merge import after_merge, repairs, together
-from coordinator.features.delivery.state import records, steps
+from coordinator.features.delivery.state import obstacles, records, steps
 from coordinator.features.delivery.state.messages import (
     Abandoned,
     Done,
@@ -12,6 +12,7 @@ from coordinator.features.delivery.state.messages import (
     Waits,
 )
 from coordinator.store.tables import Delivery, DeliveryStep, Given
+from coordinator.store.tables.deliveries import IN_QUEUE
 from wavelease.api.delivery import Action
 from wavelease.api.report import RunStatus
 from wavelease.base.text import listed
@@ -33,6 +34,10 @@ def record(change: Change, delivery: Delivery, step: DeliveryStep, how: Result) 
             change.moved_runs[run] = change.actor
         elif isinstance(how, Ejected):
             return _ejected(change, delivery, how)
+        elif how.refused and not step.batch_id and _has_lasted(change, delivery, step):
+            waits = obstacles.against_merging(obstacles.REFUSED, how.why)
+            obstacles.follow(change, delivery, waits.obstacle)
+            return waits
         elif how.refused and not step.batch_id:
             records.stand_aside(change, delivery)
             records.wait(change, delivery, Waits(how.why, for_a_person=True))
@@ -47,6 +52,11 @@ def record(change: Change, delivery: Delivery, step: DeliveryStep, how: Result) 
         delivery.commits, delivery.moved_at = [*earlier, how.commit], change.now
         records.wake_stacked(change, run)
     return None
+
+
+def _has_lasted(change: Change, delivery: Delivery, step: DeliveryStep) -> bool:
+    """A step that is tried again keeps its time."""
+    return delivery.stage in IN_QUEUE and change.now > step.at + obstacles.PATIENCE
 
 
 def _ejected(change: Change, delivery: Delivery, how: Ejected) -> Waits | None:

@@ -33,6 +33,9 @@ from wavelease.api.delivery import Method
 from wavelease.api.report import RunStatus
 from wavelease.base.text import cut, listed, storable
 
+# While one member keeps the others waiting, they look again this often.
+_CLAIMS_LAST = timedelta(minutes=2)
+
 
 def form(change: Change, leader: Delivery, seen: Seen) -> Build | None:
     if not (others := choosing.companions(change, leader, seen)):
@@ -78,10 +81,10 @@ def lead(change: Change, leader: Delivery, seen: Seen, batch: Batch) -> Order | 
         return orders.build(change, leader, batch)
     if waits := gates.require(change, leader, batch) or unchecked:
         return waits
-    if batch.state == BatchState.GATING:
+    if batch.state == BatchState.GATING or change.now > batch.since + _CLAIMS_LAST:
         batches.move(change, batch, BatchState.PASSED, "its batch has passed")
         _wake_members(change, batch)
-    if batches.claims(change, batch) < len(batch.members) - 1:
+    if batches.claims(change, batch, fresh=True) < len(batch.members) - 1:
         return Waits("waits for the other runs of its batch")
     batches.move(change, batch, BatchState.PUSHING, "all runs of its batch are ready")
     method = Method.FAST_FORWARD if seen.rules.fast_forwards else Method.MERGE
@@ -95,7 +98,7 @@ def follow(change: Change, delivery: Delivery, seen: Seen, batch: Batch) -> Wait
     if batch.state == BatchState.PASSED:
         method = Method.FAST_FORWARD if seen.rules.fast_forwards else Method.MERGE
         orders.merge(change, delivery, method, batch)
-        if batches.claims(change, batch) == len(batch.members) - 1:
+        if batches.claims(change, batch, fresh=True) == len(batch.members) - 1:
             records.wake(change, change.session.get_one(Run, batch.run_key))
     return _with_its_leader(batch)
 
@@ -114,10 +117,11 @@ def see_through(change: Change, delivery: Delivery, step: DeliveryStep) -> Waits
         if not (run.cancelling and change.now > gives_up):
             return _with_its_leader(batch)
     elif batch and batch.state == BatchState.PASSED:
-        if not (run.cancelling or run.status == RunStatus.PAUSED):
+        if run.cancelling or run.status == RunStatus.PAUSED:
+            batches.move(change, batch, BatchState.DROPPED, f"run {run.run_id} has left its batch")
+            _wake_members(change, batch, leader_too=True)
+        elif step.at >= batch.since:
             return _with_its_leader(batch)
-        batches.move(change, batch, BatchState.DROPPED, f"run {run.run_id} has left its batch")
-        _wake_members(change, batch, leader_too=True)
     steps.end(step, steps.ABANDONED, "its batch was not merged")
     change.moved_runs |= {run: change.actor} if run.cancelling else {}
     return None
@@ -129,6 +133,7 @@ def pushed(change: Change, leader: Delivery, step: DeliveryStep, how: Done | Aba
     if isinstance(how, Done):
         batch.commit = how.commit
         batches.move(change, batch, BatchState.MERGED, f"{len(batch.members)} runs are merged")
+        _wake_members(change, batch)
     else:
         # A refusal may be about any one of them.
         _end(
@@ -154,7 +159,8 @@ def _unchecked(change: Change, leader: Delivery, seen: Seen, batch: Batch) -> Wa
     if pull.state != "open":
         return Waits(f"its pull request was {pull.state}", for_a_person=True)
     since = batch.since if batch.state == BatchState.GATING else batch.since - obstacles.PATIENCE
-    expected = approvals.checks_shown(leader)
+    members = (change.session.get_one(Delivery, member.run_key) for member in batch.members)
+    expected = [name for member in members for name in approvals.checks_shown(member)]
     if waits := checks.outstanding(change, seen.batch_checked, seen.rules, since, expected):
         return waits
     if pull.mergeable == "yes":

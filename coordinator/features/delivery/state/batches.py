@@ -37,10 +37,11 @@ def clear_away(change: Change, batch: Batch) -> None:
     change.add_job(JobKind.CLEAR_BATCH, batch.id, change.session.get_one(Run, batch.run_key))
 
 
-def claims(change: Change, batch: Batch) -> int:
+def claims(change: Change, batch: Batch, fresh: bool = False) -> int:
     """How many of its members have claimed their merge, and have yet to record its end."""
     query = (
         select(func.count()).select_from(DeliveryStep).filter_by(batch_id=batch.id, outcome=None)
     )
+    query = query.where(DeliveryStep.at >= batch.since) if fresh else query
     keys = [member.run_key for member in batch.members]
     return change.session.scalar(query.where(DeliveryStep.run_key.in_(keys))) or 0

@@ -29,7 +29,10 @@ class Look:
     """Commits that its branch must hold."""
     handled: list[str]
     is_held: bool
-    """It is paused, or being cancelled."""
+    """It must not merge: it is paused, cancelled or no longer approved."""
+    below: list[str]
+    below_merged_as: str | None
+    """Of the run that it is stacked on, once that is merged: its commits, and what they became."""
     batch_commit: str | None
     batch_pull: int | None
     """Of the batch that it leads."""
@@ -80,6 +83,8 @@ class Pull:
     merge_commit: str | None
     mergeable: Literal["yes", "blocked", "unknown"] = "yes"
     """By the branch's rules, for a login with no privilege."""
+    clean_at: str | None = None
+    """Its head, if the forge says that this has passed all required checks."""
 
 
 @dataclass
@@ -97,6 +102,8 @@ class Seen:
     lacks_work: bool = False
     """Something that the run has landed is neither on its branch nor in `onto`."""
     lacks_latest_merge: bool = False
+    lacks_run_below: bool = False
+    """It lacks the commit by which the run that it is stacked on was merged."""
     base_was_rewritten: bool = False
     """`onto` lacks commits that it had at the last look."""
     clone: str | None = None
@@ -210,6 +217,8 @@ class Merge:
     pull_number: int | None
     parts: list[Part]
     was_handed_over: bool
+    is_called_off: bool
+    """A run has left its batch. All that is left is to find out whether an earlier try arrived."""
 
 
 Order = Examine | Publish | Update | Build | Merge

@@ -14,7 +14,7 @@ from coordinator.engine.core.kinds import STOP, Kind, options
 from coordinator.engine.lifecycle import steering
 from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.delivery.state import records
-from coordinator.features.delivery.state.messages import Obstacle
+from coordinator.features.delivery.state.messages import Obstacle, Waits
 from coordinator.store.tables import Decision, Delivery
 from wavelease.api.decisions import UNANSWERED, Answer, ClassRules, DecisionClass, DecisionRequest
 from wavelease.api.delivery import Stage
@@ -23,7 +23,19 @@ from wavelease.base.text import cut, storable
 
 # For a forge to start a commit's checks, or to stop blocking its merge.
 PATIENCE = timedelta(minutes=10)
+REFUSED = "refused"
+"""The one obstacle that no look can find gone, so it stays until a person has it tried again."""
 _GO_ON = "go_on"
+
+
+def against_merging(cause: str, reason: str, now: bool = True) -> Waits:
+    question = f"It cannot be merged: {reason}. Put that right and try again, or stop?"
+    return Waits(reason, for_a_person=True, obstacle=Obstacle(cause, question if now else None))
+
+
+def forget_refusal(change: Change, delivery: Delivery) -> None:
+    if delivery.obstacle == REFUSED:
+        follow(change, delivery, None)
 
 
 def follow(change: Change, delivery: Delivery, obstacle: Obstacle | None) -> None:
@@ -60,6 +72,7 @@ def _apply(change: Change, decision: Decision, answer: Answer) -> None:
         return
     delivery = change.session.get_one(Delivery, decision.run_key)
     delivery.version, delivery.restarts, delivery.aside_until = delivery.version + 1, 0, None
+    forget_refusal(change, delivery)
     if answer.option != _GO_ON:
         delivery.moved_at = change.now
     elif decision.context["commit"] in delivery.commits:

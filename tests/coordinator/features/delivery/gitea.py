@@ -118,9 +118,9 @@ class Gitea:
     def comment(self, number, who, said):
         self._call("POST", f"{self._home}/issues/{number}/comments", {"body": said}, who)
 
-    def require_checks(self, *names):
+    def require_checks(self, *names, **more):
         rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": names}
-        self._call("POST", f"{self._home}/branch_protections", rule)
+        self._call("POST", f"{self._home}/branch_protections", rule | more)
 
     def configure(self, **settings):
         self._call("PATCH", self._home, {"has_pull_requests": True, **settings})

@@ -6,6 +6,8 @@ from coordinator.features.delivery import control as delivery_control
 from coordinator.features.runs import control
 from tests.coordinator.features.delivery.shop import Shop
 from wavelease.api.wire import AmendRequest
+from workers.git.mirror import RemoteError
+from workers.policy.delivery import moves
 
 pytestmark = pytest.mark.slow
 once = pytest.mark.parametrize("desk", ["sqlite"], indirect=True)
@@ -84,6 +86,33 @@ def test_the_others_go_on_when_the_run_that_leads_them_is_cancelled(shop, desk):
 
 
 @once
+@pytest.mark.parametrize(("cancelled", "arrives"), [("b", False), ("b", True), ("a", True)])
+def test_a_cancel_during_a_push_that_fails_ends_it_and_what_arrived_is_recorded(
+    shop, desk, monkeypatch, cancelled, arrives
+):
+    def unheard(*arguments, merge=moves.merge):
+        if arrives:
+            merge(*arguments)
+        raise RemoteError("the line is down")
+
+    approved(shop, "abc", merge_method="squash", deploy={"run": "ship"})
+    with monkeypatch.context() as patch:
+        patch.setattr(moves, "merge", unheard)
+        shop.gate()
+        desk.do(control.cancel, cancelled)
+        desk.age(31)
+        desk.settle()
+        assert desk.report(cancelled).status == "cancelled"
+    desk.age(31)
+    desk.settle()
+    if not arrives:
+        shop.gate()
+    assert states(shop) == [{*"abc"} if arrives else {*"ac"}]
+    assert [one.context["commit"] for one in desk.decisions()] == [shop.head()] * 2
+    assert bool(shop.delivery("b").merged_commit) == arrives
+
+
+@once
 def test_a_batch_ends_before_a_conflict_and_before_other_secrets(shop):
     for run, path, secrets in (("a", "a", []), ("b", "b", []), ("c", "a", []), ("d", "d", ["KEY"])):
         shop.submit(run, writes=[path], secrets=secrets, **GATE)
@@ -95,9 +124,15 @@ def test_a_batch_ends_before_a_conflict_and_before_other_secrets(shop):
 
 
 @once
-def test_a_gate_that_cannot_even_run_on_a_batch_charges_nobody(shop, desk):
+@pytest.mark.parametrize("how", ["fails", "is lost"])
+def test_a_gate_that_cannot_even_run_on_a_batch_charges_nobody(shop, desk, how):
     approved(shop, "ab")
-    desk.finish(desk.claim(shop.latest("a").alias), "failed", error="setup failed")
+    gate = shop.latest("a").alias
+    if how == "fails":
+        desk.finish(desk.claim(gate), "failed", error="setup failed")
+    for _ in range(2 * (how == "is lost")):
+        desk.claim(gate)
+        desk.age(60)
     assert (desk.decisions(), shop.gate(), shop.gate()) == ([], {"a"}, {*"ab"})
 
 

@@ -73,15 +73,21 @@ def test_fix_cycles_of_a_delivery_stop_at_the_cap_with_a_decision(shop, desk):
     assert shop.delivery("a").stage == "queued"
 
 
-def test_a_remote_that_refuses_the_merge_says_why_and_keeps_the_approval(shop):
+def test_a_remote_that_refuses_the_merge_says_why_and_keeps_the_approval(shop, desk):
     commit = shop.worked("a")
     hook = shop.remote.path / "hooks" / "pre-receive"
     hook.write_text("#!/bin/sh\necho main is frozen; exit 1\n")
     hook.chmod(0o755)
     shop.approve("a")
     assert "main is frozen" in shop.delivery("a").waiting_on
+    desk.age(601)
+    for _ in range(2):
+        (asked,) = desk.decisions()
+        desk.age(60)
+    assert (asked.class_, "main is frozen" in asked.question) == ("delivery", True)
     hook.unlink()
-    assert (shop.look("a").stage, shop.head()) == ("delivered", commit)
+    desk.answer("retry")
+    assert (shop.delivery("a").stage, shop.head()) == ("delivered", commit)
 
 
 def test_an_approved_run_that_cannot_be_looked_at_waits_for_a_person_and_aside(shop, desk):

@@ -31,6 +31,7 @@ class _Repository(BaseModel):
 
 class _Side(BaseModel):
     ref: str
+    sha: str | None = None
     repo: _Repository | None = None
 
 
@@ -51,7 +52,10 @@ class _Pull(BaseModel):
             return Pull(self.number, self.html_url, "merged", self.base.ref, self.merge_commit_sha)
         state: Literal["open", "closed"] = "open" if self.state == "open" else "closed"
         mergeable = "blocked" if self.draft else _BLOCKED.get(self.mergeable_state)
-        return Pull(self.number, self.html_url, state, self.base.ref, None, mergeable or "yes")
+        clean_at = self.head.sha if self.mergeable_state in ("clean", "unstable") else None
+        return Pull(
+            self.number, self.html_url, state, self.base.ref, None, mergeable or "yes", clean_at
+        )
 
 
 class User(BaseModel):
@@ -115,6 +119,11 @@ class Forge(ABC):
 
     @abstractmethod
     def link_to_file(self, commit: str, name: str) -> str: ...
+
+    @property
+    def reads_all_checks(self) -> bool:
+        """After `checks`."""
+        return True
 
     def unreported(self, commit: str, workflows: list[str]) -> list[str]:
         """Those of these workflow files that should have run on the commit, and have not."""

@@ -50,6 +50,12 @@ class _Branch(BaseModel):
     enable_status_check: bool
     status_check_contexts: list[str] | None
     user_can_merge: bool
+    effective_branch_protection_name: str = ""
+    """Only an administrator is told."""
+
+
+class _Protection(BaseModel):
+    require_signed_commits: bool
 
 
 class _LineComment(LineComment):
@@ -75,11 +81,16 @@ class Gitea(Forge):
         ours = self._rest.call("GET", self._home, _Repository)
         branch = self._rest.call("GET", f"{self._home}/branches/{quote(target)}", _Branch)
         merges = ours.allow_fast_forward_only_merge or ours.allow_merge_commits
+        rule = quote(branch.effective_branch_protection_name, safe="")
+        path = f"{self._home}/branch_protections/{rule}"
+        read = partial(self._rest.call, "GET", path, _Protection)
+        whole = self._rest.if_allowed(path, read) if rule else None
         return BranchRules(
             methods=(Method.MERGE,) * merges + (Method.SQUASH,) * ours.allow_squash_merge,
             checks=tuple(branch.status_check_contexts or ()) if branch.enable_status_check else (),
             fast_forwards=ours.allow_fast_forward_only_merge,
             reviews=branch.required_approvals > 0,
+            signatures=bool(whole and whole.require_signed_commits),
             is_closed=branch.protected and not branch.user_can_merge,
         )
 

@@ -57,7 +57,7 @@ def test_an_invalid_workflow_is_put_to_a_person_and_a_disabled_one_is_not_awaite
 
 
 @tokens
-@pytest.mark.parametrize("first", ["cancelled", "action_required", "failure"])
+@pytest.mark.parametrize("first", ["cancelled", "action_required", "waiting", "failure"])
 def test_the_newest_run_of_each_workflow_counts(shop, desk, forge, first, denied):
     forge.denied = denied
     commit = shop.worked("a", fix=FIX)
@@ -116,3 +116,31 @@ def test_an_idle_pull_request_costs_no_calls_and_is_looked_at_less_often(shop, d
     desk.age(51)
     desk.settle()
     assert shop.delivery("a").merged_commit == shop.head()
+
+
+def test_github_vouches_for_a_required_check_that_the_token_cannot_read(shop, forge):
+    forge.denied = {"checks=read"}
+    forge.require_checks("build")
+    commit = shop.worked("a")
+    assert shop.look("a").waiting_on == "waits for its checks: build"
+    forge.report(commit, "build", "success")
+    assert shop.look("a").stage == "queued"
+
+
+def test_a_batch_awaits_each_runs_checks_and_no_run_merges_on_an_old_look(shop, desk, forge):
+    heads = {run: shop.worked(run, gate="make test") for run in "abc"}
+    forge.report(heads["c"], "e2e/x", "success")
+    desk.age(31)
+    desk.settle()
+    shop.approve(*"abc")
+    shop.gate()
+    assert shop.look("a").waiting_on == "waits for its checks: e2e/x"
+    forge.report(shop.head(forge.pulls()[3]["head"]["ref"]), "e2e/x", "success")
+    forge.run_workflow(heads["c"], None)
+    shop.look("a")
+    assert [step.outcome for step in desk.report("b").steps[1:]] == [None]
+    forge.close_pull(2)
+    forge.run_workflow(heads["c"], "success")
+    desk.age(121)
+    desk.settle()
+    assert (desk.report("b").status, "b" in shop.remote.files("main")) == ("cancelled", False)

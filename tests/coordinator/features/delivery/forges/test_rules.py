@@ -50,7 +50,7 @@ def test_where_merge_commits_are_forbidden_the_gated_tree_is_squashed(request, d
     elif by == "github setting":
         forge.settings["allow_merge_commit"] = False
     else:
-        forge.is_classic = by.endswith("classic")
+        forge.is_classic, forge.denied = by.endswith("classic"), {"administration=read"}
         forge.require("required_linear_history")
     shop.worked("a", gate="make test", closes=[12, 13])
     assert "Wavelease merges by squash" in shop.said("a")
@@ -121,9 +121,14 @@ def test_githubs_own_merge_queue_is_handed_the_gated_pull_request(shop, desk, fo
         [1, 2],
     )
     if ending == "cancel":
+        forge.limited = 502, {}
         desk.do(control.cancel, "a")
         desk.settle()
-        assert (desk.report("a").status, forge.queue) == ("cancelled", [2])
+        assert (desk.report("a").status, len(forge.queue)) == ("cancelled", 2)
+        forge.limited = None
+        desk.age(301)
+        desk.settle()
+        assert forge.queue == [2]
         return
     forge.run_workflow("f" * 40, "failure", event="merge_group", log="They clash", test="failure")
     forge.leave_queue(1, ending, "f" * 40)
@@ -192,3 +197,21 @@ def test_an_app_logs_in_to_git_and_the_forge_and_renews_its_tokens(
     forge.expiries = {token: end for token, end in forge.expiries.items() if token not in first}
     fleet.client.approve_merges([run.delivery.approval])
     assert (fleet.settle(run.run_id).status, forge.remote.read("main", "a")) == ("completed", "0")
+
+
+@only_github
+def test_a_stacked_run_meets_no_false_conflict_after_a_forges_own_squash(shop, desk, forge):
+    shop.worked("a", deliver="pr")
+    shop.look("a")
+    shop.submit("b", writes=["a"], stack_on="a", deliver="pr")
+    shop.work("b", "a")
+    forge.merge(1)
+    shop.reaches("a", "delivered")
+    assert (shop.look("b").stage, shop.head("wavelease/b^")) == ("ready", shop.head())
+
+
+@pytest.mark.parametrize("forge", ["gitea"], indirect=True)
+def test_giteas_rule_on_signatures_is_found_before_anything_is_spent(shop, desk, forge):
+    forge.require_checks("ci", require_signed_commits=True)
+    shop.submit("a")
+    assert "WAVELEASE_SIGNING_KEY" in desk.decisions()[0].question

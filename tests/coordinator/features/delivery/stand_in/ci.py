@@ -39,9 +39,11 @@ class Ci:
         """Each call is a new run, in its own check suite. A conclusion of None is yet to come."""
         run = next(self._numbers)
         about = {"path": path, "name": "CI", "event": event, "conclusion": conclusion}
+        waiting = {"status": "waiting", "conclusion": None} if conclusion == "waiting" else {}
+        about |= waiting
         self._runs[commit].append({"id": run, "check_suite_id": run, **about})
         self._jobs[run] = [
-            {"id": next(self._numbers), "name": name, "conclusion": end}
+            {"id": next(self._numbers), "name": name, "conclusion": end} | waiting
             for name, end in jobs.items()
         ]
         for job in self._jobs[run]:

@@ -51,7 +51,11 @@ class Merging:
 
     def graphql(self, body):
         root = {
-            "repository": {"pullRequest": self._graph_of, "mergeQueue": self._queue_of},
+            "repository": {
+                "pullRequest": self._graph_of,
+                "mergeQueue": self._queue_of,
+                "ref": self._rule_of,
+            },
             "enqueuePullRequest": self._enqueue,
             "dequeuePullRequest": lambda _, input: self.leave_queue(int(input["id"]), "manual"),
         }
@@ -82,6 +86,15 @@ class Merging:
 
     def _queue_of(self, _, branch):
         return {"configuration": {"mergeMethod": "MERGE"}} if "merge_queue" in self._rules else None
+
+    def _rule_of(self, _, qualifiedName):
+        flags = {
+            "requiresLinearHistory": "required_linear_history",
+            "requiresSignatures": "required_signatures",
+        }
+        count = self._rules.get("pull_request", {}).get("required_approving_review_count")
+        rule = {"requiredApprovingReviewCount": count, "requiresCodeOwnerReviews": False}
+        return {"refUpdateRule": rule | {flag: name in self._rules for flag, name in flags.items()}}
 
     def _enqueue(self, _, input):
         pull = self._get_pull(input["pullRequestId"])

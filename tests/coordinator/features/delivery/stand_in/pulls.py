@@ -76,6 +76,7 @@ class Pulls:
         elif self._contains(pull["base"]["ref"], head):
             pull |= self._merged_as(head)
         else:
+            pull["head"]["sha"] = head
             pull["mergeable_state"] = "blocked" if self._unmet(pull, head) else "clean"
         return pull
 

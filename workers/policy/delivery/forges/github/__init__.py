@@ -74,6 +74,10 @@ class GitHub(Forge):
         """This form shows in a private repository too, to those who may read it."""
         return f"{self._web}/blob/{commit}/{name}?raw=true"
 
+    @property
+    def reads_all_checks(self) -> bool:
+        return self._ci.reads_all
+
     def unreported(self, commit: str, workflows: list[str]) -> list[str]:
         return self._ci.unreported(commit, workflows)
 

@@ -17,6 +17,7 @@ _STATES: dict[str | None, State] = {
     **dict.fromkeys(("success", "neutral", "skipped"), "passed"),
     **dict.fromkeys(("failure", "error", "timed_out"), "failed"),
     **dict.fromkeys(("cancelled", "action_required", "stale", "startup_failure"), "stalled"),
+    "waiting": "stalled",  # For a person to approve its environment.
 }
 _ACTIONS = "github-actions"
 _LOG_READ, _LOG_SHOWN, _ANNOTATIONS_SHOWN = 1_000_000, 5_000, 2_000
@@ -28,6 +29,7 @@ class _Run(BaseModel):
     name: str | None = None
     path: str
     event: str
+    status: str | None = None
     conclusion: str | None
     check_suite_id: int | None = None
 
@@ -56,6 +58,7 @@ class _Check(BaseModel):
 
     id: int
     name: str
+    status: str | None = None
     conclusion: str | None
     html_url: str | None
     output: _Output = _Output()
@@ -106,6 +109,7 @@ class Ci:
         self._pages = partial(rest.pages, per_page=100)
         self._runs: dict[str, list[_Run] | None] = {}
         self._has_jobs: set[str] = set()
+        self.reads_all = True
 
     def reported(self, commit: str) -> Iterator[Reported]:
         runs = self._runs[commit] = self._rest.if_allowed(
@@ -124,7 +128,7 @@ class Ci:
         answered = {key[:2] for key, check in latest.items() if check.conclusion != "cancelled"}
         for key, check in latest.items():
             if check.conclusion != "cancelled" or key[:2] not in answered:
-                state = _STATES.get(check.conclusion, "pending")
+                state = _STATES.get(check.conclusion or check.status, "pending")
                 yield Reported(check.name, state, check.html_url, partial(self._explain, check))
         for run in newest.values():
             made_none = not any(key[::2] == (run.file, run.event) for key in latest)
@@ -132,7 +136,9 @@ class Ci:
                 key[0] == run.file for key in answered
             )
             if run.conclusion is None:
-                yield Reported(run.name or run.file, "pending", is_a_check=False)
+                yield Reported(
+                    run.name or run.file, _STATES.get(run.status, "pending"), is_a_check=False
+                )
             elif made_none and not is_replaced and _STATES.get(run.conclusion) != "passed":
                 yield Reported(run.name or run.file, "stalled", is_a_check=False)
         for page in self._pages(f"{self._home}/commits/{commit}/status", _Statuses):
@@ -175,6 +181,7 @@ class Ci:
             if runs is None
             else self._rest.if_allowed((self._home, "checks"), check_runs)
         )
+        self.reads_all = found is not None
         if found is not None:
             by_suite = {run.check_suite_id: run for run in runs or ()}
             return [

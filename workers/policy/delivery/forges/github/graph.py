@@ -8,9 +8,12 @@ from workers.policy.delivery.forges.rest import Rest
 _IN_A_REPOSITORY = """
 query($owner: String!, $name: String!, %s) { repository(owner: $owner, name: $name) { %s } }
 """
-_QUEUE = _IN_A_REPOSITORY % (
-    "$branch: String!",
-    "mergeQueue(branch: $branch) { configuration { mergeMethod } }",
+_PROTECTION = _IN_A_REPOSITORY % (
+    "$branch: String!, $ref: String!",
+    """mergeQueue(branch: $branch) { configuration { mergeMethod } }
+    ref(qualifiedName: $ref) { refUpdateRule {
+      requiresLinearHistory requiresSignatures requiredApprovingReviewCount requiresCodeOwnerReviews
+    } }""",
 )
 _THREADS = _IN_A_REPOSITORY % (
     "$number: Int!, $after: String",
@@ -46,15 +49,30 @@ class Place:
     """Why it was last taken out, and the commit that the queue had made of it."""
 
 
+@dataclass(frozen=True)
+class Protection:
+    """The older kind, as far as it binds this login."""
+
+    queue_method: str | None
+    linear: bool
+    signatures: bool
+    reviews: bool
+
+
 class Graph:
     def __init__(self, rest: Rest, owner: str, name: str) -> None:
         self._rest = rest
         self._owner, self._name = owner, name
 
-    def queue_method(self, branch: str) -> str | None:
-        """None if the branch has no merge queue."""
-        queue = self._ask(_QUEUE, branch=branch)["mergeQueue"]
-        return str((queue["configuration"] or {}).get("mergeMethod", "MERGE")) if queue else None
+    def protection(self, branch: str) -> Protection:
+        found = self._ask(_PROTECTION, branch=branch, ref=f"refs/heads/{branch}")
+        queue, rule = found["mergeQueue"], (found["ref"] or {}).get("refUpdateRule") or {}
+        return Protection(
+            (queue["configuration"] or {}).get("mergeMethod", "MERGE") if queue else None,
+            bool(rule.get("requiresLinearHistory")),
+            bool(rule.get("requiresSignatures")),
+            bool(rule.get("requiredApprovingReviewCount") or rule.get("requiresCodeOwnerReviews")),
+        )
 
     def resolved(self, number: int) -> set[int]:
         """The ids of the comments in resolved threads."""

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from coordinator.features.delivery.state.branch_rules import BranchRules
 from wavelease.api.delivery import Method
-from workers.policy.delivery.forges.github.graph import Graph
+from workers.policy.delivery.forges.github.graph import Graph, Protection
 from workers.policy.delivery.forges.rest import Rest
 
 _OURS = (Method.MERGE, Method.SQUASH)
@@ -79,11 +79,9 @@ def rules_of(rest: Rest, graph: Graph, home: str, target: str) -> BranchRules:
     rules = rest.if_allowed((home, "rules"), lambda: [one for page in pages for one in page]) or []
     if (older := rest.call("GET", f"{home}/branches/{name}", _Branch).protection).enabled:
         path = f"{home}/branches/{name}/protection"
-        rules += _as_rules(
-            older, rest.if_allowed(path, partial(rest.call, "GET", path, _Protection))
-        )
-        if queued_by := rest.remember((home, target), partial(graph.queue_method, target)):
-            rules.append(_Rule(type="merge_queue", parameters=_Parameters(merge_method=queued_by)))
+        whole = rest.if_allowed(path, partial(rest.call, "GET", path, _Protection))
+        ours_alone = rest.remember((home, target), partial(graph.protection, target))
+        rules += _as_rules(older, whole) + _as_they_bind(ours_alone)
     types, given = {rule.type for rule in rules}, [rule.parameters for rule in rules]
     allowed = {
         Method.MERGE: ours.allow_merge_commit and "required_linear_history" not in types,
@@ -127,6 +125,16 @@ def _as_rules(shown: _Protection, whole: _Protection | None) -> list[_Rule]:
         "update": whole.lock_branch.enabled,
     }
     return rules + [_Rule(type=name) for name, is_on in switches.items() if is_on]
+
+
+def _as_they_bind(seen: Protection) -> list[_Rule]:
+    found = {
+        "merge_queue": seen.queue_method and _Parameters(merge_method=seen.queue_method),
+        "required_linear_history": seen.linear and _Parameters(),
+        "required_signatures": seen.signatures and _Parameters(),
+        "pull_request": seen.reviews and _Parameters(required_approving_review_count=1),
+    }
+    return [_Rule(type=name, parameters=given) for name, given in found.items() if given]
 
 
 def _allows(given: _Parameters, method: str) -> bool:
