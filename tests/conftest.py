@@ -45,6 +45,11 @@ def pytest_collection_modifyitems(items):
 
     The drills are the longest, and at the end they would run with the other processes idle.
     """
+    items[:] = [
+        item
+        for item in items
+        if not (item.get_closest_marker("one_database") and item.get_closest_marker("twin"))
+    ]
     items.sort(
         key=lambda item: ("_shared_fleet" in item.fixturenames, "drill" not in item.fixturenames)
     )

@@ -60,7 +60,9 @@ def test_claude_code_drives_a_hosted_run_through_what_init_wrote(editor, repo, p
 def test_director_opens_claude_code_with_the_directors_tools_and_no_others(editor, model):
     editor("init")
     model.script("direct", Call("report", {"select": "rollup"}, server="director"), Say("Quiet."))
-    assert editor("director", "-p", "# Your task: direct").out.strip() == "Quiet."
+    assert (
+        editor.finish(editor.start("director", "-p", "# Your task: direct")).out.strip() == "Quiet."
+    )
     first, last = (json.loads(model.requests["direct"][n]) for n in (0, -1))
     offered = {tool["name"] for tool in first["tools"]} - {"DeferredToolPlaceholder"}
     names = {name.removeprefix("mcp__director__") for name in offered}

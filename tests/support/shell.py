@@ -51,6 +51,8 @@ class Shell:
 
     def __call__(self, *args, status=0, **env):
         """Forked, where `start` runs the installed command."""
+        if "PYTHONPATH" in self.env | env:  # Only a new interpreter reads it.
+            return self.finish(self.start(*args, **env), status)
         with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as err:
             words = list(map(str, args))
             process = Forked(words, self.env | env, self.folder, out.name, err.name)

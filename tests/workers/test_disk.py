@@ -1,7 +1,8 @@
 from types import SimpleNamespace
 
+from wavelease.api.report import Outcome
 from workers.agent.attempt.disk import Disk
-from workers.agent.ending import Stop
+from workers.agent.ending import Ending, Stop
 
 
 def test_only_what_an_attempt_wrote_after_its_checkout_counts_against_it(tmp_path, monkeypatch):
@@ -17,3 +18,13 @@ def test_only_what_an_attempt_wrote_after_its_checkout_counts_against_it(tmp_pat
         assert (disk.make_room(writer), writer.has_filled_it) == (None, None)
         assert sorted(tmp_path.glob("2*/**/")) == [idle]
         assert list(idle.iterdir()) == []
+
+
+def test_a_stopped_attempt_waits_for_room_too(tmp_path, monkeypatch):
+    looks = [False, True, True]
+    monkeypatch.setattr(Disk, "is_full", property(lambda _: looks.pop()))
+    disk, stop = Disk(tmp_path, 0), Stop()
+    stop.request(Ending(Outcome.STOPPED, "the run was cancelled"))
+    with disk.writing(tmp_path, stop) as writer:
+        disk.make_room(writer)
+    assert looks == []

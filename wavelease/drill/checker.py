@@ -147,7 +147,8 @@ def _spend_stops(seen: Evidence) -> Looks:
 def _work_is_recoverable(seen: Evidence) -> Looks:
     """Unlanded work is recoverable, and an agent's processes end."""
     for one in (one for one in seen.tries if one.attempt.outcome != "succeeded"):
-        if one.attempt.saved_ref or (one.noted("edited") and one.attempt.outcome != "lost"):
+        is_owed = one.attempt.outcome != "lost" and not _found_no_room(one)
+        if one.attempt.saved_ref or (one.noted("edited") and is_owed):
             words = f"{one.signature} was {one.attempt.outcome}, and its work is not at its ref"
             yield one.signature in seen.saved_by(one), words
     for one in seen.tries:
@@ -210,6 +211,12 @@ def _only_approved_work_merges(seen: Evidence) -> Looks:
         should = ("failed", False) if run_id.endswith(("bad", "rejected")) else ("completed", True)
         words = f"{run_id} is {run.status}, and {'' if run_id in merged else 'not '}merged"
         yield (run.status, run_id in merged) == should, words
+
+
+def _found_no_room(one: Try) -> bool:
+    """It has waited for as long as a worker does."""
+    took = (one.attempt.ended_at or one.attempt.started_at) - one.attempt.started_at
+    return "No space left" in (one.attempt.error or "") and took.total_seconds() > 30
 
 
 def _landed(seen: Evidence) -> dict[str, Commit]:

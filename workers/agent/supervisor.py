@@ -278,6 +278,15 @@ class Supervisor:
         return self._snapshot
 
     def _save(self) -> None:
+        try:
+            self._save_now()
+        except (GitError, OSError):
+            if not self._host.disk.is_full:
+                raise
+            self._make_room()  # It has filled since the last look.
+            self._save_now()
+
+    def _save_now(self) -> None:
         snapshot, task = self._take_snapshot(), self._assignment
         checkout = self._place.checkout if self._place else None
         if not (snapshot and checkout and self._drafts):

@@ -158,6 +158,7 @@ def test_the_table_has_every_route(desk):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.one_database
 def test_each_kind_of_token_may_call_exactly_its_routes(desk, kind):
     run = desk.submit(task("a"))
     attempt = desk.claim("a")

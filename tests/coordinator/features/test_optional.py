@@ -7,6 +7,8 @@ from coordinator import app
 from coordinator.doors import create_app
 from tests.support.desk import task
 
+pytestmark = pytest.mark.one_database
+
 
 @pytest.fixture(
     params=[*([one] for one in app.FEATURES), list(app.FEATURES)],

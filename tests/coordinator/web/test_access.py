@@ -15,6 +15,8 @@ from tests.support.visitor import Visitor
 from wavelease.api.decisions import DecisionRequest
 from wavelease.api.report import Finding
 
+pytestmark = pytest.mark.one_database
+
 ROUTES = [(*route.methods, route.path) for router in ROUTERS for route in router.routes]
 GUARDED = [(method, path) for method, path in ROUTES if path != "/sign-in"]
 

@@ -75,10 +75,14 @@ class Disk:
         self._look(at_once=True)
         if writer.has_filled_it:
             return _remove_the_bulk(writer)
-        while self._free < self._full and writer.patience > 0 and not writer.stop.ending:
+        while self.is_full and writer.patience > 0:  # A stopped attempt's work is saved too.
             time.sleep(_LOOK_EVERY)
             writer.patience -= _LOOK_EVERY
         return None
+
+    @property
+    def is_full(self) -> bool:
+        return self._free < self._full
 
     @property
     def _free(self) -> int:

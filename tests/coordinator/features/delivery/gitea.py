@@ -96,6 +96,8 @@ class Gitea:
         self.remote = Repo(server.folder / "repositories" / "team" / f"{name}.git")
         self._call("POST", "user/repos", {"name": name, "default_branch": "main"})
         self._call("PUT", f"{self._home}/collaborators/writer", {"permission": "write"})
+        # For each ref of a push, it starts the whole program again, only to guard `refs/pull/`.
+        (self.remote.path / "hooks" / "update").unlink()
         seed.git("push", "-q", self.push_url, "main")
         until(lambda: not self._call("GET", self._home)["empty"])
 

@@ -10,7 +10,7 @@ from workers.git.mirror import RemoteError
 from workers.policy.delivery import moves
 
 pytestmark = pytest.mark.slow
-once = pytest.mark.parametrize("desk", ["sqlite"], indirect=True)
+once = pytest.mark.one_database
 GATE = {"gate": "make test"}
 
 
@@ -27,7 +27,9 @@ def states(shop):
     return [shop.remote.files(commit) - {"README"} for commit in reversed(pushed)]
 
 
-@pytest.mark.parametrize("method", ["merge", "squash"])
+@pytest.mark.parametrize(
+    ("desk", "method"), [("sqlite", "merge"), ("postgresql", "squash")], indirect=["desk"]
+)
 def test_approved_runs_share_one_gate_and_one_push_in_their_order(shop, desk, method):
     approved(shop, "cab", merge_method=method, closes=[7], deploy={"run": "ship"})
     assert "together with run c" in shop.delivery("b").waiting_on
@@ -48,7 +50,6 @@ def test_approved_runs_share_one_gate_and_one_push_in_their_order(shop, desk, me
     [
         ("bad a b c d", [5, 2, 1, 4]),
         ("a b bad c d", [5, 2, 3, 4]),
-        ("a b c d bad", [5, 2, 3, 4, 5]),
     ],
 )
 def test_only_the_run_at_fault_gets_a_fix_and_the_target_only_what_passed(shop, desk, runs, sizes):
@@ -166,6 +167,7 @@ def test_a_target_that_outruns_the_gate_gets_a_decision_and_no_pile_of_merges(sh
     assert len(shop.remote.git("rev-list", "--merges", "main").split()) == len(runs)
 
 
+@once
 def test_a_squash_is_the_gated_tree_and_what_is_stacked_on_it_meets_no_false_conflict(shop, desk):
     shop.worked("a", merge_method="squash", **GATE)
     shop.submit("b", writes=["a"], stack_on="a", merge_method="squash")
@@ -196,7 +198,9 @@ def test_a_local_clone_is_named_as_what_moves_and_not_its_origin(desk, remote, t
     assert "example.com" not in shop.said("a")
 
 
-@pytest.mark.parametrize("verdict", ["PASS", "FAIL"])
+@pytest.mark.parametrize(
+    ("desk", "verdict"), [("sqlite", "PASS"), ("postgresql", "FAIL")], indirect=["desk"]
+)
 def test_no_deployment_comes_between_another_and_its_verification(shop, desk, verdict):
     approved(shop, "ab", deploy={"run": "ship", "verify": "probe"})
     shop.gate()

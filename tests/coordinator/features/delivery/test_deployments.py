@@ -9,6 +9,8 @@ from tests.coordinator.features.talking.steps import edit
 from wavelease.api.report import Outcome
 from wavelease.api.wire import AmendRequest
 
+pytestmark = pytest.mark.one_database
+
 DEPLOY = {"run": "./ship", "verify": "./smoke", "secrets": ["CLOUD_KEY"]}
 
 

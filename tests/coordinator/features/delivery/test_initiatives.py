@@ -22,6 +22,8 @@ from wavelease.api.initiatives import (
 from wavelease.api.report import Outcome
 from wavelease.api.wire import DeferRequest, ExtendRequest, GcRequest
 
+pytestmark = pytest.mark.one_database
+
 MEMBER = Principal("default", "human", "member")
 OUTSIDER = Principal("default", "human", "outsider")
 CHARTER = {"goal": "Limit the API", "non_goals": ["Billing"]}

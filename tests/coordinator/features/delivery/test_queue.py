@@ -10,6 +10,8 @@ from tests.support.desk import task
 from wavelease import PlanError
 from wavelease.api.wire import CloseRequest
 
+pytestmark = pytest.mark.one_database
+
 
 def test_runs_with_different_gates_merge_oldest_first_each_as_the_tree_that_passed(shop, desk):
     for run in "bac":

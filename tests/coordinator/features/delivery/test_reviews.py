@@ -9,6 +9,8 @@ from tests.support.desk import task
 from wavelease import PlanError
 from wavelease.api.initiatives import ProductRequest
 
+pytestmark = pytest.mark.one_database
+
 REVIEW = {"alias": "review", "agent": "reviewer", "description": "Review it", "depends_on": ["a"]}
 
 

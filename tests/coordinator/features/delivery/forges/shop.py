@@ -7,7 +7,7 @@ from tests.coordinator.features.delivery.test_reviews import context_of
 from tests.support.waiting import until
 from wavelease.settings import ForgeSettings
 
-MARKS = [pytest.mark.slow, pytest.mark.parametrize("desk", ["sqlite"], indirect=True)]
+MARKS = [pytest.mark.slow, pytest.mark.one_database]
 only_github = pytest.mark.parametrize("forge", ["github"], indirect=True)
 FIX = {"run": "mend"}
 
@@ -31,7 +31,7 @@ class ShopOnForge(Shop):
         return super().look(run_id)
 
     def reaches(self, run_id, stage):
-        until(lambda: self.look(run_id).stage == stage)
+        until(lambda: self.look(run_id).stage == stage, pause=0.3)
 
 
 def findings(shop, alias):

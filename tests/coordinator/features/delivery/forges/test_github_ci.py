@@ -56,8 +56,15 @@ def test_an_invalid_workflow_is_put_to_a_person_and_a_disabled_one_is_not_awaite
     assert "delivery" in [one.class_ for one in desk.decisions()]
 
 
-@tokens
-@pytest.mark.parametrize("first", ["cancelled", "action_required", "waiting", "failure"])
+@pytest.mark.parametrize(
+    ("first", "denied"),
+    [
+        ("cancelled", {"checks=read"}),
+        ("action_required", set()),
+        ("waiting", set()),
+        ("failure", set()),
+    ],
+)
 def test_the_newest_run_of_each_workflow_counts(shop, desk, forge, first, denied):
     forge.denied = denied
     commit = shop.worked("a", fix=FIX)

@@ -26,6 +26,7 @@ from workers.policy.delivery.forges import Forges
 pytestmark = MARKS
 
 
+@only_github
 def test_a_pull_request_tells_the_bad_news(shop, desk, forge):
     shop.worked("a", task("idle"), task("test", after=["a"], agent="tester"), deliver="pr")
     desk.claim("idle")

@@ -70,7 +70,9 @@ def test_a_comment_on_a_commands_work_goes_to_the_fix_and_never_fails_the_run(
     assert desk.report("a").status == ("running" if fix else "completed")
 
 
-@pytest.mark.parametrize("secrets", [[], ["KEY"]])
+@pytest.mark.parametrize(
+    ("forge", "secrets"), [("gitea", []), ("github", []), ("github", ["KEY"])], indirect=["forge"]
+)
 def test_it_shows_screenshots_and_links_recordings(shop, desk, forge, secrets):
     desk.backend.settings = desk.backend.settings.model_copy(
         update={"public_url": "https://board.example"}
