@@ -14,6 +14,7 @@ from benchmarks import (
     scale,
     scheduling,
     side_by_side,
+    triggers,
 )
 
 BENCHMARKS = {
@@ -30,6 +31,8 @@ BENCHMARKS = {
         scale.plan_run,
         scale.leases,
         scale.history,
+        triggers.fan_out,
+        triggers.idle_triggers,
         crowd.crowd,
         neighbours.idle,
         neighbours.refs,

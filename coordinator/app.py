@@ -5,6 +5,7 @@ from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.hooks import Feature
 from coordinator.features.consults.feature import Consults
 from coordinator.features.delivery.feature import Delivery
+from coordinator.features.fan_out import FanOut
 from coordinator.features.fixes.feature import Fixes
 from coordinator.features.hosted.feature import Hosted
 from coordinator.features.initiatives.feature import Initiatives
@@ -13,10 +14,12 @@ from coordinator.features.notifications.feature import Notifications
 from coordinator.features.retention import Retention
 from coordinator.features.runs.branch import Branches
 from coordinator.features.talking.feature import Talking
+from coordinator.features.triggers.feature import Triggers
 from wavelease.settings import Settings
 
 # Hooks are called in this order.
 FEATURES: list[type[Feature]] = [
+    FanOut,  # First, as the others see the tasks that a plan stands for.
     Initiatives,
     Consults,
     Hosted,
@@ -27,6 +30,7 @@ FEATURES: list[type[Feature]] = [
     Knowledge,
     Notifications,  # After Delivery, which has a say in whether a run is settled.
     Retention,
+    Triggers,
 ]
 
 

@@ -18,6 +18,7 @@ from coordinator.api import (
     runs,
     talking,
     telemetry,
+    triggers,
     work,
 )
 from coordinator.api.admission import Admission
@@ -79,8 +80,10 @@ def create_app(backend: Backend) -> FastAPI:
         consults,
         knowledge,
         telemetry,
+        triggers,
     ):
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
+    app.include_router(triggers.hooks, responses={"default": refusal})
     pages.install(app)
 
     return app

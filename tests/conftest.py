@@ -9,9 +9,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from coordinator.app import create_backend
+from tests.coordinator.features.delivery.forges.shop import ShopOnForge
 from tests.support.databases import PostgresCopy, SqliteCopy
 from tests.support.desk import Desk
 from tests.support.fleet import NO_HARNESSES, Fleet, kill
+from tests.support.forges.gitea import Gitea, GiteaServer
+from tests.support.forges.github.server import GitHub
 from tests.support.guarantees import check_guarantees
 from tests.support.repos import ENV, Repo
 from tests.support.served import Served
@@ -19,6 +22,7 @@ from tests.support.servers import CACHE, PostgresServer, RedisServer, fast_folde
 from tests.support.shell import InProcess, Shell
 from tests.support.waiting import Gates, until
 from wavelease import WaveleaseError
+from wavelease.git.credentials import as_variables
 from wavelease.local import programs
 from wavelease.local.ports import free_port, listening
 from wavelease.settings import Settings
@@ -215,3 +219,37 @@ def shell(tmp_path):
 @pytest.fixture
 def cli(tmp_path, capsys):
     return InProcess(tmp_path, capsys)
+
+
+@pytest.fixture(scope="session")
+def _gitea_server(tmp_path_factory):
+    server = GiteaServer(tmp_path_factory.mktemp("gitea"))
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def gitea(_gitea_server, repo):
+    return Gitea(_gitea_server, repo)
+
+
+@pytest.fixture
+def github(repo, tmp_path):
+    server = GitHub(tmp_path / "github", repo)
+    yield server
+    server.close()
+
+
+@pytest.fixture(params=["gitea", "github"])
+def forge(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def shop_on(desk, repo, tmp_path, monkeypatch):
+    def make(forge):
+        for name, value in as_variables(forge.logins, os.environ).items():
+            monkeypatch.setenv(name, value)
+        return ShopOnForge(desk, forge, repo, tmp_path / "mirrors")
+
+    return make

@@ -36,6 +36,12 @@ def locate(backend: Connections, run: Run, plan: Plan, warnings: list[str]) -> P
     return plan
 
 
+def files_at_base(backend: Connections, plan: Plan) -> list[str]:
+    assert plan.repo is not None
+    _require_in_sight(backend, plan.repo, to_read=True)
+    return repository.files_at(plan.repo, plan.base)
+
+
 def identity(backend: Connections, repo: str) -> str:
     _require_in_sight(backend, repo, to_read=False)
     return repository.identify(repo)

@@ -22,10 +22,9 @@ from wavelease.errors import Code, WaveleaseError
 def register(backend: Backend, principal: Principal, request: view.ProductRequest) -> view.Product:
     """Replaces a product of the same name."""
     principal.require(Capability.ADMINISTER)
-    found = list(dict.fromkeys(locating.identity(backend, repo) for repo in request.repos))
-    product = Product(
-        tenant=principal.tenant, name=request.name, repositories=found, reviews=request.reviews
-    )
+    found = {locating.identity(backend, repo): repo for repo in request.repos}
+    product = Product(tenant=principal.tenant, name=request.name, reviews=request.reviews)
+    product.repositories, product.locations = list(found), list(found.values())
     with backend.database.write() as session:
         session.merge(product)
         _log(session, principal, product, "registered")
@@ -78,4 +77,6 @@ def _log(session: Session, principal: Principal, product: Product, verb: str) ->
 
 
 def _view(product: Product) -> view.Product:
-    return view.Product.model_validate(product, from_attributes=True)
+    guessed = [one if one.startswith("/") else f"https://{one}" for one in product.repositories]
+    known = {"name": product.name, "repositories": product.repositories, "reviews": product.reviews}
+    return view.Product.model_validate(known | {"locations": product.locations or guessed})

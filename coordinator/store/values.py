@@ -117,4 +117,5 @@ class JobKind(StrEnum):
     DELIVER = "deliver"
     CLEAR_BATCH = "clear_batch"
     DRAFT_SPEC = "draft_spec"
+    TRIGGER = "trigger"
     SYNC = "sync"

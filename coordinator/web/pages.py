@@ -15,7 +15,7 @@ ROUTERS = [
     module.router
     for module in (sign_in, overview, decisions, runs, tasks, consults, delivery, learning)
 ]
-_FOR_PROGRAMS = ("/api/", "/mcp/", "/healthz", "/readyz", "/openapi.json")
+_FOR_PROGRAMS = ("/api/", "/mcp/", "/hooks/", "/healthz", "/readyz", "/openapi.json")
 
 
 def install(app: FastAPI) -> None:

@@ -29,11 +29,13 @@ from coordinator.store.tables import (
     Decision,
     Delivery,
     DeliveryStep,
+    Firing,
     Initiative,
     Job,
     JobKind,
     Task,
     Tick,
+    Trigger,
     Worker,
 )
 from coordinator.views import reports
@@ -59,7 +61,7 @@ TIMES = [(Attempt, "deadline"), (Task, "not_before"), (Task, "approved_until")]
 TIMES += [(Job, "due_at"), (Decision, "due_at"), (CoolDown, "until")]
 TIMES += [(Decision, "closed_at"), (Delivery, "aside_until"), (Delivery, "moved_at")]
 TIMES += [(Initiative, "owner_until"), (Tick, "since"), (Batch, "since")]
-TIMES += [(DeliveryStep, "at")]
+TIMES += [(DeliveryStep, "at"), (Trigger, "next_at"), (Trigger, "counts_from"), (Firing, "at")]
 COMMIT = "c" * 40
 UNWATCHED = {"on_attempt_cap": "fail"}
 

@@ -47,7 +47,8 @@ def check_guarantees(database):
             assert edge.met or not theirs[edge.task_id]
             if theirs[edge.task_id] and not edge.soft and not before.waived:
                 assert before.status == TaskStatus.DONE
-                assert theirs[before.id][-1].ended_at <= theirs[edge.task_id][0].started_at
+                if not before.spec.for_each:  # That has no attempts: its tasks do.
+                    assert theirs[before.id][-1].ended_at <= theirs[edge.task_id][0].started_at
 
         for task in (task for task in tasks if task.published is None):
             run = task.run

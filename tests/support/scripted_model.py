@@ -16,7 +16,7 @@ from tests.support.model_wire import Long, Raw, Refuse, Say, Tokens
 
 KEY = "dummy-key-for-the-scripted-model"
 OF_COMMANDS = "plain-model"
-_TASK = re.compile(r"# Your task: ([\w.-]+)")
+_TASK = re.compile(r"# Your task: ([\w.-]+(?::[\w./-]+)?)")
 _IN_A_PROMPT = re.compile(_TASK.pattern + r"\\n")
 
 
@@ -94,7 +94,7 @@ class ScriptedModel:
         # A follow-up or a fix goes on in the conversation of an earlier task.
         alias = (_IN_A_PROMPT.findall(conversation) or aliases)[-1]
         self.requests[alias].append(body)
-        steps = self._scripts[alias]
+        steps = self._scripts[re.sub(r"-at-[0-9a-f]{7}$", "", alias)]  # A stale verdict's checker.
         return steps.popleft() if len(steps) > 1 else steps[0]
 
 

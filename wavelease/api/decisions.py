@@ -27,6 +27,7 @@ class DecisionClass(StrEnum):
     BRANCH = "branch"
     REMOTE = "remote"
     DELIVERY = "delivery"
+    TRIGGER = "trigger"
     RESTORED = "restored"
     QUESTION = "question"
     DEVIATION = "deviation"

@@ -45,6 +45,8 @@ class ProductRequest(Request):
 class Product(View):
     name: str
     repositories: list[str]
+    locations: list[str]
+    """A path or URL for each, as it was registered."""
     reviews: list[ReviewRule]
 
 

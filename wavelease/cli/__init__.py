@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from wavelease.cli import editors
+from wavelease.cli import editors, triggers
 from wavelease.cli.initiatives import backlog, consulting, products
 from wavelease.cli.initiatives import commands as initiatives
 from wavelease.cli.knowledge import commands as knowledge
@@ -48,6 +48,7 @@ for module in (
     spend,
     drill,
     talking,
+    triggers,
 ):
     app.add_typer(module.commands)
 

@@ -7,7 +7,7 @@ from typer.core import TyperGroup
 
 GROUPS = {
     "Every day": "do tell status logs diff wait merge runs answer cancel",
-    "Plans": "run check plan import submit schema demo",
+    "Plans": "run check plan import submit trigger schema demo",
     "Steering a run": "edit takeover handback sync retry pause resume close",
     "Looking at the work": "board events rollup leases spend artifacts compare",
     "Decisions": "decisions ack withdraw",

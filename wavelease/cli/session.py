@@ -18,6 +18,7 @@ from wavelease.git import repository
 from wavelease.git.git import Git, is_url
 from wavelease.local.home import Need, Part
 from wavelease.local.stack import LocalStack
+from wavelease.plan.loader import Plan
 
 _PATIENCE = 15.0
 
@@ -89,7 +90,14 @@ class Session(Client):
     def board_link(self) -> str:
         """It signs one browser in."""
         path = self._connected().send(fleet.sign_in_link()).path
-        return self._connection.open()[0].strip().rstrip("/") + path
+        return self.address + path
+
+    @property
+    def address(self) -> str:
+        return self._connection.open()[0].strip().rstrip("/")
+
+    def authored(self, plan: Plan) -> Plan:
+        return self._connection.authored(plan)
 
     def claim_merge(self, run_id: str) -> Step:
         return self._connected().send(delivery.claim_merge(run_id))

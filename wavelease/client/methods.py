@@ -17,6 +17,7 @@ from wavelease.api.operations import knowledge as _knowledge
 from wavelease.api.operations import runs as _runs
 from wavelease.api.operations import talking as _talking
 from wavelease.api.operations import telemetry as _telemetry
+from wavelease.api.operations import triggers as _triggers
 from wavelease.api.operations.declaring import Operation
 from wavelease.client.transport import AsyncTransport, Transport
 
@@ -121,6 +122,14 @@ class Methods:
     approve_merges = _Method(_delivery.approve_merges)
     refresh_delivery = _Method(_delivery.refresh_delivery)
     amend_delivery = _Method(_delivery.amend_delivery)
+
+    add_trigger = _Method(_triggers.add_trigger)
+    triggers = _Method(_triggers.triggers)
+    trigger = _Method(_triggers.trigger)
+    fire_trigger = _Method(_triggers.fire_trigger)
+    pause_trigger = _Method(_triggers.pause_trigger)
+    resume_trigger = _Method(_triggers.resume_trigger)
+    remove_trigger = _Method(_triggers.remove_trigger)
 
     register_product = _Method(_initiatives.register_product)
     products = _Method(_initiatives.products)

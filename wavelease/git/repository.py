@@ -1,6 +1,8 @@
 """Looks at a plan's repository before anything is spent, and refuses what cannot work."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -56,11 +58,41 @@ def files_in(repo: str, base: str | None = None) -> list[str] | None:
     """Those that are committed. None unless it is a repository on this machine."""
     if (folder := local_folder(repo)) is None:
         return None
-    listing = ("ls-tree", "-r", "-z", "--name-only", "--full-tree", "--end-of-options")
     try:
-        return list(map(paths.from_git, Git(folder).fields(*listing, base or "HEAD")))
+        return _listing(Git(folder), base or "HEAD")
     except GitError:
         return None
+
+
+def files_at(repo: str, base: str | None) -> list[str]:
+    """Those that are committed, wherever the repository is."""
+    try:
+        if folder := local_folder(repo):
+            _location(folder)
+            return _listing(Git(folder), base or "HEAD")
+        _check_url(repo)
+        with trees_of(repo, base or "HEAD") as git:
+            return _listing(git, "FETCH_HEAD")
+    except GitError as error:
+        _refuse(f"Cannot list the files of {repo} at {base or 'HEAD'}: {error}")
+
+
+@contextmanager
+def trees_of(url: str, base: str) -> Iterator[Git]:
+    """A scratch repository with that one commit as FETCH_HEAD, without its files."""
+    with TemporaryDirectory() as scratch:
+        git = logged_in(Git(Path(scratch), timeout=120), url)
+        git("init", "--quiet", "--bare", "--template=")
+        git("remote", "add", "--", "origin", url)
+        git(
+            "fetch", "--quiet", "--no-tags", "--depth=1", "--filter=blob:none", "--", "origin", base
+        )
+        yield git
+
+
+def _listing(git: Git, commit: str) -> list[str]:
+    listing = ("ls-tree", "-r", "-z", "--name-only", "--full-tree", "--end-of-options")
+    return list(map(paths.from_git, git.fields(*listing, commit)))
 
 
 def local_folder(repo: str) -> Path | None:

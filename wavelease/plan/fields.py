@@ -79,6 +79,12 @@ def _variable(value: str) -> str:
     return value
 
 
+def _input_name(value: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", value):
+        raise ValueError(f"{value!r} is no name for an input; use small letters, digits and '_'")
+    return value
+
+
 def _duration(value: str) -> str:
     if parse_duration(value) <= 0:
         raise ValueError("must be longer than zero")
@@ -113,6 +119,7 @@ RunId = Annotated[Name, AfterValidator(_run_id)]
 Argument = Annotated[Text, AfterValidator(_argument)]
 Command = Annotated[Argument, AfterValidator(_command)]
 Variable = Annotated[str, AfterValidator(_variable)]
+InputName = Annotated[str, AfterValidator(_input_name)]
 Duration = Annotated[Text, AfterValidator(_duration)]
 Identifier = Annotated[str, Field(pattern=QUEUE_NAME)]
 ResultSchema = Annotated[

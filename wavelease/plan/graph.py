@@ -1,5 +1,6 @@
 """The shape of a plan's task graph: what makes it unsound, its waves and its longest chains."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple, Protocol
@@ -10,6 +11,7 @@ from wavelease.plan.roster import Role
 # Looking for the nearest alias reads all of them, so a plan with many mistakes gets few hints.
 _MOST_SUGGESTIONS = 10
 _MOST_CYCLES = 10
+SAME_ITEM = re.compile(r":\{\{\s*item\s*\}\}$")
 
 
 class Node(Protocol):
@@ -53,6 +55,12 @@ def faults(tasks: Sequence[Node], roles: Mapping[str, Role] | None) -> list[Faul
         message = "this checker has no implementer upstream; add what it checks to depends_on"
         found.append(Fault(position, "alias", message))
     return found
+
+
+def needs_of_a_fan_out(depends_on: Sequence[str], result_of: str | None) -> list[str]:
+    """Before it is expanded, `ALIAS:{{ item }}` stands for all of that fan-out."""
+    named = (SAME_ITEM.sub("", name) for name in depends_on)
+    return list(dict.fromkeys([*named, *filter(None, [result_of])]))
 
 
 def unfit_fixer(agent: str | None, roles: Mapping[str, Role] | None) -> str | None:

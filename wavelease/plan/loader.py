@@ -12,7 +12,7 @@ from wavelease.base import paths
 from wavelease.base.text import headline, listed, suggestion
 from wavelease.errors import PlanError, Problem
 from wavelease.git.git import GitError, is_url
-from wavelease.plan import graph, roster_file
+from wavelease.plan import graph, placeholders, roster_file
 from wavelease.plan.document import MAX_BYTES, Document, Location
 from wavelease.plan.model import (
     GRAPH_CHECKED,
@@ -21,6 +21,8 @@ from wavelease.plan.model import (
     Commit,
     Deploy,
     Fix,
+    ForEach,
+    Input,
     PlanFields,
     Roster,
     Section,
@@ -166,6 +168,10 @@ def _in_words(error: ErrorDetails, top: type[Section]) -> str:
     if kind == "model_type" and key == "deploy":
         return "deploy: write it like {run: ./deploy, verify: ./smoke-test}"
 
+    if kind == "model_type" and key == "for_each":
+        return "for_each: must be a list, {files: PATTERN} or {result_of: ALIAS}"
+    if kind == "model_type" and at[0] == "inputs":
+        return f"inputs: write {key!r} like {{default: src}}, or {{description: What it is}}"
     inside = at[2:] if at[0] == "tasks" and len(at) > 2 else at
     field = ".".join(step for step in inside if isinstance(step, str) and step != "[key]")
     if kind in _EXPECTED:
@@ -181,6 +187,10 @@ def _in_words(error: ErrorDetails, top: type[Section]) -> str:
 def _section_at(at: Location) -> type[Section]:
     if at[0] == "agents":
         return Agent
+    if at[0] == "inputs":
+        return Input
+    if at[-1] == "for_each":
+        return ForEach
     if at[-1] == "budget":
         return Budget
     if at[-1] == "deploy":
@@ -238,7 +248,7 @@ def _faults(
             position,
             alias.strip(),
             next(iter(_texts(task.get("agent"))), DEFAULT_AGENT),
-            _texts(task.get("depends_on")),
+            _needs(task),
         )
         for position, task in enumerate(tasks if isinstance(tasks, list) else [])
         if isinstance(alias := _get(task, "alias"), str)
@@ -247,8 +257,16 @@ def _faults(
         yield ("tasks", outlines[fault.position].position, fault.key), fault.message
 
 
+def _needs(task: dict[str, object]) -> list[str]:
+    named, source = _texts(task.get("depends_on")), _texts(_get(task, "for_each", "result_of"))
+    return (
+        graph.needs_of_a_fan_out(named, next(iter(source), None)) if task.get("for_each") else named
+    )
+
+
 def _warnings(plan: Plan, data: dict[str, object], roles: dict[str, Role]) -> Iterator[str]:
     undeclared, ignored = [], []
+    yield from placeholders.doubts(plan)
     if no_model := [t.alias for t in plan.tasks if t.run and (t.harness or t.model or t.passes)]:
         yield f"`harness`, `model` and `passes` do not apply to a `run`: {listed(no_model)}"
     for position, task in enumerate(plan.tasks):

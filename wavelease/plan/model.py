@@ -11,15 +11,18 @@ from pydantic import (
     ConfigDict,
     Field,
     PrivateAttr,
+    ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapSerializer,
     WrapValidator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from wavelease.base import globs
 from wavelease.base.money import Dollars, Tokens
+from wavelease.base.text import listed, suggestion
 from wavelease.errors import PlanError, Problem
 from wavelease.plan import commits, graph
 from wavelease.plan.fields import (
@@ -29,6 +32,7 @@ from wavelease.plan.fields import (
     Duration,
     ExactPaths,
     Identifier,
+    InputName,
     LeasePaths,
     Name,
     Names,
@@ -168,6 +172,42 @@ class Commit(Section):
     """Run the repository's pre-commit and commit-msg hooks, inside the attempt."""
 
 
+class Input(Section):
+    """A value that is given when the plan is submitted."""
+
+    description: Text = ""
+    default: Argument | None = None
+    """Without one, the input is required."""
+    value: Argument | None = None
+    """What `--input` sets."""
+    untrusted: bool = False
+    """It is quoted to agents as a report, and may stand only in the goal and descriptions."""
+
+
+class ForEach(Section):
+    """Exactly one of these. A plain list stands for `items`."""
+
+    items: list[Command] | None = Field(None, min_length=1, max_length=MAX_TASKS)
+    files: OneOrMore[Name] | None = Field(None, min_length=1, max_length=100)
+    """Patterns, which are matched at the run's base."""
+    result_of: Name | None = None
+    """The alias of a task whose result is a JSON list."""
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        if [self.items, self.files, self.result_of].count(None) != 2:
+            raise ValueError("must be a list, {files: PATTERN} or {result_of: ALIAS}")
+        return self
+
+
+def _list_is_items(value: object) -> object:
+    return {"items": value} if isinstance(value, list) else value
+
+
+def _nothing_is_required(value: object) -> object:
+    return {} if value is None else value
+
+
 class Weight(StrEnum):
     LIGHT = "light"
     MEDIUM = "medium"
@@ -221,6 +261,12 @@ class Task(Section):
     locks: OneOrMore[Name] = Field([], max_length=50)
     """Names of things outside the repository, such as a test database, to have to itself."""
     depends_on: Names = []
+    for_each: Annotated[ForEach, BeforeValidator(_list_is_items), Or({"type": "array"})] | None = (
+        None
+    )
+    """Makes one task of this for each item, named ALIAS:ITEM."""
+    item: SkipJsonSchema[Argument | None] = None
+    """Set on the tasks that `for_each` has made."""
     verify: Command | None = None
     """A command that must pass before the change lands."""
     timeout: Duration = "2h"
@@ -257,10 +303,22 @@ class Task(Section):
         return bool(self.model_access or not self.run)
 
 
+def _as_node(task: Task) -> Task:
+    if task.for_each is None:
+        return task
+    return task.model_copy(
+        update={"depends_on": graph.needs_of_a_fan_out(task.depends_on, task.for_each.result_of)}
+    )
+
+
 class RunOptions(Section):
     """What a plan says about the run as a whole."""
 
     goal: Text = ""
+    inputs: dict[InputName, Annotated[Input, BeforeValidator(_nothing_is_required)]] = Field(
+        {}, max_length=100
+    )
+    """Each stands for `{{ inputs.NAME }}`. Commands get it as the variable INPUT_NAME."""
     run_id: RunId | None = None
     """Unique in the tenant. Generated if omitted."""
     repo: Command | None = None
@@ -388,6 +446,27 @@ class PlanFields(RunOptions):
             return self.branch or f"wavelease/{run_id}"
         return None
 
+    def with_inputs(self, /, **values: str) -> Self:
+        """A copy with these inputs set. Raises `PlanError` for one that it does not declare."""
+        if unknown := [name for name in values if name not in self.inputs]:
+            known = f"; it has {listed(self.inputs) or 'none'}"
+            raise PlanError(
+                [
+                    Problem(f"the plan has no input {n!r}{suggestion(n, self.inputs) or known}")
+                    for n in unknown
+                ]
+            )
+        inputs = dict(self.inputs)
+        for name, value in values.items():
+            try:
+                inputs[name] = Input.model_validate(
+                    {**inputs[name].model_dump(exclude_unset=True), "value": value}
+                )
+            except ValidationError as error:
+                why = error.errors()[0]["msg"].removeprefix("Value error, ")
+                raise PlanError([Problem(f"the input {name!r} {why}")]) from None
+        return self.model_copy(update={"inputs": inputs})
+
     def _with_roster(self, roster: Roster) -> Self:
         """What the plan says of an agent goes over what its repository says. Raises `PlanError`."""
         own = {name: roster.agents.get(name, Agent()) for name in self.agents}
@@ -398,7 +477,7 @@ class PlanFields(RunOptions):
         return whole
 
     def _problems(self, roles: Mapping[str, Role] | None) -> list[Problem]:
-        faults = graph.faults(self.tasks, roles)
+        faults = graph.faults(list(map(_as_node, self.tasks)), roles)
         found = [Problem(fault.message, task=self.tasks[fault.position].alias) for fault in faults]
         unfit = graph.unfit_fixer(self.fix.agent if self.fix else None, roles)
         return [*found, Problem(unfit)] if unfit else found

@@ -1,13 +1,10 @@
 """Reads a repository's own agents from its base commit, where no agent can have changed them."""
 
 from functools import lru_cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from wavelease.errors import PlanError, Problem
-from wavelease.git.credentials import logged_in
 from wavelease.git.git import Git
-from wavelease.git.repository import local_folder
+from wavelease.git.repository import local_folder, trees_of
 
 FILES = (".wavelease/agents.yaml", ".cursor/agents.yaml")
 _MAX_BYTES = 1_000_000
@@ -28,14 +25,7 @@ def read_once(repo: str, commit: str) -> File | None:
 
 
 def _fetch(url: str, base: str) -> File | None:
-    with TemporaryDirectory() as scratch:
-        git = logged_in(Git(Path(scratch), timeout=120), url)
-        git("init", "--quiet", "--bare", "--template=")
-        git("remote", "add", "--", "origin", url)
-        # One commit, without its files. Git then fetches the one file that is read.
-        git(
-            "fetch", "--quiet", "--no-tags", "--depth=1", "--filter=blob:none", "--", "origin", base
-        )
+    with trees_of(url, base) as git:  # Git then fetches the one file that is read.
         return _read(git, "FETCH_HEAD")
 
 

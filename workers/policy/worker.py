@@ -34,9 +34,11 @@ from workers.git.signing import signing_with
 from workers.git.trusted import trusted_git
 from workers.policy import notifier
 from workers.policy.delivery.deliverer import Deliverer
+from workers.policy.forges import Forges
 from workers.policy.landing.jobs import GitJobs
 from workers.policy.lanes import Lanes, Turn
 from workers.policy.results import JobFailed, Later, Result
+from workers.policy.triggers.watcher import Watcher
 
 if TYPE_CHECKING:
     from celery import Task
@@ -53,7 +55,8 @@ Handler = Callable[[jobs.Taken], str]
 class PolicyWorker:
     def __init__(self, settings: Settings) -> None:
         tracing.configure("policy")
-        self._backend = backend = create_backend(settings)
+        # It submits only plans whose repository a coordinator has admitted.
+        self._backend = backend = create_backend(settings.model_copy(update={"local_repos": True}))
         self._app = create_app(settings.redis)
         self._holding: list[str] = []
         backups.upgrade(backend.database, settings)
@@ -62,7 +65,7 @@ class PolicyWorker:
             folder, signing_with(trusted_git(folder, settings), settings.signing_key)
         )
         self._git = git = GitJobs(backend, self._mirrors)
-        deliverer = Deliverer(backend, self._mirrors)
+        deliverer = Deliverer(backend, self._mirrors, forges := Forges(settings.forges))
         self._remotes = Lanes(self._do_in_turn, threads=48, each_host=4)
         self._receivers = Lanes(self._do_in_turn, threads=16, each_host=2)
         self._at_once: dict[JobKind, Handler] = {
@@ -80,6 +83,7 @@ class PolicyWorker:
             JobKind.REMOVE_RUN: git.remove_run,
             JobKind.DELIVER: deliverer.deliver,
             JobKind.CLEAR_BATCH: deliverer.clear_batch,
+            JobKind.TRIGGER: Watcher(backend, forges).watch,
             JobKind.DRAFT_SPEC: partial(specs.submit_draft, backend),
             JobKind.NOTIFY: partial(notifier.notify, backend),
         }
@@ -119,6 +123,8 @@ class PolicyWorker:
             return result
         if job.kind == JobKind.NOTIFY:
             self._receivers.add(Turn(job, message_id, f"the target {job.subject}", job.id))
+        elif job.kind == JobKind.TRIGGER:
+            self._remotes.add(Turn(job, message_id, f"what {job.subject} watches", job.subject))
         else:
             remote, branch = (job.source.location, job.source.branch) if job.source else ("", None)
             line = branch if job.kind == JobKind.LAND else job.id
@@ -153,7 +159,7 @@ class PolicyWorker:
         with suppress(WaveleaseError):
             if isinstance(result, WaveleaseError) and result.code == Code.NOT_FOUND:
                 jobs.finish(self._backend, job)
-                return "its run has been removed"
+                return "what it was for has been removed"
             if not isinstance(result, str | JobFailed):
                 jobs.postpone(self._backend, job, str(result))
         return f"will be tried again: {result}" if isinstance(result, Later) else result

@@ -22,6 +22,8 @@ _DEPENDENTS = (
 
 def make_ready(change: Change, task: Task, message: str) -> None:
     graph.make_ready(change, task, message, change.hold(task))
+    if task.wait == Wait.HELD:
+        change.review(task.run)  # The feature that holds it may have something to do first.
 
 
 def hold_for_a_person(change: Change, task: Task) -> bool:

@@ -24,6 +24,7 @@ def of_run(session: Session, run: Run, content: bool = True) -> list[Caveat]:
         *_overruled(session, run),
         *_unheard(session, run),
         *_unchanged(session, run),
+        *_fanned_out_into_nothing(session, run),
         *_set_aside(session, run),
         *_lost(session, run),
     ]
@@ -71,6 +72,15 @@ def _unchanged(session: Session, run: Run) -> Iterator[Caveat]:
     for alias, why in session.execute(query.order_by(Task.position)) if run.source else ():
         details = [why or "it ran, and left no file different from the branch"]
         yield Caveat(kind="unchanged", task=alias, text=f"{alias} changed nothing", details=details)
+
+
+def _fanned_out_into_nothing(session: Session, run: Run) -> Iterator[Caveat]:
+    query = select(Task).filter_by(
+        run_key=run.key, role=Role.META, status=TaskStatus.DONE, attempts=0
+    )
+    for task in session.scalars(query.where(Task.unchanged_because.is_not(None))):
+        text = f"{task.alias} had nothing to do: {task.unchanged_because}"
+        yield Caveat(kind="unchanged", task=task.alias, text=text, details=[])
 
 
 def _set_aside(session: Session, run: Run) -> Iterator[Caveat]:

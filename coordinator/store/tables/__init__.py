@@ -24,6 +24,7 @@ from coordinator.store.tables.runs import (
 )
 from coordinator.store.tables.talk import Conversation, Message
 from coordinator.store.tables.telemetry import Blob, CoordinatorState, File, LoggedSession, Record
+from coordinator.store.tables.triggers import Firing, Trigger
 from coordinator.store.values import (
     BatchState,
     Given,
@@ -56,6 +57,7 @@ __all__ = [
     "Event",
     "Extension",
     "File",
+    "Firing",
     "Given",
     "Halt",
     "Initiative",
@@ -89,6 +91,7 @@ __all__ = [
     "Tenant",
     "Tick",
     "Token",
+    "Trigger",
     "Wait",
     "Witness",
     "Worker",

@@ -45,6 +45,7 @@ from wavelease.api.report import (
 )
 from wavelease.api.spending import ModelUsage, NextCall, Usage
 from wavelease.api.telemetry import SessionStart
+from wavelease.api.triggers import TriggerKind
 from wavelease.api.wire import Source
 from wavelease.base.levels import Level
 from wavelease.plan import model as plan
@@ -83,7 +84,7 @@ class Row(DeclarativeBase):
         list[Check]: StoredList(Check),
         list[Review]: StoredList(Review),
         list[Member]: StoredList(Member),
-        **{kind: choice(kind) for kind in (BatchState, Method)},
+        **{kind: choice(kind) for kind in (BatchState, Method, TriggerKind)},
         list[ReviewRule]: StoredList(ReviewRule),
         **{kind: choice(kind) for kind in (RunStatus, TaskStatus, Outcome, Verdict, TokenKind)},
         **{

@@ -17,6 +17,8 @@ class Product(Row):
     tenant: Mapped[str] = mapped_column(ForeignKey("tenants.name"), primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     repositories: Mapped[list[str]]
+    locations: Mapped[list[str] | None]
+    """Null for one that was registered before they were kept."""
     reviews: Mapped[list[ReviewRule]]
 
 

@@ -84,8 +84,12 @@ def follow(
     timeout: float | None,
     as_json: bool,
     after: str | None = None,
+    quiet: bool = False,
 ) -> int:
-    """Returns the exit status. `after` is the id of the last event that is not to be shown."""
+    """Returns the exit status. `after` is the id of the last event that is not to be shown.
+
+    `quiet` leaves standard output to the caller.
+    """
     ids, ask = list(dict.fromkeys(run_ids)), deciding.ask if deciding.at_a_terminal() else None
     try:
         reports = watch(session, ids, slots, timeout, ask, after=after)
@@ -98,7 +102,7 @@ def follow(
     if as_json:
         _show_reports(reports)
     for report in reports:
-        views.conclude(report, remark if as_json else None)
+        views.conclude(report, remark if as_json or quiet else None)
     statuses = {report.status for report in reports}
     if statuses & {RunStatus.FAILED, RunStatus.CANCELLED}:
         return 1

@@ -1,6 +1,7 @@
 """Commands that take a plan and see it through: demo, do, check, run, submit and wait."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,19 @@ PlanFile = Annotated[
     Path, typer.Argument(metavar="PLAN", help="A YAML or JSON plan file, or - to read one.")
 ]
 Repo = Annotated[str | None, typer.Option(help="Use this path or git URL as the plan's `repo`.")]
+Repos = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--repo", help="Use this path or git URL as the plan's `repo`. Repeat it for a run on each."
+    ),
+]
+Product = Annotated[
+    str | None, typer.Option(help="Make a run on each of this product's repositories.")
+]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option("--input", metavar="NAME=VALUE", help="Set one of the plan's inputs."),
+]
 Slots = Annotated[
     int | None,
     typer.Option(min=1, max=1000, help="Agents at once on the local stack [default: 4]."),
@@ -39,6 +53,7 @@ def demo(
 def check(
     file: PlanFile,
     repo: Repo = None,
+    inputs: Inputs = None,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print only its graph.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -46,12 +61,19 @@ def check(
     from wavelease.cli.runs import estimates, found_config
     from wavelease.cli.runs.dry_run import show_analysis
     from wavelease.cli.runs.submitting import prepare, with_roster
-    from wavelease.git.repository import files_in
+    from wavelease.git.repository import files_at, files_in
     from wavelease.plan.analysis import analyse
+    from wavelease.plan.expanding import expand
     from wavelease.plan.mermaid import flowchart
     from wavelease.settings import Settings
 
-    plan, warnings = prepare(file, repo)
+    plan, warnings = prepare(file, repo, inputs=inputs)
+    plan = expand(plan, lambda filled: files_at(filled.repo or "", filled.base))
+    warnings += [
+        f"task {task.alias!r} is shown once, and fans out after {task.for_each.result_of!r}"
+        for task in plan.tasks
+        if task.for_each
+    ]
     plan, files = with_roster(plan), files_in(plan.repo, plan.base) if plan.repo else None
     settings = Settings.load()
     config, doubts = found_config.find(plan, files, settings)
@@ -77,7 +99,9 @@ def schema() -> None:
 @commands.command()
 def run(
     file: PlanFile,
-    repo: Repo = None,
+    repos: Repos = None,
+    product: Product = None,
+    inputs: Inputs = None,
     slots: Slots = None,
     include_uncommitted: Uncommitted = False,
     idempotency_key: Key = None,
@@ -86,11 +110,22 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Submit a plan and wait for it, with live progress."""
+    from wavelease.cli.runs import many
     from wavelease.cli.runs.following import patience, see_through
-    from wavelease.cli.runs.submitting import prepare
+    from wavelease.cli.runs.submitting import content_of, prepare
+    from wavelease.cli.session import Session
 
     limit = patience(timeout, detach)
-    plan, warnings = prepare(file, repo, include_uncommitted)
+    for_repo = partial(
+        prepare, file, uncommitted=include_uncommitted, inputs=inputs, content=content_of(file)
+    )
+    if product or (repos and repos[1:]):
+        with Session() as session:
+            session.prepare_to_work(slots)
+            found = many.repositories(session, repos or [], product)
+            results = many.submit(session, found, for_repo, idempotency_key, to_run=True)
+            raise typer.Exit(many.see_through(session, results, slots, limit, detach, as_json))
+    plan, warnings = for_repo(repos[0] if repos else None)
     raise typer.Exit(see_through(plan, warnings, idempotency_key, slots, limit, detach, as_json))
 
 
@@ -128,15 +163,27 @@ def do(
 @commands.command()
 def submit(
     file: PlanFile,
-    repo: Repo = None,
+    repos: Repos = None,
+    product: Product = None,
+    inputs: Inputs = None,
     include_uncommitted: Uncommitted = False,
     idempotency_key: Key = None,
 ) -> None:
     """Submit a plan, and print its run id."""
-    from wavelease.cli.runs.submitting import prepare, send
+    from wavelease.cli.runs import many
+    from wavelease.cli.runs.submitting import content_of, prepare, send
     from wavelease.cli.session import Session
 
-    plan, warnings = prepare(file, repo, include_uncommitted)
+    for_repo = partial(
+        prepare, file, uncommitted=include_uncommitted, inputs=inputs, content=content_of(file)
+    )
+    if product or (repos and repos[1:]):
+        with Session() as session:
+            found = many.repositories(session, repos or [], product)
+            results = many.submit(session, found, for_repo, idempotency_key, to_run=False)
+        print("".join(f"{one.run_id}\n" for one in results if one.run_id), end="")
+        raise typer.Exit(int(any(one.error for one in results)))
+    plan, warnings = for_repo(repos[0] if repos else None)
     with Session() as session:
         run_id = send(session, plan, warnings, idempotency_key)
         print(run_id, flush=True)

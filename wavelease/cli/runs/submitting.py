@@ -1,6 +1,7 @@
 """Gets a plan file ready and sends it, refusing what it can before any server is started."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from wavelease.cli.session import Session
@@ -12,14 +13,36 @@ from wavelease.harness import HarnessSettings
 from wavelease.plan.briefs import brief
 from wavelease.plan.document import MAX_BYTES
 from wavelease.plan.loader import Plan, load_as, read
+from wavelease.plan.placeholders import Filler
 from wavelease.settings import Settings
 
 
-def prepare(file: Path, repo: str | None, uncommitted: bool = False) -> tuple[Plan, list[str]]:
+def content_of(file: Path) -> bytes:
+    return sys.stdin.buffer.read(MAX_BYTES + 1) if str(file) == "-" else read(file)
+
+
+def given_inputs(options: Sequence[str] | None) -> dict[str, str]:
+    pairs = [one.partition("=") for one in options or ()]
+    if bad := [name for name, is_set, _ in pairs if not (name and is_set)]:
+        raise WaveleaseError(Code.INVALID_REQUEST, f"--input {bad[0]!r} is not like NAME=VALUE.")
+    return {name: value for name, _, value in pairs}
+
+
+def prepare(
+    file: Path,
+    repo: str | None,
+    uncommitted: bool = False,
+    inputs: Sequence[str] | None = None,
+    content: bytes | None = None,
+) -> tuple[Plan, list[str]]:
     """The plan, and what its author should know before anything is spent."""
-    content = sys.stdin.buffer.read(MAX_BYTES + 1) if str(file) == "-" else read(file)
-    plan = load_as(content, file, repo)
-    return plan, looked_over(plan, file.resolve().parent, uncommitted)
+    plan = load_as(content_of(file) if content is None else content, file, repo)
+    plan = plan.with_inputs(**given_inputs(inputs)) if inputs else plan
+    filled = Filler(plan).options(plan)
+    warnings = looked_over(filled, file.resolve().parent, uncommitted)
+    if uncommitted:
+        plan.base = filled.base
+    return plan, warnings
 
 
 def looked_over(plan: Plan, written_in: Path, uncommitted: bool) -> list[str]:

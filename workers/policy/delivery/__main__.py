@@ -12,8 +12,8 @@ from workers.git.mirror import Mirror
 from workers.git.signing import signing_with
 from workers.git.trusted import trusted_git
 from workers.policy.delivery.examining import examine
-from workers.policy.delivery.forges import Forges
-from workers.policy.delivery.forges.rest import ForgeError
+from workers.policy.forges import Forges
+from workers.policy.forges.rest import ForgeError
 
 
 def main(settings: Settings) -> None:

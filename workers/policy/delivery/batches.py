@@ -4,8 +4,8 @@ from coordinator.features.delivery.state.messages import Abandoned, Build, Built
 from wavelease.git import refs
 from workers.git.mirror import Mirror, RemoteError
 from workers.policy.delivery import combining, moves
-from workers.policy.delivery.forges.forge import Forge
-from workers.policy.delivery.forges.rest import ForgeError
+from workers.policy.forges.forge import Forge
+from workers.policy.forges.rest import ForgeError
 from workers.policy.results import Later
 
 

@@ -21,11 +21,11 @@ from workers.git.mirror import Mirror, RemoteError
 from workers.git.mirrors import Mirrors
 from workers.policy.delivery import batches, handing_over, moves
 from workers.policy.delivery.examining import examine
-from workers.policy.delivery.forges import Forges
-from workers.policy.delivery.forges.forge import Forge
-from workers.policy.delivery.forges.rest import ForgeError
 from workers.policy.delivery.looking import Undeliverable, look_at
 from workers.policy.delivery.pictures import with_pictures
+from workers.policy.forges import Forges
+from workers.policy.forges.forge import Forge
+from workers.policy.forges.rest import ForgeError
 from workers.policy.results import Later
 
 # A branch that keeps moving must not keep a thread for ever.
@@ -33,10 +33,10 @@ _MOST_LOOKS = 10
 
 
 class Deliverer:
-    def __init__(self, backend: Backend, mirrors: Mirrors) -> None:
+    def __init__(self, backend: Backend, mirrors: Mirrors, forges: Forges) -> None:
         self._backend = backend
         self._mirrors = mirrors
-        self._forges = Forges(backend.settings.forges)
+        self._forges = forges
 
     def deliver(self, job: jobs.Taken) -> str:
         for _ in range(_MOST_LOOKS):

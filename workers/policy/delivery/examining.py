@@ -4,9 +4,9 @@ from coordinator.features.delivery.state.branch_rules import BranchRules
 from coordinator.features.delivery.state.messages import Examine, Standing
 from workers.git import signing
 from workers.git.mirror import Mirror, RemoteError
-from workers.policy.delivery.forges.forge import Forge
-from workers.policy.delivery.forges.rest import ForgeError
 from workers.policy.delivery.looking import Undeliverable, target_of
+from workers.policy.forges.forge import Forge
+from workers.policy.forges.rest import ForgeError
 
 
 def examine(mirror: Mirror, forge: Forge | None, named: str, order: Examine) -> Standing:

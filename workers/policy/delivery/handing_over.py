@@ -11,9 +11,9 @@ from coordinator.features.delivery.state.messages import (
 )
 from wavelease.base.text import headline
 from workers.policy.delivery import moves
-from workers.policy.delivery.forges.forge import Forge
-from workers.policy.delivery.forges.github import GitHub
-from workers.policy.delivery.forges.rest import ForgeError
+from workers.policy.forges.forge import Forge
+from workers.policy.forges.github import GitHub
+from workers.policy.forges.rest import ForgeError
 
 
 def merge(forge: Forge | None, look: Look, order: Merge) -> Result:

@@ -5,7 +5,7 @@ from wavelease.git import refs, squashes
 from workers.git import signing
 from workers.git.mirror import Mirror, names
 from workers.policy.delivery import workflows
-from workers.policy.delivery.forges.forge import Forge
+from workers.policy.forges.forge import Forge
 
 
 class Undeliverable(Exception):

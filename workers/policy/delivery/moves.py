@@ -5,9 +5,9 @@ from wavelease.api.delivery import Method
 from wavelease.git import refs, squashes
 from workers.git.mirror import Mirror, RemoteError
 from workers.policy.delivery import combining
-from workers.policy.delivery.forges.forge import Forge
-from workers.policy.delivery.forges.rest import ForgeError
 from workers.policy.delivery.looking import taken_from_below
+from workers.policy.forges.forge import Forge
+from workers.policy.forges.rest import ForgeError
 
 
 def update(mirror: Mirror, look: Look, order: Update) -> Done | Abandoned:

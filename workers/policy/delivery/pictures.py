@@ -11,7 +11,7 @@ from coordinator.features.delivery.state.messages import Picture, Publish
 from wavelease.errors import WaveleaseError
 from wavelease.git import refs
 from workers.git.mirror import Mirror, RemoteError
-from workers.policy.delivery.forges.forge import Forge
+from workers.policy.forges.forge import Forge
 
 
 def with_pictures(

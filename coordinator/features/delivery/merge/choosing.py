@@ -86,5 +86,6 @@ def _terms(change: Change, run: Run, rules: BranchRules) -> object:
     options = run.options
     gate = options.gate, options.setup, options.env, options.path, gates.queue_for(change, run)
     readers = run.level, run.initiative_key if run.level != Level.UNCLASSIFIED else None
-    given = sorted(options.secrets), options.copy_files
+    reads_inputs = "INPUT_" in f"{options.gate} {options.setup}"
+    given = sorted(options.secrets), options.copy_files, reads_inputs and options.inputs
     return run.source.location, rules.method(options.merge_method), gate, readers, given

@@ -11,6 +11,8 @@ from wavelease.api.wire import ApproveRequest
 from workers.git.mirrors import Mirrors
 from workers.git.trusted import trusted_git
 from workers.policy.delivery.deliverer import Deliverer
+from workers.policy.forges import Forges
+from workers.policy.triggers.watcher import Watcher
 
 DAY = 24 * 3600
 
@@ -22,7 +24,8 @@ class Shop:
         self.location = remote
         folder.mkdir()
         mirrors = Mirrors(folder, trusted_git(folder, desk.backend.settings))
-        deliverer = Deliverer(desk.backend, mirrors)
+        deliverer = Deliverer(desk.backend, mirrors, forges := Forges(desk.backend.settings.forges))
+        desk.handlers[JobKind.TRIGGER] = lambda _, job: Watcher(desk.backend, forges).watch(job)
         desk.handlers[JobKind.DELIVER] = lambda _, job: deliverer.deliver(job)
         desk.handlers[JobKind.CLEAR_BATCH] = lambda _, job: deliverer.clear_batch(job)
 

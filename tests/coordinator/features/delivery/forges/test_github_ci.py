@@ -3,7 +3,7 @@
 import pytest
 
 from tests.coordinator.features.delivery.forges.shop import FIX, MARKS, findings, only_github
-from tests.coordinator.features.delivery.stand_in.ci import WORKFLOW
+from tests.support.forges.github.ci import WORKFLOW
 
 pytestmark = [*MARKS, only_github]
 tokens = pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from tests.support.desk import task
 from wavelease import PlanError
 from wavelease.api.report import Outcome
 from wavelease.settings import ForgeSettings
-from workers.policy.delivery.forges import Forges
+from workers.policy.forges import Forges
 
 pytestmark = MARKS
 

@@ -1,0 +1,1 @@
+"""The forges: a real Gitea, and a stand-in for GitHub."""

@@ -1,0 +1,99 @@
+"""How GitHub and Gitea each tell who labelled an issue, and what it said then."""
+
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel, Field, RootModel
+
+from workers.policy.forges.forge import Forge, User
+from workers.policy.forges.github import GitHub
+from workers.policy.forges.tracker import Issue, Label, Labelling, Tracker
+
+
+def tracker_of(forge: Forge) -> Tracker:
+    return _GitHubs(forge) if isinstance(forge, GitHub) else _Giteas(forge)
+
+
+class _Rename(BaseModel):
+    old: str = Field(alias="from")
+
+
+class _Event(BaseModel):
+    id: int
+    event: str
+    actor: User | None = None
+    created_at: datetime
+    label: Label | None = None
+    rename: _Rename | None = None
+
+
+class _GitHubs(Tracker):
+    def __init__(self, forge: GitHub) -> None:
+        super().__init__(forge)
+        self._graph = forge.graph
+
+    def labelled(self, label: str) -> list[Issue]:
+        return [
+            one
+            for one in self._forge.all(self._home, Issue, state="open", labels=label)
+            if one.has(label)
+        ]
+
+    def labelling(self, issue: Issue, label: str) -> Labelling | None:
+        events = (e for e in reversed(self._events(issue)) if e.event == "labeled" and e.label)
+        last = next(
+            (e for e in events if e.label and e.label.name.casefold() == label.casefold()), None
+        )
+        return Labelling(last.id, last.actor, last.created_at) if last else None
+
+    def text_at(self, issue: Issue, labelling: Labelling) -> tuple[str, str] | None:
+        """Both histories are read after the issue itself, so no edit falls between."""
+        body = self._graph.body_before(issue.number, labelling.at, issue.body or "")
+        later = (e.rename for e in self._events(issue) if e.id > labelling.id and e.rename)
+        return None if body is None else (next((one.old for one in later), issue.title), body)
+
+    def _events(self, issue: Issue) -> list[_Event]:
+        return sorted(
+            self._forge.all(f"{self._home}/{issue.number}/events", _Event), key=lambda e: e.id
+        )
+
+
+class _Entry(BaseModel):
+    id: int
+    type: str
+    user: User | None = None
+    created_at: datetime
+    updated_at: datetime
+    label: Label | None = None
+    body: str = ""
+    """For a label, "1" if it was put on."""
+
+
+class _Giteas(Tracker):
+    def labelled(self, label: str) -> list[Issue]:
+        found = self._forge.all(self._home, Issue, state="open", labels=label, type="issues")
+        return [one for one in found if one.has(label)]
+
+    def labelling(self, issue: Issue, label: str) -> Labelling | None:
+        added = (e for e in reversed(self._timeline(issue)) if (e.type, e.body) == ("label", "1"))
+        last = next(
+            (e for e in added if e.label and e.label.name.casefold() == label.casefold()), None
+        )
+        return Labelling(last.id, last.user, last.created_at) if last else None
+
+    def text_at(self, issue: Issue, labelling: Labelling) -> tuple[str, str] | None:
+        """Gitea tells only when an issue last changed in any way, to the second."""
+        latest, since = labelling.at, [e for e in self._timeline(issue) if e.id >= labelling.id]
+        if self._forge.may_write(issue.user):  # Then only writers can have edited it.
+            latest = max(entry.updated_at for entry in since) + timedelta(seconds=1)
+        is_changed = issue.updated_at > latest or any(
+            entry.type == "change_title" for entry in since
+        )
+        return None if is_changed else (issue.title, issue.body or "")
+
+    def _timeline(self, issue: Issue) -> list[_Entry]:
+        """With no page asked for, Gitea gives all of it."""
+        return self._rest.call("GET", f"{self._home}/{issue.number}/timeline", _Timeline).root or []
+
+
+class _Timeline(RootModel[list[_Entry] | None]):
+    pass
