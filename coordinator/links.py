@@ -43,3 +43,7 @@ def to_decision(decision_id: str) -> str:
 def with_query(path: str, **query: object) -> str:
     given = {name: value for name, value in query.items() if value not in (None, "")}
     return f"{path}?{urlencode(given)}" if given else path
+
+
+def to_review(run_id: str, commit: str | None = None, since: str = "base", **query: object) -> str:
+    return to_run(run_id, "review", commit=commit, since=since if since != "base" else "", **query)

@@ -118,4 +118,5 @@ class JobKind(StrEnum):
     CLEAR_BATCH = "clear_batch"
     DRAFT_SPEC = "draft_spec"
     TRIGGER = "trigger"
+    READ_DIFF = "read_diff"
     SYNC = "sync"

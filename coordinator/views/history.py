@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, exists, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, func, select, tuple_
 
 from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
@@ -13,7 +13,7 @@ from coordinator.engine.core.queries import find_to_mask
 from coordinator.features.status.summaries import summarise
 from coordinator.paging import Window
 from coordinator.store.database import clock
-from coordinator.store.tables import Label, Run
+from coordinator.store.tables import Run
 from wavelease.api.report import Page, RunStatus, RunSummary
 from wavelease.base.durations import parse_duration
 
@@ -35,6 +35,9 @@ class Search:
     since: str | None = None
     """It was submitted no longer ago than this."""
 
+    by_end: bool = False
+    """Order them by their end, and not by their submission."""
+
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         if self.statuses:
             yield Run.status.in_(self.statuses)
@@ -48,9 +51,9 @@ class Search:
             yield ~Run.is_consult
         if self.initiative:
             yield Run.initiative.has(name=self.initiative)
-        if label := self.label.strip():
-            matches = or_(Label.name == label, Label.name + "=" + Label.value == label)
-            yield exists().where(Label.run_key == Run.key, matches)
+        if label := self.label.strip().casefold():
+            line = f"\n{label}\n" if "=" in label else f"\n{label}="
+            yield (Run.words + "\n").contains(line, autoescape=True)
 
 
 def list_runs(
@@ -65,10 +68,11 @@ def list_runs(
         if search.since:
             first = clock(session) - timedelta(seconds=parse_duration(search.since))
             query = query.where(Run.created_at >= first)
+        moment = Run.ended_at if search.by_end else Run.created_at
         if window.after is not None:
             last = find_to_mask(session, principal, window.after)
-            query = query.where(tuple_(Run.created_at, Run.key) < (last.created_at, last.key))
-        query = query.order_by(Run.created_at.desc(), Run.key.desc()).limit(window.probe)
+            query = query.where(tuple_(moment, Run.key) < (getattr(last, moment.key), last.key))
+        query = query.order_by(moment.desc(), Run.key.desc()).limit(window.probe)
         return window.page(
             session.scalars(query).all(),
             lambda run: run.run_id,
@@ -81,3 +85,13 @@ def list_repositories(backend: Backend, principal: Principal) -> list[str]:
     query = select(Run.repository).filter_by(tenant=principal.tenant).distinct()
     with backend.database.read() as session:
         return sorted(filter(None, session.scalars(query)))
+
+
+def recent_places(backend: Backend, principal: Principal) -> list[str]:
+    """The repositories of the latest runs, as their plans named them. The caller's come first."""
+    principal.require(Capability.READ_SUMMARIES)
+    query = select(Run.submitted_by, Run.source).filter_by(tenant=principal.tenant)
+    with backend.database.read() as session:
+        latest = session.execute(query.order_by(Run.created_at.desc()).limit(50)).all()
+    sources = (source for by, source in sorted(latest, key=lambda r: r[0] != principal.actor))
+    return list(dict.fromkeys(one.working_tree or one.location for one in sources if one))

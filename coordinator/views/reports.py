@@ -260,4 +260,5 @@ def _attempt(attempt: Attempt, content: bool) -> view.AttemptReport:
         started_at=attempt.started_at,
         ended_at=attempt.ended_at,
         saved_ref=saved_ref(attempt),
+        verdict=attempt.verdict,
     )

@@ -12,6 +12,7 @@ from coordinator.web.visitors import Form, Visitor
 from wavelease.api.actions import StageRequest, TaskNumber
 from wavelease.api.consults import ConsultRequest, Order
 from wavelease.api.operations.declaring import body_of
+from wavelease.api.report import Page
 
 router = APIRouter(prefix="/initiatives/{name}")
 
@@ -38,6 +39,7 @@ def chat(
         consults=[c if c.masked else log.get(backend, visitor, c.consult_id) for c in page.items],
         pending={one.action_id: one for one in pending},
         spend=log.spend(backend, visitor, name),
+        initiative=summaries.summary(backend, visitor, name),
     )
 
 
@@ -65,15 +67,23 @@ def answer(backend: Service, visitor: Visitor, name: Id, form: Form) -> Response
 
 @router.get("/backlog")
 def backlog(
-    request: Request, backend: Service, visitor: Visitor, name: Id, task: TaskNumber | None = None
+    request: Request,
+    backend: Service,
+    visitor: Visitor,
+    name: Id,
+    task: TaskNumber | None = None,
+    after: Id | None = None,
 ) -> Response:
+    """`after` pages through the tasks, or through one task's events."""
+    about, window = (backend, visitor, name), Window(after)
     return render(
         request,
         "backlog",
         name=name,
-        tasks=[backlog_editing.get(backend, visitor, name, task)]
+        task=task,
+        tasks=Page(items=[backlog_editing.get(*about, task)], next=None)
         if task
-        else backlog_editing.list_tasks(backend, visitor, name, True, _ALL).items,
-        pending=staging.pending(backend, visitor, name, task, _ALL).items,
-        events=summaries.list_events(backend, visitor, name, _ALL, task).items if task else [],
+        else backlog_editing.list_tasks(*about, True, window),
+        pending=staging.pending(*about, task, _ALL).items,
+        events=summaries.latest_events(*about, task, window) if task else None,
     )

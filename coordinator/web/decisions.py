@@ -9,6 +9,7 @@ from coordinator import links
 from coordinator.features.runs import answers
 from coordinator.features.status import inbox
 from coordinator.inputs import Id, Service
+from coordinator.web import typed
 from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, Visitor
 from wavelease.api.decisions import AnswerRequest
@@ -26,6 +27,8 @@ def decision(request: Request, backend: Service, visitor: Visitor, decision_id: 
 def answer(backend: Service, visitor: Visitor, decision_id: Id, form: Form) -> Response:
     if form.get("option") != "extend":
         form.pop("amount", None)  # The page suggests one, whichever button is then pressed.
+    if "amount" in form:
+        form["amount"] = typed.amount(form["amount"])
     try:
         given = AnswerRequest.model_validate(form)
     except ValidationError as error:

@@ -6,6 +6,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from coordinator import links
+from coordinator.access.tokens import holder
 from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features import products
 from coordinator.features.delivery import queue
@@ -30,7 +31,8 @@ _ENDED = [status for status in RunStatus if status not in OPEN_RUN]
 def merge_queue(request: Request, backend: Service, visitor: Visitor) -> Response:
     entries = queue.list_entries(backend, visitor, None, _ALL).items
     queues = groupby(entries, lambda entry: (entry.repository, entry.delivery.target))
-    return render(request, "queue", queues=[(*key, list(theirs)) for key, theirs in queues])
+    shown = [(*key, list(theirs)) for key, theirs in queues]
+    return render(request, "queue", queues=shown, left=queue.list_departures(backend, visitor))
 
 
 @router.post("/queue/approve")
@@ -56,14 +58,17 @@ def initiatives(
 
 
 @router.get("/initiatives/{name}")
-def initiative(request: Request, backend: Service, visitor: Visitor, name: Id) -> Response:
-    ended = history.Search(_ENDED, initiative=name, consults=False)
+def initiative(
+    request: Request, backend: Service, visitor: Visitor, name: Id, after: Id | None = None
+) -> Response:
+    ended = history.Search(_ENDED, initiative=name, consults=False, by_end=True)
     return render(
         request,
         "initiative",
         one=summaries.summary(backend, visitor, name),
         ended=history.list_runs(backend, visitor, ended, Window(limit=20)),
-        events=summaries.list_events(backend, visitor, name, _ALL).items[:-21:-1],
+        events=summaries.latest_events(backend, visitor, name, None, Window(after, 20)),
+        me=holder(visitor),
     )
 
 

@@ -11,8 +11,8 @@ from coordinator.features.telemetry import sessions, stories
 from coordinator.features.telemetry.files import records as files
 from coordinator.inputs import Id, Serial, Service
 from coordinator.paging import Window
-from coordinator.web.overview import Typed
 from coordinator.web.rendering import redirect, render
+from coordinator.web.typed import Typed
 from coordinator.web.visitors import Form, Visitor
 from wavelease.api.knowledge import Days, Kind
 

@@ -1,8 +1,9 @@
 """The pages that span runs: home, the fleet and history."""
 
-from typing import Annotated, Literal
+import secrets
+from typing import Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.status.leases import list_leases
@@ -13,13 +14,13 @@ from coordinator.views.queues import list_queues
 from coordinator.views.task_details import flower_url
 from coordinator.web import lease_tree
 from coordinator.web.rendering import render
+from coordinator.web.typed import Typed
 from coordinator.web.visitors import Visitor
 from wavelease.api.report import RunStatus
 
 router = APIRouter()
 
-Typed = Annotated[str, Query(max_length=500, pattern=r"^[^\x00]*$")]
-_ENDED = history.Search([status for status in RunStatus if status not in OPEN_RUN])
+_ENDED = history.Search([status for status in RunStatus if status not in OPEN_RUN], by_end=True)
 _MOST = Window(limit=500)
 
 
@@ -27,7 +28,9 @@ _MOST = Window(limit=500)
 def home(request: Request, backend: Service, visitor: Visitor, after: Id | None = None) -> Response:
     ended = history.list_runs(backend, visitor, _ENDED, Window(limit=5))
     page = board.board(backend, visitor, window=Window(after, board.PAGE))
-    return render(request, "home", board=page, ended=ended.items)
+    places = history.recent_places(backend, visitor)
+    once = secrets.token_hex(8)
+    return render(request, "home", board=page, ended=ended.items, places=places, once=once)
 
 
 @router.get("/fleet")

@@ -2,26 +2,66 @@
 
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from starlette.staticfiles import StaticFiles
 
 from coordinator.links import with_query
-from coordinator.web import consults, decisions, delivery, learning, overview, runs, sign_in, tasks
+from coordinator.web import (
+    consults,
+    decisions,
+    delivery,
+    learning,
+    overview,
+    reviews,
+    runs,
+    sign_in,
+    spend,
+    starting,
+    tasks,
+    triggers,
+)
 from coordinator.web.rendering import redirect, render
+from coordinator.web.visitors import Unconfirmed
 from wavelease.errors import Code, WaveleaseError
 
 ROUTERS = [
     module.router
-    for module in (sign_in, overview, decisions, runs, tasks, consults, delivery, learning)
+    for module in (
+        sign_in,
+        overview,
+        starting,
+        decisions,
+        reviews,
+        tasks,
+        runs,
+        spend,
+        triggers,
+        consults,
+        delivery,
+        learning,
+    )
 ]
 _FOR_PROGRAMS = ("/api/", "/mcp/", "/hooks/", "/healthz", "/readyz", "/openapi.json")
+
+
+class _Static(StaticFiles):
+    def file_response(self, *args: Any, **more: Any) -> Response:
+        response = super().file_response(*args, **more)
+        response.headers["cache-control"] = "no-cache"  # Or an upgrade would meet old scripts.
+        return response
 
 
 def install(app: FastAPI) -> None:
     for router in ROUTERS:
         app.include_router(router, include_in_schema=False)
-    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.mount("/static", _Static(directory=Path(__file__).with_name("static")))
+
+    @app.exception_handler(Unconfirmed)
+    def ask_first(request: Request, asked: Unconfirmed) -> Response:
+        path = request.scope["raw_path"].decode("latin-1")
+        return render(request, "confirm", asked=asked, path=path)
 
 
 def error_page(request: Request, error: WaveleaseError, status: int) -> Response | None:

@@ -4,8 +4,8 @@ import json
 import re
 import shlex
 from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
+from functools import cache, partial
+from http import HTTPStatus
 from pathlib import Path
 
 from fastapi import Request, Response
@@ -14,6 +14,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from coordinator import links
+from coordinator.features.runs import answers
+from coordinator.views import sections
+from coordinator.web import markdown
 from coordinator.web.visitors import form_key
 from wavelease.api import wording
 from wavelease.base import text
@@ -34,14 +37,21 @@ _OUR_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 def render(request: Request, page: str, status: int = 200, /, **values: object) -> Response:
-    html = (
-        _templates()
-        .get_template(f"{page}.html")
-        .render(
-            visitor=getattr(request.state, "visitor", None), form_key=form_key(request), **values
-        )
+    visitor, backend = getattr(request.state, "visitor", None), request.app.state.backend
+    has_a_frame = (
+        visitor and status < HTTPStatus.INTERNAL_SERVER_ERROR and not is_a_refresh(request)
     )
-    return HTMLResponse(html, status, HEADERS)
+    values |= {
+        "visitor": visitor,
+        "form_key": form_key(request),
+        "used": sections.used(backend, visitor) if visitor and has_a_frame else (),
+        "offer": partial(answers.offer, backend, visitor) if visitor else None,
+    }
+    return HTMLResponse(_templates().get_template(f"{page}.html").render(values), status, HEADERS)
+
+
+def is_a_refresh(request: Request) -> bool:
+    return "wavelease-refresh" in request.headers
 
 
 def plain(content: str) -> Response:
@@ -64,7 +74,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals |= {"links": links, "wording": wording, "release": version("wavelease")}
+    templates.globals |= {"links": links, "wording": wording}
     templates.filters |= {
         "as_text": _as_text,
         "command": shlex.join,
@@ -75,6 +85,8 @@ def _templates() -> Environment:
         "from_now": _from_now,
         "headline": text.headline,
         "listed": text.listed,
+        "markdown": markdown.rendered,
+        "narrowed": _narrowed,
         "number": "{:,}".format,
         "until": _until,
     }
@@ -89,6 +101,12 @@ def _shown(value: object) -> object:
 
 def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def _narrowed(name: str, most: int) -> str:
+    """Names that are made alike differ at their end."""
+    head = (most - 1) // 3
+    return name if len(name) <= most else f"{name[:head]}\u2026{name[head + 1 - most :]}"
 
 
 def _until(start: datetime, end: datetime | None) -> str:

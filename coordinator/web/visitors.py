@@ -2,6 +2,7 @@
 
 import hmac
 import time
+from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import parse_qsl
 
@@ -13,6 +14,12 @@ from coordinator.access.principal import Principal
 from coordinator.inputs import Service
 from wavelease.base.text import storable
 from wavelease.errors import Code, WaveleaseError
+
+
+@dataclass
+class Unconfirmed(Exception):
+    question: str
+    fields: dict[str, str]
 
 
 def cookie_name(request: Request) -> str:
@@ -60,6 +67,10 @@ SameSiteForm = Annotated[dict[str, str], Depends(_same_site_form)]
 async def _form(request: Request, _: Visitor, fields: SameSiteForm) -> dict[str, str]:
     if not hmac.compare_digest(fields.pop("key", "").encode(), form_key(request).encode()):
         raise WaveleaseError(Code.FORBIDDEN, "This form is out of date. Reload the page.")
+    if question := request.query_params.get(
+        "confirm"
+    ):  # The page's script asks, and leaves it out.
+        raise Unconfirmed(question, fields)
     return fields
 
 

@@ -29,6 +29,7 @@ from coordinator.store.tables import (
     Decision,
     Delivery,
     DeliveryStep,
+    Diff,
     Firing,
     Initiative,
     Job,
@@ -62,6 +63,7 @@ TIMES += [(Job, "due_at"), (Decision, "due_at"), (CoolDown, "until")]
 TIMES += [(Decision, "closed_at"), (Delivery, "aside_until"), (Delivery, "moved_at")]
 TIMES += [(Initiative, "owner_until"), (Tick, "since"), (Batch, "since")]
 TIMES += [(DeliveryStep, "at"), (Trigger, "next_at"), (Trigger, "counts_from"), (Firing, "at")]
+TIMES += [(Diff, "asked_at")]
 COMMIT = "c" * 40
 UNWATCHED = {"on_attempt_cap": "fail"}
 

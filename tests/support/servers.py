@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -82,8 +83,9 @@ class PostgresServer:
 
 
 def tool(package):
-    """The folder of a package's programs."""
-    return or_skip(lambda: programs.fetch(package, CACHE / package))
+    """The folder of a package's programs. Playwright may have this thread's event loop."""
+    with ThreadPoolExecutor(1) as apart:
+        return or_skip(apart.submit(programs.fetch, package, CACHE / package).result)
 
 
 def bubblewrap():

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from wavelease.api.decisions import Words
+from wavelease.api.report import TaskStatus
 from wavelease.api.view import View
 from wavelease.api.wire import Request
 from wavelease.base import paths
@@ -65,6 +66,8 @@ class BacklogTask(View):
     links: list[str]
     run_id: str | None
     """The run that has taken it up. It is then no longer in the backlog."""
+    in_its_run: TaskStatus | None = None
+    """How its task there stands. Null once that run has been removed."""
     created_at: datetime
 
 

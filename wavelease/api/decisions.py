@@ -160,6 +160,8 @@ class Decision(BaseModel):
     answer: Answer | None
     closed_by: str | None
     closed_at: datetime | None
+    void_because: str | None = None
+    """Why Wavelease has taken it back, before or after its answer."""
     applied: bool
     """It is closed, and that has taken effect."""
     masked: bool = False

@@ -126,6 +126,7 @@ class Initiative(View):
     confirmation: Confirmation
     charter: Charter
     charter_version: int
+    rejected_by: str | None = None
     approved_by: str | None
     """Null until this version of the charter is approved."""
     approval: str | None

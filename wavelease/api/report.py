@@ -132,6 +132,7 @@ class AttemptReport(View):
     ended_at: datetime | None
     saved_ref: str | None
     """The git ref that holds this attempt's work, if it did not land."""
+    verdict: Verdict | None = None
 
 
 class Message(View):

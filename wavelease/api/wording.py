@@ -5,7 +5,8 @@ from datetime import datetime
 from wavelease.api.delivery import DeliveryReport, Stage
 from wavelease.api.initiatives import Initiative, InitiativeStatus
 from wavelease.api.knowledge import Entry, Kind, Standing
-from wavelease.api.report import ModelSpend, RunSummary, Spend, TaskReport
+from wavelease.api.report import ModelSpend, RunStatus, RunSummary, Spend, TaskReport
+from wavelease.api.triggers import Trigger
 from wavelease.base.durations import format_duration
 from wavelease.base.money import format_dollars
 
@@ -26,11 +27,17 @@ def tally(run: RunSummary) -> str:
     return ", ".join(f"{number:,} {status}" for status, number in run.summary.items() if number)
 
 
+def waits_for_a_person(run: RunSummary) -> bool:
+    return run.status == RunStatus.RUNNING and run.settled and run.dispatch != "host"
+
+
 def state(run: RunSummary) -> str:
     if run.cancelling:
         return "being cancelled"
     if run.interrupted:
         return "interrupted"
+    if waits_for_a_person(run):
+        return "waiting for a person"
     return f"{run.status} ({run.pause_reason})" if run.pause_reason else run.status
 
 
@@ -88,6 +95,8 @@ def standing(initiative: Initiative) -> str:
         return f"{initiative.status} and archived"
     if initiative.approved_by or initiative.status == InitiativeStatus.COMPLETED:
         return initiative.status
+    if initiative.rejected_by:
+        return f"{initiative.status}, with a charter that {initiative.rejected_by} has rejected"
     return f"{initiative.status}, with an unapproved charter"
 
 
@@ -113,3 +122,12 @@ def scope(entry: Entry) -> str:
     if entry.product:
         return f"the product {entry.product}"
     return entry.repository.removesuffix("/.git") if entry.repository else "every repository"
+
+
+def cause(one: Trigger) -> str:
+    return {
+        "cron": f"at {one.on}, {one.tz}",
+        "issue_label": f"for issues labelled {one.on}",
+        "ci_failed": f"when {one.on} is red",
+        "webhook": "for a webhook",
+    }[one.kind]

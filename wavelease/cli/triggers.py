@@ -169,12 +169,9 @@ def _with_whole_url(session: "Session", one: "Trigger") -> "Trigger":
 
 
 def _cause(one: "Trigger") -> str:
-    return {
-        "cron": f"at {one.on}, {one.tz}",
-        "issue_label": f"for issues labelled {one.on}",
-        "ci_failed": f"when {one.on} is red",
-        "webhook": "for a webhook",
-    }[one.kind]
+    from wavelease.api import wording
+
+    return wording.cause(one)
 
 
 def _state(one: "Trigger") -> str:

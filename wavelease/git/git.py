@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -76,6 +76,18 @@ class Git:
             elif process.wait():
                 raise GitError(f"git {args[0]} failed", process.returncode)
         return output
+
+    def lines(self, longest: int, *args: str | Path) -> Iterator[bytes]:
+        """As `first`, for the start of each line."""
+        with self._start(args, errors=subprocess.DEVNULL) as process:
+            assert process.stdout is not None
+            begins = True
+            while piece := process.stdout.readline(longest):
+                if begins:
+                    yield piece
+                begins = piece.endswith(b"\n")
+        if process.returncode:
+            raise GitError(f"git {args[0]} failed", process.returncode)
 
     def _start(
         self, args: Sequence[str | Path], errors: int = subprocess.PIPE

@@ -34,6 +34,7 @@ from workers.git.signing import signing_with
 from workers.git.trusted import trusted_git
 from workers.policy import notifier
 from workers.policy.delivery.deliverer import Deliverer
+from workers.policy.diffs import read_diff
 from workers.policy.forges import Forges
 from workers.policy.landing.jobs import GitJobs
 from workers.policy.lanes import Lanes, Turn
@@ -84,6 +85,7 @@ class PolicyWorker:
             JobKind.DELIVER: deliverer.deliver,
             JobKind.CLEAR_BATCH: deliverer.clear_batch,
             JobKind.TRIGGER: Watcher(backend, forges).watch,
+            JobKind.READ_DIFF: partial(read_diff, backend, self._mirrors),
             JobKind.DRAFT_SPEC: partial(specs.submit_draft, backend),
             JobKind.NOTIFY: partial(notifier.notify, backend),
         }

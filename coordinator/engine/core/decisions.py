@@ -73,6 +73,7 @@ def retire(change: Change, decision: Decision, why: str) -> None:
     """Close a decision on which nothing hangs any more, so that it has no effect."""
     if decision.status in UNANSWERED:
         close(change, decision, DecisionStatus.WITHDRAWN, f"was withdrawn: {why}")
+        decision.void_because = why
     decision.applied = True
     if decision.task and decision.kind == QUESTION:
         decision.task.open_questions -= 1
@@ -97,6 +98,15 @@ def pending_on(change: Change, task: Task) -> list[Decision]:
 
 def unanswered(change: Change, run: Run) -> list[Decision]:
     return [decision for decision in pending(change, run) if decision.status in UNANSWERED]
+
+
+def void(change: Change, decision: Decision, why: str) -> None:
+    """Take an approval back, whether or not it has been given."""
+    if decision.status in UNANSWERED:
+        retire(change, decision, why)
+    elif decision.answer and decision.answer.option == "approve" and not decision.void_because:
+        decision.void_because = why
+        log(change, decision, "void", f"is void: {why}")
 
 
 def log(change: Change, decision: Decision, kind: str, words: str) -> None:

@@ -54,7 +54,7 @@ def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
         run.out_of_budget = False
         if run.status == RunStatus.RUNNING:
             line.rejoin(change, run)
-    elif run.options.on_budget == "stop":
+    elif _stops(run):
         steering.cancel(change, run, _spent(spent[0], run, None))
     else:
         needs = [spent[0].needed_by(task) for task in stuck if spent[0].is_too_low_for(task)]
@@ -74,10 +74,22 @@ def review_task(change: Change, task: Task, pending: Decision | None) -> None:
     if spent is None:
         if not (too_low and task.next_call):
             progress.make_ready(change, task, "has budget again")
-    elif task.run.options.on_budget == "stop":
+    elif _stops(task.run):
         progress.fail(change, task, "its budget is spent")
     else:
         _ask(change, spent, task.run, task, spent.needed_by(task))
+
+
+def note_retry(change: Change, run: Run, tasks: list[Task]) -> None:
+    """To stop it again at once would tell whoever retried it nothing."""
+    month = change.tenant.month
+    run.asks_for_budget = any(
+        account.is_too_low_for(task) for task in tasks for account in accounts.of_task(task, month)
+    )
+
+
+def _stops(run: Run) -> bool:
+    return run.options.on_budget == "stop" and not run.asks_for_budget
 
 
 def review_runs_out_of_budget(session: Session, tenant: str, now: datetime) -> None:
@@ -113,7 +125,7 @@ def _apply(change: Change, decision: Decision, answer: Answer) -> None:
         return
     run, context, amount = decision.run, decision.context, answer.amount or 0
     assert run is not None
-    spender = decision.task or run
+    spender, run.asks_for_budget = decision.task or run, False
     if context["level"] == "tenant":
         change.tenant.extend_month(to_micro(amount))
         review_runs_out_of_budget(change.session, run.tenant, change.now)

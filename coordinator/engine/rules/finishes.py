@@ -64,6 +64,7 @@ def judge(attempt: Attempt, report: Finish, hint: Finding | None) -> End | Work:
         findings, error = [*findings, hint], f"{error or ''}\n{hint.text}".strip()
     task.verdict, task.checked_commit = report.verdict, report.start
     task.findings = [finding.model_copy(update={"checker": task.alias}) for finding in findings]
+    attempt.verdict, attempt.findings = task.verdict, task.findings
     return End(Outcome.SUCCEEDED, error)
 
 

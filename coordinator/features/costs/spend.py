@@ -1,4 +1,4 @@
-"""Adds up what has been spent, by user, repository, model, outcome and label."""
+"""Adds up what has been spent, by user, repository, model, outcome, day and label."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,8 @@ from wavelease.base.text import headline
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.fields import Duration
 
-_KEYS = ("user", "repo", "model", "outcome")
+_KEYS = ("user", "repo", "model", "outcome", "day")
+_OF_AN_ATTEMPT = ("model", "outcome", "day")
 _LABEL = "label:"
 _MOST_KEYS = 10
 _EVER = datetime(2000, 1, 1, tzinfo=UTC)
@@ -46,7 +47,7 @@ def spend(
             present = session.get(Run, key)
             run = lines.outline(present) if present else session.get_one(PastRun, key)
             if not clearance.sees(session, principal, present or run):
-                return {name: clearance.MASKED for name in keys if name not in ("model", "outcome")}
+                return {name: clearance.MASKED for name in keys if name not in _OF_AN_ATTEMPT}
             labels = {_LABEL + name: value for name, value in run.labels.items()}
             repository = run.repository and run.repository.removesuffix("/.git")
             return {"user": run.submitted_by, "repo": repository, **labels}
@@ -55,6 +56,7 @@ def spend(
         for line in lines.since(session, principal.tenant, first):
             for model, micro_usd, tokens in _shares(line, "model" in keys):
                 values = of_run(line.run_key) | {"model": model, "outcome": line.outcome}
+                values["day"] = line.at.date().isoformat()
                 total = totals[tuple(map(values.get, keys))]
                 total.micro_usd += micro_usd
                 total.tokens += tokens

@@ -1,8 +1,10 @@
 """Shows the merge queues, and approves several of their runs at once."""
 
 from collections import Counter
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from coordinator.access import clearance, locating
 from coordinator.access.principal import Capability, Principal
@@ -11,14 +13,25 @@ from coordinator.features.delivery import views
 from coordinator.features.delivery.merge import merge_order
 from coordinator.features.delivery.state import records
 from coordinator.features.runs import answers
+from coordinator.features.status.summaries import summarise
 from coordinator.paging import Window
 from coordinator.store.database import clock
-from coordinator.store.tables import Decision
+from coordinator.store.tables import Decision, Delivery, Event
+from coordinator.store.tables.deliveries import IN_QUEUE
 from wavelease.api.decisions import AnswerRequest
+from wavelease.api.delivery import Stage
 from wavelease.api.directing import Approved, QueueEntry
-from wavelease.api.report import Page, RunStatus
+from wavelease.api.report import Page, RunStatus, RunSummary
 from wavelease.api.wire import ApproveRequest
 from wavelease.errors import Code, WaveleaseError
+
+_LATELY = timedelta(days=3)
+
+
+class Departure(NamedTuple):
+    run: RunSummary
+    why: str
+    at: datetime
 
 
 def list_entries(
@@ -44,6 +57,25 @@ def list_entries(
                 entry.goal, entry.delivery = "", views.masked(entry.delivery)
             entries.append(entry)
     return window.slice(entries)
+
+
+def list_departures(backend: Backend, principal: Principal) -> list[Departure]:
+    """The runs that have lately left a queue, merged or not, the latest first."""
+    principal.require(Capability.READ_SUMMARIES)
+    moves = Event.kind.in_(f"delivery.{stage}" for stage in Stage)
+    with backend.database.read() as session:
+        left = select(Delivery).filter_by(tenant=principal.tenant)
+        left = left.where(Delivery.stage.not_in(IN_QUEUE))
+        left = left.where(Delivery.queued_at > clock(session) - _LATELY)
+        found = []
+        for delivery in session.scalars(left.order_by(Delivery.queued_at.desc()).limit(20)):
+            its = select(Event).where(Event.run_key == delivery.run_key, moves)
+            queued = its.where(Event.kind.in_(f"delivery.{stage}" for stage in IN_QUEUE))
+            last_in = queued.with_only_columns(func.max(Event.id)).correlate(None).scalar_subquery()
+            if event := session.scalar(its.where(Event.id > last_in).order_by(Event.id).limit(1)):
+                run = summarise(backend, session, delivery.run, principal)
+                found.append(Departure(run, "" if run.masked else event.message, event.at))
+    return sorted(found, key=lambda one: one.at, reverse=True)
 
 
 def approve(backend: Backend, principal: Principal, request: ApproveRequest) -> Approved:

@@ -19,6 +19,7 @@ from wavelease.api.actions import (
     TaskFields,
     alias_of,
 )
+from wavelease.api.report import TaskStatus
 from wavelease.base.text import headline
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan import model as plan
@@ -82,11 +83,12 @@ def note_run(change: Change, run: Run, specs: Sequence[plan.Task]) -> None:
 
 def shown(task: BacklogTask) -> view.BacklogTask:
     own = {name: getattr(task, name) for name in ("number", "links", "created_at")}
-    return view.BacklogTask(**dict(task.fields), **own, run_id=_run_of(task))
+    own |= {"run_id": _run_of(task), "in_its_run": _run_of(task) and task.in_its_run}
+    return view.BacklogTask(**dict(task.fields), **own)
 
 
 def _run_of(task: BacklogTask) -> str | None:
-    return None if task.given_back else task.run_id
+    return None if task.in_its_run == TaskStatus.CANCELLED else task.run_id
 
 
 def _said(value: object) -> str:

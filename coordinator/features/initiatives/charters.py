@@ -38,6 +38,9 @@ def ask(change: Change, initiative: Initiative) -> None:
         **initiative.charter.sections(),
     }
     initiative.approval_id = decision.id
+    if initiative.rejected_by:
+        initiative.rejected_by = None
+        stir(change, initiative)
 
 
 def _ask_again(change: Change, expired: Decision) -> None:
@@ -46,11 +49,15 @@ def _ask_again(change: Change, expired: Decision) -> None:
 
 
 def _decide(change: Change, decision: Decision, answer: Answer) -> None:
-    if answer.option == "approve" and (initiative := _asking(change, decision)):
-        initiative.approved_by = decision.closed_by
-        message = f"version {initiative.charter_version} of its charter is approved"
-        change.record(initiative, "initiative.approved", f"{message}, by {decision.closed_by}")
-        stir(change, initiative)
+    if (initiative := _asking(change, decision)) is None:
+        return
+    if answer.option == "approve":
+        initiative.approved_by, how = decision.closed_by, "approved"
+    else:
+        initiative.rejected_by, how = decision.closed_by, "rejected"
+    message = f"version {initiative.charter_version} of its charter is {how}"
+    change.record(initiative, f"initiative.{how}", f"{message}, by {decision.closed_by}")
+    stir(change, initiative)
 
 
 def drop_question(change: Change, initiative: Initiative, why: str) -> None:

@@ -11,6 +11,11 @@ def of_initiative(run: Run, needs_charter: bool = True) -> str | None:
     initiative = run.initiative if run.initiative_key and not run.is_consult else None
     if initiative and initiative.status != InitiativeStatus.ACTIVE:
         return f"its initiative, {initiative.name}, is {initiative.status}"
+    if initiative and needs_charter and initiative.rejected_by:
+        return (
+            f"{initiative.rejected_by} has rejected the charter of {initiative.name}; "
+            "change it with `wavelease initiative change`, or cancel the run"
+        )
     if initiative and needs_charter and not initiative.approved_by:
         return f"waits for the charter of {initiative.name} to be approved"
     return None

@@ -92,6 +92,23 @@ def list_events(
         )
 
 
+def latest_events(
+    backend: Backend, principal: Principal, name: str, task: int | None, window: Window
+) -> Page[report.Event]:
+    """As `list_events`, but the newest first."""
+    principal.require(Capability.READ_SUMMARIES)
+    with backend.database.read() as session:
+        initiative = members.find_to_mask(session, principal.tenant, name)
+        query = select(Event).filter_by(initiative_key=initiative.key)
+        query = query.filter_by(alias=alias_of(task)) if task else query
+        query = query.where(Event.id < window.after_number) if window.after else query
+        return window.page(
+            session.scalars(query.order_by(Event.id.desc()).limit(window.probe)).all(),
+            lambda event: event.id,
+            lambda events: event_views(session, principal, initiative, events),
+        )
+
+
 def is_meant(backend: Backend, principal: Principal, name: str) -> bool:
     """For an id that may be a run's or an initiative's. A run comes first."""
     with backend.database.read() as session:
@@ -134,6 +151,7 @@ def of(
         charter=initiative.charter if shown else view.Charter(goal=clearance.MASKED),
         charter_version=initiative.charter_version,
         approved_by=initiative.approved_by,
+        rejected_by=initiative.rejected_by,
         approval=initiative.approval_id,
         members=initiative.members,
         capacity=initiative.capacity,

@@ -84,7 +84,9 @@ def store(
         private_to=user if is_preference else None,
         initiative_key=run.initiative_key if run else None,
         words=search.words_of(content),
-        author=author.actor,
+        author=f"an agent of {author.actor}"
+        if is_inferred and author.kind != ATTEMPT
+        else author.actor,
         created_at=now,
         touched_at=now,
     )

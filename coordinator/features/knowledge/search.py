@@ -13,6 +13,8 @@ from wavelease.api.knowledge import Content
 _MOST_TERMS = 32
 _TITLE_WEIGHT = 3
 _WORD = re.compile(r"[^\W_]{1,100}")
+# Thai, Lao, Japanese and Chinese have no spaces, so they are found by pairs of characters.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
 # FTS5 has no such list, and would find every entry for "what is the".
 _COMMON = frozenset(
     re.findall(
@@ -27,12 +29,18 @@ _INDEX = table(SEARCH_INDEX, column("rowid"), column("words"), column("rank"))
 
 def words_of(content: Content) -> str:
     parts = [content.body, content.category, content.evidence, *content.file_patterns]
-    return " ".join(terms(" ".join([content.title] * _TITLE_WEIGHT + list(filter(None, parts)))))
+    text = " ".join([content.title] * _TITLE_WEIGHT + list(filter(None, parts)))
+    return " ".join(terms(text, singly_too=True))
 
 
-def terms(text: str) -> list[str]:
+def terms(text: str, singly_too: bool = False) -> list[str]:
+    def spaced(run: re.Match[str]) -> str:
+        pairs = [run[0][at : at + 2] for at in range(len(run[0]) - 1)]
+        return f" {' '.join([*pairs, *run[0]] if singly_too or not pairs else pairs)} "
+
     plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return [word for word in _WORD.findall(plain.casefold()) if word not in _COMMON]
+    words = _WORD.findall(_UNSPACED.sub(spaced, plain.casefold()))
+    return [word for word in words if word not in _COMMON]
 
 
 def best(session: Session, entries: Select[Entry], query: str) -> Select[Entry]:

@@ -1,6 +1,8 @@
 """Raises, answers, acknowledges and withdraws decisions. The policy worker applies the answers."""
 
+from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
@@ -20,6 +22,7 @@ from coordinator.engine.lifecycle.transaction import (
     ensure_scope,
 )
 from coordinator.features.status import inbox
+from coordinator.store.database import clock
 from coordinator.store.tables import Decision, JobKind, Scope
 from wavelease.api import decisions as api
 from wavelease.api.decisions import (
@@ -97,7 +100,7 @@ def withdraw(backend: Backend, principal: Principal, decision_id: str) -> api.De
     ):
         if backend.kinds[one.kind].needs_an_answer:
             raise wrong_state(f"A {one.class_} decision cannot be withdrawn; it needs an answer.")
-        if principal.actor not in (one.raised_by, one.run and one.run.submitted_by):
+        if not _is_theirs(principal, one):
             message = "Only who raised a decision, or submitted its run, may withdraw it."
             detail = {"scope": "capability", "required": "raiser or submitter"}
             raise WaveleaseError(Code.FORBIDDEN, message, detail)
@@ -105,6 +108,39 @@ def withdraw(backend: Backend, principal: Principal, decision_id: str) -> api.De
         decisions.close(change, one, DecisionStatus.WITHDRAWN, "was withdrawn")
         change.add_job(JobKind.APPLY, one.id, one.run, decisions.about(one))
         return _shown(change, principal, one)
+
+
+class Offer(NamedTuple):
+    """What a person could do about a decision, without being refused."""
+
+    options: list[str]
+    refusal: str | None
+    """Why they can give no answer at all."""
+    may_withdraw: bool
+
+
+def offer(backend: Backend, principal: Principal, decision_id: str) -> Offer:
+    with backend.database.read() as session, session.no_autoflush:  # A check may mark its row.
+        if (one := session.get(Decision, decision_id)) is None:
+            return Offer([], "It has been removed.", may_withdraw=False)
+        kind, is_theirs = backend.kinds[one.kind], _is_theirs(principal, one)
+        may_withdraw, options = is_theirs and not kind.needs_an_answer, []
+        try:
+            require_answerable(backend, session, principal, one, clock(session))
+        except WaveleaseError as error:
+            return Offer([], str(error), may_withdraw and error.code == Code.FORBIDDEN)
+        for option in one.options:
+            least = 1 if one.context.get("dimension") == "tokens" else 0.01
+            with suppress(WaveleaseError):
+                tried = Answer(option=option.key, text=None, amount=least, rationale="some")
+                kind.check(session, principal, one, tried)
+                options.append(option.key)
+        session.expunge_all()
+        return Offer(options, None, may_withdraw)
+
+
+def _is_theirs(principal: Principal, decision: Decision) -> bool:
+    return principal.actor in (decision.raised_by, decision.run and decision.run.submitted_by)
 
 
 def require_answerable(

@@ -98,6 +98,7 @@ def view(session: Session, decision: Decision, reader: Principal, now: datetime)
     shown = _view(decision, reader, now)
     if not clearance.sees(session, reader, decision.run or decision.initiative):
         shown.masked, shown.question = True, clearance.MASKED
+        shown.void_because = shown.void_because and clearance.MASKED
         shown.options, shown.context, shown.answer = [], {}, None
     return shown
 
@@ -127,5 +128,6 @@ def _view(decision: Decision, reader: Principal, now: datetime) -> api.Decision:
         answer=decision.answer,
         closed_by=decision.closed_by,
         closed_at=decision.closed_at,
+        void_because=decision.void_because,
         applied=decision.applied,
     )

@@ -33,6 +33,7 @@ _STILL_JOBS = (
     JobKind.DECISION,
     JobKind.OVERDUE,
     JobKind.NOTIFY,
+    JobKind.READ_DIFF,
 )
 
 

@@ -1,6 +1,7 @@
 """Corrects a task that is not done, or a run's `setup`."""
 
 from pydantic import ValidationError
+from sqlalchemy import select
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core import decisions
@@ -15,7 +16,7 @@ from coordinator.engine.rules.claims import last_with_work
 from coordinator.engine.rules.states import IDLE, UNDONE
 from coordinator.features.runs import retries
 from coordinator.features.talking import choosing, messages
-from coordinator.store.tables import Halt, Purpose, Run, Task, Wait
+from coordinator.store.tables import Decision, Halt, Purpose, Run, Task, Wait
 from wavelease.api.decisions import DecisionClass
 from wavelease.api.report import RunStatus, TaskStatus
 from wavelease.api.talking import Edited, EditRequest
@@ -64,9 +65,10 @@ def lift_its_cap(change: Change, principal: Principal, task: Task, why: str) -> 
 
 def void_its_approval(change: Change, task: Task, why: str) -> None:
     task.approved_until = None
-    for decision in decisions.pending_on(change, task) if task.spec.approval else ():
-        if decision.kind == task_approval.KIND.name:
-            decisions.retire(change, decision, why)
+    its_own = select(Decision).filter_by(task_id=task.id, kind=task_approval.KIND.name)
+    for decision in change.session.scalars(its_own).all() if task.spec.approval else ():
+        decisions.void(change, decision, why)
+        decision.applied = True
 
 
 def _find(change: Change, run: Run, alias: str | None) -> Task:

@@ -56,8 +56,9 @@ def waiting(session: Session, task: Task) -> list[Message]:
 def note_heard(change: Change, task: Task, ids: Collection[str]) -> None:
     """By its latest attempt."""
     heard = [message for message in waiting(change.session, task) if message.id in ids]
+    its_log = select(Attempt.log_size).filter_by(task_id=task.id, number=task.attempts)
     for message in heard:
-        message.heard_in = task.attempts
+        message.heard_in, message.heard_at = task.attempts, change.session.scalar(its_log)
     if heard:
         change.record(task.run, "message.delivered", f"got {counted(len(heard), 'message')}", task)
 

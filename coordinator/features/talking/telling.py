@@ -6,13 +6,14 @@ from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import live_attempt, wrong_state
 from coordinator.engine.lifecycle.transaction import changing_run
 from coordinator.engine.rules import halts
-from coordinator.engine.rules.states import UNDONE
+from coordinator.engine.rules.states import UNDONE, dispatch_of
 from coordinator.features.runs import retries
 from coordinator.features.status import summaries
 from coordinator.features.talking import choosing, follow_ups, messages
 from coordinator.store.tables import Halt, Purpose, Run, Task, Wait
 from wavelease.api.report import RunSummary, TaskStatus, TokenKind
 from wavelease.api.talking import TellRequest, Told
+from wavelease.errors import WaveleaseError
 from wavelease.plan import commits
 from wavelease.plan.roster import Role
 
@@ -24,10 +25,8 @@ def tell(backend: Backend, principal: Principal, run_id: str, request: TellReque
     with changing_run(backend, principal, run_id) as (change, run):
         choosing.require_steerable(change, principal, run)
         task = choosing.named(change, run, request.alias) if request.alias else _meant(change, run)
-        _require_an_ear(principal, task)
-        if follows_up := task.status in choosing.PAST_CHANGING:
-            principal.require(Capability.SUBMIT)
-        task = say(change, task, request.text, principal.actor, urgent=request.now)
+        follows_up = task.status in choosing.PAST_CHANGING
+        task = say_as(change, principal, task, request.text, urgent=request.now)
         if request.now and task.spec.run and task.status == TaskStatus.RUNNING:
             halts.request(live_attempt(change.session, task), Halt.MESSAGE, principal.actor)
         return Told(
@@ -37,6 +36,25 @@ def tell(backend: Backend, principal: Principal, run_id: str, request: TellReque
             status=task.status,
             is_command=bool(task.spec.run),
         )
+
+
+def say_as(
+    change: Change, principal: Principal, task: Task, text: str, urgent: bool = False
+) -> Task:
+    """As `say`, if the principal may and the task can hear it."""
+    _require_an_ear(principal, task)
+    if task.status in choosing.PAST_CHANGING:
+        principal.require(Capability.SUBMIT)
+    return say(change, task, text, principal.actor, urgent)
+
+
+def can_hear(principal: Principal, task: Task) -> bool:
+    try:
+        _require_an_ear(principal, task)
+    except WaveleaseError:
+        return False
+    may_follow_up = principal.can(Capability.SUBMIT) or task.status not in choosing.PAST_CHANGING
+    return may_follow_up and dispatch_of(task.run.options).is_published and not task.run.cancelling
 
 
 def say(change: Change, task: Task, text: str, actor: str, urgent: bool = False) -> Task:

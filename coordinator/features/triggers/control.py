@@ -3,6 +3,7 @@
 import base64
 import secrets
 from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -24,6 +25,7 @@ from wavelease.api.report import Page
 from wavelease.api.triggers import TriggerKind
 from wavelease.base.money import MICRO, to_micro
 from wavelease.errors import Code, WaveleaseError
+from wavelease.plan.model import Input
 
 
 def add(backend: Backend, principal: Principal, request: view.TriggerRequest) -> view.Trigger:
@@ -96,6 +98,25 @@ def fire(
         new_id("hand"), f"fired by {principal.actor}", request.inputs, is_asked=True
     )
     return answer(backend, id_, firing.fire(backend, principal.actor, principal.tenant, id_, cause))
+
+
+class Offer(NamedTuple):
+    """What a person could do to a trigger, without being refused."""
+
+    resume: bool
+    fire: bool
+    inputs: dict[str, Input]
+    """Those that are to be given when it is fired."""
+
+
+def offer(backend: Backend, principal: Principal, name: str) -> Offer:
+    with backend.database.read() as session:
+        trigger = _find(session, principal, name)
+        keeps = principal.can(Capability.SUBMIT) and records.is_its_keeper(principal, trigger)
+        is_idle = not (trigger.paused_because or records.open_run(session, trigger, None))
+        may_fire = keeps and is_idle and trigger.kind != TriggerKind.ISSUE_LABEL
+        inputs = plans.of(trigger).inputs if may_fire else {}
+        return Offer(keeps, may_fire, {n: one for n, one in inputs.items() if one.value is None})
 
 
 def answer(backend: Backend, trigger_id: str, fired: Firing | None) -> view.Firing:

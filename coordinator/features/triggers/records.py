@@ -99,9 +99,13 @@ def withdraw(change: Change, trigger: Trigger, why: str) -> None:
         decisions.retire(change, decision, why)
 
 
+def is_its_keeper(principal: Principal, trigger: Trigger) -> bool:
+    return principal.admin or holder(principal) == holder_of(trigger.created_by)
+
+
 def require_its_keeper(principal: Principal, trigger: Trigger) -> None:
     """It acts with its creator's rights, which nobody else may borrow."""
-    if not (principal.admin or holder(principal) == holder_of(trigger.created_by)):
+    if not is_its_keeper(principal, trigger):
         message = (
             f"Only {trigger.created_by}, or an admin, may do that to the trigger {trigger.name}."
         )

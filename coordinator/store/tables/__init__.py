@@ -8,6 +8,7 @@ from coordinator.store.tables.fleet import Event, SignIn, Tick, Token, Worker
 from coordinator.store.tables.initiatives import Initiative, Product
 from coordinator.store.tables.knowledge import SEARCH_INDEX, Citation, Entry, Read, Witness
 from coordinator.store.tables.policy import CoolDown, Decision, Extension, Job, Month, Target
+from coordinator.store.tables.reviews import Commit, Diff, DiffFile, LineComment, Viewed
 from coordinator.store.tables.runs import (
     Attempt,
     Dependency,
@@ -45,6 +46,7 @@ __all__ = [
     "BatchState",
     "Blob",
     "Citation",
+    "Commit",
     "Consult",
     "Conversation",
     "CoolDown",
@@ -53,6 +55,8 @@ __all__ = [
     "Delivery",
     "DeliveryStep",
     "Dependency",
+    "Diff",
+    "DiffFile",
     "Entry",
     "Event",
     "Extension",
@@ -66,6 +70,7 @@ __all__ = [
     "Label",
     "Lease",
     "LeaseState",
+    "LineComment",
     "Lock",
     "LogChunk",
     "LoggedSession",
@@ -92,6 +97,7 @@ __all__ = [
     "Tick",
     "Token",
     "Trigger",
+    "Viewed",
     "Wait",
     "Witness",
     "Worker",

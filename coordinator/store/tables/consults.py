@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from pydantic import JsonValue
-from sqlalchemy import Index, Text, UniqueConstraint, cast, exists
+from sqlalchemy import Index, Text, UniqueConstraint, cast, select
 from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from coordinator.store.tables.base import TenantRow, part_of, unique_where
@@ -41,13 +41,14 @@ class BacklogTask(TenantRow):
     """The latest run that has taken it up."""
     created_at: Mapped[datetime]
 
-    given_back: Mapped[bool] = column_property(
-        exists()
+    in_its_run: Mapped[TaskStatus | None] = column_property(
+        select(Task.status)
         .where(Run.initiative_key == initiative_key, Run.run_id == run_id, Task.run_key == Run.key)
-        .where(Task.alias == ALIAS_PREFIX + cast(number, Text), Task.status == TaskStatus.CANCELLED)
+        .where(Task.alias == ALIAS_PREFIX + cast(number, Text))
         .correlate_except(Run, Task)
+        .scalar_subquery()
     )
-    """Its task in that run is cancelled. Not stored, so that a retry takes it up again."""
+    """Its task's status there. Not stored, so that a retry takes a cancelled one up again."""
 
 
 class StagedAction(TenantRow):

@@ -40,6 +40,7 @@ class Initiative(TenantRow):
     charter_version: Mapped[int]
     approval_id: Mapped[str | None]
     approved_by: Mapped[str | None]
+    rejected_by: Mapped[str | None]
     members: Mapped[list[str]]
     capacity: Mapped[int | None]
     owner: Mapped[str | None]

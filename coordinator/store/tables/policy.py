@@ -75,6 +75,8 @@ class Decision(TenantRow):
     answer: Mapped[Answer | None]
     closed_by: Mapped[str | None]
     closed_at: Mapped[datetime | None]
+    void_because: Mapped[str | None]
+    """Why it was taken back, before or after its answer."""
     applied: Mapped[bool] = mapped_column(default=False)
 
     run: Mapped[Run | None] = relationship()

@@ -80,6 +80,8 @@ class Run(Spender):
     """The reason for a pause that outlasts any decision: by hand, or by an interruption."""
     out_of_budget: Mapped[bool] = mapped_column(default=False)
     """A claim has found its budget spent, so nothing of it is published."""
+    asks_for_budget: Mapped[bool] = mapped_column(default=False)
+    """It was retried with too little left, so for once it asks, whatever its `on_budget`."""
     running: Mapped[int] = mapped_column(default=0)
     """How many of its attempts have a deadline. The next two are what those have yet to spend."""
     held_usd: Mapped[int] = mapped_column(default=0)
@@ -271,6 +273,8 @@ class Attempt(TenantRow):
     halt: Mapped[Halt | None]
     halted_by: Mapped[str | None]
     outcome: Mapped[Outcome | None]
+    verdict: Mapped[Verdict | None]
+    findings: Mapped[list[Finding]] = mapped_column(default=list, deferred=True)
     conflicted: Mapped[bool] = mapped_column(default=False)
     error: Mapped[str | None]
     ended_at: Mapped[datetime | None] = mapped_column(index=True)

@@ -34,3 +34,5 @@ class Message(TenantRow):
     """To the task's question, beside which its prompt has it."""
     heard_in: Mapped[int | None]
     """The number of the attempt that was given it. Null while it waits."""
+    heard_at: Mapped[int | None]
+    """How long that attempt's log was then."""

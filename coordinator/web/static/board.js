@@ -1,23 +1,27 @@
 // Keeps a page live, and sends its forms without leaving it. Every page also works without this.
-//
-// The page is fetched again and again, and the differences are patched in. What someone has typed,
-// opened, focused or scrolled to stays as it is.
+
+import { lingering, patch, patchPage } from "./patching.js";
+import { steadily } from "./steady.js";
+import "./review.js";
 
 const main = document.querySelector("main");
-const connection = document.getElementById("connection");
-const refusal = document.getElementById("refusal");
+const [connection, refusal, tidyUp] = ["connection", "refusal", "tidy"].map((id) => document.getElementById(id));
 const clock = new Intl.DateTimeFormat(undefined, {
   month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
 });
+const LEFT_ALONE = 300_000;
 let timer;
 let latest = 0;
 let pressed = false;
+let wantsTidying = false;
+let touched = performance.now();
 
 function schedule(lastTook = 0) {
   clearTimeout(timer);
   if (!main.dataset.every) return;
   // A page that is slow to make is asked for seldom, so that it cannot wear a coordinator out.
-  const wait = Math.max(main.dataset.every * 1000, Math.min(lastTook * 8, 30_000));
+  const usual = main.dataset.every * 1000;
+  const wait = Math.max(usual, Math.min(lastTook * (usual < 1000 ? 1 : 8), 30_000));
   timer = setTimeout(refresh, document.hidden ? Math.max(wait, 30_000) : wait);
 }
 
@@ -25,11 +29,13 @@ async function refresh() {
   const mine = ++latest;
   const began = performance.now();
   try {
-    const { response, page } = await load(location.href);
+    const isFirstSight = main.querySelector("[data-awaited]");
+    const { page } = await load(location.href, { headers: isFirstSight ? {} : { "wavelease-refresh": "1" } });
     if (mine !== latest || pressed) return; // Nothing may move between a press and its release.
-    if (!response.ok) throw new Error(problemOn(page));
-    show(page);
+    show(page, wantsTidying || performance.now() - touched > LEFT_ALONE);
+    wantsTidying = false;
     connection.textContent = "";
+    await Promise.all([...lingering].map((item) => reload(item, item.dataset.stays)));
   } catch (error) {
     if (mine === latest) connection.textContent = `Not up to date. ${error.message}`;
   } finally {
@@ -45,57 +51,52 @@ async function load(url, options) {
   } catch {
     throw new Error("The coordinator cannot be reached.");
   }
-  if (new URL(response.url).pathname === "/sign-in") {
-    location.reload();
-    throw new Error("You have been signed out.");
+  const page = new DOMParser().parseFromString(html, "text/html");
+  if (new URL(response.url).pathname === "/sign-in") throw new Error("You have been signed out. Reload the page.");
+  if (!response.ok) {
+    throw new Error(page.getElementById("problem")?.textContent ?? "The coordinator cannot be reached.");
   }
-  return { response, page: new DOMParser().parseFromString(html, "text/html") };
+  localise(page);
+  return { url: response.url, page };
 }
 
-function problemOn(page) {
-  return page.getElementById("problem")?.textContent ?? "The coordinator cannot be reached.";
-}
-
-function show(page) {
+function show(page, tidy) {
   const atEnd = (log) => log.scrollHeight - log.scrollTop - log.clientHeight < 20;
   const beingRead = [...logs()].filter((log) => !atEnd(log));
-  localise(page);
   document.title = page.title;
-  patch(main, page.querySelector("main"));
+  steadily(() => (tidyUp.hidden = !patchPage(main, page.querySelector("main"), tidy)));
   for (const log of logs()) if (!beingRead.includes(log)) log.scrollTop = log.scrollHeight;
+  watchParts();
 }
 
-function patch(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    // Appending keeps a selection in a growing log.
-    if (fresh.data.startsWith(old.data)) old.appendData(fresh.data.slice(old.length));
-    else old.data = fresh.data;
-    return;
-  }
-  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    const value = fresh.getAttribute(name);
-    if (name === "open" || old.getAttribute(name) === value) continue;
-    if (value === null) old.removeAttribute(name);
-    else old.setAttribute(name, value);
-  }
-  patchChildren(old, fresh);
+const reloads = new WeakMap();
+
+// One element, from a page that has it too.
+async function reload(element, url) {
+  const mine = {};
+  reloads.set(element, mine);
+  const { page } = await load(url, { headers: { "wavelease-refresh": "1" } });
+  if (reloads.get(element) !== mine) return;
+  reloads.delete(element);
+  const fresh = page.getElementById(element.id);
+  if (fresh && !pressed) steadily(() => patch(element, fresh));
 }
 
-function patchChildren(old, fresh) {
-  const kind = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""} ${node.getAttribute?.("name") ?? ""}`;
-  const spare = new Map();
-  for (const node of [...old.childNodes].reverse()) {
-    if (!spare.has(kind(node))) spare.set(kind(node), []);
-    spare.get(kind(node)).push(node);
+const nearing = new IntersectionObserver((entries) => {
+  for (const { target: part, isIntersecting } of entries) {
+    if (!isIntersecting || reloads.has(part)) continue;
+    nearing.unobserve(part);
+    reload(part, part.dataset.part).catch((error) => {
+      reloads.delete(part);
+      connection.textContent = `Not up to date. ${error.message}`;
+    }).then(() => main.dataset.every || setTimeout(watchParts, 2000));
   }
-  const pairs = [...fresh.childNodes].map((node) => [spare.get(kind(node))?.pop(), node]);
-  for (const node of [...spare.values()].flat()) node.remove();
-  let next = old.firstChild;
-  for (const [kept, node] of pairs) {
-    if (kept) patch(kept, node);
-    if (kept?.contains(document.activeElement)) next = kept; // Moving it would take the focus away.
-    if (kept && kept === next) next = next.nextSibling;
-    else old.insertBefore(kept ?? node, next);
+}, { rootMargin: "600px" });
+
+function watchParts() {
+  nearing.disconnect();
+  for (const part of main.querySelectorAll("[data-part]")) {
+    if (part.dataset.loaded !== part.dataset.version) nearing.observe(part);
   }
 }
 
@@ -112,18 +113,23 @@ function localise(page) {
 
 const sending = new WeakSet();
 
+// A form with `data-in-place="goes"` leads to the page that it is answered with.
 document.addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
   if (!form.hasAttribute("data-in-place")) return;
   event.preventDefault();
-  if (sending.has(form) || (button.dataset.confirm && !confirm(button.dataset.confirm))) return;
+  const url = new URL(button.getAttribute("formaction") ?? form.getAttribute("action"), location);
+  const question = url.searchParams.get("confirm");
+  if (sending.has(form) || (question && !confirm(question))) return;
   sending.add(form);
   refusal.textContent = "";
   try {
-    const url = button.getAttribute("formaction") ?? form.getAttribute("action");
+    const goes = form.dataset.inPlace === "goes";
     const body = new URLSearchParams(new FormData(form, button));
-    const { response, page } = await load(url, { method: "POST", body });
-    if (!response.ok) throw new Error(problemOn(page));
+    const answer = await load(url.pathname, { method: "POST", body, headers: { "wavelease-refresh": "1" } });
+    if (!button.hasAttribute("data-keeps-text")) form.reset();
+    if (form.matches(".gone:has(textarea)")) steadily(() => form.remove()); // A refresh came before the reply.
+    if (goes && answer.url !== location.href.split("#")[0]) return location.assign(answer.url);
     await refresh();
     sending.delete(form);
   } catch (error) {
@@ -134,19 +140,20 @@ document.addEventListener("submit", async (event) => {
   if (!form.isConnected && document.activeElement === document.body) main.focus({ preventScroll: true });
 });
 
-// By the second click of a double click, another decision's button may be under the pointer.
-document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("[data-in-place] button")) event.preventDefault();
-});
-
+tidyUp.addEventListener("click", () => ((wantsTidying = true), refresh()));
 refusal.addEventListener("click", () => (refusal.textContent = ""));
 document.addEventListener("keydown", ({ key }) => key === "Escape" && (refusal.textContent = ""));
 document.addEventListener("pointerdown", ({ button }) => (pressed = button === 0));
 for (const name of ["pointerup", "pointercancel", "pointermove"]) {
   document.addEventListener(name, ({ buttons }) => (pressed &&= buttons !== 0));
 }
+for (const name of ["pointerdown", "pointermove", "keydown", "wheel"]) {
+  document.addEventListener(name, () => (touched = performance.now()), { passive: true });
+}
 document.addEventListener("visibilitychange", () => !document.hidden && main.dataset.every && refresh());
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 localise(document);
 for (const log of logs()) log.scrollTop = log.scrollHeight;
+watchParts();
 schedule();

@@ -25,7 +25,10 @@ def urls(method, run, decision):
     for its_method, path in GUARDED:
         verb = "ack" if "decision" in path else "pause"
         if its_method == method:
-            yield path.format(run_id=run, decision_id=decision, verb=verb, **IDS) + "?alias=a"
+            yield (
+                path.format(run_id=run, decision_id=decision, verb=verb, diff_id="x", **IDS)
+                + "?alias=a"
+            )
 
 
 @pytest.fixture

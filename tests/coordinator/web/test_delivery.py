@@ -1,17 +1,9 @@
 """The pages of the merge queue and of initiatives."""
 
-import pytest
-
 from coordinator.features.initiatives import control
-from tests.coordinator.features.delivery.shop import Shop
 from tests.coordinator.web.test_browser import markup
 from tests.support.visitor import Visitor
 from wavelease.api.initiatives import InitiativeRequest
-
-
-@pytest.fixture
-def shop(desk, repo, tmp_path):
-    return Shop(desk, repo.clone(tmp_path / "shop.git", "--bare"), tmp_path / "mirrors")
 
 
 def test_the_ticked_merges_are_approved_together(shop, desk):

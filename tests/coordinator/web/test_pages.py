@@ -7,7 +7,6 @@ from coordinator.features.runs import answers, control
 from coordinator.features.status import inbox
 from coordinator.paging import Window
 from coordinator.views.timeline import timeline
-from coordinator.web import diffs
 from tests.support.desk import COMMIT, task
 from tests.support.visitor import Visitor
 from wavelease.api.decisions import DecisionRequest
@@ -28,7 +27,7 @@ index 1111111..2222222 100644
 
 def test_empty_pages_say_what_to_do(desk):
     visitor = Visitor(desk)
-    assert "Start one with wavelease submit" in visitor.read("/")
+    assert "Start one above" in visitor.read("/")
     assert "No runs yet" in visitor.read("/history")
     assert "No path is leased" in visitor.read("/fleet")
 
@@ -51,7 +50,7 @@ def test_a_run_is_paused_resumed_cancelled_and_retried_from_its_page(desk):
     run, visitor = desk.submit(task("a")), Visitor(desk)
     steps = {"pause": "paused", "resume": "running", "cancel": "cancelled", "retry": "running"}
     for verb, status in steps.items():
-        assert f'action="/runs/{run}/{verb}"' in visitor.html(f"/runs/{run}")
+        assert f'action="/runs/{run}/{verb}' in visitor.html(f"/runs/{run}")
         visitor.send(f"/runs/{run}/{verb}")
         assert desk.report(run).status == status
 
@@ -103,7 +102,7 @@ def test_a_run_of_5000_tasks_is_folded_and_every_task_can_be_reached(desk):
         assert clicks <= 3
 
 
-def test_a_task_shows_its_attempts_saved_work_log_result_and_diff(desk, repo):
+def test_a_task_shows_its_attempts_saved_work_log_and_result(desk, repo):
     run = desk.submit(task("a"), task("c", after=["a"], agent="tester"), repo=repo)
     desk.complete("a", outcome="failed", error="it broke", saved=COMMIT, log="first try")
     second = desk.claim("a")
@@ -113,7 +112,7 @@ def test_a_task_shows_its_attempts_saved_work_log_result_and_diff(desk, repo):
     visitor = Visitor(desk)
     page = visitor.read(f"/runs/{run}/task", alias="a")
     saved = desk.task("a").attempts[0].saved_ref
-    for words in ("it broke", saved, "all good", "As text 100%", "+1 \u22121", "+new line"):
+    for words in ("it broke", saved, "all good", "As text 100%"):
         assert words in page
     assert "first try" in visitor.read(f"/runs/{run}/task", alias="a", attempt=1)
     assert "P2 a nit" in visitor.read(f"/runs/{run}/task", alias="c")
@@ -132,11 +131,6 @@ def test_a_task_shows_its_decision_however_many_its_run_has(desk):
     last = desk.do(inbox.list_decisions, run, (), Window(limit=200)).items[-1]
     page = Visitor(desk).html(f"/runs/{run}/task", alias=last.task)
     assert f"/decisions/{last.decision_id}/answer" in page
-
-
-def test_a_removed_line_that_looks_like_a_header_is_shown():
-    (file,) = diffs.read(PATCH).files
-    assert (file.name, file.lines[1]) == ("a", ("removed", "--- a comment in SQL"))
 
 
 def test_the_fleet_shows_who_waits_below_who_holds(desk):

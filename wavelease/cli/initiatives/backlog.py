@@ -83,7 +83,7 @@ def list_tasks(
         (
             t.number,
             t.priority,
-            t.run_id or t.status,
+            f"{t.in_its_run or 'was'} in {t.run_id}" if t.run_id else t.status,
             t.assignee,
             t.due_date,
             t.cycle,

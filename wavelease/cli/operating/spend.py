@@ -18,7 +18,7 @@ _FIGURES = ("usd", "tokens", "attempts", "runs")
 def spend(
     since: Annotated[str | None, typer.Option(help="Only the last 12h, 7d, ...")] = None,
     by: Annotated[
-        list[str] | None, typer.Option(help="Any of user,repo,model,outcome,label:NAME.")
+        list[str] | None, typer.Option(help="Any of user,repo,model,outcome,day,label:NAME.")
     ] = None,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,

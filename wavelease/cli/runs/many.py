@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from pydantic import BaseModel
 
-from wavelease.api.report import Report, RunStatus
+from wavelease.api.report import Report
 from wavelease.api.wording import state, tally
 from wavelease.base.text import counted, headline
 from wavelease.cli import background
@@ -90,7 +90,6 @@ def _row(result: Result) -> tuple[object, ...]:
             else "goes on in the background"
         )
         return result.repo, result.run_id, how, ""
-    how = "waits for a person" if report.status == RunStatus.RUNNING else state(report)
     caveats = f", {counted(len(report.caveats), 'caveat')}" * bool(report.caveats)
     where = report.pull_request or (report.branch if report.head else "changed nothing")
-    return result.repo, result.run_id, f"{how}: {tally(report)}{caveats}", where
+    return result.repo, result.run_id, f"{state(report)}: {tally(report)}{caveats}", where

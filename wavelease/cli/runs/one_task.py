@@ -1,40 +1,27 @@
 """The plan that `do` stands for."""
 
-import json
 import os
 from pathlib import Path
 
-from wavelease.base.text import headline
 from wavelease.cli.terminal import given_or_read, warn
 from wavelease.errors import Code, PlanError, WaveleaseError
 from wavelease.git import repository
 from wavelease.git.git import Git, is_url
 from wavelease.plan.loader import Plan, load_as
+from wavelease.plan.one_task import content_for, without_lines
 from wavelease.settings import Settings
-
-_ALIAS = "task"
 
 
 def plan_for(
     text: str, task: dict[str, object], options: dict[str, object], review: bool, repo: str | None
 ) -> Plan:
-    if not (text := given_or_read(text)).strip():
-        raise WaveleaseError(Code.INVALID_REQUEST, "Say what is to be done.")
     where = _where(repo)
     if repo is None and isinstance(paths := task["writes"], list):
         task = task | {"writes": [_from_the_top(path) for path in paths]}
-    if not task["writes"]:  # On a branch of its own, it then waits for no other run.
-        task, options = task | {"writes": ["."]}, options | {"lease_scope": "branch"}
-    tasks = [{"alias": _ALIAS, "description": text, **task}]
-    if review:
-        checker = {"alias": "review", "agent": "reviewer", "depends_on": [_ALIAS]}
-        tasks.append({**checker, "model": task["model"]})
-    content = json.dumps({"goal": headline(text), "tasks": tasks, **options}, ensure_ascii=False)
     try:
-        return load_as(os.fsencode(content), Path("-"), where)
+        return load_as(content_for(given_or_read(text), task, options, review), Path("-"), where)
     except PlanError as error:
-        problems = "\n".join(dict.fromkeys(one.message for one in error.problems))
-        raise WaveleaseError(Code.INVALID_REQUEST, problems) from None
+        raise without_lines(error) from None
 
 
 def _where(repo: str | None) -> str:

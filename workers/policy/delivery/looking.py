@@ -1,6 +1,7 @@
 """Finds out how a run's branch and its pull request stand."""
 
 from coordinator.features.delivery.state.messages import Checked, Look, Pull, Seen
+from wavelease.base.text import storable
 from wavelease.git import refs, squashes
 from workers.git import signing
 from workers.git.mirror import Mirror, names
@@ -92,6 +93,11 @@ def _compare(mirror: Mirror, look: Look, seen: Seen, head: str, base: str) -> No
         seen.head = seen.fork = None
         return
     seen.changed = names(mirror.changed(seen.fork, head))
+    listing = ("--max-count=500", "--cc", "--raw", "--format=%x00%H %cn <%ce>")
+    for entry in mirror.git("log", *listing, f"{seen.fork}..{head}", "--").split("\0")[1:]:
+        about, _, files = entry.partition("\n")
+        if files.strip():
+            seen.committers[about[:40]] = storable(about[41:])
     if seen.behind:
         seen.squashed_as = squashes.of(mirror.git, base, head)
         seen.conflicts = names(

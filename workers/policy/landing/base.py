@@ -6,15 +6,16 @@ from wavelease.git import refs
 from workers.git.mirror import Mirror, names
 
 
+def ref_of(mirror: Mirror, base: str) -> str:
+    """A local repository's base may be one of its remote-tracking branches."""
+    name = (mirror.default_branch() if base == "HEAD" else None) or base
+    return name if name.startswith("refs/") else refs.branch(name)
+
+
 def compare_with_base(mirror: Mirror, source: Source) -> Seen:
     assert source.branch is not None
-    named = source.base.removeprefix(refs.branch(""))
-    base = (mirror.default_branch() if named == "HEAD" else None) or named
-    # A local repository's base may be one of its remote-tracking branches.
-    ref, branch = (
-        base if base.startswith("refs/") else refs.branch(base),
-        refs.branch(source.branch),
-    )
+    ref, branch = ref_of(mirror, source.base), refs.branch(source.branch)
+    base = ref.removeprefix(refs.branch(""))
     found = mirror.look_up(ref, branch)
     if ref not in found:
         return Seen(base, trouble=f"{source.location} has no branch {base}")

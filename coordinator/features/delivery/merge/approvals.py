@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from pydantic import JsonValue
+from sqlalchemy import select
 
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
@@ -10,7 +11,7 @@ from coordinator.engine.core.jobs import POLICY_WORKER
 from coordinator.engine.core.kinds import APPROVAL_LASTS, approval
 from coordinator.features.delivery.state import records
 from coordinator.features.delivery.state.messages import Seen
-from coordinator.store.tables import Decision, Delivery
+from coordinator.store.tables import Decision, Delivery, Task
 from wavelease.api.decisions import UNANSWERED, DecisionRequest
 from wavelease.base.text import counted, cut, headline, listed
 
@@ -36,9 +37,13 @@ def ask(change: Change, delivery: Delivery, seen: Seen) -> None:
     )
     reviews = [f"{one.agent}: {one.verdict or 'skipped'}" for one in delivery.reviews]
     files = f"{counted(len(seen.changed), 'file')}: {listed(seen.changed, 30)}"
-    decision = decisions.add(
-        change, KIND, request, run, evidence={"changes": cut(files, _MOST_SHOWN)}
-    )
+    evidence: dict[str, JsonValue] = {"changes": cut(files, _MOST_SHOWN)}
+    ours = set(change.session.scalars(select(Task.commit).filter_by(run_key=run.key)))
+    if others := [
+        f"{id_[:10]} by {who}" for id_, who in seen.committers.items() if id_ not in ours
+    ]:
+        evidence["not_by_this_run"] = cut(listed(others, 10), _MOST_SHOWN)
+    decision = decisions.add(change, KIND, request, run, evidence=evidence)
     decision.context = {
         "action": "merge",
         "repository": records.place(delivery),

@@ -61,8 +61,7 @@ def void_if_outdated(change: Change, task: Task) -> None:
     terms = _terms(change.session, task)
     if changed := [name for name, value in terms.items() if decision.context.get(name) != value]:
         why = f"its terms have changed: {', '.join(changed)}"
-        if decision.answer:
-            decisions.log(change, decision, "void", f"is void: {why}")
+        decisions.void(change, decision, why)
         decisions.retire(change, decision, why)
         task.approved_until = None
 

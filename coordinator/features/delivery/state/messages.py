@@ -97,6 +97,8 @@ class Seen:
     """The head of `onto`."""
     fork: str | None = None
     """The latest commit that the two share."""
+    committers: dict[str, str] = field(default_factory=dict)
+    """Of the latest commits since then, but for merges that add nothing of their own."""
     changed: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     lacks_work: bool = False

@@ -14,7 +14,6 @@ from coordinator.features.delivery.state import batches
 from coordinator.features.delivery.state.messages import Waits
 from coordinator.store.tables import BatchState, Delivery, Job, JobKind, Purpose, Run, Task
 from coordinator.store.tables.deliveries import ABSORBED, IN_QUEUE, UNMERGED
-from wavelease.api.decisions import UNANSWERED
 from wavelease.api.delivery import Stage
 from wavelease.base.text import cut, storable
 from wavelease.git.repository import local_folder
@@ -86,10 +85,7 @@ def stand_aside(change: Change, delivery: Delivery) -> None:
 
 def void_approval(change: Change, delivery: Delivery, why: str) -> None:
     if decision := delivery.approval:
-        if decision.status in UNANSWERED:
-            decisions.retire(change, decision, why)
-        elif decision.answer and decision.answer.option == "approve":
-            decisions.log(change, decision, "void", f"is void: {why}")
+        decisions.void(change, decision, why)
         delivery.approval, delivery.clone = None, None
     give_up_turn(change, delivery)
 

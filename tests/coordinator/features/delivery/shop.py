@@ -11,6 +11,7 @@ from wavelease.api.wire import ApproveRequest
 from workers.git.mirrors import Mirrors
 from workers.git.trusted import trusted_git
 from workers.policy.delivery.deliverer import Deliverer
+from workers.policy.diffs import read_diff
 from workers.policy.forges import Forges
 from workers.policy.triggers.watcher import Watcher
 
@@ -26,6 +27,7 @@ class Shop:
         mirrors = Mirrors(folder, trusted_git(folder, desk.backend.settings))
         deliverer = Deliverer(desk.backend, mirrors, forges := Forges(desk.backend.settings.forges))
         desk.handlers[JobKind.TRIGGER] = lambda _, job: Watcher(desk.backend, forges).watch(job)
+        desk.handlers[JobKind.READ_DIFF] = lambda backend, job: read_diff(backend, mirrors, job)
         desk.handlers[JobKind.DELIVER] = lambda _, job: deliverer.deliver(job)
         desk.handlers[JobKind.CLEAR_BATCH] = lambda _, job: deliverer.clear_batch(job)
 

@@ -18,14 +18,18 @@ from workers.policy.triggers.watcher import Watcher
 DAY = 24 * 3600
 
 
+def token_for(desk, name, **fields):
+    return desk.do(tokens.create, TokenRequest(name=name, kind="human", **fields)).token
+
+
 def person(desk, name, **fields):
-    token = desk.do(tokens.create, TokenRequest(name=name, kind="human", **fields)).token
-    return tokens.authenticate(desk.backend, token)
+    return tokens.authenticate(desk.backend, token_for(desk, name, **fields))
 
 
 class Keeper:
     def __init__(self, desk, forges, shop=None):
-        self.desk, self.shop, self.who = desk, shop, person(desk, "keeper")
+        self.desk, self.shop, self.token = desk, shop, token_for(desk, "keeper")
+        self.who = tokens.authenticate(desk.backend, self.token)
         self.watcher = Watcher(desk.backend, forges)
         desk.handlers[JobKind.TRIGGER] = self._watch
 

@@ -1,0 +1,1 @@
+"""A run's change as a person reads it: its diff, findings, viewed marks and comments."""
