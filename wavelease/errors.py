@@ -93,7 +93,7 @@ class WaitTimeout(WaveleaseError, TimeoutError):
 def invalid_request(errors: Iterable[Mapping[str, Any]]) -> WaveleaseError:
     """Pydantic's findings, in one line."""
     reasons = (
-        f"{'.'.join(str(step) for step in error['loc'] if step != '[key]')}: "
+        f"{'.'.join(str(step) for step in error['loc'] if step != '[key]')}: ".removeprefix(": ")
         + error["msg"].removeprefix("Value error, ")
         for error in errors
     )

@@ -62,12 +62,9 @@ def _fan_out(change: Change, task: Task, source: str) -> None:
     except PlanError as error:
         # Directors read a task's note, so it quotes no item.
         (problem,) = error.problems
-        is_ours = problem.task == task.alias
-        progress.fail(
-            change,
-            task,
-            problem.message if is_ours else f"an item of {source}'s result does not fit its fields",
-        )
+        field = problem.message.partition(":")[0]
+        why = f"an item of {source}'s result cannot stand in `{field}`; tell {source}, and retry"
+        progress.fail(change, task, problem.message if problem.task == task.alias else why)
         return
     specs = [spec.model_copy(update={"alias": graph.unused(spec.alias)}) for spec in specs]
     if specs:

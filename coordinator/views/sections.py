@@ -21,7 +21,7 @@ from coordinator.store.tables import (
 
 _SIGNS: dict[str, dict[Any, list[ColumnElement[bool]]]] = {
     "queue": {Delivery: [Delivery.queued_at.is_not(None)]},
-    "triggers": {Trigger: []},
+    "triggers": {Trigger: [~Trigger.is_removed]},
     "spend": {
         Run: [(Run.spent_usd > 0) | (Run.spent_tokens > 0)],
         PastAttempt: [(PastAttempt.spent_usd > 0) | (PastAttempt.spent_tokens > 0)],

@@ -35,6 +35,8 @@ class TriggerRequest(Request):
     def _has_one_cause(self) -> Self:
         if sum(bool(getattr(self, kind)) for kind in TriggerKind) != 1:
             raise ValueError("give exactly one of cron, issue_label, ci_failed and webhook")
+        if ".." in self.name:
+            raise ValueError("a trigger's name begins its branches' names, so it cannot hold '..'")
         if self.tz and not self.cron:
             raise ValueError("tz is for cron")
         return self
@@ -49,9 +51,9 @@ class Firing(View):
     cause: str
     run_id: str | None
     outcome: str
-    """`skipped`, `refused`, `starting`, or its run's status."""
+    """`skipped`, `waiting`, `refused`, `starting`, or its run's status."""
     why: str | None
-    """It was skipped or refused."""
+    """It waits, or was skipped or refused; or what else has gone wrong."""
 
 
 class Trigger(View):

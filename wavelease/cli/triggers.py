@@ -45,6 +45,8 @@ def add(
     from wavelease.git import repository
     from wavelease.plan.loader import load_as
 
+    if sum(map(bool, (cron, issue_label, ci_failed, webhook))) != 1:
+        raise typer.BadParameter("Give one of --cron, --issue-label, --ci-failed and --webhook.")
     plan = load_as(content_of(file), file, repo).with_inputs(**given_inputs(inputs))
     needs_a_forge = issue_label or ci_failed or plan.deliver == "pr"
     if needs_a_forge and plan.repo and (folder := repository.local_folder(plan.repo)):
@@ -155,7 +157,7 @@ def resume(name: Name) -> None:
 
 @trigger.command()
 def remove(name: Name) -> None:
-    """Remove it, with the record of its firings. Its open runs go on."""
+    """Remove it. Its open runs go on."""
     from wavelease.client import Client
 
     with Client() as client:

@@ -65,14 +65,14 @@ def files_in(repo: str, base: str | None = None) -> list[str] | None:
 
 
 def files_at(repo: str, base: str | None) -> list[str]:
-    """Those that are committed, wherever the repository is."""
+    """The committed files, without links and submodules, wherever the repository is."""
     try:
         if folder := local_folder(repo):
             _location(folder)
-            return _listing(Git(folder), base or "HEAD")
+            return _listing(Git(folder), base or "HEAD", b"100")
         _check_url(repo)
         with trees_of(repo, base or "HEAD") as git:
-            return _listing(git, "FETCH_HEAD")
+            return _listing(git, "FETCH_HEAD", b"100")
     except GitError as error:
         _refuse(f"Cannot list the files of {repo} at {base or 'HEAD'}: {error}")
 
@@ -90,9 +90,9 @@ def trees_of(url: str, base: str) -> Iterator[Git]:
         yield git
 
 
-def _listing(git: Git, commit: str) -> list[str]:
-    listing = ("ls-tree", "-r", "-z", "--name-only", "--full-tree", "--end-of-options")
-    return list(map(paths.from_git, git.fields(*listing, commit)))
+def _listing(git: Git, commit: str, mode: bytes = b"") -> list[str]:
+    found = git.fields("ls-tree", "-r", "-z", "--full-tree", "--end-of-options", commit)
+    return [paths.from_git(one.partition(b"\t")[2]) for one in found if one.startswith(mode)]
 
 
 def local_folder(repo: str) -> Path | None:

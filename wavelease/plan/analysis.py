@@ -150,7 +150,8 @@ def _missing(
     """Each is a new file, or a slip."""
     known = {path for file in files for path in paths.lineage(file)} | {paths.ROOT}
     named = [("protected", plan.protected), ("shared", plan.shared)]
-    first = dict[str, str]()
+    first, unknown = dict[str, str](), {task.alias for task in plan.tasks if task.for_each}
+    leases = {alias: own for alias, own in leases.items() if alias not in unknown}
     for who, theirs in [*named, *((f"task {alias}", own) for alias, own in leases.items())]:
         first |= {path: who for path in theirs if path not in known and path not in first}
     return [

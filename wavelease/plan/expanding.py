@@ -20,6 +20,13 @@ from wavelease.plan.placeholders import Filler
 # Each task of one fan-out may wait for each of another.
 _MOST_DEPENDENCIES = 500_000
 _LONGEST_ALIAS = 200
+# So that a lister's attempt fails, and is told why, while it can still be put right.
+_NO_PATH = {"type": "string", "pattern": r"^(/|~/|\s*$)|(^|/)\.\.(/|$)"}
+_PATHS = {
+    "type": "array",
+    "description": "Paths from the repository's root",
+    "items": {"not": _NO_PATH},
+}
 
 
 def expand(plan: Plan, files_at_base: Callable[[Plan], Sequence[str]]) -> Plan:
@@ -36,10 +43,13 @@ def expand(plan: Plan, files_at_base: Callable[[Plan], Sequence[str]]) -> Plan:
             _require_room(count := count + len(items[task.alias]) - 1, task)
     made = {alias: [alias_for(alias, item) for item in its] for alias, its in items.items()}
     listers = {task.for_each.result_of for task in plan.tasks if task.for_each}
+    of_paths = {t.for_each.result_of for t in plan.tasks if t.for_each and "item" in str(t.writes)}
     tasks, room = list[Task](), _MOST_DEPENDENCIES
     for task in plan.tasks:
         if task.alias in listers and task.result_schema is None:
-            task = task.model_copy(update={"result_schema": {"type": "array"}})
+            task = task.model_copy(
+                update={"result_schema": _PATHS if task.alias in of_paths else {"type": "array"}}
+            )
         needs = [one for name in task.depends_on for one in made.get(name, [name])]
         if (room := room - len(needs) * len(items.get(task.alias, [task]))) < 0:
             hint = '; `depends_on: "ALIAS:{{ item }}"` waits only for the same item'
@@ -101,6 +111,8 @@ def _items(plan: Plan, filler: Filler, task: Task, files: Callable[[], Sequence[
             task,
             f"for_each: no committed file matches {listed(written)}, so there is nothing to do",
         )
+    if odd := [file for file in found if "\\" in file]:
+        _refuse(task, f"for_each: no lease can name {listed(odd)}; rename it, or match less")
     return found
 
 

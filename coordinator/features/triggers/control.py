@@ -69,7 +69,7 @@ def add(backend: Backend, principal: Principal, request: view.TriggerRequest) ->
 def list_triggers(backend: Backend, principal: Principal, window: Window) -> Page[view.Trigger]:
     principal.require(Capability.READ_SUMMARIES)
     query = select(Trigger).where(
-        Trigger.tenant == principal.tenant, Trigger.name > (window.after or "")
+        ~Trigger.is_removed, Trigger.tenant == principal.tenant, Trigger.name > (window.after or "")
     )
     with backend.database.read() as session:
         rows = session.scalars(query.order_by(Trigger.name).limit(window.probe)).all()
@@ -92,7 +92,9 @@ def fire(
     principal.require(Capability.SUBMIT)
     with backend.database.read() as session:
         records.require_its_keeper(principal, trigger := _find(session, principal, name))
-        plans.of(trigger).with_inputs(**request.inputs)
+        if trigger.kind == TriggerKind.ISSUE_LABEL:
+            raise wrong_state(f"This trigger fires for an issue. Label one {trigger.watches!r}.")
+        plans.require_free(plans.of(trigger), request.inputs)
         id_ = trigger.id
     cause = firing.Cause(
         new_id("hand"), f"fired by {principal.actor}", request.inputs, is_asked=True
@@ -124,11 +126,7 @@ def answer(backend: Backend, trigger_id: str, fired: Firing | None) -> view.Firi
     if fired is None:
         with backend.database.read() as session:
             why = session.scalar(select(Trigger.paused_because).filter_by(id=trigger_id))
-        raise wrong_state(
-            f"The trigger is paused: {why}."
-            if why
-            else "Its open runs hold the rest of the day's budget."
-        )
+        raise wrong_state(f"The trigger is paused: {why}.")
     if fired.why:
         raise wrong_state(f"Nothing was started: {fired.why.rstrip('.')}.")
     return _of_firing(fired, None, True)
@@ -161,9 +159,14 @@ def remove(backend: Backend, principal: Principal, name: str) -> view.Trigger:
         records.require_its_keeper(principal, trigger)
         shown = _view(backend, change.session, principal, trigger)
         records.withdraw(change, trigger, "it was removed")
-        records.wake(change.session, trigger.id, change.now)  # Its job then finds it gone.
+        records.wake(change.session, trigger.id, change.now)  # Its job then ends.
         records.log(change, trigger, "removed")
-        change.session.delete(trigger)
+        if trigger.kind in records.WATCHING:
+            trigger.name, trigger.is_removed = f"{name} (removed, {trigger.id[-8:]})", True
+            trigger.paused_because, trigger.plan = "it was removed", ""
+            records.give_up_waiting(change.session, trigger.id, (), "its trigger was removed")
+        else:
+            change.session.delete(trigger)
         return shown
 
 
@@ -175,7 +178,9 @@ def _act_for(session: Session, trigger: Trigger, principal: Principal) -> None:
 
 
 def _find(session: Session, principal: Principal, name: str) -> Trigger:
-    if trigger := session.scalar(select(Trigger).filter_by(tenant=principal.tenant, name=name)):
+    if trigger := session.scalar(
+        select(Trigger).filter_by(tenant=principal.tenant, name=name, is_removed=False)
+    ):
         return trigger
     raise WaveleaseError(
         Code.NOT_FOUND, f"There is no trigger {name!r}. `wavelease trigger list` shows them."

@@ -12,9 +12,11 @@ from coordinator.engine.lifecycle import steering
 from coordinator.engine.lifecycle.transaction import changing
 from coordinator.features.triggers import records
 from coordinator.store.tables import Decision, Delivery, DeliveryStep, Firing, Run, Scope, Trigger
+from coordinator.store.tables.deliveries import UNMERGED
 from wavelease.api.decisions import UNANSWERED
 from wavelease.api.delivery import Action, Stage
 from wavelease.api.report import RunStatus
+from wavelease.base.text import storable
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Followed:
     said: str | None
     comment_id: int | None
     is_open: bool
+    is_waiting: bool
     may_be_cancelled: bool
     pull_number: int | None
 
@@ -44,10 +47,20 @@ def followed(backend: Backend, job: jobs.Taken) -> list[Followed]:
         return [_followed(backend, session, trigger, firing, run) for firing, run in reversed(rows)]
 
 
-def told(backend: Backend, job: jobs.Taken, one: Followed, comment_id: int | None) -> None:
+def told(
+    backend: Backend, job: jobs.Taken, one: Followed, comment_id: int | None, trouble: str | None
+) -> None:
+    said = {
+        "said": one.words,
+        "comment_id": comment_id,
+        "is_followed": one.is_open or one.is_waiting,
+    }
     with backend.database.write() as session:
-        said = {"said": one.words, "comment_id": comment_id, "is_followed": one.is_open}
-        session.execute(update(Firing).filter_by(id=one.firing_id).values(said))
+        its = update(Firing).filter_by(id=one.firing_id)
+        session.execute(its.values(said))
+        session.execute(
+            its.where(Firing.run_id.is_not(None)).values(why=trouble and storable(trouble))
+        )
 
 
 def cancel(backend: Backend, job: jobs.Taken, one: Followed, why: str) -> None:
@@ -80,6 +93,7 @@ def _followed(
         is_open=bool(
             run and session.scalar(select(Run.key).where(Run.key == run.key, records.IS_OPEN))
         ),
+        is_waiting=firing.outcome == records.WAITING,
         may_be_cancelled=bool(run and _may_be_cancelled(session, run)),
         pull_number=delivery.pull_number if delivery else None,
     )
@@ -97,6 +111,10 @@ def _words(
 ) -> str:
     """All who can read the issue see this, so it holds nothing of the plan or of an agent's."""
     again = " To try again, take the label off and put it back."
+    if firing.outcome == records.WAITING:
+        return f"Wavelease has yet to start on this, as {firing.why}."
+    if delivery and delivery.pull_number and delivery.stage in UNMERGED:
+        again = " To try again, close that, take the label off and put it back."
     if run is None:
         why = (
             firing.why if firing.outcome == records.SKIPPED else "`wavelease trigger show` says why"

@@ -15,7 +15,6 @@ from coordinator.store.tables import Delivery, Firing, JobKind, Label, Run, Trig
 from wavelease.api.triggers import TriggerKind
 from wavelease.base.text import cut, storable
 
-WATCHING = (TriggerKind.ISSUE_LABEL, TriggerKind.CI_FAILED)
 # However many triggers watch a forge, their looks together stay this far apart on average.
 _BETWEEN_LOOKS = 0.8
 _AT_REST = timedelta(days=1)
@@ -64,6 +63,13 @@ def end(
     ):
         if not jobs.done(change.session, job):
             return
+        is_of_use = (Firing.trigger_id == trigger.id) & (
+            Firing.is_followed | Firing.outcome.is_(None)
+        )
+        if trigger.is_removed and (
+            for_good or not change.session.scalar(select(exists().where(is_of_use)))
+        ):
+            return
         trigger.trouble = trouble and cut(storable(trouble), 1_000)
         if trouble and for_good:
             records.pause(change, trigger, trouble)
@@ -73,17 +79,30 @@ def end(
             trigger.next_at = schedule.next_time(
                 trigger.watches, trigger.tz, change.now, trigger.next_at
             )
-        if trigger.kind not in WATCHING:  # Their old causes are never seen again.
+        if trigger.kind not in records.WATCHING:  # Their old causes are never seen again.
             _forget_old_firings(change, trigger)
         change.add_job(
             JobKind.TRIGGER, trigger.id, None, f"trigger={trigger.name}", _next_job(change, trigger)
         )
 
 
-def unseen(backend: Backend, job: jobs.Taken, keys: list[str]) -> set[str]:
+def sort_out(
+    backend: Backend, job: jobs.Taken, keys: list[str], gone: str
+) -> tuple[set[str], set[str]]:
+    """Of the causes that hold now: those that are new, and those that wait.
+
+    Any other that was waiting is skipped, because of `gone`.
+    """
     with backend.database.read() as session:
-        seen = select(Firing.key).where(Firing.trigger_id == job.subject, Firing.key.in_(keys))
-        return set(keys).difference(session.scalars(seen))
+        if (trigger := session.get(Trigger, job.subject)) is None:
+            return set(), set()
+        seen = records.seen_by(trigger).with_only_columns(Firing.key)
+        new = set(keys).difference(session.scalars(seen.where(Firing.key.in_(keys))))
+        waiting = set(session.scalars(seen.where(Firing.outcome == records.WAITING)))
+    if waiting.difference(keys):
+        with records.changing(backend, jobs.POLICY_WORKER, job.tenant, job.subject) as (change, _):
+            records.give_up_waiting(change.session, job.subject, keys, gone)
+    return new, waiting.intersection(keys)
 
 
 def run_that_made(backend: Backend, job: jobs.Taken, commit: str) -> str | None:
@@ -108,9 +127,11 @@ def _forget_old_firings(change: Change, trigger: Trigger) -> None:
 
 def _next_job(change: Change, trigger: Trigger) -> datetime:
     starting = exists().where(Firing.trigger_id == trigger.id, Firing.outcome.is_(None))
-    if trigger.kind in WATCHING:
+    if trigger.kind in records.WATCHING:
         watching = select(func.count()).where(
-            Trigger.tenant == trigger.tenant, Trigger.kind.in_(WATCHING)
+            Trigger.tenant == trigger.tenant,
+            Trigger.kind.in_(records.WATCHING),
+            ~Trigger.is_removed,
         )
         pause = max(
             change.settings.delivery_poll, (change.session.scalar(watching) or 0) * _BETWEEN_LOOKS

@@ -54,6 +54,12 @@ def with_values(plan: Plan, values: Mapping[str, str]) -> Plan:
     return plan.with_inputs(**{name: value for name, value in values.items() if name in free})
 
 
+def require_free(plan: Plan, values: Mapping[str, str]) -> None:
+    plan.with_inputs(**values)
+    if fixed := [name for name in values if plan.inputs[name].value is not None]:
+        raise PlanError([Problem(f"the input {fixed[0]!r} was fixed when the trigger was added")])
+
+
 def own_budget(plan: Plan, default_usd: float) -> int | None:
     """In micro-dollars. 0 for a plan that calls no model, and None for one with no limit."""
     if plan.budget and plan.budget.usd:

@@ -1,10 +1,10 @@
 """A trigger's row and its job. A tenant's triggers all change under the lock of one scope."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from sqlalchemy import Select, exists, select
+from sqlalchemy import Select, exists, select, update
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
@@ -28,12 +28,14 @@ from coordinator.store.tables import (
 )
 from coordinator.store.tables.deliveries import HAS_OPEN_PULL
 from wavelease.api.decisions import UNANSWERED, Answer, ClassRules, DecisionClass, DecisionRequest
+from wavelease.api.triggers import TriggerKind
 from wavelease.base.text import cut, storable
 from wavelease.errors import Code, WaveleaseError
 
 SCOPE = "triggers"
 FIRINGS_SHOWN = 100
-SKIPPED, REFUSED, STARTED = "skipped", "refused", "started"
+SKIPPED, WAITING, REFUSED, STARTED = "skipped", "waiting", "refused", "started"
+WATCHING = (TriggerKind.ISSUE_LABEL, TriggerKind.CI_FAILED)
 IS_OPEN = Run.ended_at.is_(None) | exists().where(Delivery.run_key == Run.key, HAS_OPEN_PULL)
 
 
@@ -62,6 +64,20 @@ def with_runs(trigger: Trigger) -> Select[Firing, Run]:
     its_run = (Run.tenant == Firing.tenant) & (Run.idempotency_key == Firing.id)
     query = select(Firing, Run).outerjoin(Run, its_run).where(Firing.trigger_id == trigger.id)
     return query.order_by(Firing.at.desc())
+
+
+def seen_by(trigger: Trigger) -> Select[Firing]:
+    """Its firings, and those that have come to something for the removed triggers before it."""
+    theirs = Trigger.is_removed & (Trigger.repository == trigger.repository)
+    theirs &= (Trigger.tenant == trigger.tenant) & Firing.outcome.is_distinct_from(SKIPPED)
+    return select(Firing).join(Trigger).where((Trigger.id == trigger.id) | theirs)
+
+
+def give_up_waiting(session: Session, trigger_id: str, but: Collection[str], why: str) -> None:
+    waiting = update(Firing).filter_by(trigger_id=trigger_id, outcome=WAITING)
+    session.execute(
+        waiting.where(Firing.key.not_in(but)).values(outcome=SKIPPED, why=why, inputs={})
+    )
 
 
 def open_run(session: Session, trigger: Trigger, issue: int | None) -> Run | None:

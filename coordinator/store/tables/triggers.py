@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import Index, UniqueConstraint
+from sqlalchemy import JSON, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from coordinator.store.tables.base import TenantRow, part_of
@@ -36,6 +36,8 @@ class Trigger(TenantRow):
     paused_because: Mapped[str | None]
     trouble: Mapped[str | None]
     next_at: Mapped[datetime | None]
+    is_removed: Mapped[bool] = mapped_column(default=False)
+    """One that watched a forge stays, so that what it has fired for does not fire again."""
 
 
 class Firing(TenantRow):
@@ -52,6 +54,8 @@ class Firing(TenantRow):
     cause: Mapped[str]
     plan: Mapped[str | None] = mapped_column(deferred=True)
     """As it is to be submitted, until it has been."""
+    inputs: Mapped[dict[str, str]] = mapped_column(JSON, default=dict, deferred=True)
+    """While it waits: as they were when its cause was first seen."""
     run_id: Mapped[str | None]
     outcome: Mapped[str | None]
     """Once its run has ended, its status. That and its spend are kept, as runs are removed."""

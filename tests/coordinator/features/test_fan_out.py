@@ -54,7 +54,8 @@ def test_an_empty_result_is_a_caveat(desk):
 
 
 @pytest.mark.parametrize(
-    ("items", "words"), [(["../x"], "does not fit"), (list(range(49_998)), "limit is 50,000")]
+    ("items", "words"),
+    [(["../x"], "cannot stand in `writes`"), (list(range(49_998)), "limit is 50,000")],
 )
 @pytest.mark.one_database
 def test_a_result_that_cannot_be_fanned_out_fails_the_run(desk, items, words):

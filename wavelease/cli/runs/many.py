@@ -1,6 +1,7 @@
 """One plan on several repositories: a run for each, and one summary."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -14,7 +15,7 @@ from wavelease.cli.session import Session
 from wavelease.cli.terminal import remark, show_json, show_table
 from wavelease.client.pages import every
 from wavelease.errors import Code, WaveleaseError
-from wavelease.git.git import GitError
+from wavelease.git.git import GitError, is_url
 from wavelease.plan.loader import Plan
 
 
@@ -32,7 +33,11 @@ def repositories(session: Session, repos: Sequence[str], product: str | None) ->
         raise WaveleaseError(
             Code.NOT_FOUND, f"There is no product {product!r}. `wavelease product list` shows them."
         )
-    return list(dict.fromkeys([*repos, *known.get(product or "", ())]))
+    once = dict[str, str]()
+    for repo in (*repos, *known.get(product or "", ())):
+        place = repo if is_url(repo) else str(Path(repo).expanduser().resolve())
+        once.setdefault(place.rstrip("/").removesuffix(".git").rstrip("/"), repo)
+    return list(once.values())
 
 
 def submit(

@@ -52,7 +52,9 @@ def demo(
 @commands.command()
 def check(
     file: PlanFile,
-    repo: Repo = None,
+    repos: Annotated[
+        list[str] | None, typer.Option("--repo", help="Use this path or git URL.")
+    ] = None,
     inputs: Inputs = None,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print only its graph.")] = False,
     as_json: AsJson = False,
@@ -67,7 +69,9 @@ def check(
     from wavelease.plan.mermaid import flowchart
     from wavelease.settings import Settings
 
-    plan, warnings = prepare(file, repo, inputs=inputs)
+    if repos and repos[1:]:
+        raise typer.BadParameter("`check` looks at one repository at a time.")
+    plan, warnings = prepare(file, repos[0] if repos else None, inputs=inputs)
     plan = expand(plan, lambda filled: files_at(filled.repo or "", filled.base))
     warnings += [
         f"task {task.alias!r} is shown once, and fans out after {task.for_each.result_of!r}"

@@ -29,19 +29,30 @@ class Issues:
         labelled = {
             f"issue {issue.number} label {labelling.id}": (issue, labelling)
             for issue in sorted(self._tracker.labelled(self._label), key=lambda one: one.number)
-            if (labelling := self._tracker.labelling(issue, self._label))
+            if (labelling := self._labelling(issue))
         }
         for one in followed:
             if one.may_be_cancelled and one.key not in labelled:
                 self._cancel(one)
-        new = trigger.unseen(self._backend, self._job, list(labelled)) if may_fire else set()
-        for key in (key for key in labelled if key in new):
-            cause = self._cause(key, *labelled[key])
-            firing.fire(
-                self._backend, jobs.POLICY_WORKER, self._job.tenant, self._job.subject, cause
-            )
+        gone = "the issue was closed, or lost its label"
+        new, waiting = trigger.sort_out(self._backend, self._job, list(labelled), gone)
+        for key, (issue, labelling) in labelled.items() if may_fire else ():
+            cause = firing.Cause(key, "", issue=issue.number, can_wait=True)
+            if key in new or key in waiting:
+                cause = self._filled_in(cause, issue, labelling) if key in new else cause
+                job = self._job
+                firing.fire(self._backend, jobs.POLICY_WORKER, job.tenant, job.subject, cause)
         if followed or new:
             self._comment()
+
+    def _labelling(self, issue: Issue) -> Labelling | None:
+        """None too for an issue that has just been deleted."""
+        try:
+            return self._tracker.labelling(issue, self._label)
+        except ForgeError:
+            if self._tracker.issue(issue.number):
+                raise
+            return None
 
     def _cancel(self, one: issues.Followed) -> None:
         """The list may have been read while it changed, so the issue itself is asked."""
@@ -57,9 +68,9 @@ class Issues:
             what = "lost its label" if issue and issue.state == "open" else "was closed"
             issues.cancel(self._backend, self._job, one, f"issue {one.issue} {what}")
 
-    def _cause(self, key: str, issue: Issue, labelling: Labelling) -> firing.Cause:
+    def _filled_in(self, cause: firing.Cause, issue: Issue, labelling: Labelling) -> firing.Cause:
         who = headline(printable(labelling.by.login), 60) if labelling.by else "someone"
-        cause = firing.Cause(key, f"{who} labelled issue {issue.number}", issue=issue.number)
+        cause = replace(cause, words=f"{who} labelled issue {issue.number}")
         if not self._forge.may_write(labelling.by):
             return replace(cause, unfit=f"{who} is a bot, or has no write access")
         if (text := self._tracker.text_at(issue, labelling)) is None:
@@ -78,16 +89,19 @@ class Issues:
         followed = issues.followed(self._backend, self._job)
         has_the_word = {one.issue: one for one in sorted(followed, key=lambda one: one.is_open)}
         for one in followed:
-            comment_id = one.comment_id
+            comment_id, trouble = one.comment_id, None
             if has_the_word[one.issue] is one and one.words != one.said:
-                comment_id = self._say(one)
-            if one.words != one.said or not one.is_open:
-                issues.told(self._backend, self._job, one, comment_id)
+                comment_id, trouble = self._say(one)
+            if one.words != one.said or not (one.is_open or one.is_waiting):
+                issues.told(self._backend, self._job, one, comment_id, trouble)
 
-    def _say(self, one: issues.Followed) -> int | None:
+    def _say(self, one: issues.Followed) -> tuple[int | None, str | None]:
+        """One issue that takes no comment, as a locked one does not, must not stop the others."""
         try:
-            return self._tracker.say(one.issue, one.comment_id, one.words, one.firing_id)
-        except ForgeError:
+            return self._tracker.say(one.issue, one.comment_id, one.words, one.firing_id), None
+        except ForgeError as error:
             if self._tracker.issue(one.issue) is None:
-                return None
-            raise
+                return None, None
+            if not error.refused:
+                raise
+            return one.comment_id, f"its issue could not be told: {error}"

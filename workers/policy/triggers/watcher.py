@@ -2,7 +2,7 @@
 
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
-from coordinator.features.triggers import firing
+from coordinator.features.triggers import firing, records
 from coordinator.features.triggers import job as trigger
 from wavelease.api.triggers import TriggerKind
 from wavelease.base.text import listed
@@ -27,7 +27,7 @@ class Watcher:
                 firing.start(backend, *who, firing_id)
             if due.time:
                 firing.fire(backend, *who, due.time)
-            if due.kind in trigger.WATCHING:
+            if due.kind in records.WATCHING:
                 self._look(job, due)
         except ForgeError as error:
             trouble, for_good = str(error), error.refused
@@ -50,7 +50,8 @@ class Watcher:
 
     def _look_at_its_head(self, job: jobs.Taken, forge: Forge, branch: str) -> None:
         backend, head = self._backend, forge.head_of(branch)
-        if not trigger.unseen(backend, job, [key := f"commit {head}"]):
+        key = f"commit {head}"
+        if not any(trigger.sort_out(backend, job, [key], f"{branch} has moved on")):
             return
         checked = forge.checks(head, forge.rules(branch))
         if checked.running or not checked.failures:
@@ -61,6 +62,7 @@ class Watcher:
             key,
             f"{listed((one.source for one in checked.failures), 3)} failed on {head[:10]}",
             {"commit": head, "failures": failures},
+            can_wait=True,
             unfit=ours and f"that commit is the work of run {ours}, which a trigger started",
         )
         firing.fire(backend, jobs.POLICY_WORKER, job.tenant, job.subject, cause)

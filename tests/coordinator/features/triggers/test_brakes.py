@@ -5,12 +5,14 @@ from sqlalchemy import delete, select
 
 from coordinator.access import tokens
 from coordinator.features.notifications import targets
+from coordinator.features.talking import telling
 from coordinator.features.triggers import control
 from coordinator.store.tables import Job, JobKind, Run
 from tests.coordinator.features.triggers.keeper import DAY, person
 from tests.support.desk import usage
 from wavelease import WaveleaseError
 from wavelease.api.directing import TargetRequest
+from wavelease.api.talking import TellRequest
 from wavelease.api.triggers import FireRequest
 
 BY_A_MODEL = {"alias": "a", "description": "Do it.", "writes": "a"}
@@ -72,12 +74,27 @@ def test_failures_count_though_their_runs_were_removed(keeper, desk):
 def test_a_run_gets_no_more_than_is_left_of_the_day(keeper, desk):
     keeper.add(BY_A_MODEL, webhook=True, daily_usd=30)
     for budget, spent in ((25, 20), (10, 10)):
-        assert (
-            desk.rows(select(Run).filter_by(run_id=keeper.fire()))[0].options.budget.usd == budget
-        )
+        assert desk.report(keeper.fire()).spend.budget_usd == budget
         keeper.end_run(usage=usage(spent))
-    with pytest.raises(WaveleaseError, match=r"has spent its \$30"):
+    with pytest.raises(WaveleaseError, match=r"has spent \$30"):
         keeper.fire()
+
+
+def test_the_last_cents_of_a_day_start_nothing(keeper):
+    keeper.add(BY_A_MODEL, webhook=True, daily_usd=20)
+    keeper.fire()
+    keeper.end_run(usage=usage(19.95))
+    with pytest.raises(WaveleaseError, match=r"paused: it has spent \$19.95"):
+        keeper.fire()
+
+
+def test_a_run_that_is_reopened_gets_no_more_than_is_left_of_the_day(keeper, desk):
+    keeper.add(BY_A_MODEL, webhook=True, daily_usd=12, plan={"budget": {"usd": 10}})
+    first = keeper.fire()
+    keeper.end_run(usage=usage(1))
+    keeper.fire()
+    desk.do(telling.tell, first, TellRequest(text="More."))
+    assert desk.report(first).spend.budget_usd == 2
 
 
 def test_it_acts_for_its_creator_until_their_token_is_revoked(keeper, desk):

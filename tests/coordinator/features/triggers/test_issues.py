@@ -7,10 +7,10 @@ import pytest
 from sqlalchemy import select
 
 from coordinator.features.triggers import control, issues
-from coordinator.store.tables import Run
+from coordinator.store.tables import Job, JobKind, Run
 from tests.coordinator.features.delivery.forges.shop import MARKS, only_github
 from tests.support.desk import task
-from wavelease import PlanError
+from wavelease import PlanError, WaveleaseError
 
 pytestmark = MARKS
 INPUTS = {"inputs": dict.fromkeys(("issue", "title", "body"))}
@@ -103,18 +103,49 @@ def test_an_open_pull_request_counts_as_an_open_run_for_any_trigger(watched, for
     watched.add(**LABEL, name="second")
     forge.unlabel(number)
     forge.label(number, "writer")
-    assert watched.after() == ["completed", "skipped"]
+    assert watched.after() == ["completed", "waiting"]
     assert len(desk.rows(select(Run))) == 1
-    assert "is done. Its pull request is #1" in comment_on(forge, number)
+    forge.close_pull(1)
+    watched.after(), watched.after()
+    assert len(desk.rows(select(Run))) == 2
+
+
+def test_an_issue_beyond_the_days_money_waits_with_its_text_as_it_was(watched, forge):
+    by_a_model = {"alias": "a", "description": "Do it.", "writes": "a"}
+    watched.add(by_a_model, **LABEL, daily_usd=30, plan=INPUTS)
+    _, second = labelled(forge), labelled(forge, body="Fair")
+    assert watched.after() == ["running", "waiting"]
+    assert "has yet to start" in comment_on(forge, second)
+    forge.edit_issue(second, "reader", body="Foul")
+    watched.end_run()
+    assert watched.after() == ["completed", "running"]
+    assert watched.claim().env["INPUT_BODY"] == "Fair"
 
 
 @only_github
-def test_issues_beyond_the_days_money_wait_for_their_turn(watched, forge):
-    watched.add({"alias": "a", "description": "Do it.", "writes": "a"}, **LABEL, daily_usd=30)
-    labelled(forge), labelled(forge)
-    assert watched.after() == ["running"]
-    watched.end_run()
-    assert watched.after() == ["completed", "running"]
+def test_a_trigger_that_is_added_again_repeats_nothing_and_orphans_no_run(watched, forge, desk):
+    watched.add(**LABEL)
+    still_open, failed = labelled(forge), labelled(forge)
+    watched.after()
+    watched.end_run("failed")
+    watched.do(control.remove)
+    watched.add(**LABEL)
+    forge.close_issue(still_open)
+    assert watched.after() == watched.after() == []
+    assert sorted(desk.rows(select(Run.status))) == ["cancelled", "failed"]
+    assert ("cancelled" in comment_on(forge, still_open), len(forge.comments(failed))) == (True, 1)
+    assert len(desk.rows(select(Job).filter_by(kind=JobKind.TRIGGER))) == 1
+
+
+@only_github
+def test_an_issue_that_takes_no_comment_stops_no_other(watched, forge):
+    watched.add(**LABEL)
+    _, other = labelled(forge, locked=True), labelled(forge)
+    assert (watched.after(), watched.shown.paused_because) == (["running"] * 2, None)
+    assert "could not be told" in watched.shown.firings[1].why
+    assert "is working on this" in comment_on(forge, other)
+    with pytest.raises(WaveleaseError, match="Label one 'agent'"):
+        watched.fire()
 
 
 @only_github

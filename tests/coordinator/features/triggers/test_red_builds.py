@@ -15,12 +15,16 @@ def test_a_red_commit_fires_once_when_all_its_checks_are_in(watched, forge):
     attempt = watched.claim()
     assert (attempt.env["INPUT_COMMIT"], attempt.source.base) == (head, "refs/heads/main")
     assert "2 is not 3" in attempt.env["INPUT_FAILURES"]
-    watched.desk.finish(attempt)
-    assert watched.after() == ["completed"]
+    watched.desk.finish(attempt, "deferred")
+    assert watched.after(40) == ["running"]
 
-    watched.shop.commit("main", "touch later")
-    forge.report(watched.shop.head(), "ci/test", "failure")
-    assert watched.after() == ["completed", "running"]
+    for name in ("later", "latest"):
+        watched.shop.commit("main", f"touch {name}")
+        forge.report(watched.shop.head(), "ci/test", "failure")
+        watched.after(40)
+    assert watched.after(40) == ["running", "skipped", "waiting"]
+    watched.end_run()
+    assert watched.after() == ["completed", "skipped", "running"]
 
 
 @only_github

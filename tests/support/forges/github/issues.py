@@ -86,7 +86,8 @@ class Issues:
         return self._events[int(number)]
 
     def _create_comment(self, number, body):
-        self._get_issue(number)
+        if self._get_issue(number).get("locked"):
+            raise Refusal(403, "Unable to create comment because issue is locked.")
         self.comment(int(number), "team", body["body"])
         self._touch(int(number))
         return self._comments[-1][1]
