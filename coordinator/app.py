@@ -3,6 +3,7 @@
 from coordinator.engine.built_in import BuiltIn
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.hooks import Feature
+from coordinator.features.assignments.threads import Assignments
 from coordinator.features.consults.feature import Consults
 from coordinator.features.delivery.feature import Delivery
 from coordinator.features.fan_out import FanOut
@@ -13,6 +14,7 @@ from coordinator.features.knowledge.feature import Knowledge
 from coordinator.features.notifications.feature import Notifications
 from coordinator.features.retention import Retention
 from coordinator.features.runs.branch import Branches
+from coordinator.features.specialists import Specialists
 from coordinator.features.talking.feature import Talking
 from coordinator.features.triggers.feature import Triggers
 from wavelease.settings import Settings
@@ -25,7 +27,9 @@ FEATURES: list[type[Feature]] = [
     Hosted,
     Delivery,  # After Initiatives, whose product names the reviews that it needs.
     Fixes,  # After Hosted and Delivery, which judge some checks themselves.
-    Talking,  # After Fixes, which says what work a checker is shown.
+    Talking,
+    Specialists,
+    Assignments,  # After Fixes, which says what work a checker is shown.
     Branches,  # After Delivery, which looks at the branch for itself.
     Knowledge,
     Notifications,  # After Delivery, which has a say in whether a run is settled.

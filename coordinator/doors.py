@@ -15,6 +15,7 @@ from coordinator.api import (
     initiatives,
     knowledge,
     problems,
+    program,
     runs,
     talking,
     telemetry,
@@ -81,6 +82,7 @@ def create_app(backend: Backend) -> FastAPI:
         knowledge,
         telemetry,
         triggers,
+        program,
     ):
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
     app.include_router(triggers.hooks, responses={"default": refusal})

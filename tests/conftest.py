@@ -222,15 +222,15 @@ def cli(tmp_path, capsys):
 
 
 @pytest.fixture(scope="session")
-def _gitea_server(tmp_path_factory):
+def gitea_server(tmp_path_factory):
     server = GiteaServer(tmp_path_factory.mktemp("gitea"))
     yield server
     server.close()
 
 
 @pytest.fixture
-def gitea(_gitea_server, repo):
-    return Gitea(_gitea_server, repo)
+def gitea(gitea_server, repo):
+    return Gitea(gitea_server, repo)
 
 
 @pytest.fixture

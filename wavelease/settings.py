@@ -96,6 +96,14 @@ class ForgeSettings(BaseModel, extra="forbid", frozen=True, hide_input_in_errors
         return self
 
 
+class Needs(BaseModel, extra="forbid"):
+    """What a worker must have to spare, to take a task of some weight."""
+
+    memory_mb: int | None = Field(None, ge=0)
+    load: float | None = Field(None, gt=0)
+    """The most for each core."""
+
+
 class Settings(BaseSettings):
     """docs/settings.md says what each one does."""
 
@@ -142,6 +150,8 @@ class Settings(BaseSettings):
     secrets: Names = []
     pass_env: Names = []
     min_free_mb: int = Field(200, ge=0)
+    adaptive: bool = True
+    weights: dict[Literal["light", "medium", "heavy"], Needs] = {}
     cut_off_after: Seconds = 300
 
     # Agent worker

@@ -5,6 +5,7 @@ from coordinator.features import products
 from coordinator.features.initiatives import control, summaries
 from coordinator.inputs import Caller, Id, Service
 from wavelease.api.initiatives import (
+    CompleteRequest,
     Initiative,
     OwnRequest,
 )
@@ -22,7 +23,6 @@ router.bind(operations.change_initiative, control.amend)
 router.bind(operations.initiative_events, summaries.list_events, name="list_initiative_events")
 router.bind(operations.pause_initiative, control.pause)
 router.bind(operations.resume_initiative, control.resume)
-router.bind(operations.complete_initiative, control.complete)
 router.bind(operations.release_initiative, control.release)
 
 
@@ -41,3 +41,10 @@ def own_initiative(
     backend: Service, caller: Caller, name: Id, request: OwnRequest | None = None
 ) -> Initiative:
     return control.own(backend, caller, name, request or OwnRequest())
+
+
+@router.serve(operations.complete_initiative)
+def complete_initiative(
+    backend: Service, caller: Caller, name: Id, request: CompleteRequest | None = None
+) -> Initiative:
+    return control.complete(backend, caller, name, request)

@@ -6,6 +6,7 @@ from coordinator.access.principal import Capability
 from coordinator.api.binding import Routes
 from coordinator.engine.attempts import presence
 from coordinator.engine.attempts.exchange import answer
+from coordinator.features import specialists
 from coordinator.features.agents import conversations, own_attempt
 from coordinator.features.talking import messages
 from coordinator.inputs import Caller, Service
@@ -37,3 +38,4 @@ router.bind(operations.messages, messages.collect, name="collect_messages", tags
 router.bind(operations.context, own_attempt.get_context, name="get_context", tags=["agents"])
 router.bind(operations.manage_paths, own_attempt.manage_paths, tags=["agents"])
 router.bind(operations.check_edits, own_attempt.check_edits, tags=["agents"])
+router.bind(operations.ask_for_help, specialists.ask_for_help, tags=["agents"])

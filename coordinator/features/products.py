@@ -49,7 +49,7 @@ def list_products(
     principal.require(Capability.READ_SUMMARIES)
     repository = locating.identity(backend, repo) if repo else None
     with backend.database.read() as session:
-        return window.slice(list(map(_view, _holding(session, principal.tenant, repository))))
+        return window.slice(list(map(_view, holding(session, principal.tenant, repository))))
 
 
 def find(session: Session, tenant: str, name: str) -> Product:
@@ -61,12 +61,12 @@ def find(session: Session, tenant: str, name: str) -> Product:
 
 def reviewers(session: Session, run: Run, changed: Sequence[str] | None) -> list[str]:
     """The agents whose verdicts this change needs; or with None, that any change could need."""
-    rules = [r for one in _holding(session, run.tenant, run.repository) for r in one.reviews]
+    rules = [r for one in holding(session, run.tenant, run.repository) for r in one.reviews]
     met = [rule for rule in rules if changed is None or paths.covered(changed, rule.paths)]
     return list(dict.fromkeys(agent for rule in met for agent in rule.agents))
 
 
-def _holding(session: Session, tenant: str, repository: str | None) -> list[Product]:
+def holding(session: Session, tenant: str, repository: str | None) -> list[Product]:
     found = session.scalars(select(Product).filter_by(tenant=tenant).order_by(Product.name))
     return [one for one in found if repository is None or repository in one.repositories]
 
@@ -76,7 +76,11 @@ def _log(session: Session, principal: Principal, product: Product, verb: str) ->
     log_event(session, product.tenant, f"product.{verb}", principal.actor, message)
 
 
-def _view(product: Product) -> view.Product:
+def locations_of(product: Product) -> list[str]:
     guessed = [one if one.startswith("/") else f"https://{one}" for one in product.repositories]
+    return product.locations or guessed
+
+
+def _view(product: Product) -> view.Product:
     known = {"name": product.name, "repositories": product.repositories, "reviews": product.reviews}
-    return view.Product.model_validate(known | {"locations": product.locations or guessed})
+    return view.Product.model_validate(known | {"locations": locations_of(product)})

@@ -6,6 +6,7 @@ from mcp.server import MCPServer
 
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
+from coordinator.features import specialists
 from coordinator.features.agents import own_attempt
 from coordinator.features.consults import staging
 from coordinator.features.knowledge import entries, queries
@@ -18,6 +19,7 @@ from wavelease.api.actions import Confirmation, Suggestion
 from wavelease.api.decisions import DecisionRequest
 from wavelease.api.knowledge import Query, Question, TokenBudget
 from wavelease.api.logged_values import Line, Metadata, Number, Passage
+from wavelease.api.program import HelpRequest
 from wavelease.api.telemetry import FileName, Upload
 from wavelease.api.wire import PathsRequest, SubtaskRequest
 
@@ -58,6 +60,13 @@ def create(backend: Backend) -> MCPServer:
         decision = answers.ask(backend, caller, DecisionRequest.model_validate(fields))
         then = "End your turn now. Your work is saved, and you will be resumed with the answer."
         return {"decision_id": decision.decision_id, "status": decision.status, "next": then}
+
+    @tools.writes
+    def ask_for_help(caller: Principal, fields: HelpRequest) -> object:
+        """Have another agent advise you, or change what blocks you outside your paths. It sees
+        only your description, and none of your unlanded work. Then end your turn."""
+        then = "End your turn now. Your work is saved, and you will be resumed with its result."
+        return {"task": specialists.ask_for_help(backend, caller, fields).alias, "next": then}
 
     @tools.writes
     def record_pass(caller: Principal, summary: str | None = None) -> object:

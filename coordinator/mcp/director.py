@@ -10,26 +10,31 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 from starlette.requests import Request
 
-from coordinator.access.principal import Principal
+from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN
+from coordinator.features.hosted.driver import Driver
 from coordinator.features.initiatives import summaries as initiatives
-from coordinator.features.runs import answers, control
+from coordinator.features.runs import answers, control, submit
 from coordinator.features.status import inbox
 from coordinator.features.status import summaries as run_summaries
+from coordinator.features.talking import telling
 from coordinator.mcp import director_replies as replies
 from coordinator.mcp.director_replies import Reply
-from coordinator.mcp.tools import Text, Tools, principal_of
+from coordinator.mcp.tools import Text, Tools, driver_of, principal_of
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.views import board, history, reports
 from wavelease import prompts
 from wavelease.api.decisions import AnswerRequest, DecisionStatus
 from wavelease.api.report import RunStatus, TaskStatus
+from wavelease.api.talking import TellRequest
 from wavelease.api.wire import CloseRequest
 from wavelease.base.text import listed
 from wavelease.errors import Code, WaveleaseError
+from wavelease.plan import loader, one_task
 
 _RUN = AliasChoices("runId", "rootId", "ancestorId", "anchorId")
+_LONGEST_TASK = 4_000
 
 
 class Args(BaseModel):
@@ -69,12 +74,14 @@ class WriteArgs(Args):
     text: str | None = None
     amount: float | str | None = None
     rationale: str | None = None
+    item_id: Text | None = Field(None, validation_alias=AliasChoices("itemId", "taskId", "alias"))
+    repo: Text | None = Field(None, description="For start. By default, where you work.")
     status: Literal["completed", "cancelled"] = Field("completed", description="For close.")
 
 
-def _blind(request: Request) -> Principal:
+def _blind(request: Request) -> Driver:
     """Whatever its token may read elsewhere, no caller reads what agents wrote here."""
-    return replace(principal_of(request), blind=True)
+    return replace(driver_of(request), principal=replace(principal_of(request), blind=True))
 
 
 def create(backend: Backend) -> MCPServer:
@@ -87,52 +94,73 @@ def create(backend: Backend) -> MCPServer:
 
     @tools.reads
     def runs_read(
-        caller: Principal,
+        caller: Driver,
         select: Literal["list", "frontier", "decisions", "decision"],
         args: ReadArgs | None = None,
     ) -> object:
         """Start here. decisions: what waits for an answer, the most urgent first. decision: one in
         full. list: runs. frontier: which tasks are ready, waiting and in flight.
         """
-        return getattr(_Reader(backend, caller, args or ReadArgs()), f"runs_{select}")()
+        return getattr(_Reader(backend, caller.principal, args or ReadArgs()), f"runs_{select}")()
 
     @tools.destroys
     def runs_write(
-        caller: Principal,
-        op: Literal["pause", "resume", "close", "ack", "answer", "withdraw"],
+        caller: Driver,
+        op: Literal["pause", "resume", "close", "tell", "start", "ack", "answer", "withdraw"],
         args: WriteArgs,
     ) -> object:
         """Pause, resume or close a run, by runId. Acknowledge, answer or withdraw a decision, by
-        decisionId; an answer takes effect by itself.
+        decisionId; an answer takes effect by itself. tell: give `text` to the task itemId of runId.
+        start: have an agent do `text` in the background, once a person has approved that.
         """
-        return replies.whole(_write(backend, caller, op, args))
+        if op == "start":
+            return _start(backend, caller, args)
+        return replies.whole(_write(backend, caller.principal, op, args))
 
     @tools.reads
     def items_read(
-        caller: Principal,
+        caller: Driver,
         select: Literal["get", "list", "overview", "blocked"],
         args: ReadArgs | None = None,
     ) -> object:
         """Tasks, without their results. Use blocked to learn why work is not moving, overview for
         counts, and get for one by itemId.
         """
-        return getattr(_Reader(backend, caller, args or ReadArgs()), f"items_{select}")()
+        return getattr(_Reader(backend, caller.principal, args or ReadArgs()), f"items_{select}")()
 
     @tools.reads
-    def report(caller: Principal, select: Literal["rollup"], args: Args | None = None) -> object:
+    def report(caller: Driver, select: Literal["rollup"], args: Args | None = None) -> object:
         """Counts, spend, stalls, attempts and blocked work, of one run or all open ones."""
-        run_id, initiative = _narrowing(backend, caller, args or Args())
+        run_id, initiative = _narrowing(backend, caller.principal, args or Args())
         if run_id:
-            return replies.whole(board.rollup(backend, caller, run_id))
-        return replies.board(board.board(backend, caller, initiative))
+            return replies.whole(board.rollup(backend, caller.principal, run_id))
+        return replies.board(board.board(backend, caller.principal, initiative))
 
     return tools.server
+
+
+def _start(backend: Backend, caller: Driver, args: WriteArgs) -> Reply:
+    """It holds no command, and its approval shows all of its text."""
+    if len(text := _needed(args.text, "text")) > _LONGEST_TASK:
+        raise WaveleaseError(Code.TOO_LARGE, f"Say it in {_LONGEST_TASK:,} characters.")
+    where: dict[str, object] = {"repo": _needed(args.repo or caller.repo, "repo")}
+    plan = loader.load(one_task.content_for(text, {"approval": True}, where, review=False))
+    run = submit.submit(backend, caller.principal, plan, needs=Capability.ASK)
+    return replies.run(run) | {"next": "A person must approve it. `runs_read` has that decision."}
 
 
 def _write(backend: Backend, caller: Principal, op: str, args: WriteArgs) -> BaseModel:
     if op == "close":
         request = CloseRequest(status=args.status)
         return control.close(backend, caller, _needed(args.run_id, "runId"), request)
+    if op == "tell":
+        run_id, task = (
+            reports.get_task(backend, caller, args.item_id, args.run_id)
+            if args.item_id
+            else (args.run_id, None)
+        )
+        told = TellRequest(alias=task.alias if task else None, text=_needed(args.text, "text"))
+        return telling.tell(backend, caller, _needed(run_id, "runId"), told)
     if op in ("pause", "resume"):
         steer = control.pause if op == "pause" else control.resume
         return steer(backend, caller, _needed(args.run_id, "runId"))

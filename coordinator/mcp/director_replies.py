@@ -37,7 +37,8 @@ def whole(view: BaseModel) -> Reply:
     if isinstance(view, Decision) and view.status in UNANSWERED:
         reply["command"] = view.command
     if isinstance(view, Rollup):
-        reply["counts"] = reply["summary"]
+        reply |= {"counts": reply["summary"], "blocked": _blocked([view])}
+        del reply["resumable"]
     return reply
 
 
@@ -55,8 +56,8 @@ def item(run_id: str, task: TaskReport) -> Reply:
         "attempts": len(task.attempts),
         "blockType": task.blocked_by,
         "reason": task.waiting_on,
-        # Whether someone can let it go on now: by an answer, or by resuming its run.
-        "resumable": bool(task.blocked_by and (task.decision_id or task.blocked_by == "pause")),
+        # No decision holds it any more, so resuming its run is all that it needs.
+        "resumable": task.blocked_by == "pause" and not task.decision_id,
     }
 
 
@@ -76,11 +77,16 @@ def board(all_open: Board) -> Reply:
         },
         "attempts": attempts,
         "stalled": [_fields(stuck) for one in runs for stuck in one.stalled],
-        "blocked": [_fields(stuck) for one in runs for stuck in one.blocked],
+        "blocked": _blocked(runs),
         "openDecisions": len(all_open.decisions),
         "coolDowns": list(map(_fields, all_open.cool_downs)),
         "runs": list(map(run, runs)),
     }
+
+
+def _blocked(runs: list[Rollup]) -> Reply:
+    items = [_fields(stuck) for one in runs for stuck in one.blocked]
+    return {"items": items, "resumable": sum(one.resumable for one in runs)}
 
 
 def _fields(view: BaseModel, only: set[str] | None = None) -> Reply:

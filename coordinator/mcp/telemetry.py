@@ -224,11 +224,11 @@ def _coordinators(tools: Tools, backend: Backend) -> None:
         return [
             {
                 "session_id": one.session_id,
-                "updated": one.at,
-                "workspace_count": len(one.state.workspaces),
-                "pending_task_count": len(one.state.pending_tasks or ()),
-                "decision_count": len(one.state.decisions),
-                "snapshot_count": len(one.state.snapshots),
+                "started": one.started,
+                "last_updated": one.at,
+                "workspaces": len(one.state.workspaces),
+                "pending_tasks": len(one.state.pending_tasks or ()),
+                "decisions": len(one.state.decisions),
             }
             for one in states.latest(backend, caller.principal, None, limit)
         ]

@@ -66,6 +66,11 @@ class Given(BaseModel):
     """The id of the checker whose check it makes again, after a follow-up or a sync."""
     together: bool = False
     """It is a gate on several runs' work."""
+    helpers: list[str] = []
+    """The ids of the tasks that it has asked for."""
+    helps: str | None = None
+    """The id of the task that asked for it."""
+    awaits_backup: bool = False
 
 
 class BatchState(StrEnum):
@@ -119,4 +124,6 @@ class JobKind(StrEnum):
     DRAFT_SPEC = "draft_spec"
     TRIGGER = "trigger"
     READ_DIFF = "read_diff"
+    ASSIGN = "assign"
+    BACK_UP = "back_up"
     SYNC = "sync"

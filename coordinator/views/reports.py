@@ -208,7 +208,7 @@ def _task_page(
         for attempt in session.scalars(theirs.order_by(Attempt.number)):
             attempts[attempt.task_id].append(attempt)
         shown = [_task(task, attempts[task.id], reasons, content, quiet) for task in tasks]
-        said = messages.shown(session, tasks if cleared else [])
+        said = messages.shown(session, tasks if cleared else [], principal)
         for one in shown:
             one.messages = said[one.task_id]
         for one in shown if run.is_consult and not content else ():

@@ -69,7 +69,13 @@ def details(backend: Backend, principal: Principal, run_id: str, alias: str) -> 
             findings={one.number: one.findings for one in attempts if content and one.verdict},
             saved={a.number: a.commit for a in attempts if a.commit and a.outcome and saved_ref(a)},
             messages=[
-                Said(one.number, one.text, one.actor, one.heard_in, one.heard_at or 0)
+                Said(
+                    one.number,
+                    messages.text_for(principal, one),
+                    one.actor,
+                    one.heard_in,
+                    one.heard_at or 0,
+                )
                 for one in (messages.of(session, task) if is_cleared else ())
             ],
             conversation=[one.alias for one in in_its_conversation(session, task)],

@@ -3,13 +3,15 @@
 from fastapi import APIRouter, Request, Response
 
 from coordinator import links
+from coordinator.access.tokens import holder
+from coordinator.features.assignments import threads
 from coordinator.features.consults import asking, log, staging
 from coordinator.features.initiatives import backlog_editing, summaries
 from coordinator.inputs import Id, Service
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.web.rendering import redirect, render
 from coordinator.web.visitors import Form, Visitor
-from wavelease.api.actions import StageRequest, TaskNumber
+from wavelease.api.actions import CommentRequest, StageRequest, TaskNumber
 from wavelease.api.consults import ConsultRequest, Order
 from wavelease.api.operations.declaring import body_of
 from wavelease.api.report import Page
@@ -86,4 +88,14 @@ def backlog(
         else backlog_editing.list_tasks(*about, True, window),
         pending=staging.pending(*about, task, _ALL).items,
         events=summaries.latest_events(*about, task, window) if task else None,
+        comments=threads.list_comments(*about, task, _ALL).items if task else [],
+        is_member=holder(visitor) in summaries.summary(*about).members,
     )
+
+
+@router.post("/backlog/{number}")
+def comment(
+    backend: Service, visitor: Visitor, name: Id, number: TaskNumber, form: Form
+) -> Response:
+    threads.add(backend, visitor, name, number, body_of(CommentRequest, text=form.get("text", "")))
+    return redirect(links.to_source(name, f"task:{number}"))

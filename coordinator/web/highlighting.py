@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from unicodedata import category
 
 from markupsafe import Markup, escape
 
@@ -14,15 +15,17 @@ from coordinator.features.reviewing.hunks import Line, lines_of
 
 _PATIENCE = 3
 _AT_ONCE = threading.Semaphore(2)
-# These could make code read as other than it runs.
-_UNSEEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060-\u2069\ufeff]")
+_UNUSUAL = re.compile("[^\t -~]")
+_BLANKS = "\u034f\u115f\u1160\u3164\uffa0"
 
 Row = tuple[Line, Markup]
 
 
 def coloured(files: Sequence[tuple[str, str]]) -> list[list[Row]]:
     """From each file's path and hunks."""
-    lines = [[_with_all_shown(line) for line in lines_of(hunks)] for _, hunks in files]
+    lines = [
+        [line._replace(text=revealed(line.text)) for line in lines_of(hunks)] for _, hunks in files
+    ]
     sides = [(n, side) for n, its in enumerate(lines) for side in _sides(its)]
     texts = [
         (files[n][0].rpartition("/")[2], "".join(f"{lines[n][at].text}\n" for at in side))
@@ -36,10 +39,14 @@ def coloured(files: Sequence[tuple[str, str]]) -> list[list[Row]]:
     return rows
 
 
-def _with_all_shown(line: Line) -> Line:
-    return line._replace(
-        text=_UNSEEN.sub(lambda one: f"\u27e8U+{ord(one[0]):04X}\u27e9", line.text)
-    )
+def revealed(text: str) -> str:
+    """With a mark for each character that could make code or a name read as other than it is."""
+
+    def shown(found: re.Match[str]) -> str:
+        is_unseen = found[0] in _BLANKS or category(found[0]) in ("Cc", "Cf", "Zl", "Zp")
+        return f"\u27e8U+{ord(found[0]):04X}\u27e9" if is_unseen else found[0]
+
+    return _UNUSUAL.sub(shown, text)
 
 
 def _sides(lines: list[Line]) -> Iterator[list[int]]:

@@ -16,7 +16,7 @@ from markupsafe import Markup
 from coordinator import links
 from coordinator.features.runs import answers
 from coordinator.views import sections
-from coordinator.web import markdown
+from coordinator.web import highlighting, markdown
 from coordinator.web.visitors import form_key
 from wavelease.api import wording
 from wavelease.base import text
@@ -87,6 +87,7 @@ def _templates() -> Environment:
         "listed": text.listed,
         "markdown": markdown.rendered,
         "narrowed": _narrowed,
+        "revealed": highlighting.revealed,
         "number": "{:,}".format,
         "until": _until,
     }

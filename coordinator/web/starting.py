@@ -24,13 +24,13 @@ router = APIRouter(prefix="/start")
 
 @router.post("/task")
 def start_a_task(backend: Service, visitor: Visitor, form: Form) -> Response:
-    task: dict[str, object] = {"verify": form.get("verify")}
+    task: dict[str, object] = {"verify": form.get("verify", "").strip() or None}
     task["writes"] = typed.paths(form.get("writes", ""))
     options: dict[str, object] = {
         "deliver": form.get("deliver"),
         "repo": form.get("repo", "").strip(),
     }
-    options["budget"] = {"usd": typed.amount(form["budget"])} if "budget" in form else None
+    options["budget"] = {"usd": usd} if (usd := typed.amount(form.get("budget", ""))) else None
     try:
         content = one_task.content_for(form.get("text", ""), task, options, "review" in form)
         return _start(backend, visitor, loader.load(content), form)
@@ -51,7 +51,7 @@ def start_a_plan(request: Request, backend: Service, visitor: Visitor, form: For
     plan = None
     try:
         content, repo = form.get("plan", "").encode(), form.get("repo", "").strip() or None
-        plan = loader.load(content, "line", repo, lambda _: None)
+        plan = loader.load(content, "plan", repo, lambda _: None)
         if "start" not in form or form.get("shown", "").split() != list(plan.inputs):
             return _page(request, backend, visitor, form, plan)
         given = {name: form[f"input_{name}"] for name in plan.inputs if f"input_{name}" in form}

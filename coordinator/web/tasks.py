@@ -97,7 +97,8 @@ def correct(backend: Service, visitor: Visitor, run_id: Id, form: Form) -> Respo
     alias, changes = form.get("alias", ""), dict[str, object]()
     for name in EditRequest.model_fields.keys() - {"alias"}:
         if (text := form.get(name, "").strip()) != form.get(f"old_{name}", "").strip():
-            changes[name] = typed.paths(text) if name == "writes" else text
+            emptied = {"timeout": Task.model_fields["timeout"].default, "model": None}.get(name, "")
+            changes[name] = typed.paths(text) if name == "writes" else text or emptied
     edits.edit(backend, visitor, run_id, body_of(EditRequest, alias=alias, **changes))
     return redirect(links.to_task(run_id, alias))
 

@@ -7,8 +7,9 @@ import pytest
 
 from tests.support.agents import no_way_out
 from tests.support.mcp import node
-from tests.support.model_wire import Call, Say, Write
+from tests.support.model_wire import Call, Delegate, Say, Shell, Tool, Write
 from tests.support.scripted_model import KEY
+from wavelease.editors.director_mode import RULE
 from wavelease.harness import CLAUDE_WAITS_FOR_SERVERS
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -69,3 +70,42 @@ def test_director_opens_claude_code_with_the_directors_tools_and_no_others(edito
     assert names == {"runs_read", "runs_write", "items_read", "report"}
     assert "Put each decision to your user" in json.dumps(first["system"])
     assert "openDecisions" in json.dumps(last["messages"])
+
+
+def test_director_mode_holds_in_an_ordinary_conversation(editor, repo, programs, model):
+    def says(words):
+        flags = ["--allowedTools=Bash,Read,Agent", "--continue"][: 1 + bool(model.calls)]
+        options = {"cwd": repo.path, "env": editor.env, "capture_output": True, "text": True}
+        done = subprocess.run([programs / "claude", "-p", *flags], input=words, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return next(body for _, _, body in reversed(model.calls) if '"tools"' in body)
+
+    editor("init")
+    (repo.path / ".mcp.json").unlink()  # Its servers would only slow each start.
+    repo.commit({"a": "SECRET\n"})
+    reads, helper = Tool("Read", {"file_path": str(repo.path / "a")}), Delegate("helper")
+    in_the_background = {
+        "prompt": "# Your task: helper",
+        "description": "Help",
+        "run_in_background": True,
+    }
+    steps = (
+        reads,
+        Shell("cat a"),
+        helper,
+        Shell("git log --oneline"),
+        Tool("Agent", in_the_background),
+    )
+    model.script("work", *steps, Say("Done."))
+    model.script("helper", reads, Say("Read."))
+    assert RULE[:40] in says("/director on")
+    says("# Your task: work\nBegin.")
+    last = model.requests["work"][-1]
+    assert ("SECRET" in last, "by hand" in model.requests["work"][4]) == (False, True)
+    assert (len(model.requests["helper"]), "SECRET" in model.requests["helper"][-1]) == (2, True)
+
+    says("/compact")
+    assert RULE[:40] in says("Go on.")
+    says("/director off")
+    model.script("again", reads, Say("Done."))
+    assert "SECRET" in says("# Your task: again\nBegin.")

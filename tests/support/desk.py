@@ -18,7 +18,9 @@ from coordinator.engine.reconcile import Reconciler
 from coordinator.engine.rules.landings import Ending
 from coordinator.features import limits
 from coordinator.features.agents import own_attempt
+from coordinator.features.assignments import starting
 from coordinator.features.consults import specs
+from coordinator.features.delivery.merge import deployments
 from coordinator.features.runs import answers, submit
 from coordinator.features.status import inbox
 from coordinator.paging import Window
@@ -34,6 +36,7 @@ from coordinator.store.tables import (
     Initiative,
     Job,
     JobKind,
+    Product,
     Task,
     Tick,
     Trigger,
@@ -55,6 +58,8 @@ SERVICE = Principal("default", "service", "s")
 HANDLERS = {
     JobKind.REVIEW: review,
     JobKind.DRAFT_SPEC: specs.submit_draft,
+    JobKind.ASSIGN: starting.start,
+    JobKind.BACK_UP: deployments.back_up,
     JobKind.APPLY: effects.apply,
     JobKind.OVERDUE: effects.mark_overdue,
 }
@@ -63,7 +68,7 @@ TIMES += [(Job, "due_at"), (Decision, "due_at"), (CoolDown, "until")]
 TIMES += [(Decision, "closed_at"), (Delivery, "aside_until"), (Delivery, "moved_at")]
 TIMES += [(Initiative, "owner_until"), (Tick, "since"), (Batch, "since")]
 TIMES += [(DeliveryStep, "at"), (Trigger, "next_at"), (Trigger, "counts_from"), (Firing, "at")]
-TIMES += [(Diff, "asked_at")]
+TIMES += [(Diff, "asked_at"), (Product, "owner_until")]
 COMMIT = "c" * 40
 UNWATCHED = {"on_attempt_cap": "fail"}
 

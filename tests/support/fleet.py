@@ -32,6 +32,7 @@ def clean_environment(folder, **settings):
         "home": folder / "home",
         "cache": CACHE,
         "min_free_mb": 0,
+        "adaptive": False,
         "drain_grace": 0,
         "harnesses": NO_HARNESSES,
         **settings,

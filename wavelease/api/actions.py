@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from wavelease.api.decisions import Words
+from wavelease.api.decisions import Prose, Words
 from wavelease.api.report import TaskStatus
 from wavelease.api.view import View
 from wavelease.api.wire import Request
@@ -48,6 +48,8 @@ class TaskChange(Request):
     assignee: Name | None = None
     due_date: date | None = None
     cycle: Name | None = None
+    repo: Command | None = None
+    """Where an agent that it is assigned to works. By default, the initiative's only repository."""
 
 
 class TaskFields(TaskChange):
@@ -63,12 +65,26 @@ class BacklogTask(View):
     assignee: str | None
     due_date: date | None
     cycle: str | None
+    repo: str | None = None
     links: list[str]
     run_id: str | None
     """The run that has taken it up. It is then no longer in the backlog."""
     in_its_run: TaskStatus | None = None
     """How its task there stands. Null once that run has been removed."""
     created_at: datetime
+
+
+class CommentRequest(Request):
+    text: Annotated[Prose, Field(max_length=8_000)]
+
+
+class BacklogComment(View):
+    task: int
+    at: datetime
+    kind: str
+    """`comment` by a member, `result` or `proposal` by its agent, or `note` by Wavelease."""
+    author: str
+    text: str
 
 
 def _markdown_file(path: str) -> str:

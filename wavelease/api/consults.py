@@ -65,6 +65,9 @@ class Consult(LoggedConsult):
 class Spent(View):
     consults: int = 0
     tokens: int = 0
+    input_tokens: int = 0
+    """With those that were read from a cache."""
+    output_tokens: int = 0
     usd: float = 0
     """As budgets count it, so tokens that came with no cost are charged."""
 

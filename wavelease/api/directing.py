@@ -27,6 +27,8 @@ class Rollup(RunSummary):
     ready: int
     running: int
     waiting: int
+    resumable: int = 0
+    """The tasks that no decision holds, and that need only their run to be resumed."""
     stalled: list[Stuck]
     blocked: list[Stuck]
     attempts: dict[Outcome, int]
@@ -72,6 +74,8 @@ class QueueEntry(View):
     paused: bool
     queued_at: datetime
     delivery: DeliveryReport
+    risks: list[str] = []
+    """Its caveats, and then the risks that its initiative's charter names."""
 
 
 class Approved(View):

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -63,6 +63,8 @@ class Charter(Section):
     pull_requests: OneOrMore[Words] = []
     """How the work is cut."""
     ships_together: OneOrMore[Words] = []
+    tasks: OneOrMore[Words] = []
+    """The graph that is foreseen, a task a line."""
 
     @model_validator(mode="after")
     def _is_short(self) -> Self:
@@ -103,6 +105,11 @@ class InitiativeChange(Request):
     remove_members: Names = Field([], max_length=1_000)
     level: Level | None = None
     confirmation: Confirmation | None = None
+
+
+class CompleteRequest(Request):
+    lessons: Annotated[Prose, Field(max_length=20_000)] | None = None
+    """What later work should know. Without them, a question asks for them."""
 
 
 class OwnRequest(Request):

@@ -21,7 +21,7 @@ from wavelease.base.levels import Level
 from wavelease.plan.briefs import Brief
 from wavelease.plan.commits import Draft
 from wavelease.plan.fields import Command, Duration, Identifier, LeasePaths, Name, Names
-from wavelease.plan.model import MAX_TASKS, ModelApi, Task
+from wavelease.plan.model import MAX_TASKS, ModelApi, Task, Weight
 from wavelease.plan.roster import Role
 
 MAX_RESULT = 1_000_000
@@ -38,6 +38,7 @@ PRESENCE_INTERVAL = 3.0
 ATTEMPT_TOKEN_PREFIX = "wla_"
 # With these, percent-encoded, an MCP client says where its editor works.
 REPO_HEADER = "Wavelease-Repo"
+SESSION_HEADER = "Wavelease-Session"
 WORKSPACE_HEADER = "Wavelease-Workspace"
 
 CommitId = Annotated[str, Field(pattern="^[0-9a-f]{40}$")]
@@ -184,6 +185,8 @@ class Claim(BaseModel):
     worker: Name
     message_id: Name | None = None
     harnesses: list[HarnessReport] = []
+    lacks: dict[Weight, Name] = {}
+    """The weights that its machine has no room for, each with what it has instead."""
 
 
 class Source(BaseModel):
@@ -235,6 +238,7 @@ class Assignment(BaseModel):
     token: str = Field(repr=False)
     run_id: str
     run_key: str
+    weight: Weight = Weight.MEDIUM
     role: Role
     source: Source | None
     commit: str | None

@@ -10,7 +10,7 @@ from wavelease.cli.initiatives import backlog, consulting, products
 from wavelease.cli.initiatives import commands as initiatives
 from wavelease.cli.knowledge import commands as knowledge
 from wavelease.cli.knowledge import files
-from wavelease.cli.operating import admin, database, drill, limits, servers, spend
+from wavelease.cli.operating import admin, database, drill, limits, servers, spend, sql
 from wavelease.cli.overview import Overview
 from wavelease.cli.planning import commands as planning
 from wavelease.cli.runs import control, delivering, directing, reading, starting
@@ -49,6 +49,7 @@ for module in (
     drill,
     talking,
     triggers,
+    sql,
 ):
     app.add_typer(module.commands)
 

@@ -19,6 +19,7 @@ commands = typer.Typer()
 class Role(StrEnum):
     COORDINATOR = "coordinator"
     DIRECTOR = "director"
+    PROGRAM = "program"
     TELEMETRY = "telemetry"
 
 
@@ -27,10 +28,11 @@ def init() -> None:
     """Write a starter plan, and register the MCP servers with Claude Code, Cursor and Codex."""
     from wavelease.editors import registration
     from wavelease.git.git import Git
+    from wavelease.settings import Settings
 
     top = Git().maybe("rev-parse", "--show-toplevel")
     root = Path(top) if top else Path.cwd()
-    for edit in registration.edits(root):
+    for edit in registration.edits(root, Settings.load().home):
         if edit.content is not None:
             save(edit.file, edit.content)
         verb = "Kept " if edit.content is None else "Wrote"
@@ -39,7 +41,9 @@ def init() -> None:
         warn("this is not a git repository, which the plan needs; run `git init`")
     if registration.own_command() != ["wavelease"]:
         warn("wavelease is not on PATH, so the files name this installation, and suit only you")
-    remark("Each editor asks once whether to trust the servers. Then use the prompt `coordinate`.")
+    remark(
+        "Trust the servers when your editor asks. Then use the prompt `coordinate` or `program`."
+    )
 
 
 @commands.command()

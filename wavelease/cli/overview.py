@@ -9,7 +9,7 @@ GROUPS = {
     "Every day": "do tell status logs diff wait merge runs answer cancel",
     "Plans": "run check plan import submit trigger schema demo",
     "Steering a run": "edit takeover handback sync retry pause resume close",
-    "Looking at the work": "board events rollup leases spend artifacts compare",
+    "Looking at the work": "board events rollup leases spend sql artifacts compare",
     "Decisions": "decisions ack withdraw",
     "Delivery": "queue approve deliver",
     "Initiatives and knowledge": "initiative product consult consults action backlog defer kb",

@@ -14,6 +14,7 @@ from wavelease.api.operations import delivery as _delivery
 from wavelease.api.operations import fleet as _fleet
 from wavelease.api.operations import initiatives as _initiatives
 from wavelease.api.operations import knowledge as _knowledge
+from wavelease.api.operations import program as _program
 from wavelease.api.operations import runs as _runs
 from wavelease.api.operations import talking as _talking
 from wavelease.api.operations import telemetry as _telemetry
@@ -131,6 +132,14 @@ class Methods:
     resume_trigger = _Method(_triggers.resume_trigger)
     remove_trigger = _Method(_triggers.remove_trigger)
 
+    product_summary = _Method(_program.product_summary)
+    own_product = _Method(_program.own_product)
+    release_product = _Method(_program.release_product)
+    product_news = _Method(_program.product_news)
+    draft_initiative = _Method(_program.draft_initiative)
+    export_initiative = _Method(_program.export_initiative)
+    query_state = _Method(_program.query_state)
+
     register_product = _Method(_initiatives.register_product)
     products = _Method(_initiatives.products)
     remove_product = _Method(_initiatives.remove_product)
@@ -158,6 +167,8 @@ class Methods:
     cancel_action = _Method(_consults.cancel_action)
     add_to_backlog = _Method(_consults.add_to_backlog)
     backlog = _Method(_consults.backlog)
+    comment_on_backlog_task = _Method(_consults.comment_on_backlog_task)
+    backlog_comments = _Method(_consults.backlog_comments)
     backlog_task = _Method(_consults.backlog_task)
     change_backlog_task = _Method(_consults.change_backlog_task)
 

@@ -33,6 +33,7 @@ _SETTINGS = {
     "save_every": "0.5s",
     "drain_grace": "1s",
     "min_free_mb": 0,
+    "adaptive": False,  # The drill itself is what loads the machine.
     "delivery_poll": "5s",
     "harnesses": '{"claude": null, "codex": null}',
 }

@@ -1,7 +1,10 @@
 """Serves a coordinator's MCP tools on standard input and output."""
 
 import json
+import re
+import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +19,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from wavelease.api.operations import fleet, runs
-from wavelease.api.wire import ATTEMPT_TOKEN_PREFIX, REPO_HEADER, WORKSPACE_HEADER
+from wavelease.api.wire import ATTEMPT_TOKEN_PREFIX, REPO_HEADER, SESSION_HEADER, WORKSPACE_HEADER
 from wavelease.client import uploads
 from wavelease.client.connection import Connection
 from wavelease.client.transport import Transport, is_loopback
@@ -26,13 +29,20 @@ from wavelease.git.git import Git
 
 T = TypeVar("T")
 
-_KINDS = {"coordinator": "service", "director": "director", "telemetry": "service"}
+_KINDS = {
+    "coordinator": "service",
+    "director": "director",
+    "program": "service",
+    "telemetry": "service",
+}
 # The argument in which each of these tools takes the content of its `file_path`.
 _UPLOADS = {
     "log_screenshot": "content",
     "log_artifact": "content",
     "log_walkthrough_screenshot": "image_data",
 }
+_RUN_ID = re.compile(r'"run(?:_i|I)d": ("(?:[^"\\]|\\.)*")')
+_MOST_FOLLOWED = 50
 # A wait for a path may take ten minutes.
 _TIMEOUT = httpx2.Timeout(660, connect=5)
 
@@ -62,6 +72,7 @@ class Bridge:
         exchange.close()
         local = is_loopback(self._url)
         headers = {"authorization": f"Bearer {self._token}", **_place(folder, sees_our_files=local)}
+        headers[SESSION_HEADER] = secrets.token_hex(8)
         self._http = httpx2.AsyncClient(headers=headers, timeout=_TIMEOUT, trust_env=not local)
 
     async def run(self) -> None:
@@ -105,7 +116,8 @@ class Bridge:
             return _failure(f"{refusal.code}: {refusal}")
         try:
             result = await self._passed_on(lambda c, _: c.call_tool(call.name, arguments))(_, call)
-            if arguments.get("dispatch") == "fleet" and not result.is_error:
+            is_for_workers = arguments.get("dispatch") == "fleet" or arguments.get("op") == "start"
+            if (is_for_workers or self._role == "program") and not result.is_error:
                 await run_sync(self._start_workers, result)
         except Exception as error:  # noqa: BLE001  # Only as a result does it reach the model.
             return _failure(f"The call to {self._url} failed: {await run_sync(self._why, error)}")
@@ -127,11 +139,22 @@ class Bridge:
         address = f"{self._url.strip().rstrip('/')}/mcp/{self._role}"
         return Client(streamable_http_client(address, http_client=self._http))
 
-    def _start_workers(self, created: types.CallToolResult) -> None:
-        (reply,) = (one.text for one in created.content if isinstance(one, types.TextContent))
-        api = Transport(self._url, self._token)
+    def _start_workers(self, result: types.CallToolResult) -> None:
+        """On the local stack, for the runs that a reply names."""
+        (reply,) = (one.text for one in result.content if isinstance(one, types.TextContent))
+        named = dict.fromkeys(
+            map(json.loads, _RUN_ID.findall(reply)) if self._connection.stack else ()
+        )
+        api, found = Transport(self._url, self._token), []
         try:
-            self._connection.work_on(api.send(runs.summary(json.loads(reply)["run_id"])))
+            for run_id in list(named)[:_MOST_FOLLOWED]:
+                with suppress(WaveleaseError):  # It has been removed.
+                    found.append(api.send(runs.summary(run_id)))
+            # One that waits for an approval goes on when that is given, with no call of ours.
+            waiting = {"settled": False}
+            self._connection.work_on(
+                *(one.model_copy(update=waiting) for one in found if not one.ended_at)
+            )
         finally:
             api.close()
 

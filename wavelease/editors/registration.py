@@ -1,6 +1,8 @@
 """Writes a starter plan, and registers the MCP servers in each editor's project file."""
 
+import json
 import os
+import shlex
 import shutil
 import sys
 import tomllib
@@ -14,9 +16,14 @@ import tomlkit
 
 from wavelease.base import commented_json
 from wavelease.base.decoding import decode, with_unix_line_ends
+from wavelease.editors import director_mode
 from wavelease.errors import Code, PlanError, WaveleaseError
 
-SERVERS = {"wavelease": "coordinator", "wavelease-director": "director"}
+SERVERS = {
+    "wavelease": "coordinator",
+    "wavelease-director": "director",
+    "wavelease-program": "program",
+}
 # Codex gives a server only the variables that are named. Their values stay out of the file.
 _PASSED_ON = [
     *(
@@ -51,19 +58,20 @@ def server(command: list[str]) -> dict[str, object]:
     return {"command": command[0], "args": command[1:]}
 
 
-def edits(root: Path) -> list[Edit]:
+def edits(root: Path, home: Path) -> list[Edit]:
     """Nothing is written here, so that one file that cannot be read leaves all as they were."""
-    plan = root / "plan.yaml"
-    starter = files("wavelease.editors").joinpath("starter.yaml").read_bytes()
+    plan, command = root / "plan.yaml", root / ".claude/commands/director.md"
     claude, cursor = root / ".mcp.json", root / ".cursor/mcp.json"
     # Cursor does not always start a server in the project's folder, but only it fills this in.
     shared = os.path.realpath(claude) == os.path.realpath(cursor)
     folder = [] if shared else ["--repo", "${workspaceFolder}"]
     return [
-        Edit(plan, None if plan.exists() else starter, "a plan to start from"),
+        Edit(plan, None if plan.exists() else _own("starter.yaml"), "a plan to start from"),
         _json(claude, "Claude Code", server),
         _json(cursor, "Cursor", lambda argv: server([*argv, *folder])),
         _toml(root / ".codex/config.toml"),
+        Edit(command, None if command.exists() else _own("director.md"), "the command /director"),
+        _hooks(root / ".claude/settings.local.json", home / "director"),
     ]
 
 
@@ -78,6 +86,39 @@ def _json(file: Path, editor: str, entry: Entry) -> Edit:
         return Edit(file, None, editor)
     written = commented_json.with_members(old, "mcpServers", new)
     return Edit(file, _with_line_ends_of(text, written), editor)
+
+
+def _hooks(file: Path, marks: Path) -> Edit:
+    """In the person's own settings: they name this machine, and are not for the fleet's agents."""
+    text, purpose = _read(file), "its hooks, which are for this machine only"
+    ours = {
+        "type": "command",
+        "command": shlex.join([sys.executable, "-I", director_mode.__file__, str(marks)]),
+    }
+    try:
+        document: Any = commented_json.load(text)
+        hooks = document["hooks"] = document.get("hooks") or {}
+        before = json.dumps(hooks)
+        for event in ("UserPromptSubmit", "PreToolUse", "SessionStart"):
+            groups = hooks[event] = hooks.get(event) or []
+            known = [
+                one for group in groups for one in group["hooks"] if "director_mode.py" in str(one)
+            ]
+            for one in known:
+                one.update(ours)  # The installation may have moved.
+            groups += [] if known else [{"hooks": [ours]}]
+    except ValueError as error:
+        raise _unreadable(file, f"it is not valid JSON: {error}{_pasting_hint(text)}") from None
+    except (AttributeError, KeyError, TypeError):
+        raise _unreadable(file, "its `hooks` are not in the form that Claude Code reads") from None
+    written = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    return Edit(
+        file, None if json.dumps(hooks) == before else _with_line_ends_of(text, written), purpose
+    )
+
+
+def _own(name: str) -> bytes:
+    return files("wavelease.editors").joinpath(name).read_bytes()
 
 
 def _toml(file: Path) -> Edit:

@@ -4,5 +4,5 @@ from importlib.resources import files
 from typing import Literal
 
 
-def text(name: Literal["coordinate", "direct"]) -> str:
+def text(name: Literal["coordinate", "direct", "program"]) -> str:
     return files(__name__).joinpath(f"{name}.md").read_text("utf-8")

@@ -23,6 +23,7 @@ from wavelease.base import tracing
 from wavelease.base.durations import format_duration
 from wavelease.base.text import headline
 from wavelease.errors import Code, WaveleaseError
+from wavelease.plan.model import Weight
 from wavelease.plan.roster import Role
 from wavelease.settings import Settings
 from workers.agent.attempt.disk import Disk
@@ -35,6 +36,7 @@ from workers.agent.harnesses.service import Harnesses
 from workers.agent.link.link import Link
 from workers.agent.link.presence import Announcer, succeed
 from workers.agent.local_runs import LocalRuns, local_token
+from workers.agent.room import Room
 from workers.agent.secrecy.relay import Relay
 from workers.agent.supervisor import Supervisor
 from workers.folders import own_folder
@@ -88,6 +90,7 @@ class AgentWorker:
         self._local_runs = LocalRuns(self._host) if local else None
         if self._local_runs:
             self._announcer.widen = self._local_runs.harnesses
+        self._room = Room(settings)
         self._stops: dict[str, Stop] = {}
         # Last in, first out, so that the warmest checkouts are the ones in use.
         self._slots = LifoQueue[Slot]()
@@ -141,7 +144,9 @@ class AgentWorker:
         try:
             if problem := self._announcer.check():
                 return f"not started: {problem}"
-            reply = self._claim(message_id, task_id)
+            with self._room.claiming(is_idle=len(self._stops) == 1) as offer:
+                reply = self._claim(message_id, task_id, offer.lacks)
+                offer.taken.extend([reply.assignment.weight] if reply.assignment else [])
             if reply.assignment is None:
                 return f"not started: {reply.reason}"
             return self._attempt(slot, reply.assignment, stop)
@@ -171,11 +176,11 @@ class AgentWorker:
             stop.request(Ending(Outcome.FAILED, str(error)))
             return self._host
 
-    def _claim(self, message_id: str, task_id: str) -> ClaimReply:
+    def _claim(self, message_id: str, task_id: str, lacks: dict[Weight, str]) -> ClaimReply:
         """Repeats use one claim id, so a reply that was lost costs no attempt."""
         name, claim_id = self._presence.name, secrets.token_urlsafe(32)
         claim = Claim(task_id=task_id, claim_id=claim_id, worker=name, message_id=message_id)
-        claim.harnesses = self._presence.harnesses
+        claim.harnesses, claim.lacks = self._presence.harnesses, lacks
         give_up = time.monotonic() + _CLAIM_PATIENCE
         while True:
             try:

@@ -19,6 +19,7 @@ from workers.policy.landing.base import ref_of
 _MOST_FILES, _MOST_COMMITS = 20_000, 2_000
 # In bytes. A file gets a twentieth of what is left, so that no large one crowds the others out.
 _FOR_ALL, _LEAST, _MOST = 20_000_000, 2_000, 500_000
+_LONGEST_LINE = 10_000
 _COMPARE = ("diff-tree", "-r", "-M", "--ignore-submodules=none")
 _KINDS = {b"100755": "executable", b"120000": "a link", b"160000": "a submodule"}
 
@@ -73,13 +74,13 @@ def _files(mirror: Mirror, before: str, after: str) -> list[File]:
     fields = mirror.git.fields(*_COMPARE, "-z", "--raw", "--numstat", before, after)[::-1]
     files, sections = list[File](), list[File]()
     while fields and fields[-1].startswith(b":"):
-        old_mode, mode, _, blob, status = fields.pop()[1:].split()
+        old_mode, mode, old_blob, blob, status = fields.pop()[1:].split()
         old = fields.pop() if status.startswith(b"R") else None
         how = {b"A": ["new"], b"D": ["deleted"]}.get(status, [])
         how += [f"was {from_git(old)}"] if old else []
         if mode != old_mode and status != b"D" and (mode in _KINDS or status != b"A"):
             how.append(_KINDS.get(mode, "now a plain file"))
-        content = f"{mode.decode()} {blob.decode()}"
+        content = b" ".join((old_blob, mode, blob)).decode()
         files.append(File(from_git(fields.pop()), ", ".join(how), content, 0, 0))
         sections += files[-1:] * (2 if status == b"T" else 1)
     if len(files) > _MOST_FILES:
@@ -92,22 +93,22 @@ def _files(mirror: Mirror, before: str, after: str) -> list[File]:
         else:
             file.added, file.removed = int(added), int(removed)
     _add_hunks(mirror, before, after, sections)
-    return files
+    return sorted(files, key=lambda file: (file.path.split("/")[:-1], file.path))
 
 
 def _add_hunks(mirror: Mirror, before: str, after: str, sections: list[File]) -> None:
     kept, left, room, at, is_body = defaultdict[int, list[bytes]](list), _FOR_ALL, 0, -1, False
-    for line in mirror.git.lines(_MOST + 1, *_COMPARE, "-p", before, after):
+    for line in mirror.git.lines(_LONGEST_LINE, *_COMPARE, "-p", before, after):
         if line.startswith(b"diff --git "):
             at, room, is_body = at + 1, min(max(left // 20, _LEAST), _MOST), False
         elif is_body := is_body or line.startswith(b"@@"):
-            if (room := room - len(line)) < 0:
-                sections[at].is_cut = True
-            else:
-                kept[at].append(line)
+            is_whole, room = line.endswith(b"\n"), room - len(line)
+            sections[at].is_cut |= room < 0 or not is_whole
+            if room >= 0:
+                kept[at].append(line if is_whole else line + b" [the rest is cut]\n")
                 left -= len(line)
     for at, lines in kept.items():
-        sections[at].hunks += storable(b"".join(lines).decode(errors="replace"))
+        sections[at].hunks += storable(b"".join(lines).decode(errors="backslashreplace"))
 
 
 def _note_writers(mirror: Mirror, start: str, commit: str, files: list[File]) -> list[Commit]:

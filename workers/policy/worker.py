@@ -20,7 +20,9 @@ from coordinator.app import create_backend
 from coordinator.engine.core import jobs
 from coordinator.engine.decisions import effects
 from coordinator.engine.decisions.review import review
+from coordinator.features.assignments import starting
 from coordinator.features.consults import specs
+from coordinator.features.delivery.merge import deployments
 from coordinator.store import backups
 from coordinator.store.tables import JobKind
 from wavelease.api.wire import PRESENCE_INTERVAL
@@ -86,6 +88,8 @@ class PolicyWorker:
             JobKind.CLEAR_BATCH: deliverer.clear_batch,
             JobKind.TRIGGER: Watcher(backend, forges).watch,
             JobKind.READ_DIFF: partial(read_diff, backend, self._mirrors),
+            JobKind.ASSIGN: partial(starting.start, backend),
+            JobKind.BACK_UP: partial(deployments.back_up, backend),
             JobKind.DRAFT_SPEC: partial(specs.submit_draft, backend),
             JobKind.NOTIFY: partial(notifier.notify, backend),
         }

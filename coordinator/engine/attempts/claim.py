@@ -55,6 +55,8 @@ def _claim(request: Claim, change: Change, task: Task) -> ClaimReply:
         return ClaimReply(assignment=assignment(change, same, earlier[:-1], token))
     if reason := claims.unwanted(change, task, request.harnesses):
         return ClaimReply(reason=reason)
+    if lack := request.lacks.get(task.spec.weight):
+        return ClaimReply(reason=claims.too_heavy(change, task, request.worker, lack))
     for feature in change.features:
         feature.claiming(change, task)
     situation = change.situation(task)

@@ -40,6 +40,7 @@ def assignment(
         token=token,
         run_id=run.run_id,
         run_key=run.key,
+        weight=spec.weight,
         role=task.role,
         source=run.source,
         commit=given.commit,

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # An approval is used up by the task's start. It then covers the retries that follow by themselves.
 _APPROVAL_USED = datetime(9000, 1, 1, tzinfo=UTC)
+_OFFERED_AGAIN = timedelta(seconds=5)
 
 
 class Ceiling(NamedTuple):
@@ -76,6 +77,14 @@ def wait_for_its_provider(effects: Effects, task: Task, situation: Situation) ->
         wait(effects, task, Wait.BACKOFF, delay.reason)
         task.not_before = delay.until
     return delay.reason if delay else None
+
+
+def too_heavy(effects: Effects, task: Task, worker: str, lack: str) -> str:
+    """It is offered again soon, to any worker."""
+    reason = f"waits for a worker with room for {task.spec.weight} work: {worker} has {lack}"
+    wait(effects, task, Wait.BACKOFF, reason)
+    task.not_before = effects.now + _OFFERED_AGAIN
+    return reason
 
 
 def wait(effects: Effects, task: Task, for_what: Wait, reason: str) -> str:

@@ -40,7 +40,7 @@ def _decide(change: Change, decision: Decision, _: Answer | None = None) -> None
         change.add_job(JobKind.DRAFT_SPEC, row.id, None, f"action={row.id}")
     else:
         try:
-            outcome = _apply(change, row)
+            outcome = _apply(change, row, decision.closed_by or "")
         except WaveleaseError as error:
             if error.transient:
                 raise
@@ -55,11 +55,11 @@ def end(change: Change, row: StagedAction, status: ActionStatus, outcome: str) -
     change.record(row.initiative, f"action.{status}", f"{row.id} is {status}: {outcome}", about)
 
 
-def _apply(change: Change, row: StagedAction) -> str:
+def _apply(change: Change, row: StagedAction, by: str) -> str:
     one, initiative = row.suggestion, row.initiative
     if one.task is None:
-        given = one.model_dump(include=set(TaskFields.model_fields), exclude_none=True)
-        task = backlog.add(change, initiative, TaskFields.model_validate(given))
+        given = one.model_dump(include=TaskFields.model_fields.keys() - {"repo"}, exclude_none=True)
+        task = backlog.add(change, initiative, TaskFields.model_validate(given), by)
         task.links, row.task = [f"run:{row.source}"], task.number
         return f"task {task.number} was created"
     task = backlog.find(change.session, initiative, one.task)
@@ -70,7 +70,7 @@ def _apply(change: Change, row: StagedAction) -> str:
     (name,) = (wanted := one.change()).model_fields_set
     if getattr(task.fields, name) != getattr(row.before, name):
         raise wrong_state(f"the {name} of task {task.number} has changed since the preview")
-    backlog.amend(change, initiative, task, wanted)
+    backlog.amend(change, initiative, task, wanted, by)
     return f"task {task.number} was changed"
 
 

@@ -91,6 +91,9 @@ def spend(backend: Backend, principal: Principal, name: str) -> view.ConsultSpen
                     spent.consults + 1,
                     spent.tokens + row.run.spent_tokens,
                 )
+                for one in row.run.by_model:
+                    spent.input_tokens += one.input_tokens + one.cached_input_tokens
+                    spent.output_tokens += one.output_tokens
                 spent.usd = round(spent.usd + row.run.spent_usd / MICRO, 6)
     own = by_person.get(holder(principal), view.Spent())
     return view.ConsultSpend(month=f"{now:%Y-%m}", initiative=total, own=own, by_person=by_person)

@@ -65,9 +65,15 @@ def propose(
         name, level = run.initiative.name, clearance.level_of(run)
         row = StagedAction(source=run.run_id, suggestion=suggestion)
         row.staged_by = holder_of(run.submitted_by)
+        task = session.get_one(Attempt, principal.name).task
+        number, agent = backlog.number_of(session, task), task.spec.agent
     in_its_run = replace(principal, clearance=level)
     with changing_initiative(backend, in_its_run, name) as (change, initiative):
-        return _of(_stage(change, initiative, row, level, wanted))
+        staged = _stage(change, initiative, row, level, wanted)
+        if number and staged is row:
+            words = f"{previews.in_brief(row.suggestion)}. A member can execute that: {row.id}"
+            backlog.comment(change.session, initiative, number, "proposal", f"agent:{agent}", words)
+        return _of(staged)
 
 
 def get(backend: Backend, principal: Principal, action_id: str) -> view.Action:
@@ -142,7 +148,7 @@ def _stage(
         "action": row.suggestion.kind,
         "target": initiative.name,
         "preview": row.preview,
-        # The inbox is not for members alone, and a consult's reasoning is.
+        # Notifications are not for members alone, and a consult's reasoning is.
         "reason": row.suggestion.reason if row.position is None else None,
         "from": row.source,
         "staged_by": row.staged_by,

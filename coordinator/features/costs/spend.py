@@ -54,7 +54,7 @@ def spend(
 
         first = clock(session) - timedelta(seconds=parse_duration(since)) if since else _EVER
         for line in lines.since(session, principal.tenant, first):
-            for model, micro_usd, tokens in _shares(line, "model" in keys):
+            for model, micro_usd, tokens in shares(line, "model" in keys):
                 values = of_run(line.run_key) | {"model": model, "outcome": line.outcome}
                 values["day"] = line.at.date().isoformat()
                 total = totals[tuple(map(values.get, keys))]
@@ -87,7 +87,7 @@ def _checked(by: Sequence[str]) -> list[str]:
     return keys
 
 
-def _shares(line: Line, by_model: bool) -> Iterator[tuple[str | None, int, int]]:
+def shares(line: Line, by_model: bool) -> Iterator[tuple[str | None, int, int]]:
     """They add up to what the attempt was charged. What no model accounts for has none."""
     usd, tokens = line.spent_usd, line.spent_tokens
     models = line.usage.models if by_model and line.usage else []

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from coordinator.access import clearance, locating
 from coordinator.access.principal import Capability, Principal
@@ -13,6 +14,7 @@ from coordinator.features.delivery import views
 from coordinator.features.delivery.merge import merge_order
 from coordinator.features.delivery.state import records
 from coordinator.features.runs import answers
+from coordinator.features.status import caveats
 from coordinator.features.status.summaries import summarise
 from coordinator.paging import Window
 from coordinator.store.database import clock
@@ -23,6 +25,7 @@ from wavelease.api.delivery import Stage
 from wavelease.api.directing import Approved, QueueEntry
 from wavelease.api.report import Page, RunStatus, RunSummary
 from wavelease.api.wire import ApproveRequest
+from wavelease.base.text import headline
 from wavelease.errors import Code, WaveleaseError
 
 _LATELY = timedelta(days=3)
@@ -55,8 +58,23 @@ def list_entries(
             )
             if not clearance.sees(session, principal, delivery.run):
                 entry.goal, entry.delivery = "", views.masked(entry.delivery)
+            else:
+                entry.risks = _risks(session, principal, delivery)
             entries.append(entry)
     return window.slice(entries)
+
+
+def _risks(session: Session, reader: Principal, delivery: Delivery) -> list[str]:
+    run, content = delivery.run, reader.can(Capability.READ_CONTENT)
+    found = [one.text for one in caveats.of_run(session, run, content)[:10]]
+    if (
+        others := content
+        and delivery.approval
+        and delivery.approval.evidence.get("not_by_this_run")
+    ):
+        found.insert(0, f"it holds commits that are not its own: {others}")
+    named = run.initiative.charter.risks[:10] if run.initiative else []
+    return [headline(words, 200) for words in (*found, *named)]
 
 
 def list_departures(backend: Backend, principal: Principal) -> list[Departure]:

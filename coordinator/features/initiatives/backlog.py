@@ -1,5 +1,6 @@
 """The rows of an initiative's backlog. They are changed under the initiative's lock."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import get_args
@@ -9,7 +10,8 @@ from sqlalchemy.orm import Session
 
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import wrong_state
-from coordinator.store.tables import BacklogTask, Initiative, Run
+from coordinator.store.database import clock
+from coordinator.store.tables import BacklogComment, BacklogTask, Initiative, JobKind, Run, Task
 from wavelease.api import actions as view
 from wavelease.api.actions import (
     ALIAS_PREFIX,
@@ -20,15 +22,16 @@ from wavelease.api.actions import (
     alias_of,
 )
 from wavelease.api.report import TaskStatus
-from wavelease.base.text import headline
+from wavelease.base.text import cut, headline, storable
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan import model as plan
 
 MOST_TASKS = 5_000
+_LONGEST_COMMENT = 20_000
 _ALIAS = re.compile(ALIAS_PREFIX + "([1-9][0-9]{0,8})")
 
 
-def add(change: Change, initiative: Initiative, fields: TaskFields) -> BacklogTask:
+def add(change: Change, initiative: Initiative, fields: TaskFields, by: str) -> BacklogTask:
     last = select(func.max(BacklogTask.number)).filter_by(initiative_key=initiative.key)
     if (number := (change.session.scalar(last) or 0) + 1) > MOST_TASKS:
         raise wrong_state(f"The backlog of {initiative.name} has had {MOST_TASKS:,} tasks.")
@@ -36,13 +39,46 @@ def add(change: Change, initiative: Initiative, fields: TaskFields) -> BacklogTa
     task.fields, task.links, task.created_at = fields, [], change.now
     change.session.add(task)
     change.record(initiative, "backlog.added", f"was added: {fields.title}", alias_of(number))
+    _note_assignee(change, initiative, task, by)
     return task
 
 
-def amend(change: Change, initiative: Initiative, task: BacklogTask, wanted: TaskChange) -> None:
-    if words := differences(task.fields, wanted):
+def amend(
+    change: Change, initiative: Initiative, task: BacklogTask, wanted: TaskChange, by: str
+) -> None:
+    if words := differences(before := task.fields, wanted):
         task.fields = task.fields.model_copy(update=wanted.model_dump(exclude_unset=True))
         change.record(initiative, "backlog.changed", headline(words, 400), alias_of(task.number))
+        if (before.assignee, before.repo) != (task.fields.assignee, task.fields.repo):
+            _note_assignee(change, initiative, task, by)
+
+
+def comment(
+    session: Session, initiative: Initiative, number: int, kind: str, author: str, text: str
+) -> BacklogComment:
+    row = BacklogComment(tenant=initiative.tenant, initiative_key=initiative.key, number=number)
+    row.at, row.kind, row.author = clock(session), kind, author
+    row.text = cut(storable(text), _LONGEST_COMMENT)
+    session.add(row)
+    return row
+
+
+def number_of(session: Session, task: Task) -> int | None:
+    """Of the backlog task that this one does, or follows up."""
+    first = session.get_one(Task, task.continues) if task.continues else task
+    found = _ALIAS.fullmatch(first.alias) if task.run.initiative_key else None
+    its = session.get(BacklogTask, (task.run.initiative_key, int(found[1]))) if found else None
+    return its.number if its and its.run_id == task.run.run_id else None
+
+
+def _note_assignee(change: Change, initiative: Initiative, task: BacklogTask, by: str) -> None:
+    """Whoever is no member may be an agent."""
+    assignee, is_open = task.fields.assignee, task.fields.status in UNFINISHED
+    if assignee and is_open and assignee not in initiative.members:
+        about = json.dumps({"number": task.number, "by": by})
+        change.add_job(
+            JobKind.ASSIGN, initiative.key, None, f"backlog={task.number}", payload=about
+        )
 
 
 def differences(now: TaskFields, wanted: TaskChange) -> str:

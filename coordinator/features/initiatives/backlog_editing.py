@@ -14,7 +14,7 @@ def add(backend: Backend, principal: Principal, name: str, fields: TaskFields) -
     with changing_initiative(backend, principal, name) as (change, initiative):
         members.require_member(principal, initiative)
         holds.require_room_for_work(change.session, initiative)
-        return backlog.shown(backlog.add(change, initiative, fields))
+        return backlog.shown(backlog.add(change, initiative, fields, principal.actor))
 
 
 def amend(
@@ -25,7 +25,7 @@ def amend(
         members.require_member(principal, initiative)
         holds.require_room_for_work(change.session, initiative)
         task = backlog.find(change.session, initiative, number)
-        backlog.amend(change, initiative, task, wanted)
+        backlog.amend(change, initiative, task, wanted, principal.actor)
         return backlog.shown(task)
 
 

@@ -12,7 +12,7 @@ from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import wrong_state
 from coordinator.engine.lifecycle.transaction import changing, ensure_scope
 from coordinator.features import products
-from coordinator.features.initiatives import charters, members, summaries
+from coordinator.features.initiatives import charters, lessons, members, summaries
 from coordinator.features.initiatives.transaction import changing_initiative, scope_name
 from coordinator.features.knowledge import quoted
 from coordinator.store.columns import new_id
@@ -20,6 +20,7 @@ from coordinator.store.tables import Attempt, Entry, Initiative, Read, Run, Scop
 from wavelease.api import initiatives as view
 from wavelease.api.actions import Confirmation
 from wavelease.api.initiatives import (
+    CompleteRequest,
     InitiativeChange,
     InitiativeRequest,
     InitiativeStatus,
@@ -105,13 +106,19 @@ def resume(backend: Backend, principal: Principal, name: str) -> view.Initiative
         return _move(change, principal, initiative, InitiativeStatus.ACTIVE)
 
 
-def complete(backend: Backend, principal: Principal, name: str) -> view.Initiative:
+def complete(
+    backend: Backend, principal: Principal, name: str, request: CompleteRequest | None = None
+) -> view.Initiative:
     principal.require(Capability.SUBMIT)
     with changing_initiative(backend, principal, name) as (change, initiative):
         members.require_lead(principal, initiative, change.now)
         if left := summaries.unfinished(change.session, initiative):
             raise wrong_state(f"The initiative {name} is not finished: {listed(left)}.")
         charters.drop_question(change, initiative, "the initiative is completed")
+        if request and request.lessons:
+            lessons.keep(change, initiative, principal.actor, request.lessons)
+        elif initiative.status != InitiativeStatus.COMPLETED:
+            lessons.ask(change, initiative)
         return _move(change, principal, initiative, InitiativeStatus.COMPLETED)
 
 

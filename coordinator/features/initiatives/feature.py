@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import Principal
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Added, Feature, Limit
-from coordinator.features.initiatives import backlog, charters, holds, members
+from coordinator.features.initiatives import backlog, charters, holds, lessons, members
 from coordinator.store.tables import Attempt, Decision, Run, Task
 from wavelease.api.context import Context
 from wavelease.api.decisions import DecisionClass
@@ -15,7 +15,7 @@ from wavelease.plan.roster import Role
 
 
 class Initiatives(Feature):
-    kinds = (charters.KIND,)
+    kinds = (charters.KIND, lessons.KIND)
 
     def admit(self, change: Change, principal: Principal, run: Run) -> None:
         members.admit(change, principal, run)

@@ -21,8 +21,11 @@ class Line(NamedTuple):
 
 def lines_of(hunks: str) -> Iterator[Line]:
     old = new = 0
-    for line in hunks.removesuffix("\n").split("\n") if hunks else ():
-        mark, text = line[:1], line[1:].removesuffix("\r")
+    lines = hunks.removesuffix("\n").split("\n") if hunks else []
+    # Where only some lines end in it, that may be the very change.
+    usual_end = "\r" * all(line.endswith("\r") for line in lines if line[:1] in "+- ")
+    for line in lines:
+        mark, text = line[:1], line[1:].removesuffix(usual_end)
         if head := _HEAD.match(line):
             old, new = int(head[1]) - 1, int(head[2]) - 1
         if mark == "+":

@@ -51,6 +51,18 @@ class Shown:
     comments: list[LineComment]
 
     @property
+    def comments_in_place(self) -> list[LineComment]:
+        """Those whose line numbers count in the same text as this diff's."""
+        old, _, new = self.file.content.partition(" ")
+        return [
+            one
+            for one in self.comments
+            if one.line
+            and one.content
+            and (one.content.startswith(old) if one.line < 0 else one.content.endswith(new))
+        ]
+
+    @property
     def version(self) -> str:
         noted = self.findings, [(one.id, one.is_sent) for one in self.comments]
         return hashlib.sha256(repr(noted).encode()).hexdigest()[:12]
@@ -119,10 +131,12 @@ def read(backend: Backend, principal: Principal, run_id: str, diff_id: str, part
         return reading
 
 
-def find(session: Session, run: Run, diff_id: str) -> Diff:
-    if diff := session.scalar(select(Diff).filter_by(run_key=run.key, id=diff_id)):
+def find(session: Session, run: Run, version: str) -> Diff:
+    """By its id, or by its `version`: if the base moves, its files are numbered anew."""
+    diff = session.scalar(select(Diff).filter_by(run_key=run.key, id=version.partition(".")[0]))
+    if diff and version in (diff.id, diff.version):
         return diff
-    raise WaveleaseError(Code.NOT_FOUND, "This diff is no longer kept. Reload the page.")
+    raise WaveleaseError(Code.NOT_FOUND, "This diff has changed, or is gone. Reload the page.")
 
 
 def authors(session: Session, run: Run) -> list[Task]:

@@ -37,9 +37,10 @@ def submit(
     plan: Plan,
     idempotency_key: str | None = None,
     place: Callable[[Change, Run], None] | None = None,
+    needs: Capability = Capability.SUBMIT,
 ) -> Submitted:
     """`place` is for a feature that submits a run of its own, and comes before the hooks."""
-    principal.require(Capability.SUBMIT)
+    principal.require(needs)
     run = Run(
         tenant=principal.tenant,
         key=new_id("run"),

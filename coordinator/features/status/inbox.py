@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, joinedload
 
 from coordinator.access import clearance
 from coordinator.access.principal import Capability, Principal
+from coordinator.access.tokens import holder
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.queries import find_to_mask, no_such_decision
 from coordinator.features.status.weight import tasks_blocked
@@ -100,7 +101,13 @@ def view(session: Session, decision: Decision, reader: Principal, now: datetime)
         shown.masked, shown.question = True, clearance.MASKED
         shown.void_because = shown.void_because and clearance.MASKED
         shown.options, shown.context, shown.answer = [], {}, None
+    elif decision.kind == "action" and not _is_a_member(reader, decision):
+        shown.context = {k: v for k, v in shown.context.items() if k not in ("preview", "reason")}
     return shown
+
+
+def _is_a_member(reader: Principal, decision: Decision) -> bool:
+    return decision.initiative is not None and holder(reader) in decision.initiative.members
 
 
 def _view(decision: Decision, reader: Principal, now: datetime) -> api.Decision:

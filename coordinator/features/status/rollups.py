@@ -40,6 +40,7 @@ def roll_up(backend: Backend, session: Session, run: Run, reader: Principal) -> 
         ready=ready,
         running=counts[TaskStatus.RUNNING] + counts[TaskStatus.LANDING],
         waiting=sum(counts[status] for status in _NOT_STARTED) - ready,
+        resumable=ready if run.status == RunStatus.PAUSED and not reasons.pausing else 0,
         stalled=[
             Stuck(
                 run_id=run.run_id,

@@ -74,7 +74,7 @@ class Reasons:
 
     def decision(self, task: Task) -> str | None:
         paused = self.kind(task) == "pause"
-        return self.decisions.get(task.id) or (self._pausing if paused else None)
+        return self.decisions.get(task.id) or (self.pausing if paused else None)
 
     def blockers(self, task: Task) -> list[str]:
         return self._unmet[task.id] if task.status == TaskStatus.PENDING else []
@@ -147,7 +147,7 @@ class Reasons:
         return unmet
 
     @cached_property
-    def _pausing(self) -> str | None:
+    def pausing(self) -> str | None:
         query = select(Decision.id).filter_by(run_key=self._run.key, pauses=True)
         return self._session.scalar(query.where(Decision.status.in_(UNANSWERED)).limit(1))
 

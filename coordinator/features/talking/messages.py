@@ -1,12 +1,14 @@
 """Keeps people's messages to a task, and notes which of them its agent has been given."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from coordinator.access.principal import ATTEMPT, Principal
+from coordinator.access import clearance
+from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import attempts_of, find_attempt, live_attempt
@@ -63,13 +65,23 @@ def note_heard(change: Change, task: Task, ids: Collection[str]) -> None:
         change.record(task.run, "message.delivered", f"got {counted(len(heard), 'message')}", task)
 
 
-def shown(session: Session, tasks: Sequence[Task]) -> dict[str, list[report.Message]]:
-    """By task id."""
+def text_for(reader: Principal, message: Message) -> str:
+    """A review's comments quote lines of the diff."""
+    if reader.can(Capability.READ_CONTENT):
+        return message.text
+    return re.sub(r"(?m)^> .*", f"> {clearance.MASKED}", message.text)
+
+
+def shown(
+    session: Session, tasks: Sequence[Task], reader: Principal | None = None
+) -> dict[str, list[report.Message]]:
+    """By task id. With no reader, they are for an agent's prompt, and whole."""
     found = defaultdict[str, list[report.Message]](list)
     if ids := [task.id for task in tasks if task.told]:
         query = select(Message).where(Message.task_id.in_(ids)).order_by(Message.number)
         for one in session.scalars(query):
-            view = report.Message(text=one.text, by=one.actor, delivered=one.heard_in is not None)
+            text = text_for(reader, one) if reader else one.text
+            view = report.Message(text=text, by=one.actor, delivered=one.heard_in is not None)
             found[one.task_id].append(view)
     return found
 

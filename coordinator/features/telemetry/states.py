@@ -55,6 +55,7 @@ class Saved:
     session_id: str
     at: datetime
     state: State
+    started: datetime
 
 
 def save(backend: Backend, principal: Principal, name: str, update: Update) -> State:
@@ -79,7 +80,10 @@ def latest(backend: Backend, principal: Principal, name: str | None, limit: int)
     query = _own(principal).order_by(CoordinatorState.saved_at.desc()).limit(limit)
     with backend.database.read() as session:
         rows = session.scalars(query.filter_by(name=name) if name else query)
-        return [Saved(row.name, row.saved_at, State.model_validate(row.state)) for row in rows]
+        return [
+            Saved(r.name, r.saved_at, State.model_validate(r.state), r.started_at or r.saved_at)
+            for r in rows
+        ]
 
 
 @contextmanager
@@ -90,9 +94,10 @@ def _changing(
     query = _own(principal).filter_by(name=name).with_for_update()
     key = {"tenant": principal.tenant, "keeper": holder(principal), "name": name}
     with backend.database.write() as session:
-        insert_if_absent(session, CoordinatorState, **key, state={}, saved_at=clock(session))
+        now = clock(session)
+        insert_if_absent(session, CoordinatorState, **key, state={}, saved_at=now, started_at=now)
         row = session.scalars(query).one()
-        state, row.saved_at = State.model_validate(row.state), clock(session)
+        state, row.saved_at = State.model_validate(row.state), now
         yield state, row.saved_at
         if len(state.model_dump_json()) > _MOST_BYTES:
             message = f"The state of {name} would be over 2 MB. Go on under a new session_id."

@@ -2,7 +2,7 @@
 
 from coordinator.store.tables.archive import PastAttempt, PastRun
 from coordinator.store.tables.base import DEFAULT_TENANT, Row, Tenant
-from coordinator.store.tables.consults import BacklogTask, Consult, StagedAction
+from coordinator.store.tables.consults import BacklogComment, BacklogTask, Consult, StagedAction
 from coordinator.store.tables.deliveries import Batch, Delivery, DeliveryStep
 from coordinator.store.tables.fleet import Event, SignIn, Tick, Token, Worker
 from coordinator.store.tables.initiatives import Initiative, Product
@@ -41,6 +41,7 @@ __all__ = [
     "DEFAULT_TENANT",
     "SEARCH_INDEX",
     "Attempt",
+    "BacklogComment",
     "BacklogTask",
     "Batch",
     "BatchState",

@@ -6,6 +6,7 @@ from pydantic import JsonValue
 from sqlalchemy import Index, Text, UniqueConstraint, cast, select
 from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
+from coordinator.store.columns import Serial
 from coordinator.store.tables.base import TenantRow, part_of, unique_where
 from coordinator.store.tables.initiatives import Initiative
 from coordinator.store.tables.runs import Run, Task
@@ -49,6 +50,19 @@ class BacklogTask(TenantRow):
         .scalar_subquery()
     )
     """Its task's status there. Not stored, so that a retry takes a cancelled one up again."""
+
+
+class BacklogComment(TenantRow):
+    __tablename__ = "backlog_comments"
+    __table_args__ = (Index(None, "initiative_key", "number"),)
+
+    id: Mapped[int] = mapped_column(Serial, primary_key=True)
+    initiative_key: Mapped[str] = mapped_column(part_of("initiatives.key"))
+    number: Mapped[int]
+    at: Mapped[datetime]
+    kind: Mapped[str]
+    author: Mapped[str]
+    text: Mapped[str]
 
 
 class StagedAction(TenantRow):

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from coordinator.store.tables.base import Row, TenantRow
@@ -20,6 +20,12 @@ class Product(Row):
     locations: Mapped[list[str] | None]
     """Null for one that was registered before they were kept."""
     reviews: Mapped[list[ReviewRule]]
+    owner: Mapped[str | None]
+    owner_session: Mapped[str | None]
+    """Tells two coordinators of one person apart."""
+    owner_until: Mapped[datetime | None]
+    told: Mapped[list[int] | None] = mapped_column(JSON(none_as_null=True))
+    """Its owner has heard of all events up to the first of these, and of the others."""
 
 
 class Initiative(TenantRow):

@@ -40,6 +40,10 @@ class Diff(TenantRow):
     commits: Mapped[list[Commit]] = mapped_column(StoredList(Commit), default=list)
     """The newest first."""
 
+    @property
+    def version(self) -> str:
+        return f"{self.id}.{(self.before or '')[:12]}"
+
 
 class DiffFile(TenantRow):
     __tablename__ = "diff_files"
@@ -50,7 +54,7 @@ class DiffFile(TenantRow):
     how: Mapped[str]
     """What happened to it beyond its lines, in words."""
     content: Mapped[str]
-    """Its mode and object id afterwards."""
+    """Its object id before; then, after a space, its mode and object id."""
     added: Mapped[int]
     removed: Mapped[int]
     commits: Mapped[list[str]]

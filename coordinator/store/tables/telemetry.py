@@ -102,3 +102,5 @@ class CoordinatorState(Row):
     name: Mapped[str] = mapped_column(primary_key=True)
     state: Mapped[dict[str, JsonValue]]
     saved_at: Mapped[datetime]
+    started_at: Mapped[datetime | None]
+    """Null for one that was saved before this was kept."""

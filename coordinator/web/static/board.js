@@ -125,10 +125,12 @@ document.addEventListener("submit", async (event) => {
   refusal.textContent = "";
   try {
     const goes = form.dataset.inPlace === "goes";
+    const texts = [...form.querySelectorAll("textarea")].map((field) => field.value);
     const body = new URLSearchParams(new FormData(form, button));
     const answer = await load(url.pathname, { method: "POST", body, headers: { "wavelease-refresh": "1" } });
-    if (!button.hasAttribute("data-keeps-text")) form.reset();
-    if (form.matches(".gone:has(textarea)")) steadily(() => form.remove()); // A refresh came before the reply.
+    const isAsSent = [...form.querySelectorAll("textarea")].every((field, at) => field.value === texts[at]);
+    if (isAsSent && !button.hasAttribute("data-keeps-text")) form.reset();
+    if (isAsSent && form.matches(".gone:has(textarea)")) steadily(() => form.remove()); // A refresh came before the reply.
     if (goes && answer.url !== location.href.split("#")[0]) return location.assign(answer.url);
     await refresh();
     sending.delete(form);

@@ -73,7 +73,7 @@ function patchChildren(old, fresh) {
 
 function identity(node) {
   if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
-  const marks = ["id", "name", "href", "action", "formaction", "data-part"].map((name) => node.getAttribute(name));
+  const marks = ["id", "name", "href", "action", "formaction", "data-part", "data-line", "data-of"].map((name) => node.getAttribute(name));
   if (node.matches("button")) marks.push(node.value, node.textContent);
   if (node.matches("form:not([id])")) marks.push(...[...node.querySelectorAll("[type=hidden]")].map((one) => one.value));
   return JSON.stringify([node.nodeName, ...marks]);

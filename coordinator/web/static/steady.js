@@ -14,7 +14,7 @@ export function steadily(change) {
   const before = places("a, button, input, textarea, select, summary");
   change();
   if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
-  for (const [control, place] of places("button, [type=checkbox]")) {
+  for (const [control, place] of places("button:not(.toggle), [type=checkbox]")) {
     const old = before.get(control);
     if (old && Math.abs(old.top - place.top) < NEAR && Math.abs(old.left - place.left) < NEAR) continue;
     if ([...before].some(([other, its]) => other !== control && overlap(its, place))) hold(control);

@@ -74,7 +74,7 @@ def test_a_director_answers_each_kind_of_decision_and_sees_no_content(connect, f
     paused = door.runs_read(select="list", args={"status": "paused"})["runs"]
     assert {run["pauseReason"] for run in paused} == {"run-budget", "attempt-cap", "extension-cap"}
     (held,) = door.items_read(select="blocked", args={"anchorId": runs["question"]})["items"]
-    assert (held["blockType"], held["resumable"]) == ("answer", True)
+    assert (held["blockType"], held["resumable"]) == ("answer", False)
     assert held["decisionId"] == asked["question"]["decisionId"]
     assert door.report(select="rollup")["openDecisions"] == 5
 

@@ -158,6 +158,18 @@ def test_markdown_makes_no_raw_html_loads_nothing_and_hides_nothing():
     assert "example.com/hidden" in html
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"Delete pkg/__init__.py, build/*/cache/* and \\server?",
+        "| a |\n|---|\n| 1 | spare |",
+        "```sh more",
+    ],
+)
+def test_markdown_changes_no_question(text):
+    assert text in markdown.rendered(text)
+
+
 def test_a_plan_with_inputs_gets_a_form_and_a_form_sent_twice_starts_one_run(desk, visitor):
     plan = "workspace: w\ninputs: {what: {description: The thing}}\ntasks: [{alias: a, run: x}]"
     assert "unknown" in visitor.send("/start", plan=f"{plan}\ntusks: 1").text

@@ -112,9 +112,12 @@ def test_comments_go_as_one_message_and_the_page_then_shows_what_changed(shop, r
     gone = "README:1 (a line that was removed): Keep this.\n> hello"
     assert message.text == f"Nearly.\n\n{gone}\n\nb:2: Why?\n> 2"
 
+    assert "hello" not in Visitor(desk, "director").read(links.to_task("r", "a-follow-up-1"))
+
     commit = work(shop, "a-follow-up-1", "echo hello >> README")
     assert "The branch has moved on" in reviewer.read(reviewer.path)
     assert re.search("What has changed since .* 1 file \\+1 ", reviewer.open())
+    reviewer.on_file(0, "viewed", viewed="yes")  # Of that part alone.
     assert "2 files +4 \u22120 1 viewed" in reviewer.open(links.to_review("r", commit))
 
 
@@ -127,6 +130,7 @@ def test_an_approval_links_to_its_very_commit_and_says_who_pushed(shop, reviewer
     assert f'href="{link}"' in reviewer.html("/")
     assert f'href="{link}"' in reviewer.html("/queue")
     assert f"not by this run {pushed[:10]} by Test <test@localhost>" in reviewer.read("/")
+    assert f"not its own: {pushed[:10]} by Test" in reviewer.read("/queue")
     page = reviewer.open()
     assert (reviewer.path, "pushed +1 \u22120 new by Test" in page, "Approve" in page) == (
         link,
@@ -134,6 +138,20 @@ def test_an_approval_links_to_its_very_commit_and_says_who_pushed(shop, reviewer
         1,
     )
     assert "void , as the commit has changed" in reviewer.read(links.to_decision(old))
+
+
+@pytest.mark.one_database
+def test_odd_files_hide_nothing_and_an_old_form_reaches_no_other_file(shop, reviewer):
+    begin(shop, MODEL, task("b", ["."], ["a"]))
+    first = work(shop, "a", "(seq -s, 100000; echo 'evil()') > a")
+    work(shop, "b", r"""printf 'caf\351\n' > "$(printf 'x\342\200\256gpj.sh')" """)
+    page = reviewer.open()
+    assert all(words in page for words in ("evil()", "caf\\xe9", "x\u27e8U+202E\u27e9gpj.sh"))
+    url = re.findall(r'data-part="([^"]*)"', reviewer.html(reviewer.path))[0]
+    shop.remote.git("update-ref", "refs/heads/main", first)
+    shop.desk.age(60)
+    assert "1 file +1" in reviewer.open()
+    assert reviewer.send(f"{url}/comment", text="About a").status_code == 404
 
 
 def test_a_failed_attempt_shows_its_saved_work(shop, reviewer, desk):
@@ -172,9 +190,12 @@ def test_of_2000_files_each_can_be_reached_and_no_page_is_large(shop, reviewer):
 
 
 def test_code_is_coloured_and_stays_text(monkeypatch):
-    files = [("a.py", "@@ -1 +1,2 @@\n--- 1\n+if '<b>':\r\n+\x0c\n")]
+    files = [("a.py", "@@ -1 +1,2 @@\n--- 1\n+if '<b>':\n+\x0c\u200d\r\n")]
     ((_, removed, added, odd),) = highlighting.coloured(files)
-    assert (removed[0].text, odd[0].text) == ("-- 1", "\u27e8U+000C\u27e9")
+    assert (removed[0].text, odd[0].text) == (
+        "-- 1",
+        "\u27e8U+000C\u27e9\u27e8U+200D\u27e9\u27e8U+000D\u27e9",
+    )
     assert added[1].startswith('<span class="k">if</span>')
     assert "<b>" not in added[1]
     monkeypatch.setattr(highlighting, "_PATIENCE", 0.001)

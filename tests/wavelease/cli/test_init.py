@@ -9,6 +9,7 @@ from wavelease.base import commented_json
 from wavelease.editors import registration
 
 FILES = {".mcp.json", ".cursor/mcp.json", ".codex/config.toml", "plan.yaml"}
+FILES |= {".claude/commands/director.md", ".claude/settings.local.json"}
 THEIRS = {"mcpServers": {"db": {"command": "db-mcp"}}, "note": "é"}
 
 
@@ -18,7 +19,7 @@ def project(cli, repo):
     return repo.path
 
 
-def test_init_writes_a_plan_and_registers_both_servers_with_no_token(cli, project):
+def test_init_writes_a_plan_and_registers_its_servers_with_no_token(cli, project):
     cli("init", WAVELEASE_URL="http://127.0.0.1:1", WAVELEASE_TOKEN="wl_secret")
     untracked = Repo(project).git("ls-files", "--others").split()
     assert set(untracked) == FILES
@@ -43,11 +44,20 @@ def test_init_merges_into_what_is_there_and_can_be_repeated(cli, project, encodi
     (project / "plan.yaml").write_text("mine")
     cli("init")
     merged = json.loads((project / ".mcp.json").read_text())
-    assert list(merged["mcpServers"]) == ["db", "wavelease", "wavelease-director"]
+    assert list(merged["mcpServers"]) == [
+        "db",
+        "wavelease",
+        "wavelease-director",
+        "wavelease-program",
+    ]
     assert (merged["note"], (project / "plan.yaml").read_text()) == ("é", "mine")
     codex = (project / ".codex/config.toml").read_bytes().decode()
     assert codex.startswith(settings)
-    assert list(tomllib.loads(codex)["mcp_servers"]) == ["wavelease", "wavelease-director"]
+    assert list(tomllib.loads(codex)["mcp_servers"]) == [
+        "wavelease",
+        "wavelease-director",
+        "wavelease-program",
+    ]
     assert "Wrote" not in cli("init").err
 
 
@@ -76,7 +86,7 @@ def test_director_says_when_there_is_no_claude_code(shell):
 def test_codex_settings_keep_their_meaning_however_they_are_written(tmp_path, settings):
     (tmp_path / ".codex").mkdir()
     (tmp_path / ".codex/config.toml").write_text(settings)
-    written = registration.edits(tmp_path)[-1].content.decode()
+    written = registration.edits(tmp_path, tmp_path)[3].content.decode()
     merged = tomllib.loads(written)
     for name in registration.SERVERS:
         assert merged["mcp_servers"].pop(name)["tool_timeout_sec"]
@@ -103,7 +113,7 @@ def test_init_keeps_the_comments_and_layout_of_a_json_file(cli, project):
     assert written.startswith(f'{head}, // Café.\r\n\t\t"wavelease": {{\r\n\t\t\t"command"')
     assert written.endswith(tail)
     servers = commented_json.load(written)["mcpServers"]
-    assert list(servers) == ["db", "wavelease", "wavelease-director"]
+    assert list(servers) == ["db", "wavelease", "wavelease-director", "wavelease-program"]
     assert servers["db"] == {"url": "http://a/*b*/"}
     assert "Wrote" not in cli("init").err
 
@@ -147,4 +157,22 @@ def test_settings_that_were_broken_by_pasting_are_refused_with_the_cause(
     (tmp_path / ".codex").mkdir()
     (tmp_path / name).write_bytes(text.encode())
     with pytest.raises(WaveleaseError, match=cause):
-        registration.edits(tmp_path)
+        registration.edits(tmp_path, tmp_path)
+
+
+def test_init_adds_its_hooks_to_a_persons_own_once(cli, project):
+    own = {
+        "model": "x",
+        "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "mine"}]}]},
+    }
+    (file := project / ".claude/settings.local.json").parent.mkdir()
+    file.write_text(json.dumps(own))
+    cli("init")
+    assert "Wrote" not in cli("init").err
+    merged = json.loads(file.read_text())
+    assert (merged["model"], [len(groups) for groups in merged["hooks"].values()]) == (
+        "x",
+        [2, 1, 1],
+    )
+    file.write_text('{"hooks": ["mine"]}')
+    assert "not in the form" in cli("init", status=2).err

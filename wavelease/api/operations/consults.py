@@ -2,7 +2,15 @@
 
 from pydantic import BaseModel
 
-from wavelease.api.actions import Action, BacklogTask, StageRequest, TaskChange, TaskFields
+from wavelease.api.actions import (
+    Action,
+    BacklogComment,
+    BacklogTask,
+    CommentRequest,
+    StageRequest,
+    TaskChange,
+    TaskFields,
+)
 from wavelease.api.consults import Consult, ConsultRequest, ConsultSpend, LoggedConsult
 from wavelease.api.operations.declaring import Sent, body_of, get, patch, post
 from wavelease.api.report import Page
@@ -62,7 +70,7 @@ def execute_action(action_id: str) -> None: ...
 def cancel_action(action_id: str) -> None: ...
 
 
-@post("initiatives/{name}/backlog", BacklogTask, created=True)
+@post("initiatives/{name}/backlog", BacklogTask, created=True, timeout=300)
 def add_to_backlog(initiative_id: str, title: str, **fields: object) -> BaseModel:
     return body_of(TaskFields, title=title, **fields)
 
@@ -78,6 +86,19 @@ def backlog(
 def backlog_task(initiative_id: str, number: int) -> None: ...
 
 
-@patch("initiatives/{name}/backlog/{number}", BacklogTask)
+@patch("initiatives/{name}/backlog/{number}", BacklogTask, timeout=300)
 def change_backlog_task(initiative_id: str, number: int, **fields: object) -> Sent:
     return Sent(body_of(TaskChange, **fields), is_patch=True)
+
+
+@post("initiatives/{name}/backlog/{number}/comments", BacklogComment, created=True)
+def comment_on_backlog_task(initiative_id: str, number: int, text: str) -> BaseModel:
+    """It reaches the agent that the task is assigned to."""
+    return body_of(CommentRequest, text=text)
+
+
+@get("initiatives/{name}/comments", Page[BacklogComment])
+def backlog_comments(
+    initiative_id: str, *, number: int | None = None, after: str | None = None, limit: int = 100
+) -> None:
+    """The oldest first. With `number`, only that task's."""

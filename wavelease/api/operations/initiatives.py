@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from wavelease.api.initiatives import (
     Charter,
+    CompleteRequest,
     Initiative,
     InitiativeChange,
     InitiativeRequest,
@@ -106,8 +107,9 @@ def resume_initiative(initiative_id: str) -> None: ...
 
 
 @post("initiatives/{name}/complete", Initiative)
-def complete_initiative(initiative_id: str) -> None:
-    """Refused while its summary lists anything as `unfinished`."""
+def complete_initiative(initiative_id: str, lessons: str | None = None) -> BaseModel:
+    """Refused while its summary lists anything as `unfinished`. Without lessons, it asks."""
+    return body_of(CompleteRequest, lessons=lessons)
 
 
 @post("initiatives/{name}/archive", Initiative)

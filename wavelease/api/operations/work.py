@@ -6,6 +6,7 @@ from wavelease.api import wire
 from wavelease.api.context import Context
 from wavelease.api.exchange import Exchange, Exchanged
 from wavelease.api.operations.declaring import get, post, put
+from wavelease.api.program import Help, HelpRequest
 from wavelease.api.talking import Heard
 from wavelease.api.telemetry import (
     File,
@@ -61,4 +62,10 @@ def manage_paths(request: wire.PathsRequest) -> BaseModel:
 @post("attempt/edits", wire.EditsReply)
 def check_edits(request: wire.EditsRequest) -> BaseModel:
     """What the edit hook asks before an agent changes files."""
+    return request
+
+
+@post("attempt/help", Help)
+def ask_for_help(request: HelpRequest) -> BaseModel:
+    """The attempt then ends as `asked`, and the task's next one gets the result."""
     return request

@@ -1,7 +1,7 @@
 """Commands for an initiative's backlog."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,10 @@ from wavelease.base.text import headline, listed
 from wavelease.cli.initiatives.consulting import Initiative
 from wavelease.cli.terminal import AsJson, remark, show, show_json, show_table, when
 from wavelease.errors import Code, WaveleaseError
+
+if TYPE_CHECKING:
+    from wavelease.api.actions import BacklogTask
+    from wavelease.cli.session import Session
 
 commands = typer.Typer()
 backlog = typer.Typer(
@@ -21,6 +25,8 @@ Text = Annotated[str | None, typer.Option()]
 Clearable = Annotated[str | None, typer.Option(help="Empty clears it.")]
 Priority = Annotated[str | None, typer.Option(help="urgent, high, normal or low.")]
 Due = Annotated[str | None, typer.Option(help="Like 2030-01-31. Empty clears it.")]
+Where = Annotated[str | None, typer.Option(help="Where an agent is to work on it.")]
+_ASSIGNEE = "A person; or an agent, which starts a run."
 
 
 @backlog.command()
@@ -29,18 +35,23 @@ def add(
     title: str,
     description: Text = None,
     priority: Priority = None,
-    assignee: Text = None,
+    assignee: Annotated[str | None, typer.Option(help=_ASSIGNEE)] = None,
+    repo: Where = None,
     due: Due = None,
     cycle: Text = None,
 ) -> None:
     """Add a task, and print its number."""
-    from wavelease.client import Client
+    from wavelease.cli.session import Session
 
     fields = _given(
         description=description, priority=priority, assignee=assignee, due_date=due, cycle=cycle
     )
-    with Client() as client:
-        show(str(client.add_to_backlog(initiative, title, **fields).number))
+    with Session() as session:
+        task = session.add_to_backlog(
+            initiative, title, **fields, repo=repo and session.locate(repo)
+        )
+        show(str(task.number))
+        _see_to_its_run(session, initiative, task, bool(assignee))
 
 
 @backlog.command()
@@ -53,18 +64,32 @@ def change(
     status: Annotated[
         str | None, typer.Option(help="todo, in_progress, done, deferred or cancelled.")
     ] = None,
-    assignee: Clearable = None,
+    assignee: Annotated[str | None, typer.Option(help=f"{_ASSIGNEE} Empty clears it.")] = None,
+    repo: Where = None,
     due: Due = None,
     cycle: Clearable = None,
 ) -> None:
     """Change a task."""
-    from wavelease.client import Client
+    from wavelease.cli.session import Session
 
     fields = _given(title=title, description=description, priority=priority, status=status)
     fields |= _given(assignee=assignee, due_date=due, cycle=cycle)
-    with Client() as client:
-        client.change_backlog_task(initiative, number, **fields)
-    remark(f"Task {number} is changed.")
+    with Session() as session:
+        fields |= _given(repo=repo and session.locate(repo))
+        task = session.change_backlog_task(initiative, number, **fields)
+        remark(f"Task {number} is changed.")
+        _see_to_its_run(session, initiative, task, bool(assignee or repo))
+
+
+@backlog.command()
+def comment(initiative: Initiative, number: Number, text: str) -> None:
+    """Comment on a task. The agent that it is assigned to gets that as a message."""
+    from wavelease.cli.session import Session
+
+    with Session() as session:
+        session.comment_on_backlog_task(initiative, number, text)
+        task = session.backlog_task(initiative, number)
+        _see_to_its_run(session, initiative, task, bool(task.assignee))
 
 
 @backlog.command("list")
@@ -104,6 +129,7 @@ def show_task(initiative: Initiative, number: Number, as_json: AsJson = False) -
     with Session() as session:
         task = session.backlog_task(initiative, number)
         events = list(every(session.initiative_events, initiative, task=number))
+        comments = list(every(session.backlog_comments, initiative, number=number))
     if as_json:
         return show_json(task)
     for name, value in (
@@ -111,6 +137,9 @@ def show_task(initiative: Initiative, number: Number, as_json: AsJson = False) -
     ).items():
         if value:
             show(f"{name.replace('_', ' ').capitalize()}: {value}")
+    for one in comments:
+        show(f"\n{one.author}, {when(one.at)}", "bold")
+        show(one.text)
     show()
     return show_table(["TIME", "BY", ""], [(when(e.at), e.actor, e.message) for e in events])
 
@@ -147,6 +176,21 @@ def plan(
     options = {"goal": f"From the backlog of {initiative}", "initiative": initiative}
     note = "Each task leases as it goes. Name its `writes` and `depends_on` where you know them."
     put_out(as_yaml({**options, "repo": repo_for(output)}, tasks, note), output)
+
+
+def _see_to_its_run(
+    session: "Session", initiative: str, task: "BacklogTask", is_assigned: bool
+) -> None:
+    from wavelease.cli import background
+    from wavelease.client.pages import every
+
+    said = (
+        list(every(session.backlog_comments, initiative, number=task.number)) if is_assigned else []
+    )
+    if said and said[-1].kind == "note":
+        remark(said[-1].text)
+    if is_assigned and task.run_id and not session.summary(task.run_id).ended_at:
+        background.go_on(session, task.run_id, None)
 
 
 def _given(**fields: str | None) -> dict[str, object]:

@@ -134,6 +134,31 @@ def own(
     remark(f"{owned.owner} owns {name} until {when(owned.owner_until)}.")
 
 
+@initiative.command()
+def complete(
+    name: Id,
+    lessons: Annotated[str | None, typer.Option(help="What later work should know.")] = None,
+) -> None:
+    """End it, if nothing is unfinished, and keep its lessons."""
+    from wavelease.cli.session import Session
+
+    with Session() as session:
+        _say_how_it_stands(session, session.complete_initiative(name, lessons))
+    if not lessons:
+        remark(
+            f"What has it taught? `wavelease initiative complete {name} --lessons TEXT` keeps that."
+        )
+
+
+@initiative.command()
+def export(name: Id) -> None:
+    """Print all of it that you may see, as JSON."""
+    from wavelease.client import Client
+
+    with Client() as client:
+        show_json(client.export_initiative(name))
+
+
 def _add_plain_command(verb: str, words: str) -> None:
     @initiative.command(verb, help=words)
     def plain(name: Id) -> None:
@@ -146,7 +171,6 @@ def _add_plain_command(verb: str, words: str) -> None:
 _add_plain_command("release", "Give up owning it.")
 _add_plain_command("pause", "Start nothing new in any of its runs, and merge none.")
 _add_plain_command("resume", "Let its runs go on.")
-_add_plain_command("complete", "End it, if nothing is unfinished.")
 _add_plain_command("archive", "Hide it from lists. Its history stays.")
 _add_plain_command("restore", "Bring it back from the archive.")
 

@@ -64,8 +64,16 @@ def consults(
         if spend:
             month = client.consult_spend(initiative)
             sums = {**month.by_person, f"all, in {month.month}": month.initiative}.items()
-            totals = [(who, s.consults, f"{s.tokens:,}", format_dollars(s.usd)) for who, s in sums]
-            headings = ["ASKER", "CONSULTS", "TOKENS", "COST"]
+            totals = [
+                (
+                    who,
+                    s.consults,
+                    *(f"{n:,}" for n in (s.tokens, s.input_tokens, s.output_tokens)),
+                    format_dollars(s.usd),
+                )
+                for who, s in sums
+            ]
+            headings = ["ASKER", "CONSULTS", "TOKENS", "IN", "OUT", "COST"]
             return show_json(month) if as_json else show_table(headings, totals)
         page = client.consults(initiative, sort=sort, after=after, limit=limit)
     rows = [

@@ -31,6 +31,9 @@ def queue(
     ):
         show(f"Into {target} of {repository.removesuffix('/.git')}", "bold")
         show_table(["", "RUN", "COMMIT", "AFTER", "CHECKED", ""], list(map(_row, theirs)))
+    for entry in entries:
+        for risk in entry.risks:
+            show(f"A risk of {entry.run_id}: {risk}", "yellow")
     waiting = [e.delivery.approval for e in entries if not e.delivery.approved_by]
     if ids := list(filter(None, waiting)):
         remark(f"To approve exactly these: {command('wavelease', 'approve', *ids)}")

@@ -4,27 +4,57 @@ from pydantic import JsonValue
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, aliased
 
-from coordinator.engine.core import decisions
+from coordinator.engine.core import decisions, jobs
+from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION, approval
 from coordinator.engine.decisions import task_approval
+from coordinator.engine.lifecycle import progress
+from coordinator.engine.lifecycle.transaction import changing_for_job
 from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN
 from coordinator.features.delivery.state import records, steps, tasks
+from coordinator.store import backups
 from coordinator.store.tables import (
     Attempt,
     Decision,
     Delivery,
     DeliveryStep,
+    Given,
+    JobKind,
     Purpose,
     Run,
     Task,
     Wait,
 )
-from wavelease.api.decisions import DecisionClass, DecisionRequest, Severity
+from wavelease.api.decisions import Answer, DecisionClass, DecisionRequest, Severity
 from wavelease.api.delivery import Action, Stage
 from wavelease.api.report import Outcome, TaskStatus
+from wavelease.errors import Code, WaveleaseError
 
-KIND = approval("deploy", apply=task_approval.apply)
+
+def _apply(change: Change, decision: Decision, answer: Answer) -> None:
+    """A fleet's database is left to its operator's own backups."""
+    if (task := decision.task) and answer.option == "approve" and change.backend.database.is_sqlite:
+        task.given = (task.given or Given()).model_copy(update={"awaits_backup": True})
+        change.add_job(JobKind.BACK_UP, task.run_key, task.run, payload=task.id)
+    task_approval.apply(change, decision, answer)
+
+
+KIND = approval("deploy", apply=_apply)
+
+
+def back_up(backend: Backend, job: jobs.Taken) -> str:
+    try:
+        file = backups.back_up(backend.database, backend.settings.backups)
+    except OSError as error:
+        raise WaveleaseError(Code.UNAVAILABLE, f"Cannot back the database up: {error}") from None
+    with changing_for_job(backend, job) as change:
+        if jobs.done(change.session, job):
+            task = change.session.get_one(Task, job.payload)
+            task.given = (task.given or Given()).model_copy(update={"awaits_backup": False})
+            change.record(task.run, "database.backed_up", f"backed up as {file.name}", task)
+            progress.apply_holds(change, task.run)
+    return f"backed up as {file.name}"
 
 
 def _ask(change: Change, task: Task) -> None:
@@ -84,6 +114,8 @@ def end(change: Change, task: Task, outcome: Outcome) -> None:
 
 def hold(session: Session, task: Task) -> str | None:
     """From the start of a deployment to the end of its verification, no other starts."""
+    if task.given and task.given.awaits_backup:
+        return "waits for a backup of the local database"
     deploy, verify = aliased(Task), aliased(Task)
     query = _merged_beside(task.run).join(deploy, deploy.run_key == Run.key)
     query = query.join(verify, verify.run_key == Run.key).where(

@@ -5,6 +5,7 @@ import pytest
 from coordinator.features.delivery import control
 from coordinator.features.runs import control as runs
 from coordinator.features.talking import telling
+from coordinator.store.tables import JobKind
 from tests.coordinator.features.talking.steps import edit
 from wavelease.api.report import Outcome
 from wavelease.api.wire import AmendRequest
@@ -83,3 +84,18 @@ def test_a_new_setup_voids_its_approval_too(desk, merged):
     edit(desk, "a", setup="./other")
     assert desk.claim("deploy") is None
     assert [one.context["setup"] for one in desk.decisions()] == ["./other"]
+
+
+def test_a_local_database_is_backed_up_before_an_approved_deployment(shop, desk):
+    shop.worked("a", deploy={"run": "deploy"})
+    shop.approve("a")
+    back_up = desk.handlers.pop(JobKind.BACK_UP)
+    desk.answer("approve")
+    is_local = desk.backend.database.is_sqlite
+    assert (
+        desk.task("deploy").waiting_on == "waits for a backup of the local database"
+    ) == is_local
+    desk.handlers[JobKind.BACK_UP] = back_up
+    desk.settle()
+    assert len(list(desk.backend.settings.backups.glob("*.db"))) == is_local
+    assert desk.claim("deploy")

@@ -1,0 +1,1 @@
+"""Backlog tasks that are assigned to agents, and the thread of comments on each task."""

@@ -1,0 +1,1 @@
+"""For the agent that coordinates a product: its lease, a summary, the news, and drafts."""

@@ -1,0 +1,59 @@
+"""Who is calling /mcp/program, from where, and whether their product is theirs to change."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from starlette.requests import Request
+
+from coordinator.access.principal import Principal
+from coordinator.engine.core.backend import Backend
+from coordinator.features.program import owning
+from coordinator.mcp.tools import driver_of
+from wavelease.api.program import ProductOwnRequest
+from wavelease.api.wire import SESSION_HEADER
+from wavelease.base.text import listed
+from wavelease.errors import Code, WaveleaseError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Caller:
+    backend: Backend
+    principal: Principal
+    repo: str | None
+    session: str
+
+    @property
+    def who(self) -> tuple[Backend, Principal]:
+        return self.backend, self.principal
+
+    @property
+    def products_here(self) -> list[str]:
+        return owning.concerned(*self.who, repo=self.repo)
+
+    def product(self, named: str | None) -> str:
+        if len(found := [named] if named else self.products_here) != 1:
+            hint = f"it is one of {listed(found)}" if found else "see product, action detect"
+            raise WaveleaseError(Code.INVALID_REQUEST, f"Pass `product`; {hint}.")
+        return found[0]
+
+    def hold(self, *products: str) -> None:
+        """Before a change: takes or renews their leases, unless another coordinator has one."""
+        for name in products:
+            owning.own(*self.who, name, ProductOwnRequest(session=self.session))
+
+
+def caller_of(backend: Backend, request: Request) -> Caller:
+    driver, session = driver_of(request), request.headers.get(SESSION_HEADER, "").strip()[:100]
+    return Caller(backend, driver.principal, driver.repo, session or "default")
+
+
+def needed(value: T | None, name: str) -> T:
+    if value is None:
+        raise WaveleaseError(Code.INVALID_REQUEST, f"This action needs `{name}`.")
+    return value
+
+
+def given(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}
