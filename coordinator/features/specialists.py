@@ -18,6 +18,7 @@ from coordinator.features.talking import more_work
 from coordinator.store.tables import Attempt, Extension, Given, Task, Wait
 from wavelease.api.context import Context, GivenAnswer
 from wavelease.api.program import Help, HelpRequest
+from wavelease.api.report import TaskStatus
 from wavelease.base import paths
 from wavelease.base.text import cut, listed
 from wavelease.errors import Code, WaveleaseError
@@ -43,9 +44,9 @@ def ask_for_help(backend: Backend, principal: Principal, request: HelpRequest) -
             helper = more_work.append(change, run, graph, _spec(task, alias, request, role), role)
             helper.given = Given(helps=task.id)
             task.given = given.model_copy(update={"helpers": [*given.helpers, helper.id]})
-            # Whoever checks the asker's change checks this one too.
+            # What follows the asker waits for its helper too, but goes on if that fails.
             for dependent in graph.below[task.alias] if role == Role.IMPLEMENTER else ():
-                hold_back(change, dependent, [helper], soft=False, what=alias)
+                hold_back(change, dependent, [helper], soft=True, what=alias)
             change.session.add(Extension(tenant=run.tenant, run_key=run.key))
             change.record(run, "run.extended", f"asks {request.agent} for help, as {alias}", task)
             progress.apply_holds(change, run)
@@ -60,6 +61,7 @@ class Specialists(Feature):
 
     def task_ended(self, change: Change, task: Task) -> None:
         if task.given and task.given.helps:
+            task.waived |= task.status == TaskStatus.FAILED  # Its asker is told, and decides.
             asker = change.session.get_one(Task, task.given.helps)
             if asker.wait == Wait.HELD:
                 progress.make_ready(change, asker, f"goes on, as {task.alias} has ended")
@@ -101,7 +103,7 @@ def _role_for(change: Change, task: Task, request: HelpRequest) -> Role:
 
 def _spec(task: Task, alias: str, request: HelpRequest, role: Role) -> plan.Task:
     own, agent = task.spec, agent_of(task.run.options, request.agent)
-    like = ("queue", "budget", "timeout", "weight", "approval", "mcp")
+    like = ("queue", "budget", "timeout", "weight", "approval", "mcp", "env", "locks")
     like_its_model = () if agent.harness or agent.model else ("harness", "model", "fallback")
     return plan.Task(
         alias=alias,

@@ -144,8 +144,9 @@ def _start(backend: Backend, caller: Driver, args: WriteArgs) -> Reply:
     if len(text := _needed(args.text, "text")) > _LONGEST_TASK:
         raise WaveleaseError(Code.TOO_LARGE, f"Say it in {_LONGEST_TASK:,} characters.")
     where: dict[str, object] = {"repo": _needed(args.repo or caller.repo, "repo")}
+    text = f"In {where['repo']}: {text}" if args.repo else text
     plan = loader.load(one_task.content_for(text, {"approval": True}, where, review=False))
-    run = submit.submit(backend, caller.principal, plan, needs=Capability.ASK)
+    run = submit.submit(backend, caller.principal, plan, needs=Capability.STEER)
     return replies.run(run) | {"next": "A person must approve it. `runs_read` has that decision."}
 
 

@@ -30,16 +30,19 @@ _ON_FILES = {
     "Grep",
     "LSP",
 }
-_NAME = r"\w[\w./@~^-]*"
-_VALUE = r"""(?:[\w%:,./@+~-]+|'[^'\n]*'|"[^"$`\\\n]*")"""
+_NAME = r"(?:\w|@\{(?:u|upstream|push)\})(?:[\w./@~^-]|\{(?:u|upstream|push)\})*"
+_VALUE = r"""(?!['"]*-)(?:[\w%:,./@+~-]|'[^'\n]*'|"[^"$`\\\n]*")++"""
+_GIT = "git(?: --no-pager)?"
 _LISTINGS = {
-    "git status": r"-[sb]{1,2}|-u(?:no|all)?|--(?:short|branch|long|porcelain(?:=v[12])?)",
-    "git log": rf"-\d+|-n ?\d+|--(?:oneline|graph|all|decorate|reverse|first-parent|(?:no-)?merges)"
-    rf"|--(?:max-count|since|until|author|grep|format|pretty|date)={_VALUE}|{_NAME}",
-    "git branch": r"-[arv]{1,3}|--(?:all|remotes|verbose|list|show-current)"
-    rf"|--(?:merged|no-merged|contains)(?:[ =]{_NAME})?|--sort={_VALUE}",
+    f"{_GIT} status": r"-[sb]{1,2}|-u(?:no|all)?|--(?:short|branch|long|porcelain(?:=v[12])?)",
+    f"{_GIT} log": r"-\d+|-n ?\d+|--"
+    r"|--(?:oneline|graph|all|decorate|reverse|first-parent|(?:no-)?merges)"
+    rf"|--(?:max-count|since|until|author|grep|date)[ =]{_VALUE}"
+    rf"|--(?:format|pretty)={_VALUE}|{_NAME}",
+    f"{_GIT} branch": r"-[arv]{1,3}|--(?:all|remotes|verbose|show-current)"
+    rf"|--(?:merged|no-merged|contains)(?:[ =]{_NAME})?|--sort=-?{_VALUE}|--list(?: {_VALUE})?",
     "gh pr list": r"--draft"
-    rf"|(?:-[sLBHAl]|--(?:state|limit|base|head|author|label|search))[ =]{_VALUE}",
+    rf"|(?:-[sLBHAlR]|--(?:state|limit|base|head|author|label|search|json|repo))[ =]{_VALUE}",
     "gh pr status": r"--conflict-status",
 }
 

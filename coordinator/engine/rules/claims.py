@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # An approval is used up by the task's start. It then covers the retries that follow by themselves.
 _APPROVAL_USED = datetime(9000, 1, 1, tzinfo=UTC)
-_OFFERED_AGAIN = timedelta(seconds=5)
+_OFFERED_SOONEST, _OFFERED_LATEST = timedelta(seconds=5), timedelta(minutes=2)
 
 
 class Ceiling(NamedTuple):
@@ -80,10 +80,11 @@ def wait_for_its_provider(effects: Effects, task: Task, situation: Situation) ->
 
 
 def too_heavy(effects: Effects, task: Task, worker: str, lack: str) -> str:
-    """It is offered again soon, to any worker."""
+    """It is offered again to any worker, less often the longer its run stands still."""
     reason = f"waits for a worker with room for {task.spec.weight} work: {worker} has {lack}"
     wait(effects, task, Wait.BACKOFF, reason)
-    task.not_before = effects.now + _OFFERED_AGAIN
+    standstill = effects.now - (task.run.last_claim_at or task.run.created_at)
+    task.not_before = effects.now + min(max(standstill / 10, _OFFERED_SOONEST), _OFFERED_LATEST)
     return reason
 
 

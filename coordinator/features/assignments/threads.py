@@ -9,16 +9,17 @@ from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Feature
 from coordinator.engine.core.queries import find_task
 from coordinator.engine.lifecycle.transaction import changing_run
-from coordinator.engine.rules.states import UNDONE
+from coordinator.engine.rules.states import IDLE, LIVE, UNDONE
 from coordinator.features.initiatives import backlog, members
 from coordinator.features.initiatives.transaction import changing_initiative
 from coordinator.features.runs import retries
 from coordinator.features.talking import choosing, telling
 from coordinator.paging import Window
-from coordinator.store.tables import BacklogComment, Task
+from coordinator.store.tables import BacklogComment, Decision, Run, Task
 from wavelease.api import actions as view
 from wavelease.api.actions import TaskNumber, alias_of
 from wavelease.api.report import Page, TaskStatus
+from wavelease.errors import WaveleaseError
 
 
 def add(
@@ -33,12 +34,20 @@ def add(
     with backend.database.read() as session:
         initiative = members.find(session, principal, name, as_member=True)
         task = backlog.shown(backlog.find(session, initiative, number))
-    if task.run_id and task.in_its_run and task.assignee:
-        _pass_on(backend, principal, task, request.text)
+    unheard = None
+    try:
+        if task.run_id and task.in_its_run and task.assignee:
+            _pass_on(backend, principal, task, request.text)
+    except WaveleaseError as error:
+        if error.transient:
+            raise
+        unheard = f"That comment did not reach {task.assignee}: {error}"
     with changing_initiative(backend, principal, name) as (change, initiative):
         row = backlog.comment(
             change.session, initiative, number, "comment", principal.actor, request.text
         )
+        if unheard:
+            backlog.comment(change.session, initiative, number, "note", "wavelease", unheard)
         change.record(initiative, "backlog.commented", "has a new comment", alias_of(number))
         return _shown(principal, row)
 
@@ -61,6 +70,15 @@ def list_comments(
 
 
 class Assignments(Feature):
+    def announce(
+        self, change: Change, news: str, run: Run | None, decision: Decision | None
+    ) -> None:
+        initiative = run.initiative if run and run.initiative_key else None
+        task = decision.task if initiative and decision and news == "decision.raised" else None
+        if initiative and decision and task and (number := backlog.number_of(change.session, task)):
+            words = f"It waits for the decision {decision.id}, which `wavelease decisions` shows."
+            backlog.comment(change.session, initiative, number, "note", "wavelease", words)
+
     def task_ended(self, change: Change, task: Task) -> None:
         initiative = task.run.initiative if task.run.initiative_key else None
         if initiative and (number := backlog.number_of(change.session, task)):
@@ -79,7 +97,8 @@ class Assignments(Feature):
 def _pass_on(backend: Backend, principal: Principal, task: view.BacklogTask, text: str) -> None:
     with changing_run(backend, principal, task.run_id or "") as (change, run):
         first = find_task(change.session, run, alias_of(task.number))
-        if first.spec.run or first.spec.agent != task.assignee:
+        is_replaced = first.spec.agent != task.assignee and task.in_its_run not in (*IDLE, *LIVE)
+        if first.spec.run or is_replaced:
             return
         choosing.require_steerable(change, principal, run)
         if (latest := choosing.named(change, run, first.alias)).status in UNDONE:

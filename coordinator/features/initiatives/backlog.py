@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import wrong_state
+from coordinator.engine.rules.states import UNDONE
 from coordinator.store.database import clock
 from coordinator.store.tables import BacklogComment, BacklogTask, Initiative, JobKind, Run, Task
 from wavelease.api import actions as view
@@ -49,8 +50,11 @@ def amend(
     if words := differences(before := task.fields, wanted):
         task.fields = task.fields.model_copy(update=wanted.model_dump(exclude_unset=True))
         change.record(initiative, "backlog.changed", headline(words, 400), alias_of(task.number))
-        if (before.assignee, before.repo) != (task.fields.assignee, task.fields.repo):
-            _note_assignee(change, initiative, task, by)
+    is_asked_again = bool(wanted.model_fields_set & {"assignee", "repo"})
+    if before.assignee != task.fields.assignee or (
+        is_asked_again and shown(task).in_its_run in (None, *UNDONE)
+    ):
+        _note_assignee(change, initiative, task, by)
 
 
 def comment(

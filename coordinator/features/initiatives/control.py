@@ -134,6 +134,7 @@ def archive(backend: Backend, principal: Principal, name: str, hidden: bool) -> 
             change.record(initiative, f"initiative.{verb}", f"is {verb}")
         if hidden:
             charters.drop_question(change, initiative, "the initiative is archived")
+            lessons.drop_question(change, initiative, "the initiative is archived")
         elif initiative.status != InitiativeStatus.COMPLETED:
             charters.ask(change, initiative)
         return summaries.of(change.session, principal, initiative, change.now)

@@ -42,9 +42,13 @@ def keep(change: Change, initiative: Initiative, actor: str, text: str) -> None:
         )
         entry.initiative_key = initiative.key
     change.record(initiative, "initiative.lessons", "has its lessons written down")
+    drop_question(change, initiative, "its lessons were given")
+
+
+def drop_question(change: Change, initiative: Initiative, why: str) -> None:
     asked = select(Decision).filter_by(initiative_key=initiative.key, kind=KIND.name)
     for decision in change.session.scalars(asked.where(Decision.status.in_(UNANSWERED))).all():
-        decisions.retire(change, decision, "its lessons were given")
+        decisions.retire(change, decision, why)
 
 
 def _check(_: Session, principal: Principal, decision: Decision, __: Answer) -> None:

@@ -20,6 +20,8 @@ from wavelease.plan.loader import Plan
 from wavelease.plan.model import Roster
 
 _ALIAS = "discovery"
+# Of a charter's 40,000 bytes, so that its reader can add to it.
+_ROOM = 30_000
 _PARTS = ("non_goals", "scope", "risks", "acceptance")
 _LINES: JsonValue = {"type": "array", "maxItems": 10, "items": {"type": "string", "maxLength": 300}}
 _SCHEMA = drafting.SCHEMA | {
@@ -55,6 +57,8 @@ def draft(backend: Backend, principal: Principal, name: str, request: DraftReque
     if len(parts) < len(repos):
         return Draft(charter=None, plans=plans)
     merged = {p: list(dict.fromkeys(x for its in parts for x in its.get(p, ()))) for p in parts[0]}
+    while len(json.dumps([request.goal, merged]).encode()) > _ROOM and any(merged.values()):
+        max(merged.values(), key=len).pop()  # The plans stay whole.
     return Draft(charter=body_of(Charter, goal=request.goal, **merged), plans=plans)
 
 

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.rules.states import OPEN_RUN
+from coordinator.features.initiatives import lessons
 from coordinator.features.program import owning, scope
 from coordinator.store.database import clock
 from coordinator.store.tables import Decision, Delivery, Event, Product, Run
@@ -60,13 +61,18 @@ def _take(backend: Backend, principal: Principal, name: str, session_id: str) ->
             return event.actor != principal.actor or event.kind == "run.completed"
 
         new = [event for event in found if event.id not in heard and is_news(event)]
+        is_full = len(found) == len(heard) + _MOST
+        asks_for_lessons = select(Decision.id).filter_by(
+            tenant=product.tenant, kind=lessons.KIND.name
+        )
+        holding = {one["decision_id"] for one in waiting} - set(session.scalars(asks_for_lessons))
         is_at_work = session.scalar(
             select(exists().where(scope.runs(product), Run.status.in_(OPEN_RUN)))
         )
         return News(
             events=[scope.event_item(session, principal, event) for event in new],
             decisions=[d for d in waiting if any(is_about(e, d["decision_id"]) for e in new)],
-            is_idle=not (is_at_work or waiting or _has_more_to_come(session, product)),
+            is_idle=not (is_full or is_at_work or holding or _has_more_to_come(session, product)),
         )
 
 

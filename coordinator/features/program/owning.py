@@ -29,12 +29,23 @@ def own(backend: Backend, principal: Principal, name: str, request: ProductOwnRe
 
 
 def release(backend: Backend, principal: Principal, name: str) -> Ownership:
-    """An admin may end anyone's lease."""
+    """End your own lease or, as an admin, anyone's."""
+    return release_as(backend, principal, name, None)
+
+
+def is_free(backend: Backend, principal: Principal, name: str) -> bool:
+    with backend.database.read() as session:
+        return not shown(products.find(session, principal.tenant, name), clock(session)).owner
+
+
+def release_as(backend: Backend, principal: Principal, name: str, as_: str | None) -> Ownership:
+    """`as_` is the session of a coordinator, which may end only its own lease."""
     principal.require(Capability.SUBMIT)
     with backend.database.write() as session:
         product, now = _locked(session, principal, name), clock(session)
         if owner := shown(product, now).owner:
-            if not (principal.admin or owner == holder(principal)):
+            is_theirs = principal.admin or owner == holder(principal)
+            if not is_theirs or as_ not in (None, product.owner_session):
                 raise _taken(product, now, "")
             words = f"{owner} no longer owns the product {name}"
             log_event(session, product.tenant, "product.released", principal.actor, words)

@@ -4,7 +4,7 @@ import json
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import Session
 
 from coordinator.access import clearance
@@ -64,6 +64,9 @@ def summary(
             events=[scope.event_item(session, principal, event) for event in latest],
             knowledge=_knowledge(session, principal, product, active),
         )
+        still_open = select(func.count()).where(scope.runs(product), Run.status.in_(OPEN_RUN))
+        if unread := (session.scalar(still_open) or 0) - len(whole.runs):
+            whole.left_out["runs"] = unread
     return _within(whole, max_characters)
 
 

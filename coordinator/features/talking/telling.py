@@ -95,6 +95,7 @@ def _meant(change: Change, run: Run) -> Task:
         run,
         "to tell",
         lambda task: not (task.continues or task.purpose or task.recheck_of),
+        lambda task: not (task.given and task.given.helps),
         lambda task: not task.spec.run,
         lambda task: task.role == Role.IMPLEMENTER,
     )

@@ -1,5 +1,7 @@
 """Who is calling /mcp/program, from where, and whether their product is theirs to change."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -38,10 +40,17 @@ class Caller:
             raise WaveleaseError(Code.INVALID_REQUEST, f"Pass `product`; {hint}.")
         return found[0]
 
-    def hold(self, *products: str) -> None:
-        """Before a change: takes or renews their leases, unless another coordinator has one."""
-        for name in products:
-            owning.own(*self.who, name, ProductOwnRequest(session=self.session))
+    @contextmanager
+    def holding(self, *products: str) -> Iterator[None]:
+        """Around a change: takes or renews their leases. One that is refused has taken none."""
+        with ExitStack() as undo:
+            for name in products:
+                was_free = owning.is_free(*self.who, name)
+                owning.own(*self.who, name, ProductOwnRequest(session=self.session))
+                if was_free:
+                    undo.callback(owning.release_as, *self.who, name, self.session)
+            yield
+            undo.pop_all()
 
 
 def caller_of(backend: Backend, request: Request) -> Caller:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.features.assignments import starting, threads
 from coordinator.features.initiatives import backlog_editing
@@ -14,7 +15,7 @@ from coordinator.mcp.tools import Text, Tools
 from coordinator.paging import Window
 from coordinator.views.sql.query import query as run_query
 from coordinator.views.sql.views import COLUMNS
-from wavelease.api.actions import CommentRequest, TaskChange, TaskFields, TaskNumber
+from wavelease.api.actions import BacklogTask, CommentRequest, TaskChange, TaskFields, TaskNumber
 from wavelease.api.knowledge import EntryRequest, Query
 from wavelease.api.logged_values import Number
 from wavelease.api.operations.declaring import body_of
@@ -44,13 +45,15 @@ def add_to(tools: Tools, backend: Backend) -> None:
                 "task": found,
                 "comments": threads.list_comments(*about, number, Window(after, 20)),
             }
-        caller.hold(*owning.concerned(*caller.who, initiative=initiative_id))
-        if action == "add":
-            return starting.add(*about, body_of(TaskFields, **needed(task, "task")))
-        if action == "change":
-            wanted = body_of(TaskChange, **needed(task, "task"))
-            return starting.amend(*about, needed(number, "number"), wanted)
-        return threads.add(*about, needed(number, "number"), body_of(CommentRequest, text=text))
+        with caller.holding(*owning.concerned(*caller.who, initiative=initiative_id)):
+            if action == "add":
+                return _with_notes(
+                    about, starting.add(*about, body_of(TaskFields, **needed(task, "task")))
+                )
+            if action == "change":
+                wanted = body_of(TaskChange, **needed(task, "task"))
+                return _with_notes(about, starting.amend(*about, needed(number, "number"), wanted))
+            return threads.add(*about, needed(number, "number"), body_of(CommentRequest, text=text))
 
     @tools.writes
     def knowledge(
@@ -76,7 +79,8 @@ def add_to(tools: Tools, backend: Backend) -> None:
         if action == "show":
             return queries.get(*caller.who, needed(entry_id, "entry_id"))
         new = body_of(EntryRequest, title=title, body=body, product=caller.product(product))
-        return {"entry_id": entries.add(*caller.who, new, inferred=True).entry_id}
+        with caller.holding(caller.product(product)):
+            return {"entry_id": entries.add(*caller.who, new, inferred=True).entry_id}
 
     def query_state(
         caller: Caller,
@@ -88,5 +92,12 @@ def add_to(tools: Tools, backend: Backend) -> None:
         return run_query(*caller.who, asked).rows
 
     views = "; ".join(f"{name}({columns})" for name, columns in COLUMNS.items())
-    query_state.__doc__ = f"One SELECT in SQLite's dialect, with ? for parameters, over {views}."
+    query_state.__doc__ = f"""One SELECT in SQLite's dialect, with ? for parameters and times as
+    datetime() gives them, over {views}."""
     tools.reads(query_state)
+
+
+def _with_notes(about: tuple[Backend, Principal, str], task: BacklogTask) -> object:
+    """They say why no run was started."""
+    thread = threads.list_comments(*about, task.number, Window()).items
+    return dict(task) | {"notes": [one.text for one in thread if one.kind == "note"][-3:]}

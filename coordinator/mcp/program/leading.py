@@ -48,7 +48,7 @@ def add_to(tools: Tools, backend: Backend) -> None:
         if action == "summary":
             return summary.summary(*caller.who, name, max_characters)
         if action == "release":
-            return owning.release(*caller.who, name)
+            return owning.release_as(*caller.who, name, caller.session)
         asked = ProductOwnRequest(session=caller.session, take_over=take_over)
         return owning.own(*caller.who, name, asked)
 
@@ -78,28 +78,28 @@ def add_to(tools: Tools, backend: Backend) -> None:
             runs = [{"run_id": one.run_id, "state": wording.state(one)} for one in whole.runs]
             more = {"charter": whole.charter.sections(), "runs": runs, "decisions": waiting}
             return _standing(caller, whole) | more | {"unfinished": whole.unfinished[:50]}
-        if action in ("draft", "create"):
-            caller.hold(product := caller.product(product))
-        else:
-            caller.hold(*owning.concerned(*who, initiative=name))
-        if action == "draft":
-            asked = given(initiative_id=name, goal=needed(goal, "goal"), repos=repos)
-            return discovery.draft(*who, product or "", body_of(DraftRequest, **asked))
-        fields = given(charter=charter, members=members, capacity=capacity)
-        if action == "create":
-            new = body_of(InitiativeRequest, initiative_id=name, product=product, **fields)
-            return _standing(caller, control.create(*who, new))
-        if action == "change":
-            return _standing(caller, control.amend(*who, name, body_of(InitiativeChange, **fields)))
-        if action == "complete":
-            ended = control.complete(*who, name, body_of(CompleteRequest, lessons=lessons))
-            then = "Ask your user what later work should learn from it, and pass that as `lessons`."
-            return _standing(caller, ended) | ({} if lessons else {"next": then})
-        if action == "archive":
-            return _standing(caller, control.archive(*who, name, hidden=True))
-        return _standing(
-            caller, (control.pause if action == "pause" else control.resume)(*who, name)
-        )
+        product = caller.product(product) if action in ("draft", "create") else None
+        with caller.holding(*[product] if product else owning.concerned(*who, initiative=name)):
+            if action == "draft":
+                asked = given(initiative_id=name, goal=needed(goal, "goal"), repos=repos)
+                return discovery.draft(*who, product or "", body_of(DraftRequest, **asked))
+            fields = given(charter=charter, members=members, capacity=capacity)
+            if action == "create":
+                new = body_of(InitiativeRequest, initiative_id=name, product=product, **fields)
+                return _standing(caller, control.create(*who, new))
+            if action == "change":
+                return _standing(
+                    caller, control.amend(*who, name, body_of(InitiativeChange, **fields))
+                )
+            if action == "complete":
+                ended = control.complete(*who, name, body_of(CompleteRequest, lessons=lessons))
+                then = "Ask your user what later work should learn, and pass that as `lessons`."
+                return _standing(caller, ended) | ({} if lessons else {"next": then})
+            if action == "archive":
+                return _standing(caller, control.archive(*who, name, hidden=True))
+            return _standing(
+                caller, (control.pause if action == "pause" else control.resume)(*who, name)
+            )
 
 
 def _detect(caller: Caller) -> object:

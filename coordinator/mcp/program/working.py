@@ -59,7 +59,8 @@ def add_to(tools: Tools, backend: Backend) -> None:
 
     @tools.reads
     def queue(caller: Caller, action: Literal["list"] = "list", repo: Text | None = None) -> object:
-        """The merge queues in order, with each run's checks and risks. Only a person approves."""
+        """The first 50 runs in all merge queues, or in that of `repo`, with their checks and risks.
+        Only a person approves."""
         return [
             {"run_id": one.run_id, "repository": one.repository, "position": one.position}
             | {"commit": its.commit, "checked": wording.evidence(its), "risks": one.risks}
@@ -75,8 +76,8 @@ def _submit(caller: Caller, written: dict[str, JsonValue] | str, key: str | None
     plan = loader.load(content.encode(errors="replace"), "plan", find_roster=lambda _: None)
     if plan.repo in (None, ".") and not plan.workspace:
         plan.repo = caller.repo
-    caller.hold(*owning.concerned(*caller.who, initiative=plan.initiative, repo=plan.repo))
-    submitted = submit.submit(*caller.who, plan, key)
+    with caller.holding(*owning.concerned(*caller.who, initiative=plan.initiative, repo=plan.repo)):
+        submitted = submit.submit(*caller.who, plan, key)
     return _in_short(submitted) | {"warnings": submitted.warnings}
 
 
@@ -93,16 +94,20 @@ def _on_a_run(
         return _task(reports.get_task(*caller.who, alias, run_id)[1], 10_000)
     if action == "status":
         return _status(reports.report(*about))
-    caller.hold(*owning.concerned(*caller.who, run_id=run_id))
-    if action == "tell":
-        return telling.tell(*about, body_of(TellRequest, alias=alias, text=needed(text, "text")))
-    if action == "edit":
-        return edits.edit(
-            *about, body_of(EditRequest, **needed(changes, "changes") | given(alias=alias))
-        )
-    if action == "retry":
-        return _in_short(telling.retry(*about, alias, body_of(RetryRequest, message=text).message))
-    return _in_short(control.cancel(*about))
+    with caller.holding(*owning.concerned(*caller.who, run_id=run_id)):
+        if action == "tell":
+            return telling.tell(
+                *about, body_of(TellRequest, alias=alias, text=needed(text, "text"))
+            )
+        if action == "edit":
+            return edits.edit(
+                *about, body_of(EditRequest, **needed(changes, "changes") | given(alias=alias))
+            )
+        if action == "retry":
+            return _in_short(
+                telling.retry(*about, alias, body_of(RetryRequest, message=text).message)
+            )
+        return _in_short(control.cancel(*about))
 
 
 def _in_short(run: RunSummary) -> dict[str, object]:

@@ -48,8 +48,8 @@ def _copy(backend: Backend, principal: Principal, request: SqlRequest, file: Pat
         views = Views(session, principal, clock(session) - ago if ago else _EVER)
         for name in named.intersection(COLUMNS):
             columns = [f'"{column}"' for column in COLUMNS[name].split()]
-            # A number that was typed as a parameter is text, and must still compare as a number.
-            typed = (c + " NUMERIC" * (c.strip('"') in _NUMBERS) for c in columns)
+            # So that a parameter compares as its column does, whether it came as text or a number.
+            typed = (f"{c} {'NUMERIC' if c[1:-1] in _NUMBERS else 'TEXT'}" for c in columns)
             copy.execute(f"CREATE TABLE {name} ({', '.join(typed)})")
             insert = f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})"
             for count, row in enumerate(getattr(views, name)()):

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _MOST_ROWS, _MOST_BYTES, _MEMORY = 1_000, 2_000_000, 512 * 2**20
+_CLOCK = sqlite3.connect(":memory:")
 _READING = {
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
@@ -27,11 +28,14 @@ def _rows(file: Path, sql: str, values: Sequence[object]) -> list[dict[str, obje
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MOST_BYTES)
     for function in ("json_each", "json_tree"):  # The first use of each declares a table.
         connection.execute(f"SELECT * FROM {function}('[]')")
+    for function in ("datetime", "current_timestamp"):
+        connection.create_function(function, -1, _as_the_views_have_it)
     connection.set_authorizer(
         lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
     )
     by_number = {str(number): value for number, value in enumerate(values, 1)}
-    cursor = connection.execute(sql, by_number if re.search(r"\$1\b", sql) else values)
+    is_numbered = re.search(r"\$1\b", re.sub("'[^']*'", "", sql))
+    cursor = connection.execute(sql, by_number if is_numbered else values)
     names, rows, size = [column[0] for column in cursor.description or ()], [], 0
     if not names:
         raise ValueError("it is no SELECT")
@@ -42,6 +46,13 @@ def _rows(file: Path, sql: str, values: Sequence[object]) -> list[dict[str, obje
         if len(rows) > _MOST_ROWS or (size := size + len(repr(row))) > _MOST_BYTES:
             raise ValueError(f"it gives over {_MOST_ROWS:,} rows or 2 MB; add a LIMIT")
     return rows
+
+
+def _as_the_views_have_it(*given: str | float | None) -> str | None:
+    """SQLite's own times have a space for the T, and would compare as earlier all day."""
+    asked = f"SELECT strftime('%Y-%m-%dT%H:%M:%SZ'{', ?' * len(given)})"
+    time: str | None = _CLOCK.execute(asked, given).fetchone()[0]
+    return time
 
 
 def _for_json(value: object) -> object:

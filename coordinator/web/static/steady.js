@@ -4,6 +4,7 @@
 const WAIT = 2500;
 const NEAR = 8;
 const waits = new WeakMap();
+const lately = new Set();
 let pointer = null;
 
 export function steadily(change) {
@@ -12,12 +13,15 @@ export function steadily(change) {
   const anchor = [under, focused].find((one) => one && isInSight(one.getBoundingClientRect()));
   const top = anchor?.getBoundingClientRect().top;
   const before = places("a, button, input, textarea, select, summary");
+  lately.add(before); // A place may be left in one change, and taken in the next.
+  setTimeout(() => lately.delete(before), WAIT);
   change();
   if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
   for (const [control, place] of places("button:not(.toggle), [type=checkbox]")) {
     const old = before.get(control);
     if (old && Math.abs(old.top - place.top) < NEAR && Math.abs(old.left - place.left) < NEAR) continue;
-    if ([...before].some(([other, its]) => other !== control && overlap(its, place))) hold(control);
+    const isAnothers = ([other, its]) => other !== control && overlap(its, place);
+    if ([...lately].some((then) => [...then].some(isAnothers))) hold(control);
   }
 }
 

@@ -17,11 +17,13 @@ from coordinator.access.principal import Principal
 from coordinator.engine.attempts import claim, presence
 from coordinator.features.consults import asking as consulting
 from coordinator.features.initiatives import backlog_editing, control
+from coordinator.features.reviewing import diffs
 from coordinator.features.runs import submit
 from coordinator.features.telemetry import bodies, records, sessions, walkthroughs
 from coordinator.features.telemetry.files import records as files
 from coordinator.mcp.doors import DOORS
-from coordinator.store.tables import Row
+from coordinator.store.database import clock
+from coordinator.store.tables import Diff, DiffFile, Row, Run
 from coordinator.views import reports
 from tests.coordinator.access.test_access import ROUTES
 from tests.coordinator.features.knowledge.test_knowledge import add
@@ -79,7 +81,15 @@ def furnish(desk, level):
     upload = Upload(name=HIDDEN, content=uploads.encoded(HIDDEN.encode()))
     entry = add(desk, f"x {HIDDEN}", HIDDEN, kind="insight", level=level)
     desk.settle()
+    with desk.backend.database.write() as db:
+        its = {"tenant": "default", "commit": "c" * 40, "since": "base", "before": "b" * 40}
+        key = db.scalar(select(Run.key).filter_by(run_id=run))
+        db.add(Diff(id="diff_1", run_key=key, asked_at=clock(db), **its))
+        db.flush()
+        file = vars(diffs.File(HIDDEN, "", "", 1, 0, hunks=f"@@ -0,0 +1 @@\n+{HIDDEN}\n"))
+        db.add(DiffFile(tenant="default", diff_id="diff_1", position=1, **file))
     return {
+        "diff_id": "diff_1",
         "name": "i",
         "number": 1,
         "run_id": run,
@@ -115,13 +125,16 @@ def routes(served, token, ids, methods=("GET", "POST", "PUT", "PATCH", "DELETE")
 
 def pages(visitor, ids, methods=("GET", "POST")):
     key, form = visitor.key, {"question": "x", "index": 0, ids["decision_id"]: "on"}
+    form |= {"text": "x", "plan": "tasks: [{alias: a, run: 'true'}]", "repo": "/absent"}
+    form |= {"alias": "a", "description": "x"}
     for method, path in GUARDED:
         url = path.format(**ids, verb="ack" if "decision" in path else "pause")
         if method in methods and path != "/sign-out":
             fields = {"text": "x"} if "decision" in path else ids | form
             data = {"key": key, **fields} if method == "POST" else None
             reply = visitor.http.request(method, url, params={"alias": "a"}, data=data)
-            assert reply.status_code not in (422, 500), path
+            is_of_no_id = path.startswith("/start")  # There is no repository to start in.
+            assert reply.status_code not in (500, *[422] * (not is_of_no_id)), path
             yield f"{method} {path}", reply.status_code, reply.text
 
 

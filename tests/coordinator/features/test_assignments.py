@@ -10,6 +10,8 @@ from coordinator.features.assignments import starting, threads
 from coordinator.features.consults import staging
 from coordinator.features.initiatives import control
 from coordinator.features.knowledge import queries
+from coordinator.features.runs import answers
+from coordinator.features.runs import control as run_control
 from coordinator.paging import Window
 from coordinator.views.export import export
 from tests.coordinator.features.delivery.test_initiatives import OUTSIDER, create
@@ -18,7 +20,8 @@ from tests.support.desk import DIRECTOR
 from tests.support.visitor import Visitor
 from wavelease import WaveleaseError
 from wavelease.api.actions import CommentRequest, Suggestion, TaskChange, TaskFields
-from wavelease.api.initiatives import CompleteRequest, ProductRequest
+from wavelease.api.decisions import DecisionRequest
+from wavelease.api.initiatives import CompleteRequest, OwnRequest, ProductRequest
 from wavelease.api.knowledge import Query
 
 
@@ -94,3 +97,32 @@ def test_completing_asks_for_the_lessons_and_keeps_them(desk, member, repo, by):
         desk.do(control.complete, "i", CompleteRequest(lessons="Measure bursts first."))
     found = desk.do(queries.ask, Query(query="bursts", repo=str(repo)))
     assert ([one.title for one in found.citations], desk.decisions()) == (["Lessons of i"], [])
+
+
+@pytest.mark.one_database
+def test_a_task_is_assigned_anew_once_its_run_is_cancelled(desk, member, repo):
+    first = desk.do(
+        starting.add, "i", TaskFields(title="Do", assignee="engineer"), who=member
+    ).run_id
+    assert (
+        desk.do(starting.amend, "i", 1, TaskChange(assignee="scribe"), who=member).run_id == first
+    )
+    desk.do(run_control.cancel, first)
+    desk.settle()
+    second = desk.do(starting.amend, "i", 1, TaskChange(assignee="scribe"), who=member).run_id
+    desk.finish(desk.claim("backlog-1", run_id=second))
+    desk.settle()
+    moved = desk.do(starting.amend, "i", 1, TaskChange(repo=str(repo)), who=member)
+    assert first != second == moved.run_id
+
+
+@pytest.mark.one_database
+def test_the_thread_says_when_its_agent_waits_or_does_not_hear(desk, member):
+    run = desk.do(starting.add, "i", TaskFields(title="Do", assignee="engineer"), who=member).run_id
+    agent = tokens.authenticate(desk.backend, desk.claim("backlog-1", run_id=run).token)
+    asked = desk.do(answers.ask, DecisionRequest(question="Which?"), who=agent)
+    assert asked.decision_id in thread(desk)[-1][1]
+    desk.do(control.own, "i", OwnRequest())
+    desk.do(threads.add, "i", 1, CommentRequest(text="Shorter."), who=member)
+    kept, (_, note) = thread(desk)[-2:]
+    assert (kept, "did not reach engineer" in note) == (("comment", "Shorter."), True)

@@ -47,7 +47,13 @@ def test_a_specialist_that_ends_first_or_fails_leaves_nobody_waiting(desk):
 
 @pytest.mark.one_database
 def test_help_stays_within_the_runs_caps_and_rules(desk):
-    desk.submit(task("a"), task("b"), task("c", agent="tester", depends_on=["b"]), max_extensions=1, protected=["ci"])
+    desk.submit(
+        task("a"),
+        task("b"),
+        task("c", agent="tester", depends_on=["b"]),
+        max_extensions=1,
+        protected=["ci"],
+    )
     desk.complete("b")
     attempt = desk.claim("a")
     for who, fields, words in [
@@ -59,3 +65,20 @@ def test_help_stays_within_the_runs_caps_and_rules(desk):
             asks(desk, who, **fields)
     with pytest.raises(WaveleaseError, match="Use `ask`"):
         asks(desk, desk.claim(asks(desk, attempt)))
+
+
+@pytest.mark.one_database
+@pytest.mark.parametrize("options", [UNWATCHED, {}], ids=["fails", "is skipped"])
+def test_a_lost_helper_takes_none_of_the_plans_work_with_it(desk, options):
+    after_it = task("b", after=["a"]), task("check", after=["a"], agent="tester")
+    run = desk.submit(task("a"), *after_it, max_attempts=1, **options)
+    attempt = desk.claim("a")
+    helper = asks(desk, attempt, writes=["db"])
+    desk.finish(attempt)
+    desk.complete(helper, outcome="failed")
+    if not options:
+        desk.answer("skip_item")
+    desk.complete("a")
+    desk.complete("b")
+    desk.complete("check", verdict="PASS")
+    assert desk.report(run).status == "completed"

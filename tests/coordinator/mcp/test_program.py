@@ -5,6 +5,7 @@ import json
 import pytest
 
 from coordinator.features import products
+from coordinator.features.program import news
 from tests.support.desk import task
 from tests.support.mcp import Refused
 from wavelease.api.initiatives import ProductRequest
@@ -123,3 +124,42 @@ def test_a_director_tells_and_starts_only_what_a_person_approves(served, desk, r
     served.client().answer(asked.decision_id, "approve")
     desk.settle()
     assert desk.claim("task", run_id=started).context.task.description == "Tidy up."
+
+
+@pytest.mark.one_database
+def test_a_refused_change_takes_no_lease_and_another_coordinator_ends_none(door, served):
+    with pytest.raises(Refused):
+        door.work(action="submit", plan={"tasks": [task("a")], "base": "absent"})
+    assert door.product(action="summary")["owner"] is None
+    served.client().own_product("shop", session="another")
+    with pytest.raises(Refused, match="owns shop"):
+        door.product(action="release")
+    with pytest.raises(Refused, match="owns shop"):
+        door.knowledge(action="add", title="Bursts", body="At noon.")
+
+
+@pytest.mark.one_database
+def test_it_is_not_idle_while_news_is_untold_and_is_though_lessons_are_asked(
+    door, desk, monkeypatch
+):
+    monkeypatch.setattr(news, "_MOST", 1)
+    door.initiative(action="create", initiative_id="i", charter=CHARTER)
+    desk.answer("approve")
+    run = door.work(action="submit", plan={"tasks": [task("a")]})["run_id"]
+    desk.finish(desk.claim("a", run_id=run))
+    door.initiative(action="complete", initiative_id="i")
+    told = []
+    for _ in range(10):
+        told += (found := door.work(action="wait", timeout_seconds=0))["events"]
+        if found["is_idle"]:
+            break
+    assert (found["is_idle"], "run.completed" in [one["kind"] for one in told]) == (True, True)
+
+
+@pytest.mark.one_database
+def test_a_fleets_agent_starts_no_run_as_a_director(served, desk, repo):
+    desk.submit(task("a"))
+    with pytest.raises(Refused, match="forbidden"):
+        served.door(desk.claim("a").token, "director").runs_write(
+            op="start", args={"text": "More.", "repo": str(repo)}
+        )

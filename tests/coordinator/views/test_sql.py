@@ -31,6 +31,8 @@ def test_the_views_agree_with_the_report(desk):
     assert (
         sql(desk, joined.format("?"), "1") == sql(desk, joined.format("$1"), 1) == [{"alias": "a"}]
     )
+    lately = "SELECT '$1' AS a FROM runs WHERE created_at > datetime('now', ?)"
+    assert (sql(desk, lately, "-5 minutes"), sql(desk, lately, "+1 minute")) == ([{"a": "$1"}], [])
     by_label = "SELECT key, sum(usd) AS usd FROM spend, json_each(labels) GROUP BY 1;"
     assert sql(desk, by_label) == [{"key": "team", "usd": 1.5}]
     assert sql(desk, "select class, task from DECISIONS") == [{"class": "approval", "task": "b"}]

@@ -146,7 +146,8 @@ def test_odd_files_hide_nothing_and_an_old_form_reaches_no_other_file(shop, revi
     first = work(shop, "a", "(seq -s, 100000; echo 'evil()') > a")
     work(shop, "b", r"""printf 'caf\351\n' > "$(printf 'x\342\200\256gpj.sh')" """)
     page = reviewer.open()
-    assert all(words in page for words in ("evil()", "caf\\xe9", "x\u27e8U+202E\u27e9gpj.sh"))
+    odd = ("evil()", "caf\\xe9", "x\u27e8U+202E\u27e9gpj.sh")
+    assert [words for words in odd if words not in page.replace(" ", "")] == []
     url = re.findall(r'data-part="([^"]*)"', reviewer.html(reviewer.path))[0]
     shop.remote.git("update-ref", "refs/heads/main", first)
     shop.desk.age(60)

@@ -161,3 +161,19 @@ def test_a_notice_that_the_page_is_stale_leaves_the_navigation_free(page):
     expect(notice := page.get_by_role("status")).to_contain_text("Not up to date")
     top = page.locator(".top").bounding_box()
     assert notice.bounding_box()["y"] > top["y"] + top["height"]
+
+
+def test_a_place_that_was_left_a_moment_ago_takes_no_tap_for_another_button(page):
+    page.clock.install()
+    page.clock.pause_at(time.time() + 60)
+    assert page.evaluate(
+        """async () => {
+          const {steadily} = await import('/static/steady.js');
+          const [left, come] = [0, 1].map(() => document.createElement('button'));
+          for (const one of [left, come]) Object.assign(one.style, {position: 'fixed', top: '60%'});
+          document.querySelector('main').replaceChildren(left);
+          steadily(() => left.remove());
+          steadily(() => document.querySelector('main').append(come));
+          return come.ariaDisabled;
+        }"""
+    )

@@ -7,6 +7,9 @@ from wavelease.editors import director_mode
 ALLOWED = [
     *("git status", "git status -sb", " git  log --oneline -n 5 main..topic", "git branch -avv"),
     *("git log --format='%h %s' --since=yesterday", "git branch --merged main"),
+    *('git log --pretty=format:"%h %s"', 'git log --since "2 days ago"', "git log -- src"),
+    *("git log --oneline @{u}..", "git --no-pager log", "git branch --list 'wavelease/*'"),
+    *("gh pr list --json number,title -R o/sdk", "git branch --sort=-committerdate"),
     *("gh pr list --state open --limit 20", "gh pr status"),
 ]
 DENIED = [
@@ -14,6 +17,7 @@ DENIED = [
     *("git log --output=a", "git status -v", "git status; cat a", "git status && cat a"),
     *("git status\ncat a", "git log | sh", "git log > a", "git log $(cat a)", "git log `cat a`"),
     *('git log --grep="$(cat a)"', "git -c core.pager=sh log", "A=b git status", "git branch new"),
+    *("git branch --list '-D' main", "git log --pretty '-p'", "git log -- a -p", "git log {-p,a}"),
     *("git branch -D main", "git branch -m a", "gh pr diff 1", "gh pr merge 1", "gh pr list --web"),
 ]
 CALLS = [

@@ -58,6 +58,16 @@ def list_products(
 
 
 @product.command()
+def release(name: Name) -> None:
+    """End its coordinator's lease: your own or, as an admin, anyone's."""
+    from wavelease.client import Client
+
+    with Client() as client:
+        client.release_product(name)
+    remark(f"Released {name}.")
+
+
+@product.command()
 def remove(name: Name) -> None:
     """Forget a product."""
     from wavelease.client import Client

@@ -1,6 +1,7 @@
 """The command that runs a query."""
 
 import json
+import re
 from typing import Annotated
 
 import typer
@@ -23,9 +24,15 @@ def sql(
     from wavelease.client import Client
 
     with Client() as client:
-        rows = client.query_state(statement, param or (), since=since).rows
+        rows = client.query_state(statement, list(map(_typed, param or ())), since=since).rows
     if as_json:
         return print(json.dumps(rows, indent=2))
     return show_table(
         list(rows[0]) if rows else [], [tuple(row.values()) for row in rows], "No rows."
     )
+
+
+def _typed(given: str) -> str | float:
+    """What is written as a number is one, or it would be greater than any `count(*)`."""
+    is_a_number = re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?", given)
+    return json.loads(given) if is_a_number else given

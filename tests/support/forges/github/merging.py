@@ -164,12 +164,12 @@ class Merging:
         if self.refusal or not (body["force"] or self._contains(body["sha"], ref)):
             raise Refusal(422, self.refusal or "Update is not a fast forward")
         assert "pull_request" not in self._rules, "it pushed where a pull request is required"
-        (pull,) = (one for one in self._list_pulls() if self._head_of(one) == body["sha"])
-        self._require_no_bypass(
-            pull, not self.remote.git("rev-list", "--merges", f"{ref}..{body['sha']}")
-        )
-        self.remote.git("update-ref", f"refs/{ref}", body["sha"])
-        self.pulls()
+        if self.remote.git("rev-parse", f"refs/{ref}") != body["sha"]:  # A job may be done twice.
+            (pull,) = (one for one in self._list_pulls() if self._head_of(one) == body["sha"])
+            merges = self.remote.git("rev-list", "--merges", f"{ref}..{body['sha']}")
+            self._require_no_bypass(pull, not merges)
+            self.remote.git("update-ref", f"refs/{ref}", body["sha"])
+            self.pulls()
         return {"ref": f"refs/{ref}", "object": {"sha": body["sha"]}}
 
     def _require_no_bypass(self, pull, is_linear):
