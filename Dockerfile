@@ -6,7 +6,7 @@ RUN pip install --no-cache-dir 'uv>=0.13,<0.14'
 WORKDIR /src
 COPY . .
 RUN uv venv /opt/wavelease \
- && uv pip install --python /opt/wavelease --compile-bytecode --constraint requirements.lock '.[otel]'
+ && uv pip install --python /opt/wavelease --compile-bytecode --constraint requirements.lock '.[extraction,otel]'
 
 FROM node:20-bookworm-slim AS clis
 WORKDIR /opt/agents

@@ -6,6 +6,7 @@ import sys
 from benchmarks import (
     confinement,
     crowd,
+    extraction,
     footprint,
     gateway,
     landing,
@@ -35,6 +36,8 @@ BENCHMARKS = {
         triggers.fan_out,
         triggers.idle_triggers,
         review.review,
+        extraction.ingest,
+        extraction.candidates,
         crowd.crowd,
         neighbours.idle,
         neighbours.refs,

@@ -6,6 +6,7 @@ from coordinator.engine.core.hooks import Feature
 from coordinator.features.assignments.threads import Assignments
 from coordinator.features.consults.feature import Consults
 from coordinator.features.delivery.feature import Delivery
+from coordinator.features.extraction.feature import Extractions
 from coordinator.features.fan_out import FanOut
 from coordinator.features.fixes.feature import Fixes
 from coordinator.features.hosted.feature import Hosted
@@ -32,6 +33,7 @@ FEATURES: list[type[Feature]] = [
     Assignments,  # After Fixes, which says what work a checker is shown.
     Branches,  # After Delivery, which looks at the branch for itself.
     Knowledge,
+    Extractions,
     Notifications,  # After Delivery, which has a say in whether a run is settled.
     Retention,
     Triggers,

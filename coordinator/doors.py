@@ -11,6 +11,7 @@ from coordinator.api import (
     consults,
     decisions,
     delivery,
+    extraction,
     fleet,
     initiatives,
     knowledge,
@@ -83,6 +84,7 @@ def create_app(backend: Backend) -> FastAPI:
         telemetry,
         triggers,
         program,
+        extraction,
     ):
         app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
     app.include_router(triggers.hooks, responses={"default": refusal})

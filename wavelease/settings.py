@@ -161,6 +161,7 @@ class Settings(BaseSettings):
     harnesses: dict[Identifier, HarnessSettings | None] = Field({}, repr=False)
     harness_retry_after: Seconds = 600
     prices: dict[str, Price] = {}
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     sandbox: bool = False
     confine: Literal["on", "off"] = "on"
     sandbox_paths: Folders = []

@@ -16,6 +16,7 @@ from coordinator.access.principal import Capability, Principal
 from coordinator.access.rates import Rates
 from coordinator.api.problems import respond
 from coordinator.engine.core.backend import Backend
+from wavelease.api.extraction import MAX_SOURCE
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.document import MAX_BYTES
 
@@ -48,6 +49,7 @@ class Admission:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         bearer = token.strip() if scheme.lower() == "bearer" else None
         most = MAX_BYTES if _BULKY.fullmatch(scope["path"]) else _SMALL
+        most = MAX_SOURCE if scope["path"] == "/api/v1/documents" else most
         try:
             scope["principal"] = caller = await self._caller(bearer, scope["path"])
             if int(headers.get("content-length", 0)) > most:

@@ -1,7 +1,7 @@
 """Routes for the knowledge base."""
 
 from coordinator.api.binding import Routes
-from coordinator.features.knowledge import entries, queries, usage
+from coordinator.features.knowledge import entries, links, queries, usage
 from coordinator.inputs import Caller, Id, Paged, Serial, Service
 from wavelease.api import knowledge
 from wavelease.api.knowledge import Entry, Kind
@@ -17,6 +17,7 @@ router.bind(operations.entry, queries.get, name="get_entry")
 router.bind(operations.remove_entry, entries.remove)
 router.bind(operations.validate_insight, entries.validate)
 router.bind(operations.confirm_preference, entries.confirm)
+router.bind(operations.link_entries, links.link)
 
 
 @router.serve(operations.add_entry)

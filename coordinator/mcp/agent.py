@@ -25,6 +25,10 @@ from wavelease.api.wire import PathsRequest, SubtaskRequest
 
 
 def create(backend: Backend) -> MCPServer:
+    return all_tools(backend).server
+
+
+def all_tools(backend: Backend) -> Tools:
     tools = Tools("wavelease", "Tools for the task that you are working on.")
 
     @tools.reads
@@ -101,7 +105,7 @@ def create(backend: Backend) -> MCPServer:
         return action.model_dump(include={"action_id", "status", "preview"})
 
     _knowledge(tools, backend)
-    return tools.server
+    return tools
 
 
 def _knowledge(tools: Tools, backend: Backend) -> None:

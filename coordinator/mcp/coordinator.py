@@ -1,5 +1,6 @@
 """/mcp/coordinator: the tools with which an editor's agent drives runs."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from anyio.to_thread import run_sync
@@ -17,6 +18,7 @@ from coordinator.views import reports
 from wavelease import prompts
 from wavelease.api.wire import CleanupRequest, PathsRequest, SubtaskRequest
 from wavelease.errors import Code, WaveleaseError
+from wavelease.plan.model import Agent
 
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 _TASK = {
@@ -34,13 +36,18 @@ Tasks = Annotated[list[Annotated[dict[str, Any], WithJsonSchema(_TASK)]], Field(
 
 
 def create(backend: Backend) -> MCPServer:
+    return all_tools(backend, {}).server
+
+
+def all_tools(backend: Backend, more_agents: Mapping[str, Agent]) -> Tools:
     tools = Tools("wavelease", "Coordinates tasks and path leases. Call overview first.", driver_of)
-    for add in (_teaching, _graphs, _tasks, _runs):
+    _teaching(tools, backend, more_agents)
+    for add in (_graphs, _tasks, _runs):
         add(tools, backend)
-    return tools.server
+    return tools
 
 
-def _teaching(tools: Tools, backend: Backend) -> None:
+def _teaching(tools: Tools, backend: Backend, more_agents: Mapping[str, Agent]) -> None:
     @tools.server.resource("coordinator://overview", name="overview", mime_type="text/markdown")
     def guide() -> str:
         """How to drive a run."""
@@ -59,7 +66,7 @@ def _teaching(tools: Tools, backend: Backend) -> None:
     @tools.reads
     def agents(caller: Driver, action: Literal["list", "get"], agent: Text | None = None) -> object:
         """List the agents that tasks can name, before planning; or get the persona to act as."""
-        known = graphs.agents(backend, caller)
+        known = {**graphs.agents(backend, caller), **more_agents}
         return replies.roster(known) if action == "list" else replies.agent(known, agent)
 
 

@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from coordinator.engine.core.backend import Backend
 from wavelease.plan.document import MAX_BYTES
 
-DOORS = ("coordinator", "director", "program", "telemetry", "agent")
+DOORS = ("coordinator", "director", "program", "telemetry", "extraction", "agent", "extractor")
 
 
 class Doors:

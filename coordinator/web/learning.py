@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from coordinator.downloads import served
+from coordinator.features.extraction import showing
 from coordinator.features.knowledge import entries, queries, usage
 from coordinator.features.telemetry import sessions, stories
 from coordinator.features.telemetry.files import records as files
@@ -59,9 +60,8 @@ def entry_list(
     found = queries.list_entries(
         backend, visitor, queries.Filter(q, kind or None), Window(after, _PAGE)
     )
-    return render(
-        request, "knowledge", entries=found, asked={"q": q, "kind": kind}, kinds=list(Kind)
-    )
+    more = {"asked": {"q": q, "kind": kind}, "spines": showing.all_spines(backend, visitor)}
+    return render(request, "knowledge", 200, entries=found, kinds=list(Kind), **more)
 
 
 @router.get("/knowledge/usage")
@@ -71,7 +71,8 @@ def usage_page(request: Request, backend: Service, visitor: Visitor, days: Days 
 
 @router.get("/knowledge/{entry_id}")
 def entry_page(request: Request, backend: Service, visitor: Visitor, entry_id: Serial) -> Response:
-    return render(request, "entry", entry=queries.get(backend, visitor, entry_id))
+    about = backend, visitor, entry_id
+    return render(request, "entry", entry=queries.get(*about), beside=showing.beside(*about))
 
 
 @router.post("/knowledge/{entry_id}/confirm")

@@ -84,5 +84,5 @@ def ids(created):
 
 
 def do(door, task_id, result="done", **more):
-    assert door.claim_task(task_id=task_id)["status"] == "running"
+    assert door.claim_task(task_id=task_id, run_id=more.get("run_id"))["status"] == "running"
     return door.submit_result(task_id=task_id, result=result, **more)

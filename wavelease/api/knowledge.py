@@ -39,6 +39,15 @@ class Kind(StrEnum):
     INSIGHT = "insight"
     PAGE = "page"
     PREFERENCE = "preference"
+    CLAIM = "claim"
+    SOURCE = "source"
+    """A source's hub note."""
+    SPINE = "spine"
+    """A spine's apex, or one of its dimensions."""
+
+
+EXTRACTED = (Kind.CLAIM, Kind.SOURCE, Kind.SPINE)
+"""Only an extraction makes these."""
 
 
 class Standing(StrEnum):
@@ -116,6 +125,18 @@ class SupersedeRequest(Request):
     by: Number
 
 
+class LinkRequest(Request):
+    target_id: Number
+    relation: Line = "related"
+
+
+class Link(View):
+    note_id: int
+    target_id: int
+    relation: str
+    by_person: bool
+
+
 class PruneRequest(Request):
     older_than: Duration = "90d"
     dry_run: bool = False
@@ -138,10 +159,16 @@ class Citation(View):
     title: str
 
 
+class Quoted(Citation):
+    source: str | None = None
+    """Of a claim."""
+    page: int | None = None
+
+
 class Found(View):
     section: str
     """Markdown: the index, and then the best entries."""
-    citations: list[Citation]
+    citations: list[Quoted]
 
 
 class Asked(View):

@@ -281,6 +281,8 @@ class Assignment(BaseModel):
     """It goes on with an earlier task's conversation."""
     author: str | None = None
     hooks: Committing | None = None
+    door: str = "agent"
+    """Under /mcp/, where its model's tools are."""
 
 
 class ClaimReply(BaseModel):

@@ -9,7 +9,7 @@ from wavelease.cli import editors, triggers
 from wavelease.cli.initiatives import backlog, consulting, products
 from wavelease.cli.initiatives import commands as initiatives
 from wavelease.cli.knowledge import commands as knowledge
-from wavelease.cli.knowledge import files
+from wavelease.cli.knowledge import extracting, files
 from wavelease.cli.operating import admin, database, drill, limits, servers, spend, sql
 from wavelease.cli.overview import Overview
 from wavelease.cli.planning import commands as planning
@@ -39,6 +39,7 @@ for module in (
     backlog,
     products,
     knowledge,
+    extracting,
     files,
     editors,
     servers,

@@ -19,6 +19,7 @@ commands = typer.Typer()
 class Role(StrEnum):
     COORDINATOR = "coordinator"
     DIRECTOR = "director"
+    EXTRACTION = "extraction"
     PROGRAM = "program"
     TELEMETRY = "telemetry"
 

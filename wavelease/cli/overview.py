@@ -12,7 +12,8 @@ GROUPS = {
     "Looking at the work": "board events rollup leases spend sql artifacts compare",
     "Decisions": "decisions ack withdraw",
     "Delivery": "queue approve deliver",
-    "Initiatives and knowledge": "initiative product consult consults action backlog defer kb",
+    "Initiatives and knowledge": "initiative product consult consults action backlog defer kb "
+    "extract",
     "Editors": "init mcp director finalize cleanup",
     "This machine": "up down doctor gc",
     "A fleet": "serve worker policy flower workers token tenant limits notify audit db drill",

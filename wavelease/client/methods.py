@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from wavelease.api.operations import consults as _consults
 from wavelease.api.operations import decisions as _decisions
 from wavelease.api.operations import delivery as _delivery
+from wavelease.api.operations import extraction as _extraction
 from wavelease.api.operations import fleet as _fleet
 from wavelease.api.operations import initiatives as _initiatives
 from wavelease.api.operations import knowledge as _knowledge
@@ -183,6 +184,10 @@ class Methods:
     prune_knowledge = _Method(_knowledge.prune_knowledge)
     query_knowledge = _Method(_knowledge.query_knowledge)
     knowledge_usage = _Method(_knowledge.knowledge_usage)
+    link_entries = _Method(_knowledge.link_entries)
+    store_document = _Method(_extraction.store_document)
+    extract = _Method(_extraction.extract)
+    project = _Method(_extraction.project)
 
     artifacts = _Method(_telemetry.artifacts)
     download = _Method(_telemetry.download)

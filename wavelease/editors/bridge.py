@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,9 +18,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from wavelease.api.operations import fleet, runs
+from wavelease.api.operations import extraction, fleet, runs
 from wavelease.api.wire import ATTEMPT_TOKEN_PREFIX, REPO_HEADER, SESSION_HEADER, WORKSPACE_HEADER
-from wavelease.client import uploads
+from wavelease.client import sources, uploads
 from wavelease.client.connection import Connection
 from wavelease.client.transport import Transport, is_loopback
 from wavelease.errors import Code, WaveleaseError
@@ -32,6 +32,7 @@ T = TypeVar("T")
 _KINDS = {
     "coordinator": "service",
     "director": "director",
+    "extraction": "service",
     "program": "service",
     "telemetry": "service",
 }
@@ -125,14 +126,28 @@ class Bridge:
 
     def _with_file(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
         """The server is elsewhere, and must read no path that a caller names."""
+        if tool == "create_extraction_graph":
+            return self._with_sources(arguments)
         into, path = _UPLOADS.get(tool), arguments.get("file_path")
         if not (into and path and isinstance(path, str)) or arguments.get(into):
             return arguments
-        content = uploads.encoded(
-            uploads.read(Path.home() / path[2:] if path.startswith("~/") else self._folder / path)
-        )
+        content = uploads.encoded(uploads.read(self._file(path)))
         # To the server, an empty string means that an argument was left out.
         return arguments | {into: content or "data:,"}
+
+    def _with_sources(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(name := arguments.get("schema"), str):
+            own = sources.schema(name, self._folder)
+            arguments = arguments | {"schema": own.model_dump(exclude_none=True)}
+        with closing(Transport(self._url, self._token)) as api:
+            for one in given if isinstance(given := arguments.get("sources"), list) else ():
+                if isinstance(one, dict) and (path := one.pop("path", None)):
+                    sent = extraction.store_document(sources.read(self._file(str(path))), str(path))
+                    one["content_hash"] = api.send(sent).content_hash
+        return arguments
+
+    def _file(self, path: str) -> Path:
+        return Path.home() / path[2:] if path.startswith("~/") else self._folder / path
 
     def _upstream(self) -> Client:
         """One for each call. The server keeps no session, so its restarts go unnoticed."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -157,7 +157,7 @@ def _in_words(error: ErrorDetails, top: type[Section]) -> str:
         return error["msg"].removeprefix("Value error, ")
     key = str(at[-1])
     if kind == "extra_forbidden":
-        section = _section_at(at[:-1]) if at[:-1] else top
+        section = _section_at(top, at[:-1]) if at[:-1] else top
         hint = "; agents go under `agents:`" if section is Roster else ""
         return f"unknown key {headline(key)!r}{suggestion(key, section.keys()) or hint}"
     if kind == "missing":
@@ -184,7 +184,11 @@ def _in_words(error: ErrorDetails, top: type[Section]) -> str:
     return message if at[0] == "tasks" and len(at) == 2 else f"{field}: {message}"
 
 
-def _section_at(at: Location) -> type[Section]:
+def _section_at(top: type[Section], at: Location) -> type[Section]:
+    field = top.model_fields.get(str(at[0])) if len(at) == 1 else None
+    for kind in get_args(field.annotation) if field else ():
+        if isinstance(kind, type) and issubclass(kind, Section):
+            return kind
     if at[0] == "agents":
         return Agent
     if at[0] == "inputs":

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import and_, or_, select
+from sqlalchemy import and_, delete, exists, or_, select, update
 from sqlalchemy.orm import Session
 
 from coordinator.access import clearance
@@ -11,11 +11,12 @@ from coordinator.access.tokens import holder
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.queries import wrong_state
 from coordinator.features import products
-from coordinator.features.knowledge import access, quoted, search
+from coordinator.features.knowledge import access, links, quoted, search
 from coordinator.features.knowledge.access import Reader, shown
 from coordinator.features.telemetry import subjects
 from coordinator.store.database import clock, log_event
 from coordinator.store.tables import Entry, Run, Witness
+from coordinator.store.tables.extraction import Document, Source
 from wavelease.api import knowledge as view
 from wavelease.api.knowledge import Content, EntryRequest, Kind, Standing
 from wavelease.api.report import TokenKind
@@ -36,6 +37,8 @@ def add(
 ) -> view.Entry:
     """With a session, it holds where that works. A tool call is an agent's, whatever its token."""
     reader = access.reader(backend, principal, request.repo)
+    if request.kind in view.EXTRACTED:
+        raise WaveleaseError(Code.INVALID_REQUEST, f"Only an extraction adds a {request.kind}.")
     if request.kind == Kind.PAGE or request.supersedes is not None:
         principal.require(Capability.SUBMIT)
     clearance.require_level(principal, request.level)
@@ -71,25 +74,18 @@ def store(
     stated: bool = False,
 ) -> Entry:
     """The same again changes nothing. A page replaces the one of its title and level."""
-    is_preference, now = content.kind == Kind.PREFERENCE, clock(session)
+    is_preference = content.kind == Kind.PREFERENCE
     if run:
         content = content.model_copy(
             update={"level": highest(content.level, clearance.level_of(run))}
         )
     is_inferred = is_preference and not stated
-    entry = Entry(
-        **content.model_dump(include=set(Content.model_fields)),
-        tenant=author.tenant,
-        standing=Standing.CANDIDATE if is_inferred else Standing.ACTIVE,
-        private_to=user if is_preference else None,
-        initiative_key=run.initiative_key if run else None,
-        words=search.words_of(content),
-        author=f"an agent of {author.actor}"
-        if is_inferred and author.kind != ATTEMPT
-        else author.actor,
-        created_at=now,
-        touched_at=now,
-    )
+    entry = new(session, author, content)
+    entry.private_to = user if is_preference else None
+    entry.initiative_key = run.initiative_key if run else None
+    if is_inferred:
+        entry.standing = Standing.CANDIDATE
+        entry.author = author.actor if author.kind == ATTEMPT else f"an agent of {author.actor}"
     shared = ("tenant", "kind", "title", "repository", "product", "private_to", "level")
     alike = select(Entry).filter_by(**{name: getattr(entry, name) for name in shared})
     namesakes = session.scalars(alike.where(Entry.standing != Standing.SUPERSEDED)).all()
@@ -105,6 +101,19 @@ def store(
     if author.kind == ATTEMPT:
         _witness(session, author, entry)
     return entry
+
+
+def new(session: Session, author: Principal, content: Content) -> Entry:
+    """Not yet added."""
+    return Entry(
+        **content.model_dump(include=set(Content.model_fields)),
+        tenant=author.tenant,
+        standing=Standing.ACTIVE,
+        words=search.words_of(content),
+        author=author.actor,
+        created_at=(now := clock(session)),
+        touched_at=now,
+    )
 
 
 def validate(backend: Backend, principal: Principal, entry_id: int) -> view.Validated:
@@ -138,8 +147,15 @@ def classify(backend: Backend, principal: Principal, entry_id: int, level: Level
     with backend.database.write() as session:
         entry = reader.find(session, entry_id, to_change=True)
         words = f"entry {entry_id} is {level}, and was {entry.level}"
-        entry.level = level
-        quoted.raise_consults(session, entry.tenant, [entry.id], level)
+        if entry.part_of:
+            raise wrong_state(f"Entry {entry_id} has the level of entry {entry.part_of}.")
+        whole = select(Entry.id).where((Entry.id == entry_id) | (Entry.part_of == entry_id))
+        ends = links.both_ways()
+        citing = select(ends.c.one).where(ends.c.other.in_(whole), ends.c.relation == links.CITES)
+        lower = Entry.id.in_(citing.where(ends.c.is_its_own)) & Entry.level.in_(level.and_below)
+        changed = update(Entry).where(Entry.id.in_(whole) | lower).values(level=level)
+        ids = session.scalars(changed.returning(Entry.id)).all()
+        quoted.raise_consults(session, entry.tenant, ids, level)
         _log(session, principal, "knowledge.classified", words)
         return shown(entry, principal)
 
@@ -179,6 +195,7 @@ def _supersede(session: Session, reader: Reader, old_id: int, new: Entry) -> Ent
     old = reader.find(session, old_id, to_change=True)
     if (
         old is new
+        or old.kind in (Kind.SOURCE, Kind.SPINE)
         or new.standing != Standing.ACTIVE
         or (new.private_to, new.level) != (old.private_to, old.level)
     ):
@@ -204,8 +221,14 @@ def _witness(session: Session, attempt: Principal, entry: Entry) -> bool:
 
 
 def _delete(session: Session, principal: Principal, found: list[Entry]) -> None:
+    its = [entry.id for entry in found if entry.kind in (Kind.SOURCE, Kind.SPINE)]
+    texts = session.scalars(select(Source.document_id).where(Source.hub_id.in_(its))).all()
+    session.execute(delete(Entry).where(Entry.part_of.in_(its)))
     for entry in found:
         session.delete(entry)
+    session.flush()
+    unused = ~exists().where(Source.document_id == Document.id)
+    session.execute(delete(Document).where(Document.id.in_(texts), unused))
     ids = listed((str(entry.id) for entry in found), 100)
     _log(session, principal, "knowledge.removed", f"removed from the knowledge base: {ids}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import func
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
@@ -14,6 +14,7 @@ from coordinator.features.knowledge.access import Reader, shown
 from coordinator.paging import Window
 from coordinator.store.database import clock
 from coordinator.store.tables import Citation, Entry, Read
+from coordinator.store.tables.extraction import Claim, Source
 from wavelease.api import knowledge as view
 from wavelease.api.knowledge import Kind, Standing
 from wavelease.api.report import Page
@@ -72,7 +73,7 @@ def insights(
     reader, found = access.reader(backend, principal, repo), list[view.Entry]()
     with backend.database.read() as session:
         query = reader.entries(session).where(
-            Entry.standing == Standing.ACTIVE, Entry.kind != Kind.PAGE
+            Entry.standing == Standing.ACTIVE, Entry.kind.in_((Kind.INSIGHT, Kind.PREFERENCE))
         )
         if category:
             query = query.where(func.lower(Entry.category) == func.lower(category))
@@ -89,8 +90,13 @@ def ask(backend: Backend, principal: Principal, request: view.Query) -> view.Fou
     reader = access.reader(backend, principal, request.repo)
     with backend.database.read() as session:
         section, cited, _ = answer(session, reader, request.query, request.max_tokens)
+        claims = select(Claim.entry_id, Source.name, Claim.page).join(Claim.source)
+        claims = claims.where(Claim.entry_id.in_(entry.entry_id for entry in cited))
+        places = {
+            id_: {"source": name, "page": page} for id_, name, page in session.execute(claims)
+        }
     log(backend, reader, request.query, cited, section, reader.level)
-    citations = [view.Citation(entry_id=e.entry_id, kind=e.kind, title=e.title) for e in cited]
+    citations = [view.Quoted.model_validate(dict(e) | places.get(e.entry_id, {})) for e in cited]
     return view.Found(section=section, citations=citations)
 
 

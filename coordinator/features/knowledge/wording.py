@@ -70,6 +70,7 @@ def _quoted(entry: Entry) -> str:
     """The warning comes before the words, so that no cut takes it."""
     facts = [entry.insight_type or entry.kind, entry.category]
     facts += [f"confidence {entry.confidence:.2f}"] if entry.kind == Kind.INSIGHT else []
+    facts += ["not yet audited"] if entry.kind == Kind.CLAIM and not entry.validations else []
     facts += ["possibly stale: its files have changed" * entry.possibly_stale]
     facts += [f"files: {listed(entry.file_patterns, 5)}"] if entry.file_patterns else []
     evidence = f"\nEvidence: {entry.evidence}" if entry.evidence else ""

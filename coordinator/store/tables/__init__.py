@@ -1,12 +1,13 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
+from coordinator.store.tables import extraction
 from coordinator.store.tables.archive import PastAttempt, PastRun
 from coordinator.store.tables.base import DEFAULT_TENANT, Row, Tenant
 from coordinator.store.tables.consults import BacklogComment, BacklogTask, Consult, StagedAction
 from coordinator.store.tables.deliveries import Batch, Delivery, DeliveryStep
 from coordinator.store.tables.fleet import Event, SignIn, Tick, Token, Worker
 from coordinator.store.tables.initiatives import Initiative, Product
-from coordinator.store.tables.knowledge import SEARCH_INDEX, Citation, Entry, Read, Witness
+from coordinator.store.tables.knowledge import SEARCH_INDEX, Citation, Entry, Link, Read, Witness
 from coordinator.store.tables.policy import CoolDown, Decision, Extension, Job, Month, Target
 from coordinator.store.tables.reviews import Commit, Diff, DiffFile, LineComment, Viewed
 from coordinator.store.tables.runs import (
@@ -72,6 +73,7 @@ __all__ = [
     "Lease",
     "LeaseState",
     "LineComment",
+    "Link",
     "Lock",
     "LogChunk",
     "LoggedSession",
@@ -102,4 +104,5 @@ __all__ = [
     "Wait",
     "Witness",
     "Worker",
+    "extraction",
 ]

@@ -44,11 +44,26 @@ class Entry(TenantRow):
     commit: Mapped[str | None]
     possibly_stale: Mapped[bool]
     superseded_by: Mapped[int | None]
+    part_of: Mapped[int | None] = mapped_column(index=True)
+    """A claim's hub, or a dimension's apex, with which it is classified and removed."""
     author: Mapped[str]
     session_id: Mapped[str | None]
     created_at: Mapped[datetime]
     touched_at: Mapped[datetime]
     """When it was last validated, confirmed or superseded."""
+
+
+class Link(TenantRow):
+    """Two entries have one link at most, whichever way it points."""
+
+    __tablename__ = "links"
+
+    lower: Mapped[int] = mapped_column(part_of("entries.id"), primary_key=True)
+    higher: Mapped[int] = mapped_column(part_of("entries.id"), primary_key=True, index=True)
+    points_up: Mapped[bool]
+    """From the lower id to the higher."""
+    relation: Mapped[str]
+    by_person: Mapped[bool]
 
 
 class Witness(TenantRow):

@@ -21,6 +21,7 @@ LEARNERS = OPERATORS | AGENTS
 
 IDS = dict.fromkeys(("name", "session_id", "consult_id", "action_id"), "absent")
 IDS |= dict.fromkeys(("file_id", "entry_id", "number"), 1)
+ABSENT = {"name": "x", "content_hash": "0"}
 UPLOAD = {"name": "x", "content": ""}
 COMPARISON = {"name": "x", "severity": "GOOD", "percent_different": 0}
 
@@ -105,6 +106,10 @@ ROUTES = {
     "POST /knowledge/{entry_id}/validate": (LEARNERS, None),
     "POST /knowledge/{entry_id}/confirm": (HUMANS, None),
     "POST /knowledge/{entry_id}/supersede": (OPERATORS, {"by": 2}),
+    "POST /knowledge/{entry_id}/links": (OPERATORS, {"target_id": 2}),
+    "POST /documents": (OPERATORS, {"any": "text"}),
+    "POST /extractions": (OPERATORS, {"sources": [ABSENT], "schema": "paper", "project": "x"}),
+    "GET /projects": (OPERATORS, None),
     "DELETE /knowledge/{entry_id}": (HUMANS, None),
     "PATCH /knowledge/{entry_id}": (HUMANS, {"level": "UNCLASSIFIED"}),
     "POST /initiatives/{name}/consults": (OPERATORS, {"question": "What is left?"}),

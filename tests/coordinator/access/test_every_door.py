@@ -7,6 +7,8 @@ takes an id or an argument that is not known here, that fails the test.
 import json
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx2
 import pytest
@@ -16,7 +18,11 @@ from coordinator.access import tokens
 from coordinator.access.principal import Principal
 from coordinator.engine.attempts import claim, presence
 from coordinator.features.consults import asking as consulting
+from coordinator.features.extraction import starting
+from coordinator.features.extraction.claims import notes
+from coordinator.features.extraction.sources import documents
 from coordinator.features.initiatives import backlog_editing, control
+from coordinator.features.knowledge import entries
 from coordinator.features.reviewing import diffs
 from coordinator.features.runs import submit
 from coordinator.features.telemetry import bodies, records, sessions, walkthroughs
@@ -37,9 +43,11 @@ from wavelease import Plan, WaveleaseError
 from wavelease.api import wire
 from wavelease.api.actions import TaskFields
 from wavelease.api.consults import ConsultRequest
+from wavelease.api.extraction import ExtractionRequest
 from wavelease.api.initiatives import InitiativeRequest
 from wavelease.api.report import Finding
 from wavelease.api.telemetry import SessionStart, Upload
+from wavelease.base.levels import Level
 from wavelease.client import uploads
 
 HIDDEN = "zugzwang"
@@ -55,6 +63,12 @@ ARGUMENTS = dict.fromkeys(TEXTS.split(), "x") | {
     "content": PNG,
     "image_data": PNG,
     "task": 1,
+    "initiative_id": "i",
+    "sql": "SELECT * FROM runs, tasks, decisions",
+    "graph": "i",
+    "project": "i",
+    "schema": "paper",
+    "sources": [{"name": "i"}],
 }
 
 
@@ -88,7 +102,9 @@ def furnish(desk, level):
         db.flush()
         file = vars(diffs.File(HIDDEN, "", "", 1, 0, hunks=f"@@ -0,0 +1 @@\n+{HIDDEN}\n"))
         db.add(DiffFile(tenant="default", diff_id="diff_1", position=1, **file))
+    claim = extracted(desk, level)
     return {
+        "note_id": claim,
         "diff_id": "diff_1",
         "name": "i",
         "number": 1,
@@ -105,6 +121,17 @@ def furnish(desk, level):
         "consult_id": consult,
         "action_id": stage(desk, consult).action_id,
     }
+
+
+def extracted(desk, level):
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "source")).write_text(HIDDEN)
+        source = {"name": "i", "content_hash": desk.do(documents.store, "i", file).content_hash}
+    request = ExtractionRequest(sources=[source], schema="paper", project="i", dispatch="host")
+    hub = desk.do(starting.extract, request).sources[0].hub_id
+    claim = desk.do(notes.note, notes.NoteRequest(action="add", graph="i", title="x", quote=HIDDEN))
+    desk.do(entries.classify, hub, Level(level))
+    return claim["note_id"]
 
 
 def routes(served, token, ids, methods=("GET", "POST", "PUT", "PATCH", "DELETE")):

@@ -37,10 +37,12 @@ class Sent:
     headers: Mapping[str, bytes] = field(default_factory=dict)
     is_patch: bool = False
     """Send each field that was given, even one that has its default."""
+    raw: bytes | None = None
+    """In place of a body."""
 
     def content(self) -> bytes | None:
         if self.body is None:
-            return None
+            return self.raw
         dump = self.body.model_dump_json
         return (dump(exclude_unset=True) if self.is_patch else dump(exclude_defaults=True)).encode()
 

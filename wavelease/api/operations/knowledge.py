@@ -65,3 +65,9 @@ def query_knowledge(query: str, *, max_tokens: int = 2_000, repo: str | None = N
 
 @get("knowledge/usage", kb.Usage)
 def knowledge_usage(days: int = 30) -> None: ...
+
+
+@post("knowledge/{entry_id}/links", kb.Link)
+def link_entries(entry_id: int, target_id: int, relation: str = "related") -> BaseModel:
+    """No agent overwrites a link that a person has made."""
+    return body_of(kb.LinkRequest, target_id=target_id, relation=relation)

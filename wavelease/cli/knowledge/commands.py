@@ -19,6 +19,7 @@ commands.add_typer(kb, name="kb")
 
 Id = Annotated[int, typer.Argument(min=0, max=10**12, help="An entry's number.")]
 Kind = Literal["page", "insight", "preference"]
+AnyKind = Literal["page", "insight", "preference", "claim", "source", "spine"]
 Repo = Annotated[str | None, typer.Option(help="A clone or URL. Default: the one you are in.")]
 Product = Annotated[str | None, typer.Option(help="It holds for all of this product.")]
 Everywhere = Annotated[bool, typer.Option("--everywhere", help="Not for one repository alone.")]
@@ -84,7 +85,7 @@ def add(
 @kb.command("list")
 def list_entries(
     words: Annotated[list[str] | None, typer.Argument(help="Only those with any of these.")] = None,
-    kind: Kind | None = None,
+    kind: AnyKind | None = None,
     superseded: Annotated[bool, typer.Option("--all", help="Superseded ones too.")] = False,
     repo: Repo = None,
     everywhere: Everywhere = False,
@@ -129,6 +130,20 @@ def supersede(old: Id, new: Id) -> None:
 
     with Client() as client:
         remark(f"Superseded: {client.supersede_entry(old, new).title}")
+
+
+@kb.command()
+def link(
+    entry_id: Id,
+    target_id: Id,
+    relation: Annotated[str, typer.Argument(help="Such as supports, or unrelated.")] = "related",
+) -> None:
+    """Link one entry to another. No agent changes that."""
+    from wavelease.client import Client
+
+    with Client() as client:
+        made = client.link_entries(entry_id, target_id, relation)
+    remark(f"Linked: {made.note_id} {made.relation} {made.target_id}.")
 
 
 @kb.command()

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 from pydantic import ValidationError
 
-from wavelease.api.knowledge import Content, Entry, EntryRequest, Kind, Standing
+from wavelease.api.knowledge import EXTRACTED, Content, Entry, EntryRequest, Kind, Standing
 from wavelease.base.decoding import decode, with_unix_line_ends
 from wavelease.base.text import listed
 from wavelease.errors import PlanError, Problem, invalid_request
@@ -51,6 +51,9 @@ def read_all(places: Sequence[Path], warn: Callable[[str], None]) -> dict[Path, 
                 continue
             if one is None:
                 warn(f"{file} is empty, and is left out")
+                continue
+            if one.kind in EXTRACTED:
+                warn(f"{file} is left out: only `wavelease extract` makes a {one.kind}")
                 continue
             found[file] = one
             first = titles.setdefault((one.title, one.repository, one.product), file)

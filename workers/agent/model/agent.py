@@ -232,7 +232,7 @@ class ModelAgent:
             home=home,
             memory=self._memory,
             conversation=self._conversation.id,
-            mcp_url=f"{commands.env['WAVELEASE_URL']}/mcp/agent",
+            mcp_url=f"{commands.env['WAVELEASE_URL']}/mcp/{task.door}",
             edit_hook=[sys.executable, "-I", "-S", edit_hook.__file__, str(commands.folder)],
             project=project_config.for_turn(task, self._checkout, self._files / "base"),
             sandboxed=self._host.enforcer.confines,

@@ -1,0 +1,1 @@
+"""Turns specifications, papers and tables into claims whose quotes are checked by code."""

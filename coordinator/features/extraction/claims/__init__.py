@@ -1,0 +1,1 @@
+"""Claims: how they are grounded, sorted and connected."""

@@ -1,0 +1,112 @@
+"""`reading FILE KIND OUT` writes a source's text as lines of JSON.
+
+Each is a page's number and a piece of its text. The last has the bookmarks.
+"""
+
+import json
+import re
+import resource
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from coordinator.features.extraction.programs import REFUSED
+from coordinator.features.extraction.quotes import plain
+from wavelease.base.decoding import decode
+from wavelease.errors import PlanError
+
+_MEMORY, _MOST_CHARACTERS, _PIECE = 3 * 2**30, 100 * 2**20, 20_000
+_MOST_BOOKMARKS = 10_000
+_SET_APART = (
+    "article,aside,blockquote,br,caption,dd,details,div,dt,figcaption,footer,h1,h2,h3,h4,h5,h6,"
+    "header,hr,li,nav,p,pre,section,summary,td,th,tr"
+)
+
+Bookmarks = list[tuple[int, str, int]]
+
+
+class Unreadable(Exception):
+    pass
+
+
+def _pdf(file: Path, bookmarks: Bookmarks) -> Iterator[str]:
+    import pypdfium2
+
+    with file.open("rb") as stream:
+        stream.seek(max(file.stat().st_size - 2**16, 0))
+        is_whole = b"%%EOF" in stream.read()
+    try:
+        document, by_page, start = pypdfium2.PdfDocument(file), defaultdict(list), 0
+        if not is_whole:
+            raise Unreadable("is a broken PDF: its end is missing")
+        for mark in document.get_toc(max_depth=3):
+            if target := mark.get_dest():
+                by_page[target.get_index()].append((mark.level, plain(mark.get_title()).strip()))
+        for number, page in enumerate(document):
+            text = plain(page.get_textpage().get_text_range()) + "\n"
+            page.close()
+            for depth, title in by_page[number]:
+                bookmarks.append((depth, title[:400], start + max(text.find(title), 0)))
+            start += len(text)
+            yield text
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
+            raise Unreadable("is an encrypted PDF. Save a copy without its password") from None
+        raise Unreadable(f"is a broken PDF: {str(error).rstrip('.')}") from None
+
+
+def _as_shown(html: str) -> str:
+    # Not by lxml, which drops without a word what is nested deep, or follows a stray </html>.
+    from selectolax.lexbor import LexborHTMLParser
+
+    (page := LexborHTMLParser(html)).strip_tags(["script", "style", "template"])
+    for node in page.css(_SET_APART):
+        gap = "\t" if node.tag in ("td", "th") else "\n"
+        node.insert_before(gap)
+        node.insert_after(gap)
+    return re.sub(r"\n(?:[ \t]*+\n)++", "\n\n", page.body.text() if page.body else "")
+
+
+def _text(file: Path, kind: str) -> list[str]:
+    try:
+        text = decode(file.read_bytes(), None)
+    except PlanError:
+        raise Unreadable(
+            "is neither a PDF nor text in UTF-8, UTF-16 or Windows-1252. If it is packed, unpack it"
+        ) from None
+    text = _as_shown(text) if kind == "html" else text
+    return re.findall(r"[^\f]*\f\s*\Z|[^\f]*\f|[^\f]+", plain(text))  # As an RFC has its pages.
+
+
+def _write(file: Path, kind: str, out: Path) -> None:
+    bookmarks, size, blank, number = Bookmarks(), 0, 0, 0
+    with out.open("w") as lines:
+        for number, text in enumerate(
+            _pdf(file, bookmarks) if kind == "pdf" else _text(file, kind), 1
+        ):
+            if (size := size + len(text)) > _MOST_CHARACTERS:
+                raise Unreadable("has over 100 MB of text")
+            blank += not text.strip()
+            for at in range(0, len(text), _PIECE):
+                print(json.dumps([number, text[at : at + _PIECE]]), file=lines)
+        if kind == "pdf" and blank > number / 2:
+            raise Unreadable(
+                f"looks scanned: {blank} of its {number} pages have no text. Run OCR on it"
+            )
+        if blank == number:
+            raise Unreadable("has no text")
+        facts = {"characters": size, "pages": number if kind == "pdf" or number > 1 else None}
+        marks = sorted(bookmarks[:_MOST_BOOKMARKS], key=lambda mark: mark[2])
+        print(json.dumps(facts | {"pages_without_text": blank, "bookmarks": marks}), file=lines)
+
+
+if __name__ == "__main__":
+    with suppress(ValueError):  # It is lower already.
+        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
+    try:
+        _write(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))
+    except Unreadable as cause:
+        print(cause)
+        sys.exit(REFUSED)

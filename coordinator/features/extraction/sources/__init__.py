@@ -1,0 +1,1 @@
+"""Stored documents, their text, and their slices."""
