@@ -2,11 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, model_validator
 
 from wavelease.api.logged_values import Line, Number
 from wavelease.api.view import View
 from wavelease.api.wire import Request
+from wavelease.base.text import storable
 from wavelease.plan.fields import Identifier, Name
 from wavelease.plan.model import BudgetOrNone
 from wavelease.plan.rubric import Rubric
@@ -18,6 +19,7 @@ LABEL = "extraction"
 
 SourceName = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=100)]
 Position = Annotated[int, Field(ge=0, le=10**10)]
+Cell = Annotated[str, Field(max_length=400), AfterValidator(storable)]
 Page = Annotated[int, Field(ge=1, le=10**9)]
 
 
@@ -53,7 +55,7 @@ class Derivation(Request):
     name: Line | None = None
     op: Literal["count", "sum", "mean", "median", "min", "max"]
     column: Line | None = None
-    where: dict[Line, str | float] = Field({}, max_length=20)
+    where: dict[Line, Cell | bool | int | FiniteFloat] = Field({}, max_length=20)
     """Only the rows that have these values."""
 
     @model_validator(mode="after")

@@ -131,3 +131,7 @@ def cause(one: Trigger) -> str:
         "ci_failed": f"when {one.on} is red",
         "webhook": "for a webhook",
     }[one.kind]
+
+
+def why_stale(entry: Entry) -> str:
+    return "a claim that it cites is gone" if entry.kind == Kind.PAGE else "its files have changed"

@@ -68,9 +68,8 @@ def add(
         if session.unattended:
             warn("it fires only while a stack stays up; start one with `wavelease up -d`")
         made = _with_whole_url(session, made)
-    remark(
-        f"Added {name}: {_cause(made)}{f', first at {when(made.next_at)}' if made.next_at else ''}."
-    )
+    first = f", first at {when(made.next_at)} your time" if made.next_at else ""
+    remark(f"Added {name}: {_cause(made)}{first}.")
     if as_json:
         show_json(made)
     elif made.secret:

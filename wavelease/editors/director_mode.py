@@ -31,7 +31,7 @@ _ON_FILES = {
     "LSP",
 }
 _NAME = r"(?:\w|@\{(?:u|upstream|push)\})(?:[\w./@~^-]|\{(?:u|upstream|push)\})*"
-_VALUE = r"""(?!['"]*-)(?:[\w%:,./@+~-]|'[^'\n]*'|"[^"$`\\\n]*")++"""
+_VALUE = r"""(?!['"]*-)(?:[\w%:,./@+~-]|'[^'\n]*'|"[^"$`\\\n]*")+"""
 _GIT = "git(?: --no-pager)?"
 _LISTINGS = {
     f"{_GIT} status": r"-[sb]{1,2}|-u(?:no|all)?|--(?:short|branch|long|porcelain(?:=v[12])?)",

@@ -28,6 +28,8 @@ class Extractions(Feature):
         )
         if has_passed and (its := session.get(Slice, (run.key, task.alias.removeprefix(AUDITOR)))):
             its.is_done = True
-            within = select(Claim.entry_id).filter_by(source_id=its.source_id)
+            within = select(Claim.entry_id).filter_by(
+                source_id=its.source_id, schema=its.extraction.schema
+            )
             within = within.where(Claim.start >= its.start, Claim.start < its.stop)
             session.execute(update(Entry).where(Entry.id.in_(within)).values(validations=1))

@@ -14,9 +14,21 @@ _SPELLED |= {"\ufffe": "-\n", "\x02": "-\n", "\xad\n": "-\n", "\xad": "", "\u200
 _SPELLED |= dict.fromkeys("\xa0\u2002\u2003\u2007\u2009\u200a\u202f", " ")
 _TYPESET = re.compile("|".join(_SPELLED))
 _HYPHENS = "-\u2010\u2011\u2012\u2013\u2014\u2212"
-_ALIKE = {one: f"[{kin}]" for kin in (_HYPHENS, "'\u2018\u2019", '"\u201c\u201d') for one in kin}
-_SPACE = r"[\s\p{Z}]"
+_SINGLE, _DOUBLE = "'\u2018\u2019\u201a", '"\u201c\u201d\u201e\xab\xbb'
+_ALIKE = {one: f"[{kin}]" for kin in (_HYPHENS, _SINGLE, _DOUBLE) for one in kin}
+_SPACE = r"(?:\n[ \t]*>+|[\s\p{Z}])"  # Also in a Markdown quotation.
+# In a script that has spaces between words.
+_LETTER = r"(?:[\u0300-\u036f]|(?![\u0e00-\u0eff\u2e80-\u9fff])[^\W_])"
+_WORD = re.compile(
+    rf"(?:[-\u2212]?\.?(?=\d))?{_LETTER}"
+    rf"(?:{_LETTER}|(?:['\u2019^]|[-\u2010\u2011](?:[ \t]*\n\s*)?)(?={_LETTER})"
+    r"|(?<=\d)[.,](?=\d))*"
+)
+AROUND = 100
+"""So much of the text on each side shows whether a word goes on."""
 _HYPHENATED = rf"(?:[{_HYPHENS}][ \t]*\n{_SPACE}*)?"
+_QUIETLY = re2.Options()
+_QUIETLY.log_errors = False
 
 
 def plain(text: str) -> str:
@@ -26,8 +38,10 @@ def plain(text: str) -> str:
 
 
 def places(quote: str, text: str) -> Iterator[tuple[int, int]]:
-    """Where it stands as whole words, so that `can` is not found in `cannot`."""
-    for found in re2.finditer(_pattern(quote), text):
+    """Where it stands as whole words, so that `safe` is not found in `un-safe`, nor 5 in 2.5."""
+    pattern = re2.compile(_pattern(quote), _QUIETLY)
+    re2.purge()  # Its cache would keep megabytes for each of the last hundred quotes.
+    for found in pattern.finditer(text):
         start, stop = found.span()
         if not (_is_within_a_word(text, start) or _is_within_a_word(text, stop)):
             yield start, stop
@@ -49,11 +63,9 @@ def _pattern(quote: str) -> str:
 
 
 def _is_spaced(character: str) -> bool:
-    """Whether it is part of a word, in a script that has spaces between those."""
-    is_unspaced = "\u0e00" <= character <= "\u0eff" or "\u2e80" <= character <= "\u9fff"
-    return character.isalnum() and not is_unspaced
+    return bool(re.fullmatch(_LETTER, character))
 
 
 def _is_within_a_word(text: str, at: int) -> bool:
-    around = text[max(at - 1, 0) : at + 1]
-    return len(around) == 2 and all(map(_is_spaced, around))
+    words = _WORD.finditer(text, max(at - AROUND, 0), at + AROUND)
+    return any(word.start() < at < word.end() for word in words)

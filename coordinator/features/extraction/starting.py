@@ -5,7 +5,7 @@ from contextlib import suppress
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from coordinator.access import tenants
+from coordinator.access import tenants, tokens
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
@@ -36,7 +36,7 @@ def extract(backend: Backend, principal: Principal, request: ExtractionRequest) 
     principal.require(Capability.SUBMIT)
     given = request.rubric
     schema = rubric.built_in(given) if isinstance(given, str) else given
-    name, sizes = schema.name or "unnamed", slicing.Sizes.of(request)
+    name, sizes = schema.name or tokens.digest(schema.rubric), slicing.Sizes.of(request)
     try:
         with backend.database.write() as session:
             scope = scopes.of(session, principal, to_write=True)

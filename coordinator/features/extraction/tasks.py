@@ -61,7 +61,7 @@ List the stored claims with `note`: action get, graph `{name}`, char_start {star
 {stop}. Each quote is true to the source. Check that it bears its claim out, with the same \
 force, conditions and numbers; in doubt, read around it with `read_source`. Take out any that it \
 does not, with action reject and your reason as `body`. FAIL only for what the scribe must mend, \
-such as claims that it said it stored and has not."""
+such as claims that it said it stored and has not. End with RESULT: PASS or RESULT: FAIL."""
 _SYNTHESIZE = """\
 The claims of the project `{project}` are stored.
 

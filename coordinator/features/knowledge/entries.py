@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import and_, delete, exists, or_, select, update
+from sqlalchemy import Select, and_, delete, exists, or_, select, update
 from sqlalchemy.orm import Session
 
 from coordinator.access import clearance
@@ -149,10 +149,10 @@ def classify(backend: Backend, principal: Principal, entry_id: int, level: Level
         words = f"entry {entry_id} is {level}, and was {entry.level}"
         if entry.part_of:
             raise wrong_state(f"Entry {entry_id} has the level of entry {entry.part_of}.")
-        whole = select(Entry.id).where((Entry.id == entry_id) | (Entry.part_of == entry_id))
-        ends = links.both_ways()
-        citing = select(ends.c.one).where(ends.c.other.in_(whole), ends.c.relation == links.CITES)
-        lower = Entry.id.in_(citing.where(ends.c.is_its_own)) & Entry.level.in_(level.and_below)
+        texts = select(Source.document_id).filter_by(hub_id=entry_id)
+        hubs = session.scalars(select(Source.hub_id).where(Source.document_id.in_(texts)))
+        whole = _with_their_parts([entry_id, *hubs])
+        lower = Entry.id.in_(links.citing(whole)) & Entry.level.in_(level.and_below)
         changed = update(Entry).where(Entry.id.in_(whole) | lower).values(level=level)
         ids = session.scalars(changed.returning(Entry.id)).all()
         quoted.raise_consults(session, entry.tenant, ids, level)
@@ -191,6 +191,15 @@ def prune(backend: Backend, principal: Principal, request: view.PruneRequest) ->
         return view.Pruned(entries=[shown(entry, principal) for entry in found])
 
 
+def doubt_the_pages_on(session: Session, ids: Select[int]) -> None:
+    citing = update(Entry).where(Entry.id.in_(links.citing(ids)), Entry.kind == Kind.PAGE)
+    session.execute(citing.values(possibly_stale=True))
+
+
+def _with_their_parts(ids: list[int]) -> Select[int]:
+    return select(Entry.id).where(Entry.id.in_(ids) | Entry.part_of.in_(ids))
+
+
 def _supersede(session: Session, reader: Reader, old_id: int, new: Entry) -> Entry:
     old = reader.find(session, old_id, to_change=True)
     if (
@@ -223,6 +232,7 @@ def _witness(session: Session, attempt: Principal, entry: Entry) -> bool:
 def _delete(session: Session, principal: Principal, found: list[Entry]) -> None:
     its = [entry.id for entry in found if entry.kind in (Kind.SOURCE, Kind.SPINE)]
     texts = session.scalars(select(Source.document_id).where(Source.hub_id.in_(its))).all()
+    doubt_the_pages_on(session, _with_their_parts([entry.id for entry in found]))
     session.execute(delete(Entry).where(Entry.part_of.in_(its)))
     for entry in found:
         session.delete(entry)

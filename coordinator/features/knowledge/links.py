@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Subquery, select, union_all
+from sqlalchemy import Select, Subquery, select, union_all
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Capability, Principal
@@ -43,11 +43,13 @@ def put(
     """The caller keeps others from linking these two meanwhile."""
     if entry is target:
         raise WaveleaseError(Code.INVALID_REQUEST, "A note cannot be linked to itself.")
+    if as_tag(relation) == CITES and entry.kind != view.Kind.PAGE:
+        relation = "refers-to"
     lower, higher = sorted((entry.id, target.id))
     row = session.get(Link, (lower, higher)) or Link(
         tenant=entry.tenant, lower=lower, higher=higher
     )
-    if overrules or not row.by_person:
+    if row.relation != CITES and (overrules or not row.by_person):  # Levels follow citations.
         row.points_up, row.relation, row.by_person = entry.id == lower, as_tag(relation), by_person
         session.add(row)
     return row
@@ -58,6 +60,13 @@ def both_ways() -> Subquery:
     up = select(Link.lower.label("one"), Link.higher.label("other"), Link.relation)
     down = select(Link.higher, Link.lower, Link.relation, ~Link.points_up)
     return union_all(up.add_columns(Link.points_up.label("is_its_own")), down).subquery()
+
+
+def citing(ids: Select[int]) -> Select[int]:
+    ends = both_ways()
+    return select(ends.c.one).where(
+        ends.c.other.in_(ids), ends.c.relation == CITES, ends.c.is_its_own
+    )
 
 
 def of(

@@ -105,7 +105,9 @@ def answer(
 ) -> tuple[str, list[view.Entry], Level]:
     """The text, the entries that it quotes, and the highest level of those that it names."""
     active = reader.entries(session).where(Entry.standing == Standing.ACTIVE)
-    matching = search.best(session, active, question).limit(_MOST_MATCHES)
+    matching = search.best(session, active.where(Entry.kind != Kind.SPINE), question).limit(
+        _MOST_MATCHES
+    )
     best = [shown(entry, reader.principal) for entry in session.scalars(matching)]
     others = active.where(Entry.kind == Kind.PAGE, Entry.id.not_in(e.entry_id for e in best))
     # A classified page is named only where it matches, so that not every answer is classified.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from coordinator.features.knowledge.search import terms
 from wavelease.api.knowledge import Entry, Kind
+from wavelease.api.wording import why_stale
 from wavelease.base.text import headline, listed
 
 # Near enough for English and code in the common tokenizers.
@@ -71,7 +72,7 @@ def _quoted(entry: Entry) -> str:
     facts = [entry.insight_type or entry.kind, entry.category]
     facts += [f"confidence {entry.confidence:.2f}"] if entry.kind == Kind.INSIGHT else []
     facts += ["not yet audited"] if entry.kind == Kind.CLAIM and not entry.validations else []
-    facts += ["possibly stale: its files have changed" * entry.possibly_stale]
+    facts += [f"possibly stale: {why_stale(entry)}" * entry.possibly_stale]
     facts += [f"files: {listed(entry.file_patterns, 5)}"] if entry.file_patterns else []
     evidence = f"\nEvidence: {entry.evidence}" if entry.evidence else ""
     heading = f"## [{entry.entry_id}] {headline(entry.title, 200)}"

@@ -97,7 +97,7 @@ class Claim(TenantRow):
     derivation: Mapped[Derivation | None] = mapped_column(Stored(Derivation))
     tags: Mapped[list[str]]
     writer: Mapped[str]
-    """An attempt's id, or a token's name."""
+    """The run and the slice for which it was stored, if that is known."""
     vector: Mapped[bytes | None] = mapped_column(LargeBinary, deferred=True)
     embedded_by: Mapped[str | None]
 

@@ -30,7 +30,7 @@ def add(
     rules = list(map(_rule, review or ()))
     with Session() as session:
         made = session.register_product(name, list(map(session.locate, repos)), reviews=rules)
-    remark(f"Registered {name}: {listed(made.repositories)}.")
+    remark(f"Registered {name}: {listed(one.removesuffix('/.git') for one in made.repositories)}.")
 
 
 @product.command("list")

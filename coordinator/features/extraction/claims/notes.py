@@ -29,7 +29,7 @@ T = TypeVar("T")
 Reply = dict[str, object]
 
 _MOST_LISTED, _MOST_CITED = 50, 500
-_CITED = re.compile(r"\[(\d{1,12}(?:, ?\d{1,12})*)\](?!\()")
+_CITED = re.compile(r"`[^`]*`|(?<!\w)\[(\d{1,12}(?:, ?\d{1,12})*)\](?!\()")
 
 
 class NoteRequest(Request):
@@ -46,6 +46,7 @@ class NoteRequest(Request):
     char_start: Position | None = None
     char_end: Position | None = None
     derivation: Derivation | str | None = None
+    distinct: bool = False
 
 
 def note(backend: Backend, principal: Principal, asked: NoteRequest) -> Reply:
@@ -71,13 +72,13 @@ def note(backend: Backend, principal: Principal, asked: NoteRequest) -> Reply:
 def _proposed(asked: NoteRequest) -> grounding.Proposed:
     quote = _needed(asked.quote if re.search(r"\w", asked.quote or "") else None, "quote")
     said = _needed(asked.title, "title"), asked.body or "", quote, asked.tags or []
-    return grounding.Proposed(*said, asked.char_start, asked.derivation)
+    return grounding.Proposed(*said, asked.char_start, asked.derivation, asked.distinct)
 
 
 def _add_page(scope: Scope, asked: NoteRequest) -> Reply:
     """A synthesis is grounded in claims, as those are in quotes."""
     session, body = scope.session, _needed(asked.body, "body")
-    ids = {int(one) for some in _CITED.findall(body) for one in some.split(",")}
+    ids = {int(one) for some in _CITED.findall(body) for one in some.split(",") if one}
     if not 0 < len(ids) <= _MOST_CITED:
         message = f"A page cites 1 to {_MOST_CITED} claims, each as [ID]. A claim needs a `quote`."
         raise WaveleaseError(Code.INVALID_REQUEST, message)
@@ -112,6 +113,7 @@ def _reject(scope: Scope, asked: NoteRequest) -> Reply:
     why = f"Rejected by {scope.principal.actor}: {_needed(asked.body, 'body')[:2_000]}"
     entry.body = f"{why}\n\n{entry.body[:90_000]}".strip()
     entry.standing, entry.touched_at = Standing.SUPERSEDED, clock(scope.session)
+    entries.doubt_the_pages_on(scope.session, select(Entry.id).filter_by(id=entry.id))
     return {"note_id": entry.id, "rejected": True}
 
 

@@ -3,11 +3,13 @@
 import csv
 import re
 import statistics
+from collections import Counter
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
+from coordinator.features.extraction.quotes import plain
 from wavelease.api.extraction import Derivation
 from wavelease.base.text import headline, listed
 from wavelease.errors import Code, WaveleaseError
@@ -20,13 +22,20 @@ _OPS: dict[str, Callable[[list[Decimal]], Decimal]] = {
     "min": min,
     "max": max,
 }
-_MOST_RANGES = 20
+_MOST_RANGES = _LOOKED_AT = 20
+_QUOTED = re.compile('"[^"]*"')
+_TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 
 
 class Derived(NamedTuple):
     value: Decimal
     rows: str
     """As a spreadsheet numbers them, where the header is row 1."""
+
+    @property
+    def in_digits(self) -> str:
+        short = f"{self.value:.12g}"
+        return short if self.bears_out(short) else f"{self.value:f}"
 
     def bears_out(self, quote: str) -> bool:
         """It may be rounded."""
@@ -37,7 +46,7 @@ class Derived(NamedTuple):
 
 
 def in_words(how: Derivation) -> str:
-    conditions = " and ".join(f"{name} is {_as_text(value)}" for name, value in how.where.items())
+    conditions = " and ".join(f"{name} is {value}" for name, value in how.where.items())
     return f"{how.op} of {how.column or 'rows'}{f' where {conditions}' * bool(conditions)}"
 
 
@@ -45,8 +54,8 @@ def compute(lines: Iterator[str], how: Derivation) -> Derived:
     """Empty cells are left out."""
     rows, values, ranges = _rows(lines), list[Decimal](), list[list[int]]()
     header = next(rows, (0, []))[1]
-    conditions = [(_column(header, name), _as_text(value)) for name, value in how.where.items()]
-    column, count = _column(header, how.column) if how.column else None, 0
+    conditions = [(_column(header, plain(name)), value) for name, value in how.where.items()]
+    column, count = _column(header, plain(how.column)) if how.column else None, 0
     for number, cells in rows:
         if any(cells[len(header) :]):
             raise _invalid(f"Row {number} has more cells than the header")
@@ -54,6 +63,10 @@ def compute(lines: Iterator[str], how: Derivation) -> Derived:
         is_wanted = all(_is_same(cells[at], value) for at, value in conditions)
         if not is_wanted or (column is not None and not cells[column]):
             continue
+        if _TOTAL.fullmatch(cells[0]) and all(at for at, _ in conditions):
+            raise _invalid(
+                f"Row {number} is a total, and would count twice. Choose rows with `where`"
+            )
         if column is not None and how.op != "count":
             if (value := _number(cells[column])) is None:
                 raise _invalid(f"Row {number} has {headline(cells[column])!r}, which is no number")
@@ -73,36 +86,45 @@ def compute(lines: Iterator[str], how: Derivation) -> Derived:
 
 
 def _rows(lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
-    begun = [next(lines, "")]
-    while not begun[-1].strip() and (line := next(lines, None)) is not None:
-        begun.append(line)
-    reader = csv.reader(chain(begun, lines), delimiter=max(",;\t", key=begun[-1].count))
+    """From the header on. Above that may stand a title, alone in the first column."""
+    begun = list(islice(lines, _LOOKED_AT))
+
+    def rows_alike(delimiter: str) -> int:
+        widths = Counter(_QUOTED.sub("", line).count(delimiter) for line in begun)
+        return max((rows for width, rows in widths.items() if width), default=0)
+
+    delimiter = max("\t;,", key=rows_alike)
+    reader = csv.reader(
+        chain(begun, lines), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     try:
-        for number, cells in enumerate(reader, 1):
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield number, stripped
+        stripped = ((n, [cell.strip() for cell in cells]) for n, cells in enumerate(reader, 1))
+        rows = (row for row in stripped if any(row[1]))
+        first = list(islice(rows, _LOOKED_AT))
+        header = next((at for at, (_, cells) in enumerate(first) if any(cells[1:])), 0)
+        yield from chain(first[header:], rows)
     except csv.Error as error:
         raise _invalid(f"Line {reader.line_num} is not CSV: {error}") from None
 
 
 def _column(header: list[str], name: str) -> int:
-    if header.count(name) != 1:
+    alike = [at for at, one in enumerate(header) if one.casefold() == name.casefold()]
+    if len(found := [at for at in alike if header[at] == name] or alike) != 1:
         raise _invalid(f"{name!r} is not one column; there are {listed(map(headline, header), 50)}")
-    return header.index(name)
+    return found[0]
 
 
 def _number(text: str) -> Decimal | None:
     return Decimal(text) if _NUMBER.fullmatch(text.strip()) else None
 
 
-def _as_text(value: str | float) -> str:
-    return value.strip() if isinstance(value, str) else f"{value:.15g}"
-
-
-def _is_same(cell: str, wanted: str) -> bool:
-    """1.0 is 1, but the code 01 is not."""
-    is_decimal = "." in cell + wanted and _number(cell) is not None
-    return cell == wanted or (is_decimal and _number(cell) == _number(wanted))
+def _is_same(cell: str, wanted: str | float) -> bool:
+    """The number 1.1 is 1.10, but the text is not."""
+    if isinstance(wanted, bool):
+        return cell.casefold() == str(wanted).casefold()
+    if isinstance(wanted, str):
+        return cell == plain(wanted).strip()
+    return _number(cell) == Decimal(str(wanted))
 
 
 def _invalid(why: str) -> WaveleaseError:

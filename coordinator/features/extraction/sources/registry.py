@@ -1,6 +1,6 @@
 """Gives a stored document a name, a hub note and a place in a project, and reads it out."""
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
@@ -11,7 +11,7 @@ from coordinator.features.extraction.sources import derivations, documents
 from coordinator.features.knowledge import entries
 from coordinator.store.database import upsert
 from coordinator.store.tables import Entry
-from coordinator.store.tables.extraction import Claim, Document, Membership, Source
+from coordinator.store.tables.extraction import Claim, Document, Membership, Slice, Source
 from wavelease.api import extraction as view
 from wavelease.api.extraction import About, ExtractionRequest, SourceRequest
 from wavelease.api.knowledge import Content, Kind, Standing
@@ -45,8 +45,11 @@ def register(scope: Scope, request: ExtractionRequest) -> list[Source]:
                 f"another name, or remove that with `wavelease kb remove {source.hub_id}`.",
             )
         else:
+            before = source.is_data, source.about.derivations
             source.about = About(**source.about.model_dump(exclude_defaults=True) | said)
             source.is_data |= wanted.kind == "data"
+            if before != (source.is_data, source.about.derivations):
+                session.execute(update(Slice).filter_by(source_id=source.id).values(is_done=False))
         for how in wanted.derivations:
             derivations.compute(documents.lines(session, document), how)
         upsert(session, Membership, tenant=tenant, project=request.project, source_id=source.id)

@@ -64,6 +64,11 @@ def test_claims_are_grounded_sorted_linked_and_found(library, desk):
     alone = [{"note_id": hashed, "graph": "server"}]
     assert (after["candidates"], after["islands"], after["under_connected"]) == ([], alone, alone)
 
+    door.note(action="reject", graph="client", note_id=shut, body="On second thoughts.")
+    assert (
+        "possibly stale: a claim that it cites is gone" in client.query_knowledge("agree").section
+    )
+
     visitor = Visitor(desk)
     table = visitor.read(f"/knowledge/{made['structure'][0]['apex_id']}")
     assert "server Close idle connections characters 0 to 54 Passwords MUST be hashed." in table
@@ -78,7 +83,9 @@ def test_an_overlap_is_stored_once_and_a_done_slice_is_not_done_again(library):
     made = library.create(long, **CUT)
     first = library.claim("long", "Rule 040 MUST hold.", "The fortieth")["note_id"]
     assert library.claim("long", "Rule 040 MUST hold", "Rule forty")["note_id"] == first
-    assert len({library.claim("long", "Rule 002 MUST hold.", t)["note_id"] for t in "aab"}) == 2
+    assert library.claim("long", "Rule 040 MUST hold", "Other", distinct=True)["note_id"] != first
+    titles = ("x < 5", "X <  5", "x > 5")
+    assert len({library.claim("long", "Rule 002 MUST hold.", t)["note_id"] for t in titles}) == 2
     library.finish(made, "long.1")
     library.finish(made, "long.2", audit="- P1: none is stored\nRESULT: FAIL")
     door.claim_task(task_id="extract-long.3")
@@ -93,8 +100,13 @@ def test_an_overlap_is_stored_once_and_a_done_slice_is_not_done_again(library):
         "extract-long.3",
         "memory",
     ]
-    for more in ({"reextract": True}, {"schema": "paper"}):
+    for more in ({"schema": "paper"}, {"reextract": True}):
         assert library.create(long, **CUT, **more)["graph_summary"]["slices"]["to_do"] == 3
+    assert library.claim("long", "Rule 002 MUST hold.", "In other words")["already_stored"]
+    library.create(long, **CUT, schema="paper")
+    assert library.claim("long", "Rule 099 MUST", tags=["limits"])["attached_to"] == [
+        nodes(made)["limits"]
+    ]
 
 
 @pytest.mark.one_database
@@ -168,7 +180,8 @@ def test_agents_keep_to_their_project_and_classified_sources_to_the_cleared(libr
     page = library.door.note(action="add", graph="q", title="UTF", body=f"UTF-8 [{theirs}]")[
         "note_id"
     ]
-    (hub,) = [one.hub_id for one in client.project(name="q").sources]
+    library.door.note(action="link", graph="q", note_id=page, target_id=theirs, relation="supports")
+    hub = library.create(other | {"name": "copy"}, project="q")["sources"][0]["hub_id"]
     desk.do(entries.classify, hub, Level.SECRET, who=replace(HUMAN, clearance=Level.SECRET))
     assert client.query_knowledge("UTF").citations == []
     for refused in (

@@ -17,7 +17,8 @@ TEXT = quotes.plain(
     "It cannot wait 10\xb2 s, or 1 5 times, (a+b)* for cafe\u0301s. "
     "\u65e5\u672c\n\u8a9e\u3067\u3059"
 )
-TABLE = '\n city ;year;mm\nOslo;2020;1.5\n"Bergen; N";2020;\n\nOslo;2021.0;2\nRome;2021;n/a\n'
+TABLE = 'Rain, by city\n City ;year;mm\nOslo;2020;1.5\n"Bergen; N";2020;\n\n'
+TABLE += "Oslo;2021.0;2\nRome;2021;n/a\nTotal;;3"
 
 
 @pytest.mark.parametrize(
@@ -47,6 +48,33 @@ def test_any_other_difference_is_refused(quote):
     assert list(quotes.places(quote, TEXT)) == []
 
 
+@pytest.mark.parametrize(
+    ("quote", "text"),
+    [
+        *(
+            ("safe to retry", "un-\nsafe to retry"),
+            ("It can", "It can't"),
+            ("It can", "It can-\nnot"),
+        ),
+        *(("at most 1", "at most 1,000"), ("5 s", "2.5 s"), ("5 s", "is -5 s"), ("is 2", "is 2^8")),
+    ],
+)
+def test_a_part_of_a_word_or_a_number_is_no_quote(quote, text):
+    assert list(quotes.places(quote, text)) == []
+    assert list(quotes.places(quote, f"- {quote}, so")) == [(2, 2 + len(quote))]
+
+
+def test_no_row_is_lost_and_no_number_is_cut():
+    lines = ["v,n\n", "1.1,1234567890123\n", '1.10, "1"\n']
+    sums = [
+        derivations.compute(iter(lines), Derivation(op="sum", column="n", where={"v": v})).in_digits
+        for v in ("1.10", 1.1)
+    ]
+    assert sums == ["1", "1234567890124"]
+    with pytest.raises(WaveleaseError, match="is not CSV"):
+        derivations.compute(iter(["v,n\n", '"Big,1\n', "a,2\n"]), Derivation(op="count"))
+
+
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.integers(1, 5_000), st.integers(20, 900), st.sets(st.integers(0, 5_000)))
 def test_windows_cover_a_text_and_overlap(size, window, marks):
@@ -74,8 +102,11 @@ def test_a_derivation_cites_rows_as_a_spreadsheet_numbers_them():
     assert [mean.bears_out(said) for said in ("1.75", "1.8", "1.9", "1e1", "x")] == [1, 1, 0, 0, 0]
     with pytest.raises(WaveleaseError, match="Row 7 has 'n/a', which is no number"):
         derive(op="sum", column="mm")
-    with pytest.raises(WaveleaseError, match="there are city, year, mm"):
+    with pytest.raises(WaveleaseError, match="there are City, year, mm"):
         derive(op="sum", column="rain")
+    with pytest.raises(WaveleaseError, match="Row 8 is a total"):
+        derive(op="count")
+    assert derive(op="max", column="mm", where={"city": "Total"}).value == 3
 
 
 def test_a_repositorys_own_schema_is_read_as_a_plan_is(repo):

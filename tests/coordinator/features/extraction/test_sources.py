@@ -5,6 +5,7 @@ import io
 import pypdf
 import pytest
 from PIL import Image
+from pypdf import generic
 from sqlalchemy import select
 
 from coordinator.store.tables.extraction import Document, Piece
@@ -42,11 +43,21 @@ def test_a_long_pdf_is_cut_at_its_chapters_and_a_quote_keeps_its_page(library):
 
 def test_html_and_text_read_as_people_see_them(library):
     page = "<html><style>p {}</style><p>It <b>MU</b>ST &lt;wait&gt;.<script>x()</script>"
+    page += (
+        "<del>NOT</del><p hidden><b hidden>no</b></p><meta charset=cp1251>\u0414<p>2<sup>32</sup>"
+    )
     page += f"</html>{'<div>' * 300}End"
     paged = "Größe\r\n\fIt MUST stop.\r\n\f\r\n".encode("utf-16")
     fhs = library.source("fhs", standards.read(standards.FHS_AS_HTML))
-    library.create(library.source("page", page), library.source("rfc", paged), fhs)
-    assert library.door.read_source(graph="page").split() == ["It", "MUST", "<wait>.", "End"]
+    library.create(library.source("page", page.encode("cp1251")), library.source("rfc", paged), fhs)
+    assert library.door.read_source(graph="page").split() == [
+        "It",
+        "MUST",
+        "<wait>.",
+        "\u0414",
+        "2^32",
+        "End",
+    ]
     assert library.claim("rfc", "Größe It MUST")["page"] == 1
     assert library.claim("rfc", "It MUST stop.")["page"] == 2
     assert library.claim("fhs", standards.IN_FHS)["page"] is None
@@ -90,3 +101,16 @@ def test_content_is_stored_once_and_goes_with_its_last_hub(library, desk):
         library.client.remove_entry(one["hub_id"])
     assert library.client.entries(kind="claim").items == []
     assert [one.text for one in desk.rows(select(Piece))] == ["It MAY stop."]
+
+
+def test_a_raised_number_in_a_pdf_is_an_exponent(library):
+    page = (writer := pypdf.PdfWriter()).add_blank_page(300, 100)
+    name, mapping = generic.NameObject, generic.DictionaryObject
+    font = mapping({name("/Subtype"): name("/Type1"), name("/BaseFont"): name("/Helvetica")})
+    page[name("/Resources")] = mapping({name("/Font"): mapping({name("/F"): font})})
+    drawn = generic.ContentStream(None, None)
+    drawn.set_data(b"BT /F 10 Tf 9 50 Td (From 10-20 to 2) Tj /F 7 Tf 4 Ts (128) Tj ET")
+    page.replace_contents(drawn)
+    writer.write(content := io.BytesIO())
+    library.create(library.source("sums", content.getvalue()))
+    assert library.door.read_source(graph="sums") == "From 10-20 to 2^128\n"

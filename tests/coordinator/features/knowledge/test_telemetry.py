@@ -75,7 +75,7 @@ def test_every_tool_through_the_bridge_which_reads_files_on_the_callers_side(ser
     door.save_coordinator_state(**at, workspaces={"w": {"session_id": "", "status": "working"}})
     assert door.compact_coordinator_context(**at, summary="Half done")["compacted"]
     assert all(word in door.get_coordinator_state() for word in ("working", "Half done"))
-    assert [one["snapshot_count"] for one in door.list_coordinator_sessions()] == [1]
+    assert [one["workspaces"] for one in door.list_coordinator_sessions()] == [1]
 
     for side, images in {"old": (None, None, None), "new": (None, (0, 0, 299, 399))}.items():
         (shell.folder / side).mkdir()
