@@ -1,6 +1,7 @@
 import gc
 import os
 import subprocess
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -44,11 +45,31 @@ os.environ["WAVELEASE_HARNESSES"] = NO_HARNESSES
 DATABASES = ["sqlite", pytest.param("postgresql", marks=pytest.mark.twin)]
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--both-databases", action="store_true", help="Run each desk test on both.")
+
+
+def _is_wanted(item, config):
+    """Of a test on a desk and its twin, one runs, which their name decides."""
+    is_spoken_for = any(map(item.get_closest_marker, ("one_database", "both_databases")))
+    if is_spoken_for or config.option.both_databases or "twin" in config.option.markexpr:
+        return True
+    takes_the_twin = zlib.crc32(item.nodeid.replace("postgresql", "sqlite").encode()) % 2
+    return bool(item.get_closest_marker("twin")) == takes_the_twin
+
+
+def pytest_collection_modifyitems(config, items):
     """Even idle, the shared fleet takes a tenth of a core, so it is started as late as can be.
 
     The drills are the longest, and at the end they would run with the other processes idle.
     """
+    twins = {item.nodeid for item in items if item.get_closest_marker("twin")}
+    twins = {
+        item.nodeid
+        for item in items
+        if "desk" in item.fixturenames and item.nodeid.replace("sqlite", "postgresql") in twins
+    }
+    items[:] = [item for item in items if item.nodeid not in twins or _is_wanted(item, config)]
     items[:] = [
         item
         for item in items

@@ -1,22 +1,19 @@
-"""The real policy worker, which kills itself once before and once after each kind of commit."""
+"""Has a forked policy worker kill itself once before and once after each kind of commit."""
 
 import os
 import signal
-import sys
 from pathlib import Path
 
 from sqlalchemy import event
 
 from coordinator.engine.core.change import Change
-from wavelease.settings import Settings
-from workers.policy.worker import PolicyWorker
 
 EVENTS = ("decision.raised", "run.running", "run.extended")
 record = Change.record
 
 
 def die_once(name):
-    note = Path(sys.argv[1], name)
+    note = Path(os.environ["DEATHS"], name)
     if not note.exists():
         note.touch()
         os.kill(os.getpid(), signal.SIGKILL)
@@ -29,6 +26,5 @@ def record_and_arm(change, run, kind, *args):
         event.listen(change.session, "after_commit", lambda _: die_once(f"after {kind}"))
 
 
-if __name__ == "__main__":
+def prepare():
     Change.record = record_and_arm
-    PolicyWorker(Settings.load()).run()

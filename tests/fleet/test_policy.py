@@ -1,12 +1,11 @@
 """Questions, fix cycles, stalls and cool-downs, with a real policy worker."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from tests.fleet import mortal_policy_worker
 from tests.fleet.test_spending import report
 from tests.support.desk import UNWATCHED, task
 from tests.support.fleet import by_alias, outcomes
@@ -59,8 +58,6 @@ def test_killing_the_policy_worker_at_each_step_loses_and_repeats_nothing(new_fl
     run = fleet.submit(*COUNT_TO_TWO, repo=repo, fix=ADD_ONE, rigor="low")
     deaths = fleet.folder / "deaths"
     deaths.mkdir()
-    mortal = [sys.executable, Path(__file__).with_name("mortal_policy_worker.py"), deaths]
-    env = fleet.env | {"WAVELEASE_DATABASE_URL": fleet.database_url}
 
     def over():
         for decision in fleet.client.decisions(run_id=run).items:
@@ -68,11 +65,8 @@ def test_killing_the_policy_worker_at_each_step_loses_and_repeats_nothing(new_fl
         return fleet.client.summary(run).ended_at
 
     while not over():
-        with subprocess.Popen(mortal, env=env, stderr=subprocess.DEVNULL) as process:
-            try:
-                until(lambda: process.poll() is not None or over())
-            finally:
-                process.kill()
+        policy = fleet.start_policy(prepare=mortal_policy_worker.prepare, DEATHS=str(deaths))
+        until(lambda policy=policy: policy.poll() is not None or over())
 
     done = fleet.client.status(run)
     assert {file.name for file in deaths.iterdir()} >= {

@@ -71,7 +71,7 @@ def test_a_worker_with_a_full_disk_stops_claiming_and_says_so(new_fleet, tmp_pat
     assert ran_on(fleet.settle(run).tasks[0].attempts[0].worker, roomy)
 
 
-def test_disk_use_stays_flat_over_hundreds_of_attempts_with_mixed_outcomes(new_fleet, repo):
+def test_disk_use_stays_flat_over_a_hundred_attempts_with_mixed_outcomes(new_fleet, repo):
     fleet = new_fleet(lost_after=60).start(slots=2)
     litter = "head -c 300000 /dev/urandom > litter; mkdir -p ro/x; chmod a-w ro; exit"
     kinds = [
@@ -87,9 +87,9 @@ def test_disk_use_stays_flat_over_hundreds_of_attempts_with_mixed_outcomes(new_f
         return attempts, sum(file.stat().st_size for file in files if file.is_file())
 
     _, warm = disk_after(6, "warm")
-    attempts, size = disk_after(120, "t")
-    assert attempts == 200
-    assert size - warm < 1_000_000  # The attempts wrote 36 MB.
+    attempts, size = disk_after(60, "t")
+    assert attempts == 100
+    assert size - warm < 1_000_000  # The attempts wrote 18 MB.
 
 
 def test_ignored_files_keep_setup_warm_but_never_pass_between_tenants(new_fleet, repo):

@@ -2,6 +2,8 @@
 
 import importlib
 
+from sqlalchemy.orm import configure_mappers
+
 from wavelease.server import loading
 
 with loading():
@@ -11,3 +13,4 @@ with loading():
         *("wavelease.cli.session", "wavelease.cli.runs.following", "wavelease.cli.runs.views"),
     ):
         importlib.import_module(name)
+    configure_mappers()

@@ -218,6 +218,7 @@ def leaks(replies):
     return [where for where, _, text in replies if HIDDEN in text]
 
 
+@pytest.mark.one_database  # On SQLite no row-level security stands behind the code.
 def test_nothing_crosses_tenants(served, desk):
     ids = furnish(desk, "UNCLASSIFIED")
     own = served.token("walker")

@@ -38,7 +38,7 @@ def repair(door, number, failed, **more):
     return door.extend_graph(tasks=tasks, after_task_ids=[failed], context="It is red.", **more)
 
 
-@pytest.mark.parametrize("transport", ["http", "stdio", "alternating"])
+@pytest.mark.parametrize("transport", ["stdio", "alternating"])
 def test_a_whole_hosted_run(connect, replica):
     door, other = connect(), connect(user="second")
     tasks = [

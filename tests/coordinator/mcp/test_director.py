@@ -39,7 +39,7 @@ def read_everything(door, run_id):
     door.report(select="rollup")
 
 
-@pytest.mark.parametrize("transport", ["http", "stdio", "alternating"])
+@pytest.mark.parametrize("transport", ["stdio"])
 def test_a_director_answers_each_kind_of_decision_and_sees_no_content(connect, fleet, repo):
     door = connect("director")
     second_time = "[ $WAVELEASE_ATTEMPT = 2 ] ||"

@@ -41,6 +41,7 @@ def test_a_detached_run_outlives_its_terminal_and_down_and_its_stack_ends_by_its
         env=shell.env,
         text=True,
         start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # Also under nohup.
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     )

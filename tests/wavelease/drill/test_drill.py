@@ -43,14 +43,11 @@ def test_every_guarantee_holds_through_every_kind_of_fault(drill, tmp_path):
     assert list(tmp_path.glob("wavelease-drill-*")) == []
 
 
-def test_without_the_fence_the_checker_sees_a_task_land_twice(drill):
+def test_without_the_fence_or_the_lease_the_checker_sees_a_second_landing_and_an_overlap(drill):
     flags = "--database=sqlite", "--faults=2", "--only=lose-push-reply"
-    assert "landed 2 times" in str(objections(drill(*flags, without="fence", status=1), 2))
-
-
-def test_without_the_lease_the_checker_sees_agents_overlap(drill):
-    flags = "--database=sqlite", "--faults=1", "--only=lose-finish-reply"
-    seen = str(objections(drill(*flags, without="lease", status=1), 3))
+    found = drill(*flags, without="fence, lease", status=1)
+    assert "landed 2 times" in str(objections(found, 2))
+    seen = str(objections(found, 3))
     assert ("by the event log" in seen, "by their own records" in seen) == (True, True)
 
 

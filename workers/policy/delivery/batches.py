@@ -29,7 +29,8 @@ def build(mirror: Mirror, forge: Forge | None, order: Build) -> Built | Abandone
         lines = (f"- #{part.pull_number}" for part in order.parts[:count])
         body = "Wavelease checks these together, and merges or closes this by itself.\n\n"
         said = Publish(f"chore: merge {count} pull requests", body + "\n".join(lines), order.target)
-        return Built(commit, count, forge.publish(name, None, said).number)
+        with mirror.turn(name):  # Two at once would each open one.
+            return Built(commit, count, forge.publish(name, None, said).number)
     except (RemoteError, ForgeError) as error:
         return moves.refused(error)
 

@@ -1,6 +1,7 @@
 """The whole way, with real workers: on a bare remote, on Gitea, and in a user's own clone."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -139,7 +140,10 @@ def test_a_batch_is_merged_once_though_the_policy_worker_is_killed_at_each_step(
     ] * 3
     assert (remote.files("main"), list(armed.iterdir())) == ({"README", *"abc"}, [])
     until(lambda: not remote.refs("refs/heads/wavelease-queue"))
-    assert not forge or [pull["state"] for pull in forge.pulls()] == ["closed"] * 4
+    if forge:  # A request that was on its way at a kill can give the batch a second one.
+        until(lambda: {pull["state"] for pull in forge.pulls()} == {"closed"})
+        kinds = Counter(pull["title"] == "chore: merge 3 pull requests" for pull in forge.pulls())
+        assert (kinds[False], kinds[True] > 0) == (3, True)
 
 
 def test_from_a_charter_to_production_through_gitea(new_fleet, gitea, tallies):
