@@ -1,7 +1,9 @@
 import gc
 import os
+import re
 import subprocess
 import zlib
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -46,16 +48,19 @@ DATABASES = ["sqlite", pytest.param("postgresql", marks=pytest.mark.twin)]
 
 
 def pytest_addoption(parser):
-    parser.addoption("--both-databases", action="store_true", help="Run each desk test on both.")
+    parser.addoption("--every-variant", action="store_true", help="See docs/development.md.")
 
 
-def _is_wanted(item, config):
-    """Of a test on a desk and its twin, one runs, which their name decides."""
-    is_spoken_for = any(map(item.get_closest_marker, ("one_database", "both_databases")))
-    if is_spoken_for or config.option.both_databases or "twin" in config.option.markexpr:
-        return True
-    takes_the_twin = zlib.crc32(item.nodeid.replace("postgresql", "sqlite").encode()) % 2
-    return bool(item.get_closest_marker("twin")) == takes_the_twin
+def _one_of_each(items):
+    """Of those that differ only in their database, CLI or forge. Their name decides which."""
+    alike = defaultdict(list)
+    for item in items:
+        name, _, variant = item.nodeid.partition("[")
+        databases = "|sqlite|postgresql" * ("desk" in item.fixturenames)
+        if not item.get_closest_marker("every_variant"):
+            variant = re.sub(rf"\b(claude|codex|opencode|gitea|github{databases})\b", "", variant)
+        alike[name + variant].append(item)
+    return [found[zlib.crc32(key.encode()) % len(found)] for key, found in alike.items()]
 
 
 def pytest_collection_modifyitems(config, items):
@@ -63,18 +68,13 @@ def pytest_collection_modifyitems(config, items):
 
     The drills are the longest, and at the end they would run with the other processes idle.
     """
-    twins = {item.nodeid for item in items if item.get_closest_marker("twin")}
-    twins = {
-        item.nodeid
-        for item in items
-        if "desk" in item.fixturenames and item.nodeid.replace("sqlite", "postgresql") in twins
-    }
-    items[:] = [item for item in items if item.nodeid not in twins or _is_wanted(item, config)]
     items[:] = [
         item
         for item in items
         if not (item.get_closest_marker("one_database") and item.get_closest_marker("twin"))
     ]
+    if not (config.option.every_variant or config.option.markexpr or config.option.keyword):
+        items[:] = _one_of_each(items)
     items.sort(
         key=lambda item: ("_shared_fleet" in item.fixturenames, "drill" not in item.fixturenames)
     )

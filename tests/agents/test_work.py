@@ -15,6 +15,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 PASS = Say("Nothing is wrong.\nRESULT: PASS")
 
 
+@pytest.mark.every_variant
 @pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
 def test_two_engineers_work_side_by_side_and_a_reviewer_checks_them_blind(
     agents, model, repo, name

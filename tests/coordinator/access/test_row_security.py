@@ -73,7 +73,7 @@ def test_each_door_confines_its_callers_queries(served, desk, monkeypatch):
     assert seen == [0, 0, 0, 1]
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_a_tenant_is_kept_to_its_repositories_and_cannot_change_that(desk, repo):
     desk.do(tenants.put, TenantRequest(name="team", repositories=["https://127.0.0.1:1/team"]))
     admin = Principal("team", "human", "admin", admin=True)
@@ -87,7 +87,7 @@ def test_a_tenant_is_kept_to_its_repositories_and_cannot_change_that(desk, repo)
     assert desk.do(submit.submit, hosted, who=admin).status == "running"
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_a_new_tenant_may_use_none_of_the_fleets_logins(desk, repo, git_daemon):
     repo.commit({".wavelease/agents.yaml": "agents: {private: {role: checker}}"})
     desk.do(tenants.put, TenantRequest(name="team"))

@@ -18,7 +18,7 @@ from wavelease.api.report import Outcome
 from wavelease.api.wire import Heartbeat
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_the_same_key_starts_one_run_even_when_sent_at_once(desk):
     with ThreadPoolExecutor(8) as pool:
         run_ids = set(pool.map(lambda _: desk.submit(task("a"), key="ticket-42"), range(8)))
@@ -85,7 +85,7 @@ def test_a_repeated_claim_gets_the_same_attempt_and_any_other_is_refused(desk):
     assert desk.claim("a", "x" * 40) is None
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_of_many_claims_at_once_one_wins(desk):
     desk.submit(task("a"))
     with ThreadPoolExecutor(12) as pool:

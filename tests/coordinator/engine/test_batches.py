@@ -85,7 +85,7 @@ def test_work_whose_caller_has_given_up_is_not_done(monkeypatch):
     assert done == []
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_claims_in_one_batch_exclude_each_other(desk, at_once):
     desk.submit(task("a", ["src"]), task("b", ["src/b"]), task("c"), task("d"), max_parallel=2)
     replies = at_once(*(claiming(desk, alias) for alias in "aabcd"))
@@ -93,14 +93,14 @@ def test_claims_in_one_batch_exclude_each_other(desk, at_once):
     assert [desk.task(alias).blocked_by for alias in "bd"] == ["lease", "room"]
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_claims_in_one_batch_are_not_allowed_more_than_the_budget(desk, at_once):
     desk.submit(*(task(alias) for alias in "abc"), budget={"tokens": 2})
     replies = at_once(*(claiming(desk, alias) for alias in "abc"))
     assert [r.assignment and r.assignment.allowance.tokens for r in replies] == [1, 1, None]
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_a_claim_does_not_pass_an_older_one_that_joined_the_line_in_its_batch(desk, at_once):
     desk.submit(*map(task, ("holder", "first", "old", "new")), budget={"tokens": 100})
     with desk.backend.database.write() as session:
@@ -113,7 +113,7 @@ def test_a_claim_does_not_pass_an_older_one_that_joined_the_line_in_its_batch(de
     assert [bool(reply.assignment) for reply in replies] == [True, False, False]
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_finishes_in_one_batch_release_what_they_share_once(desk, at_once):
     run = desk.submit(task("a"), task("b"), task("c", after="ab"))
     a, b = (desk.claim(alias).attempt_id for alias in "ab")
@@ -124,7 +124,7 @@ def test_finishes_in_one_batch_release_what_they_share_once(desk, at_once):
     assert desk.history(run).count(("c", "task.queued")) == 1
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_spend_is_metered_beside_a_finish_that_cannot_reach_redis(desk, at_once, monkeypatch):
     def down(*_):
         raise BrokerError("down")
@@ -164,7 +164,7 @@ def leased_and_budgeted(desk, name, size):
     return [claiming(desk, alias) for alias in aliases]
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_a_leased_and_budgeted_task_costs_four_statements_in_a_batch_of_eight(desk, at_once):
     def statements(name, size):
         claims = leased_and_budgeted(desk, name, size)
@@ -179,7 +179,7 @@ def test_a_leased_and_budgeted_task_costs_four_statements_in_a_batch_of_eight(de
     assert statements("many", 30) <= 8 * 4
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_a_usage_report_costs_one_statement_in_a_batch_of_eight(desk, at_once):
     attempts = [r.assignment.attempt_id for r in at_once(*leased_and_budgeted(desk, "t", 8))]
     desk.backend.settings = desk.backend.settings.model_copy(update={"lost_after": 3_600})

@@ -24,7 +24,7 @@ def overspend(desk, alias, **used):
     assert desk.claim(alias) is None
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_allowances_never_add_up_to_more_than_the_budget(desk):
     desk.submit(*(task(f"t{n}") for n in range(8)), budget={"usd": 0.000005})
     with ThreadPoolExecutor(8) as pool:
@@ -59,7 +59,7 @@ def test_a_spent_budget_pauses_the_run_until_it_is_extended(desk, dimension, lim
     assert desk.report(run).status == "completed"
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_of_fifty_answers_at_once_one_wins_and_extend_is_applied_once(desk):
     run = desk.submit(task("a"), budget={"usd": 1})
     overspend(desk, "a", usd=1)
@@ -192,7 +192,7 @@ def test_max_parallel_holds_and_its_waiters_go_in_order(desk):
     assert desk.claim("b") is not None
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 @pytest.mark.parametrize(
     "limit",
     [{"running": 2}, {"per_repo": 2}, {"harness": {"command": 2}}, {"weight": {"heavy": 2}}],

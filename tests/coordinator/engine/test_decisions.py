@@ -49,7 +49,7 @@ def test_a_decision_needs_no_run_and_records_who_answered_and_why(desk):
     assert refusal(desk.do, answers.answer, raised.decision_id, again).code == "decision_closed"
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_a_key_raises_one_decision_until_that_is_answered(desk):
     with ThreadPoolExecutor(6) as pool:
         (first,) = set(pool.map(lambda _: ask(desk, dedupe_key="k").decision_id, range(6)))

@@ -126,7 +126,7 @@ def test_what_is_no_backup_or_is_from_a_newer_release_changes_nothing(desk, fold
     assert (desk.rows(select(Run.run_id)), list(folder.iterdir())) == (["kept"], [good])
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_nothing_is_restored_while_a_coordinator_runs(desk, folder):
     file, stop = backups.back_up(desk.backend.database, folder), threading.Event()
     desk.reconciler.tick()
@@ -148,7 +148,7 @@ def test_a_damaged_local_database_is_moved_aside_by_a_restore(desk, folder, tmp_
     assert run_ids(damaged) == ["saved"]
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_a_local_migration_follows_a_backup_and_an_old_backup_is_migrated(
     desk, tmp_path, monkeypatch
 ):

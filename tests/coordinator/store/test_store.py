@@ -17,7 +17,7 @@ def is_declared(name, *_):
     return not (name or "").startswith(SEARCH_INDEX)
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_the_migrations_build_exactly_the_tables_in_the_code(desk):
     with desk.backend.database.read() as session:
         context = MigrationContext.configure(
@@ -37,7 +37,7 @@ def test_replicas_that_start_together_migrate_once(database_url):
     assert schema.current(replicas[0]) == schema.revisions()[0]
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_a_database_from_a_newer_release_is_refused(desk):
     with desk.backend.database.write() as session:
         session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
@@ -45,7 +45,7 @@ def test_a_database_from_a_newer_release_is_refused(desk):
         schema.upgrade(desk.backend.database)
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_the_database_itself_allows_one_live_attempt_per_task(desk):
     desk.submit(task("a"))
     desk.complete("a", outcome="failed")
@@ -55,7 +55,7 @@ def test_the_database_itself_allows_one_live_attempt_per_task(desk):
     assert len(desk.rows(select(Attempt.id).filter_by(outcome=None))) == 1
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_impossible_states_cannot_be_stored(desk):
     desk.submit(task("a"), task("b", approval=True))
     desk.claim("a")

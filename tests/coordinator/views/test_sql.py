@@ -20,7 +20,7 @@ def everything(desk, who):
     return str([sql(desk, f"SELECT * FROM {view}", who=who) for view in COLUMNS])
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_the_views_agree_with_the_report(desk):
     run = desk.submit(task("a"), task("b", approval=True), goal="Größe", labels={"team": "pay"})
     desk.complete("a", result="done", usage=usage(1.5, 10))

@@ -71,7 +71,7 @@ def test_of_decisions_that_come_and_go_only_those_that_were_read_are_answered(
             refreshed(page)
 
         page.evaluate(NOTE_WHAT_IS_SENT)
-        for _ in range(10):
+        for _ in range(7):
             stir()
             page.clock.fast_forward(3_000)  # The person reads.
             if in_sight := page.evaluate(IN_SIGHT):

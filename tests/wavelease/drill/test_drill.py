@@ -43,25 +43,18 @@ def test_every_guarantee_holds_through_every_kind_of_fault(drill, tmp_path):
     assert list(tmp_path.glob("wavelease-drill-*")) == []
 
 
-def test_without_the_fence_or_the_lease_the_checker_sees_a_second_landing_and_an_overlap(drill):
+def test_without_the_fence_the_checker_sees_a_task_land_twice(drill):
     flags = "--database=sqlite", "--faults=2", "--only=lose-push-reply"
-    found = drill(*flags, without="fence, lease", status=1)
-    assert "landed 2 times" in str(objections(found, 2))
+    assert "landed 2 times" in str(objections(drill(*flags, without="fence", status=1), 2))
+
+
+def test_without_other_safeguards_the_checker_sees_a_bystander_held_up_prying_and_leaks(drill):
+    flags = "--database=sqlite", "--faults=1", "--only=hang-remote"
+    without = "lanes, lease, branch check, secrecy, admission, gate"
+    found = drill(*flags, without=without, status=1, WAVELEASE_CONFINE="off")
+    assert "did not land while hang-remote lasted" in str(objections(found, 12))
     seen = str(objections(found, 3))
     assert ("by the event log" in seen, "by their own records" in seen) == (True, True)
-
-
-def test_without_lanes_the_checker_sees_a_bystander_held_up(drill):
-    flags = "--database=sqlite", "--faults=1", "--only=hang-remote"
-    seen = objections(drill(*flags, without="lanes", status=1), 12)
-    assert "did not land while hang-remote lasted" in str(seen)
-
-
-def test_without_other_safeguards_the_checker_sees_a_false_completion_prying_and_leaks(drill):
-    flags = "--database=sqlite", "--faults=1", "--only=lose-finish-reply"
-    found = drill(
-        *flags, without="branch check, secrecy, admission, gate", status=1, WAVELEASE_CONFINE="off"
-    )
     assert "r3 t0 is done, and not on its branch" in str(objections(found, 10))
     assert "which passed no gate" in str(objections(found, 13))
     assert "r4 was billed" in str(objections(found, 7))

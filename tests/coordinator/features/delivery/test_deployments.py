@@ -86,7 +86,7 @@ def test_a_new_setup_voids_its_approval_too(desk, merged):
     assert [one.context["setup"] for one in desk.decisions()] == ["./other"]
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_a_local_database_is_backed_up_before_an_approved_deployment(shop, desk):
     shop.worked("a", deploy={"run": "deploy"})
     shop.approve("a")

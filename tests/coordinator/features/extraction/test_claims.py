@@ -23,7 +23,7 @@ def nodes(made):
     return {one["name"]: one["note_id"] for one in made["structure"][0]["dimensions"]}
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_claims_are_grounded_sorted_linked_and_found(library, desk):
     door, client = library.door, library.client
     made = library.create(

@@ -63,7 +63,7 @@ def test_a_paused_run_counts_as_open(keeper, desk):
         keeper.fire()
 
 
-@pytest.mark.both_databases
+@pytest.mark.every_variant
 def test_several_workers_and_people_at_once_start_one_run(keeper, desk):
     keeper.add(**YEARLY)
     desk.age(LONG)

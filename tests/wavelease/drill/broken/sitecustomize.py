@@ -21,6 +21,10 @@ def without_the_fence():
             )
 
     Mirror.push = push
+    if "drill" in sys.orig_argv:  # Such a fleet does not finish, so it is not waited for as long.
+        from wavelease.drill import conductor
+
+        conductor._TIME_TO_FINISH = 30
 
 
 def without_the_lease():
