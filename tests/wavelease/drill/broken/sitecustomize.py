@@ -21,10 +21,13 @@ def without_the_fence():
             )
 
     Mirror.push = push
-    if "drill" in sys.orig_argv:  # Such a fleet does not finish, so it is not waited for as long.
-        from wavelease.drill import conductor
 
-        conductor._TIME_TO_FINISH = 30
+
+def with_less_time_to_finish():
+    """A fleet without the fence leaves runs open."""
+    from wavelease.drill import conductor
+
+    conductor._TIME_TO_FINISH = 45
 
 
 def without_the_lease():
@@ -98,7 +101,11 @@ OF_THE_FLEET = {
     "gate": without_the_gate,
     "lanes": without_lanes,
 }
-OF_THE_DRILL = {"lease": with_every_task_on_every_path, "lanes": with_impatient_bystanders}
+OF_THE_DRILL = {
+    "fence": with_less_time_to_finish,
+    "lease": with_every_task_on_every_path,
+    "lanes": with_impatient_bystanders,
+}
 
 is_a_part = sys.orig_argv[3:4] in (["coordinator"], ["workers.policy"], ["workers.agent"])
 if is_a_part or "drill" in sys.orig_argv:
