@@ -64,8 +64,9 @@ def candidates(_: int) -> Iterator[Result]:
                 lines += [(kind, start, line)] * (sum(map(str.isalpha, line)) > 30)
                 start += len(line) + 1
         for kind, start, line in lines:
-            said = {"graph": kind, "title": line[:400], "quote": line, "char_start": start}
-            if len(stored) < _CLAIMS:
+            quote = " ".join(line.split()[1:-1])  # A line may begin or end within a word.
+            said = {"graph": kind, "title": line[:400], "quote": quote, "char_start": start}
+            if len(stored) < _CLAIMS and any(map(str.isalpha, quote)):
                 stored.add(json.loads(call("note", action="add", **said))["note_id"])
         took, at_rest, peak, reply = _watched(
             fleet, partial(call, "prep_connection_candidates", project="p")
