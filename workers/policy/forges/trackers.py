@@ -84,8 +84,9 @@ class _Giteas(Tracker):
         """Gitea tells only when an issue last changed in any way, to the second."""
         latest, since = labelling.at, [e for e in self._timeline(issue) if e.id >= labelling.id]
         if self._forge.may_write(issue.user):  # Then only writers can have edited it.
-            latest = max(entry.updated_at for entry in since) + timedelta(seconds=1)
-        is_changed = issue.updated_at > latest or any(
+            latest = max(entry.updated_at for entry in since)
+        # It reads the clock anew for the issue, so the label's own stamp may be a second earlier.
+        is_changed = issue.updated_at > latest + timedelta(seconds=1) or any(
             entry.type == "change_title" for entry in since
         )
         return None if is_changed else (issue.title, issue.body or "")

@@ -66,7 +66,7 @@ def test_the_text_is_as_it_stood_and_as_it_showed(watched, forge):
     assert watched.claim().env == given
 
     number = labelled(forge, title="Fair", body="Fair")
-    time.sleep(1.05 * (forge.kind == "gitea"))  # Its times are whole seconds.
+    time.sleep(2.05 * (forge.kind == "gitea"))  # Its times are whole seconds, and one is allowed.
     forge.edit_issue(number, "reader", body="Foul")
     if forge.kind == "github":
         forge.edit_issue(number, "reader", title="Foul")
