@@ -40,9 +40,8 @@ class Scope:
         raise WaveleaseError(Code.NOT_FOUND, message)
 
     def has_project(self, name: str) -> bool:
-        return self.session.scalar(self.sources(name).limit(1)) is not None and (
-            self.extraction is None or self.extraction.project == name
-        )
+        is_allowed = self.extraction is None or self.extraction.project == name
+        return is_allowed and self.session.scalar(self.sources(name).limit(1)) is not None
 
     def project(self, name: str, only: list[str] | None = None) -> list[Source]:
         if not self.has_project(name):
@@ -82,7 +81,8 @@ class Scope:
 def of(session: Session, principal: Principal, to_write: bool = False) -> Scope:
     principal.require(Capability.LEARN)
     if principal.kind != ATTEMPT:
-        principal.require(Capability.SUBMIT if to_write else Capability.LEARN)
+        if to_write:
+            principal.require(Capability.SUBMIT)
         return Scope(session, principal, None)
     its = session.get(Extraction, session.get_one(Attempt, principal.name).task.run_key)
     if its is None:

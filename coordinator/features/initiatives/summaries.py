@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from coordinator.access import clearance
@@ -82,8 +82,7 @@ def list_events(
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
         initiative = members.find_to_mask(session, principal.tenant, name)
-        query = select(Event).filter_by(initiative_key=initiative.key)
-        query = query.filter_by(alias=alias_of(task)) if task else query
+        query = _events_of(initiative, task)
         query = query.where(Event.id > window.after_number)
         return window.page(
             session.scalars(query.order_by(Event.id).limit(window.probe)).all(),
@@ -99,8 +98,7 @@ def latest_events(
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
         initiative = members.find_to_mask(session, principal.tenant, name)
-        query = select(Event).filter_by(initiative_key=initiative.key)
-        query = query.filter_by(alias=alias_of(task)) if task else query
+        query = _events_of(initiative, task)
         query = query.where(Event.id < window.after_number) if window.after else query
         return window.page(
             session.scalars(query.order_by(Event.id.desc()).limit(window.probe)).all(),
@@ -174,3 +172,8 @@ def _in_words(
 def _runs(session: Session, initiative: Initiative, condition: ColumnElement[bool]) -> list[Run]:
     query = select(Run).where(Run.initiative_key == initiative.key, ~Run.is_consult, condition)
     return list(session.scalars(query.order_by(Run.created_at)))
+
+
+def _events_of(initiative: Initiative, task: int | None) -> Select[Event]:
+    query = select(Event).filter_by(initiative_key=initiative.key)
+    return query.filter_by(alias=alias_of(task)) if task else query
