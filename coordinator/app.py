@@ -1,6 +1,5 @@
 """Lists the features, and builds the backend that a coordinator or a policy worker works with."""
 
-from coordinator.engine.built_in import BuiltIn
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.hooks import Feature
 from coordinator.features.assignments.threads import Assignments
@@ -13,6 +12,12 @@ from coordinator.features.hosted.feature import Hosted
 from coordinator.features.initiatives.feature import Initiatives
 from coordinator.features.knowledge.feature import Knowledge
 from coordinator.features.notifications.feature import Notifications
+from coordinator.features.policy.asking import Questions
+from coordinator.features.policy.attempt_cap import AttemptCaps
+from coordinator.features.policy.budgets import Budgets
+from coordinator.features.policy.remote import Remotes
+from coordinator.features.policy.task_approval import TaskApprovals
+from coordinator.features.predecessors import Predecessors
 from coordinator.features.retention import Retention
 from coordinator.features.runs.branch import Branches
 from coordinator.features.specialists import Specialists
@@ -23,6 +28,9 @@ from wavelease.settings import Settings
 # Hooks are called in this order.
 FEATURES: list[type[Feature]] = [
     FanOut,  # First, as the others see the tasks that a plan stands for.
+    Predecessors,
+    Questions,
+    Remotes,
     Initiatives,
     Consults,
     Hosted,
@@ -37,8 +45,11 @@ FEATURES: list[type[Feature]] = [
     Notifications,  # After Delivery, which has a say in whether a run is settled.
     Retention,
     Triggers,
+    TaskApprovals,  # These three come last, as they ask about what the others leave blocked.
+    AttemptCaps,
+    Budgets,
 ]
 
 
 def create_backend(settings: Settings) -> Backend:
-    return Backend(settings, [BuiltIn, *FEATURES])
+    return Backend(settings, FEATURES)

@@ -4,10 +4,9 @@ from fastapi import Response
 
 from coordinator.access.principal import Capability
 from coordinator.api.binding import Routes
-from coordinator.engine.attempts import presence
-from coordinator.engine.attempts.exchange import answer
 from coordinator.features import specialists
-from coordinator.features.agents import conversations, own_attempt
+from coordinator.features.agents import conversations, own_attempt, presence
+from coordinator.features.agents.exchange import answer
 from coordinator.features.talking import messages
 from coordinator.inputs import Caller, Service
 from wavelease.api import wire

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.tenant import NO_LIMITS, month_of
-from coordinator.engine.decisions.budget import review_runs_out_of_budget
+from coordinator.engine.decisions.review import review_runs_out_of_budget
 from coordinator.store.database import clock, log_event
 from coordinator.store.tables import Month, Tenant
 from wavelease.api.directing import Limits, LimitsReport

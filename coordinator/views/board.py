@@ -3,9 +3,9 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from coordinator.access.loaders import reading_run
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import reading_run
 from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.hosted.driver import quiet_for
 from coordinator.features.status import inbox

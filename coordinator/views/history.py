@@ -7,9 +7,9 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, func, select, tuple_
 
 from coordinator.access import clearance
+from coordinator.access.loaders import find_to_mask
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_to_mask
 from coordinator.features.status.summaries import summarise
 from coordinator.paging import Window
 from coordinator.store.database import clock

@@ -2,9 +2,9 @@
 
 from sqlalchemy import func, select
 
+from coordinator.access.loaders import find_task, reading_run
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_task, reading_run
 from coordinator.engine.rules.states import IDLE, LIVE
 from coordinator.store.tables import Attempt, LogChunk
 from wavelease.api.report import Log

@@ -5,9 +5,9 @@ from graphlib import TopologicalSorter
 
 from sqlalchemy import select
 
+from coordinator.access.loaders import reading_run
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import reading_run
 from coordinator.store.tables import Dependency, Task
 from wavelease.api.report import TaskStatus
 

@@ -8,9 +8,9 @@ from sqlalchemy import ColumnElement, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Capability, Principal
-from coordinator.engine.core import fleet
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.dispatch import MAY_START
+from coordinator.features.status.workers import live_workers
 from coordinator.paging import Window
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, CoolDown, Job, JobKind, Run, Task
@@ -62,7 +62,7 @@ def list_queues(backend: Backend, principal: Principal) -> Queues:
 def list_workers(backend: Backend, principal: Principal, window: Window) -> Page[WorkerReport]:
     principal.require(Capability.READ_SUMMARIES)
     with backend.database.read() as session:
-        workers = fleet.live_workers(session, principal.tenant, clock(session))
+        workers = live_workers(session, principal.tenant, clock(session))
         live = select(Attempt.worker).where(Attempt.deadline.is_not(None))
         running = Counter(session.scalars(live.filter_by(tenant=principal.tenant)))
         views = [WorkerReport.model_validate(one, from_attributes=True) for one in workers]
@@ -114,7 +114,7 @@ def loads(session: Session, tenant: str, now: datetime) -> dict[str, Load]:
         load.ready += number
     for load, number in counts(Task.status == TaskStatus.RUNNING):
         load.running += number
-    for worker in fleet.live_workers(session, tenant, now):
+    for worker in live_workers(session, tenant, now):
         for queue in [] if worker.problem else worker.queues:
             found[queue].slots += worker.slots
     return dict(sorted(found.items()))

@@ -8,15 +8,10 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session, undefer
 
 from coordinator.access import clearance
+from coordinator.access.loaders import find_task, find_to_mask, reading_run
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import (
-    find_task,
-    find_to_mask,
-    reading_run,
-    saved_ref,
-    tasks_of,
-)
+from coordinator.engine.core.queries import saved_ref, tasks_of
 from coordinator.engine.rules.states import IDLE, dispatch_of
 from coordinator.features.agents import subtasks
 from coordinator.features.delivery.views import steps_of

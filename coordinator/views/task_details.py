@@ -8,9 +8,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import undefer
 
 from coordinator.access import clearance
+from coordinator.access.loaders import find_task, find_to_mask
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_task, find_to_mask, saved_ref
+from coordinator.engine.core.queries import saved_ref
 from coordinator.engine.rules.states import UNDONE
 from coordinator.features.fixes.authors import in_its_conversation
 from coordinator.features.talking import messages, telling

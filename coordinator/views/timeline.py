@@ -11,9 +11,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.access import clearance
+from coordinator.access.loaders import reading_run
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import reading_run
 from coordinator.store.database import clock
 from coordinator.store.tables import Attempt, Event, Run, Task, Wait
 from wavelease.api.report import RunStatus, TaskStatus

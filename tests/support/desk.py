@@ -10,14 +10,14 @@ from sqlalchemy import select
 from coordinator import tenancy
 from coordinator.access import tokens
 from coordinator.access.principal import Principal
-from coordinator.engine.attempts import claim, finish, heartbeat, landings, presence
+from coordinator.engine.attempts import claim, finish, heartbeat, landings
 from coordinator.engine.core import jobs
 from coordinator.engine.decisions import effects
 from coordinator.engine.decisions.review import review
 from coordinator.engine.reconcile import Reconciler
 from coordinator.engine.rules.landings import Ending
 from coordinator.features import limits
-from coordinator.features.agents import own_attempt
+from coordinator.features.agents import own_attempt, presence
 from coordinator.features.assignments import starting
 from coordinator.features.consults import specs
 from coordinator.features.delivery.merge import deployments

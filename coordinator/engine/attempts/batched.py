@@ -11,11 +11,10 @@ from typing import Any, TypeVar
 
 from coordinator import tenancy
 from coordinator.access import clearance, tokens
+from coordinator.access.loaders import no_such
 from coordinator.access.principal import Capability, Principal
-from coordinator.engine.attempts import predecessors
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import no_such
 from coordinator.engine.lifecycle import line, progress
 from coordinator.engine.lifecycle.transaction import changing_around, read
 from coordinator.store.columns import scope_mark
@@ -73,7 +72,9 @@ def _take_all(backend: Backend, requests: Sequence[_Request]) -> list[Any]:
         if change.tenant.limits.monthly_usd:
             change.tenant.lock()  # First, so that no attempt's row is held while this waits.
         tasks, attempts = read(change, [s.subject for s in claims], [s.subject for s in others])
-        predecessors.read_ahead(change.session, [tasks[request.subject] for request in claims])
+        claimed = [tasks[request.subject] for request in claims]
+        for feature in change.features:
+            feature.claims_arrived(change.session, claimed)
         if ending := [attempts[request.subject].task for request in others if request.may_complete]:
             progress.read_dependents(change, ending)
         # Claims come first, as a finish changes the results that were read for them.

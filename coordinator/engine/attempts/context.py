@@ -2,25 +2,20 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from coordinator.engine.attempts import predecessors
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.kinds import QUESTION
 from coordinator.engine.core.queries import saved_ref
 from coordinator.engine.rules import landings, providers
 from coordinator.engine.rules.claims import last_with_work
-from coordinator.store.tables import Attempt, Decision, Given, Task
-from wavelease.api.context import Context, GivenAnswer, PreviousAttempt, TaskContext
-from wavelease.api.decisions import Answer
+from coordinator.store.tables import Attempt, Given
+from wavelease.api.context import Context, PreviousAttempt, TaskContext
 from wavelease.api.spending import Allowance
 from wavelease.api.wire import Assignment, Committing
 from wavelease.base.durations import parse_duration
 from wavelease.git import refs
 from wavelease.plan.briefs import brief
-from wavelease.plan.roster import Role
 
 _NOTHING = Given()
 _HEARTBEATS_PER_DEADLINE = 5
@@ -84,7 +79,6 @@ def context(
     backend: Backend, session: Session, attempt: Attempt, earlier: Sequence[Attempt]
 ) -> Context:
     task = attempt.task
-    before, last = predecessors.of(session, task), _as_previous(earlier[-1]) if earlier else None
     told = Context(
         task=TaskContext(
             task_id=task.id,
@@ -97,40 +91,16 @@ def context(
             role=task.role,
             dynamic=task.spec.writes == [],
         ),
-        predecessor_outputs=predecessors.outputs(before, checks_blind(task)),
-        previous_attempt=last,
-        findings=(task.given or _NOTHING).findings or predecessors.findings(before),
-        answers=answers(session, task),
+        predecessor_outputs=[],
+        previous_attempt=_as_previous(earlier[-1]) if earlier else None,
+        findings=(task.given or _NOTHING).findings,
+        answers=[],
         checked_work=[],
         notes=[],
     )
     for feature in backend.features:
         feature.inform(session, attempt, told)
     return told
-
-
-def checks_blind(task: Task) -> bool:
-    """Without a repository there is no diff, and a result is all the work that there is."""
-    return task.role == Role.CHECKER and not task.spec.run and task.run.source is not None
-
-
-def answers(session: Session, task: Task) -> list[GivenAnswer]:
-    if not task.has_questions:
-        return []
-    query = select(Decision).filter_by(task_id=task.id, applied=True).order_by(Decision.created_at)
-    return [
-        GivenAnswer(
-            decision_id=decision.id,
-            question=decision.question,
-            answer=answer.option or answer.text,
-            option=answer.option,
-            text=answer.text,
-            rationale=answer.rationale,
-            answered_by=decision.closed_by,
-        )
-        for decision in session.scalars(query)
-        if decision.kind == QUESTION and (answer := decision.answer or Answer())
-    ]
 
 
 def _as_previous(last: Attempt) -> PreviousAttempt:

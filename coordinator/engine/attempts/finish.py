@@ -9,18 +9,16 @@ from coordinator.engine.attempts import batched
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import set_aside_in
-from coordinator.engine.decisions import asking, budget, remote
+from coordinator.engine.decisions.review import review_runs_out_of_budget
 from coordinator.engine.lifecycle import line
 from coordinator.engine.lifecycle.endings import end_attempt
 from coordinator.engine.limits import locks
 from coordinator.engine.rules import finishes, heartbeats, landings
 from coordinator.engine.rules.endings import End
 from coordinator.store.tables import Attempt, Lease, LeaseState, Task
-from wavelease.api.decisions import DecisionRequest
 from wavelease.api.report import Finding, Outcome, Verdict
-from wavelease.api.wire import Finish, FinishReply, Trouble, Work
+from wavelease.api.wire import Finish, FinishReply, Work
 from wavelease.base import paths
-from wavelease.errors import WaveleaseError
 
 
 async def finish(
@@ -35,13 +33,13 @@ async def finish(
 def _finish(report: Finish, change: Change, attempt: Attempt) -> FinishReply:
     change.output += heartbeats.new_output(attempt, report)
     if attempt.estimated:  # What it was charged while it was lost is about to be put right.
-        budget.review_runs_out_of_budget(change.session, attempt.tenant, change.now)
+        review_runs_out_of_budget(change.session, attempt.tenant, change.now)
     if finishes.accept(change, attempt, report):
         for feature in change.features:
             feature.attempt_reported(change, attempt, report)
         if end := _end_of(change, attempt, report):
-            if end.trouble == Trouble.REFUSED:
-                remote.ask(change, attempt.task.run, end.error or "")
+            for feature in change.features:
+                end = feature.attempt_ending(change, attempt, report, end)
             end_attempt(change, attempt, end)
     return FinishReply(outcome=attempt.outcome, error=attempt.error)
 
@@ -50,16 +48,7 @@ def _end_of(change: Change, attempt: Attempt, report: Finish) -> End | None:
     """None if its work is to land first."""
     hint = _set_aside(change, attempt.task) if report.verdict == Verdict.FAIL else None
     end = finishes.judge(attempt, report, hint)
-    if isinstance(end, Work):
-        return _send_to_landing(change, attempt, end.changed)
-    if end.outcome == Outcome.ASKED and report.question and not report.terminated:
-        try:
-            asking.ask_as_agent(change, attempt, DecisionRequest(**dict(report.question)))
-        except WaveleaseError as error:
-            if not error.bad_input:
-                raise
-            return End(Outcome.FAILED, f"its question was refused: {error}")
-    return end
+    return _send_to_landing(change, attempt, end.changed) if isinstance(end, Work) else end
 
 
 def _send_to_landing(change: Change, attempt: Attempt, changed: list[str]) -> End | None:

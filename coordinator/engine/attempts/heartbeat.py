@@ -8,11 +8,11 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from coordinator.access import tokens
+from coordinator.access.loaders import no_such
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.attempts import batched
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change, save_output
-from coordinator.engine.core.queries import no_such
 from coordinator.engine.lifecycle import line
 from coordinator.engine.rules import allowances, budgets, heartbeats
 from coordinator.engine.rules.heartbeats import Output

@@ -2,29 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
+from coordinator.access.loaders import no_such
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.jobs import POLICY_WORKER
-from coordinator.engine.core.queries import no_such
-from coordinator.engine.decisions import remote
 from coordinator.engine.lifecycle import endings, progress
-from coordinator.engine.lifecycle.transaction import changing_around, changing_attempt, read
+from coordinator.engine.lifecycle.transaction import changing_around, read
 from coordinator.engine.rules import landings
-from coordinator.engine.rules.endings import CANCELLED
 from coordinator.engine.rules.landings import Ending
 from coordinator.engine.rules.write_scope import WriteScope
 from coordinator.store.tables import Attempt, Job, Lease, Patch, Wait
 from wavelease.api.wire import Source
-from wavelease.base.text import storable
-
-# A landing that has been held up for this long is put to a person.
-_LONG_ENOUGH = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -79,21 +72,6 @@ def record(backend: Backend, ended: Sequence[tuple[jobs.Taken, Ending]]) -> None
             _record(change, attempt, ending)
 
 
-def explain_delay(backend: Backend, job: jobs.Taken, reason: str, for_good: bool) -> None:
-    """A cancelled run does not wait for it. The job stays, to put up the fence when it can."""
-    with changing_attempt(backend, POLICY_WORKER, job.tenant, job.subject) as (change, attempt):
-        task, note = attempt.task, storable(reason)
-        if attempt.outcome is None and task.run.cancelling:
-            endings.end_attempt(change, attempt, CANCELLED)
-        elif attempt.outcome is None or task.wait == Wait.REMOTE:
-            if attempt.outcome is None and task.note != note:
-                task.note = note
-                change.record(task.run, "task.waiting", f"waits to land: {note}", task)
-            since = change.session.scalar(select(Job.troubled_since).filter_by(id=job.id))
-            if for_good or (since and change.now - since > _LONG_ENOUGH):
-                remote.ask(change, task.run, note, landing=attempt)
-
-
 def _record(change: Change, attempt: Attempt, ending: Ending) -> None:
     task, end = attempt.task, landings.record(change, attempt, ending)
     is_late = end is None and landings.record_late(change, attempt, ending)
@@ -101,7 +79,8 @@ def _record(change: Change, attempt: Attempt, ending: Ending) -> None:
         change.session.add(Patch(tenant=task.tenant, task_id=task.id, text=ending.patch))
         for feature in change.features:
             feature.landed(change, attempt, ending.commit)
-    remote.has_answered(change, attempt)
+    for feature in change.features:
+        feature.landing_ended(change, attempt)
     if end:
         endings.end_attempt(change, attempt, end)
     elif is_late:

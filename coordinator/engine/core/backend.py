@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from broker.connection import BrokerError, connect, reaching_redis
 from broker.leases import Leases
 from broker.queues import Queues
-from coordinator.engine.core.batches import Batches
+from coordinator.batches import Batches
 from coordinator.engine.core.hooks import Feature
 from coordinator.store.connections import Connections
 from coordinator.store.database import clock

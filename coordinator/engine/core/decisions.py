@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from pydantic import JsonValue
-from sqlalchemy import delete, select
+from sqlalchemy import delete, exists, select
 
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION, Kind
+from coordinator.engine.core.queries import tasks_of
 from coordinator.store.columns import new_id
-from coordinator.store.tables import Decision, Initiative, Job, JobKind, Run, Task
+from coordinator.store.tables import Decision, Initiative, Job, JobKind, Run, Task, Wait
 from wavelease.api.decisions import UNANSWERED, DecisionRequest, DecisionStatus
+from wavelease.api.report import TaskStatus
 from wavelease.base.durations import parse_duration
 from wavelease.base.text import headline
 
@@ -94,6 +96,14 @@ def pending(change: Change, run: Run) -> Sequence[Decision]:
 
 def pending_on(change: Change, task: Task) -> list[Decision]:
     return [decision for decision in pending(change, task.run) if decision.task_id == task.id]
+
+
+def unasked(change: Change, run: Run, *waits: Wait) -> list[Task]:
+    """The tasks that are blocked in one of these ways, and that nobody has been asked about."""
+    asked = exists().where(
+        Decision.task_id == Task.id, ~Decision.applied, Decision.kind != QUESTION
+    )
+    return list(tasks_of(change.session, run, [TaskStatus.BLOCKED], Task.wait.in_(waits), ~asked))
 
 
 def unanswered(change: Change, run: Run) -> list[Decision]:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
+from coordinator.engine.rules.endings import End
 from coordinator.store.tables import Attempt, Decision, Run, Task
 from wavelease.api.context import Context
 from wavelease.api.decisions import Answer
@@ -93,6 +94,9 @@ class Feature:
     def limits(self, task: Task) -> Iterable[Limit]:
         return ()
 
+    def claims_arrived(self, session: Session, tasks: Sequence[Task]) -> None:
+        """A chance to read for a whole batch of claims at once."""
+
     def claiming(self, change: Change, task: Task) -> None:
         """Before a claim's checks."""
 
@@ -108,7 +112,14 @@ class Feature:
 
     def attempt_reported(self, change: Change, attempt: Attempt, report: Finish) -> None: ...
 
+    def attempt_ending(self, change: Change, attempt: Attempt, report: Finish, end: End) -> End:
+        """Its report leaves nothing to land. Returns how it ends."""
+        return end
+
     def landed(self, change: Change, attempt: Attempt, commit: str) -> None: ...
+
+    def landing_ended(self, change: Change, attempt: Attempt) -> None:
+        """With a commit or without."""
 
     def attempt_ended(self, change: Change, attempt: Attempt) -> bool:
         """Returns whether it has moved the task on. Then no later feature is asked."""

@@ -1,1 +1,1 @@
-"""Asking a person, and acting on the answer."""
+"""The policy worker's jobs: its look at a run, and acting on an answer."""

@@ -3,17 +3,16 @@
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, and_, select
+from sqlalchemy.orm import Session
 
-from coordinator.engine.core import decisions, jobs
+from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.change import Change
-from coordinator.engine.core.kinds import QUESTION
-from coordinator.engine.core.queries import tasks_of
-from coordinator.engine.decisions import attempt_cap, budget, task_approval
+from coordinator.engine.core.change import Change, label
 from coordinator.engine.lifecycle import progress, steering
 from coordinator.engine.lifecycle.transaction import changing_for_job
 from coordinator.engine.rules.states import OPEN_RUN
-from coordinator.store.tables import Attempt, Run, Wait
+from coordinator.store.columns import new_id
+from coordinator.store.tables import Attempt, Job, JobKind, Run, Task, Wait
 from wavelease.api.report import TaskStatus
 from wavelease.base.durations import format_duration
 from wavelease.settings import Settings
@@ -27,10 +26,20 @@ def review(backend: Backend, job: jobs.Taken) -> str:
             progress.apply_holds(change, run)
             for feature in change.features:
                 feature.review(change, run)
-            _review_blocked_tasks(change, run)
-            budget.review_run(change, run, list(decisions.pending(change, run)))
             steering.update_pause(change, run)
         return f"the run is {run.status}" + (f": {run.pause_reason}" if run.pause_reason else "")
+
+
+def review_runs_out_of_budget(session: Session, tenant: str, now: datetime) -> None:
+    """They may be in other scopes, so each gets a job, which the reconciler publishes."""
+    stuck = select(Task.run_key).filter_by(
+        tenant=tenant, status=TaskStatus.BLOCKED, wait=Wait.BUDGET
+    )
+    waiting = select(Run).filter_by(tenant=tenant).where(Run.out_of_budget | Run.key.in_(stuck))
+    for run in session.scalars(waiting).all():
+        job = Job(tenant=tenant, id=new_id("job"), kind=JobKind.REVIEW, due_at=now)
+        job.subject, job.run_key, job.label = run.key, run.key, label(run.run_id)
+        session.add(job)
 
 
 def newly_stalled(now: datetime, settings: Settings) -> ColumnElement[bool]:
@@ -47,16 +56,3 @@ def _mark_stalls(change: Change, run: Run) -> None:
         after, limit = map(format_duration, (settings.stall_after, settings.stall_limit))
         message = f"has printed nothing for {after}, and will be ended at {limit}"
         change.record(run, "task.stalled", message, attempt.task)
-
-
-def _review_blocked_tasks(change: Change, run: Run) -> None:
-    asked = {one.task_id: one for one in decisions.pending(change, run) if one.kind != QUESTION}
-    for task in tasks_of(change.session, run, [TaskStatus.BLOCKED]):
-        if task.wait == Wait.BUDGET:
-            budget.review_task(change, task, asked.get(task.id))
-        elif task.id in asked:
-            continue
-        elif task.wait in (Wait.ATTEMPT_CAP, Wait.PARKED):
-            attempt_cap.ask(change, task)
-        elif task.wait == Wait.APPROVAL:
-            task_approval.ask(change, task)

@@ -13,11 +13,11 @@ from sqlalchemy import ColumnElement, Select, Text, bindparam, func, select
 from sqlalchemy.orm import aliased
 from sqlalchemy.orm.attributes import set_committed_value
 
+from coordinator.access.loaders import find_run, no_such, no_such_decision, no_such_run
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core import dispatch, jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import find_run, no_such, no_such_decision, no_such_run
 from coordinator.engine.lifecycle import endings, line
 from coordinator.engine.limits import ceilings, locks
 from coordinator.store.database import insert_if_absent

@@ -1,1 +1,1 @@
-"""What a running agent and its worker may ask for, beside heartbeats."""
+"""What workers and their running agents ask of the coordinator."""

@@ -2,9 +2,9 @@
 
 from sqlalchemy.orm import Session
 
+from coordinator.access.loaders import find_attempt
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_attempt
 from coordinator.store.tables import Attempt, Conversation, Task
 from wavelease.api.wire import PackedConversation
 from wavelease.errors import Code, WaveleaseError

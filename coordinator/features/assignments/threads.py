@@ -3,11 +3,11 @@
 from sqlalchemy import select
 
 from coordinator.access import clearance
+from coordinator.access.loaders import find_task
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Feature
-from coordinator.engine.core.queries import find_task
 from coordinator.engine.lifecycle.transaction import changing_run
 from coordinator.engine.rules.states import IDLE, LIVE, UNDONE
 from coordinator.features.initiatives import backlog, members

@@ -12,10 +12,11 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, contains_eager
 
 from coordinator.access import clearance
+from coordinator.access.loaders import find_run, find_task
 from coordinator.access.principal import Capability, Principal
 from coordinator.access.tokens import holder
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_run, find_task, live_attempt
+from coordinator.engine.core.queries import live_attempt
 from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.consults import previews
 from coordinator.features.initiatives import members

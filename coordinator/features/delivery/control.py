@@ -1,10 +1,11 @@
 """What people do to a delivery: have it looked at, change its commands, merge in their clone."""
 
 from coordinator.access import clearance
+from coordinator.access.loaders import reading_run
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import reading_run, wrong_state
+from coordinator.engine.core.queries import wrong_state
 from coordinator.engine.lifecycle.transaction import changing_run
 from coordinator.engine.rules.states import LIVE
 from coordinator.features.delivery import run_endings, views

@@ -3,13 +3,13 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from coordinator.engine.attempts.context import checks_blind
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Feature
 from coordinator.engine.lifecycle import progress
 from coordinator.engine.rules import graph
 from coordinator.engine.rules.endings import objection
 from coordinator.features.fixes import cycles, diffs
+from coordinator.features.predecessors import checks_blind
 from coordinator.store.tables import Attempt, Run, Task, Wait
 from wavelease.api.context import Context
 from wavelease.api.report import Outcome, TaskStatus

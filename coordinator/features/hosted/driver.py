@@ -8,10 +8,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.access import locating
+from coordinator.access.loaders import find_run
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import find_run, wrong_state
+from coordinator.engine.core.queries import wrong_state
 from coordinator.engine.lifecycle.transaction import changing_run
 from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.store.database import clock

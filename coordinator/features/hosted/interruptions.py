@@ -5,17 +5,11 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, and_, select
 
 from coordinator.access import clearance, locating
+from coordinator.access.loaders import find_run
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import COORDINATOR, Change
-from coordinator.engine.core.queries import (
-    find_run,
-    has_task,
-    leases_of,
-    live_attempt,
-    tasks_of,
-    wrong_state,
-)
+from coordinator.engine.core.queries import has_task, leases_of, live_attempt, tasks_of, wrong_state
 from coordinator.engine.lifecycle import endings, line, steering
 from coordinator.engine.lifecycle.transaction import changing, changing_run
 from coordinator.engine.rules.endings import End

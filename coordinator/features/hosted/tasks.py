@@ -5,18 +5,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from coordinator.access import tokens
+from coordinator.access.loaders import find_run, reading_run
 from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.engine.attempts import claim as claiming
-from coordinator.engine.attempts import context, predecessors
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import (
-    find_run,
-    live_attempt,
-    reading_run,
-    tasks_of,
-    wrong_state,
-)
+from coordinator.engine.core.queries import live_attempt, tasks_of, wrong_state
 from coordinator.engine.lifecycle import endings, line, progress
 from coordinator.engine.lifecycle.transaction import changing_run
 from coordinator.engine.limits import locks
@@ -24,6 +18,7 @@ from coordinator.engine.limits.overview import Overview
 from coordinator.engine.rules.claims import Situation
 from coordinator.engine.rules.endings import End
 from coordinator.engine.rules.states import OPEN_RUN
+from coordinator.features import predecessors
 from coordinator.features.agents import own_attempt, subtasks
 from coordinator.features.hosted import driver
 from coordinator.features.hosted.views import (
@@ -35,6 +30,7 @@ from coordinator.features.hosted.views import (
     Submission,
 )
 from coordinator.features.knowledge import lessons
+from coordinator.features.policy import asking
 from coordinator.features.status.waiting import Reasons
 from coordinator.store.tables import LeaseState, Task
 from wavelease.api import answers
@@ -65,7 +61,7 @@ def get_context(backend: Backend, principal: Principal, run_id: str, name: str) 
             task=Assigned.of(task),
             goal=task.run.options.goal or None,
             predecessor_outputs=predecessors.outputs(predecessors.of(session, task)),
-            answers=context.answers(session, task) or None,
+            answers=asking.answers(session, task) or None,
         )
 
 

@@ -5,9 +5,9 @@ import json
 from pydantic import JsonValue
 
 from coordinator.access import locating, tokens
+from coordinator.access.loaders import find_task, reading_run
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_task, reading_run
 from coordinator.features import products
 from coordinator.features.runs import submit
 from wavelease.api.initiatives import Charter

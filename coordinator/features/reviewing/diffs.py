@@ -6,10 +6,10 @@ from datetime import timedelta
 from sqlalchemy import delete, insert, select, union
 from sqlalchemy.orm import Session
 
+from coordinator.access.loaders import reading_run
 from coordinator.access.principal import Principal
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import reading_run
 from coordinator.engine.lifecycle.transaction import changing_run
 from coordinator.store.columns import new_id
 from coordinator.store.database import clock

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
+from coordinator.access.loaders import reading_run
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import reading_run
 from coordinator.features.reviewing import diffs
 from coordinator.store.tables import Commit, Diff, DiffFile, LineComment, Run, Task, Viewed
 from wavelease.api.report import Finding

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from sqlalchemy.orm import Session
 
 from coordinator.access import clearance
+from coordinator.access.loaders import find_task
 from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.engine.core import decisions
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import Kind
-from coordinator.engine.core.queries import find_task, wrong_state
-from coordinator.engine.decisions import asking
+from coordinator.engine.core.queries import wrong_state
 from coordinator.engine.lifecycle.transaction import (
     changing,
     changing_decision,
@@ -21,6 +21,7 @@ from coordinator.engine.lifecycle.transaction import (
     changing_run,
     ensure_scope,
 )
+from coordinator.features.policy import asking
 from coordinator.features.status import inbox
 from coordinator.store.database import clock
 from coordinator.store.tables import Decision, JobKind, Scope

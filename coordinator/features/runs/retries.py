@@ -6,13 +6,14 @@ from contextlib import contextmanager
 
 from sqlalchemy import select
 
+from coordinator.access.loaders import find_task
 from coordinator.engine.core import decisions, jobs
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import find_task, tasks_of, wrong_state
-from coordinator.engine.decisions import budget
+from coordinator.engine.core.queries import tasks_of, wrong_state
 from coordinator.engine.lifecycle import line, new_tasks, progress
 from coordinator.engine.rules import graph
 from coordinator.engine.rules.states import IDLE, OPEN_RUN, UNDONE
+from coordinator.features.policy import budgets
 from coordinator.store.tables import Attempt, Dependency, Job, Run, Task, Wait
 from wavelease.api.report import RunStatus, TaskStatus
 
@@ -32,7 +33,7 @@ def retry(change: Change, run: Run, alias: str | None) -> list[Task]:
         what = f"Task {alias!r} has not failed" if alias else f"No task of {run.run_id} has failed"
         raise wrong_state(f"{what} or been cancelled, so there is nothing to retry.{hint}")
     with reopened(change, run, "to retry"):
-        budget.note_retry(change, run, chosen)
+        budgets.note_retry(change, run, chosen)
         for task in chosen:
             _revive(change, task)
         for feature in change.features:

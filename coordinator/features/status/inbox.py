@@ -8,10 +8,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
 from coordinator.access import clearance
+from coordinator.access.loaders import find_to_mask, no_such_decision
 from coordinator.access.principal import Capability, Principal
 from coordinator.access.tokens import holder
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_to_mask, no_such_decision
 from coordinator.features.status.weight import tasks_blocked
 from coordinator.paging import Window
 from coordinator.store.database import clock

@@ -4,10 +4,10 @@ from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
 from coordinator.access import clearance
+from coordinator.access.loaders import reading_run
 from coordinator.access.principal import Principal
 from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import reading_run
 from coordinator.engine.rules.states import LIVE, OPEN_RUN, dispatch_of
 from coordinator.store.database import clock
 from coordinator.store.tables import Extension, Job, JobKind, Run, Spender, Task

@@ -12,6 +12,7 @@ from coordinator.engine.core import fleet
 from coordinator.engine.limits import locks
 from coordinator.engine.limits.overview import Overview
 from coordinator.engine.rules.states import dispatch_of
+from coordinator.features.status.workers import live_workers, why_unserved
 from coordinator.store.database import clock
 from coordinator.store.tables import (
     Attempt,
@@ -84,9 +85,7 @@ class Reasons:
         ready = select(Task.queue, func.min(Task.alias)).group_by(Task.queue)
         ready = ready.filter_by(run_key=self._run.key, status=TaskStatus.QUEUED)
         return [
-            Stuck(
-                run_id=self._run.run_id, alias=alias, reason=fleet.why_unserved(self._workers, lane)
-            )
+            Stuck(run_id=self._run.run_id, alias=alias, reason=why_unserved(self._workers, lane))
             for lane, alias in self._session.execute(ready)
             if not self._slots[lane]
             and self._run.status == RunStatus.RUNNING
@@ -104,7 +103,7 @@ class Reasons:
             return "is ready for its driver to claim"
         if self._slots[task.queue]:
             return f"waits for a free slot on queue {task.spec.queue}"
-        return fleet.why_unserved(self._workers, task.queue)
+        return why_unserved(self._workers, task.queue)
 
     def _landing(self, task: Task) -> str:
         lease = self._leases.leases.get(task.id)
@@ -124,7 +123,7 @@ class Reasons:
 
     @cached_property
     def _workers(self) -> Sequence[Worker]:
-        return fleet.live_workers(self._session, self._run.tenant, self._now)
+        return live_workers(self._session, self._run.tenant, self._now)
 
     @cached_property
     def _slots(self) -> Counter[str]:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 
 from sqlalchemy import select
 
+from coordinator.access.loaders import find_task
 from coordinator.access.principal import Principal
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import find_task, wrong_state
+from coordinator.engine.core.queries import wrong_state
 from coordinator.engine.rules.states import dispatch_of
 from coordinator.features.fixes.authors import in_its_conversation
 from coordinator.store.tables import Run, Task, Wait

@@ -8,12 +8,12 @@ from coordinator.engine.core import decisions
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.queries import attempts_of, live_attempt, tasks_of, wrong_state
-from coordinator.engine.decisions import task_approval
 from coordinator.engine.lifecycle import new_tasks, progress, steering
 from coordinator.engine.lifecycle.transaction import changing_run
 from coordinator.engine.rules import halts
 from coordinator.engine.rules.claims import last_with_work
 from coordinator.engine.rules.states import IDLE, UNDONE
+from coordinator.features.policy import task_approval
 from coordinator.features.runs import retries
 from coordinator.features.talking import choosing, messages
 from coordinator.store.tables import Decision, Halt, Purpose, Run, Task, Wait

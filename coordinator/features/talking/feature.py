@@ -2,10 +2,11 @@
 
 from sqlalchemy.orm import Session
 
+from coordinator.access.loaders import find_task
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Feature
 from coordinator.engine.core.kinds import QUESTION
-from coordinator.engine.core.queries import find_task, tasks_of
+from coordinator.engine.core.queries import tasks_of
 from coordinator.engine.rules import halts
 from coordinator.engine.rules.states import IDLE, OPEN_RUN, dispatch_of
 from coordinator.features.talking import messages, syncing, takeovers

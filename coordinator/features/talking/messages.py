@@ -8,10 +8,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coordinator.access import clearance
+from coordinator.access.loaders import find_attempt
 from coordinator.access.principal import ATTEMPT, Capability, Principal
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
-from coordinator.engine.core.queries import attempts_of, find_attempt, live_attempt
+from coordinator.engine.core.queries import attempts_of, live_attempt
 from coordinator.engine.lifecycle.transaction import changing_attempt
 from coordinator.store.columns import new_id
 from coordinator.store.tables import Attempt, Message, Task

@@ -16,7 +16,8 @@ from sqlalchemy import select
 
 from coordinator.access import tokens
 from coordinator.access.principal import Principal
-from coordinator.engine.attempts import claim, presence
+from coordinator.engine.attempts import claim
+from coordinator.features.agents import presence
 from coordinator.features.consults import asking as consulting
 from coordinator.features.extraction import starting
 from coordinator.features.extraction.claims import notes

@@ -13,11 +13,11 @@ from fastapi.testclient import TestClient
 from sqlalchemy import event, select
 
 from broker.connection import BrokerError
+from coordinator import batches
 from coordinator.access import tokens
+from coordinator.batches import Batches
 from coordinator.doors import create_app
 from coordinator.engine.attempts import claim, finish, heartbeat
-from coordinator.engine.core import batches
-from coordinator.engine.core.batches import Batches
 from coordinator.features import limits
 from coordinator.store.tables import Attempt, Scope, Task, Tenant
 from tests.support.desk import WORKER, exchange, task, usage

@@ -22,8 +22,7 @@ def fewer(request, monkeypatch):
 def test_without_a_feature_a_server_starts_and_runs_a_plan(fewer, desk, repo):
     assert not {type(one) for one in desk.backend.features}.intersection(fewer)
     assert TestClient(create_app(desk.backend)).get("/readyz").is_success
-    run = desk.submit(task("a", ["a"], approval=True), task("b", ["b"], ["a"]), repo=repo)
-    desk.answer("approve")
+    run = desk.submit(task("a", ["a"]), task("b", ["b"], ["a"]), repo=repo)
     desk.finish(attempt := desk.claim("a"), changed=["a"])
     desk.land(attempt)
     desk.finish(attempt := desk.claim("b"), changed=["b"])

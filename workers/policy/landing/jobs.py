@@ -11,6 +11,7 @@ from coordinator.engine.core import jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.rules.landings import Ending
 from coordinator.features import retention
+from coordinator.features.policy import remote
 from coordinator.features.runs import branch
 from coordinator.features.runs.branch import Found, Record
 from coordinator.features.talking import syncing
@@ -74,7 +75,7 @@ class GitJobs:
             log.warning("cannot land yet", error=str(how))
             tracing.conclude("held up", failed=True)
             for_good = isinstance(how, RemoteError) and how.for_good
-            landings.explain_delay(self._backend, job, str(how), for_good)
+            remote.explain_delay(self._backend, job, str(how), for_good)
             return Later(str(how))
         log.info("landing ended", outcome=str(how.outcome), commit=how.commit)
         tracing.conclude(how.outcome, failed=how.outcome == Outcome.FAILED)

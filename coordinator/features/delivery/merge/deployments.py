@@ -8,11 +8,11 @@ from coordinator.engine.core import decisions, jobs
 from coordinator.engine.core.backend import Backend
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.kinds import QUESTION, approval
-from coordinator.engine.decisions import task_approval
 from coordinator.engine.lifecycle import progress
 from coordinator.engine.lifecycle.transaction import changing_for_job
 from coordinator.engine.rules.states import IDLE, LIVE, OPEN_RUN
 from coordinator.features.delivery.state import records, steps, tasks
+from coordinator.features.policy import task_approval
 from coordinator.store import backups
 from coordinator.store.tables import (
     Attempt,

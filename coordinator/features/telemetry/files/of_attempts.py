@@ -3,9 +3,9 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coordinator.access.loaders import find_attempt
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_attempt
 from coordinator.features.telemetry import subjects
 from coordinator.features.telemetry.files import contents, records
 from coordinator.store.tables import Attempt, File

@@ -6,9 +6,9 @@ from pydantic import JsonValue
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, joinedload
 
+from coordinator.access.loaders import find_task, reading_run
 from coordinator.access.principal import Capability, Principal
 from coordinator.engine.core.backend import Backend
-from coordinator.engine.core.queries import find_task, reading_run
 from coordinator.features.telemetry import subjects
 from coordinator.features.telemetry.files import contents
 from coordinator.features.telemetry.subjects import Subject

@@ -7,14 +7,15 @@ from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
 from coordinator.engine.core import decisions
-from coordinator.engine.core.change import Change, label
-from coordinator.engine.core.kinds import STOP, Kind, options
+from coordinator.engine.core.change import Change
+from coordinator.engine.core.hooks import Feature
+from coordinator.engine.core.kinds import QUESTION, STOP, Kind, options
 from coordinator.engine.core.queries import has_task, tasks_of
+from coordinator.engine.decisions.review import review_runs_out_of_budget
 from coordinator.engine.lifecycle import line, progress, steering
 from coordinator.engine.rules import accounts
 from coordinator.engine.rules.accounts import Account
 from coordinator.engine.rules.states import LIVE
-from coordinator.store.columns import new_id
 from coordinator.store.tables import Decision, Job, JobKind, Run, Task, Wait
 from wavelease.api.decisions import (
     UNANSWERED,
@@ -33,7 +34,7 @@ _DIRECTORS_REACH = 2
 _SOON = timedelta(minutes=1)
 
 
-def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
+def _review_run(change: Change, run: Run) -> None:
     """A budget can also stop being spent by itself: a new month, or a corrected estimate."""
     found, stuck = accounts.of_run(run, change.tenant.month), _stuck_tasks(change, run)
     spent = [account for account in found if account.exhausted]
@@ -44,6 +45,7 @@ def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
     if stuck and spent and not run.out_of_budget:
         run.out_of_budget = True
         change.step_all_aside(run)
+    pending = decisions.pending(change, run)
     ours = [one for one in pending if one.class_ == DecisionClass.RUN_BUDGET and not one.task_id]
     for decision in ours:
         if decision.status in UNANSWERED and decision.dedupe_key not in list(map(_key, spent)):
@@ -63,7 +65,7 @@ def review_run(change: Change, run: Run, pending: list[Decision]) -> None:
             change.add_job(JobKind.REVIEW, run.key, run, due=_next_month(change.now))
 
 
-def review_task(change: Change, task: Task, pending: Decision | None) -> None:
+def _review_task(change: Change, task: Task, pending: Decision | None) -> None:
     found = accounts.of_task(task, change.tenant.month)
     too_low = [account for account in found if account.is_too_low_for(task)]
     spent = next((account for account in too_low if account.level == "task"), None)
@@ -90,18 +92,6 @@ def note_retry(change: Change, run: Run, tasks: list[Task]) -> None:
 
 def _stops(run: Run) -> bool:
     return run.options.on_budget == "stop" and not run.asks_for_budget
-
-
-def review_runs_out_of_budget(session: Session, tenant: str, now: datetime) -> None:
-    """They may be in other scopes, so each gets a job, which the reconciler publishes."""
-    stuck = select(Task.run_key).filter_by(
-        tenant=tenant, status=TaskStatus.BLOCKED, wait=Wait.BUDGET
-    )
-    waiting = select(Run).filter_by(tenant=tenant).where(Run.out_of_budget | Run.key.in_(stuck))
-    for run in session.scalars(waiting).all():
-        job = Job(tenant=tenant, id=new_id("job"), kind=JobKind.REVIEW, due_at=now)
-        job.subject, job.run_key, job.label = run.key, run.key, label(run.run_id)
-        session.add(job)
 
 
 def _check(_: Session, principal: Principal, decision: Decision, answer: Answer) -> None:
@@ -136,10 +126,10 @@ def _apply(change: Change, decision: Decision, answer: Answer) -> None:
     # If the amount does not cover the overshoot, this asks again without letting anything start.
     if decision.task is None:
         for task in _stuck_tasks(change, run):
-            review_task(change, task, None)
-        review_run(change, run, list(decisions.pending(change, run)))
+            _review_task(change, task, None)
+        _review_run(change, run)
     elif decision.task.wait == Wait.BUDGET:
-        review_task(change, decision.task, None)
+        _review_task(change, decision.task, None)
         change.review(run)  # Now it may be the run's budget that is too low.
 
 
@@ -215,3 +205,13 @@ KIND = Kind(
     takes_amount="extend",
     needs_an_answer=True,
 )
+
+
+class Budgets(Feature):
+    kinds = (KIND,)
+
+    def review(self, change: Change, run: Run) -> None:
+        asked = {one.task_id: one for one in decisions.pending(change, run) if one.kind != QUESTION}
+        for task in tasks_of(change.session, run, [TaskStatus.BLOCKED], Task.wait == Wait.BUDGET):
+            _review_task(change, task, asked.get(task.id))
+        _review_run(change, run)

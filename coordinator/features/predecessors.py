@@ -7,9 +7,10 @@ from typing import NamedTuple
 from sqlalchemy import Integer, bindparam, func, select
 from sqlalchemy.orm import Session
 
+from coordinator.engine.core.hooks import Feature
 from coordinator.store.statements import among
-from coordinator.store.tables import Dependency, Task
-from wavelease.api.context import PredecessorOutput
+from coordinator.store.tables import Attempt, Dependency, Task
+from wavelease.api.context import Context, PredecessorOutput
 from wavelease.api.report import Finding
 from wavelease.plan.roster import Role
 
@@ -32,10 +33,21 @@ class Predecessor(NamedTuple):
     findings: list[Finding]
 
 
-def read_ahead(session: Session, tasks: Sequence[Task]) -> None:
-    """For `of`, which must follow before any of those that they depend on changes."""
-    ids = [task.id for task in tasks if 0 < len(task.spec.depends_on) <= _FEW]
-    session.info[__name__] = _read(session, ids, _RESULTS_BUDGET // _FEW) if ids else {}
+class Predecessors(Feature):
+    def claims_arrived(self, session: Session, tasks: Sequence[Task]) -> None:
+        """One query for all of them. `of` follows before any that they depend on changes."""
+        ids = [task.id for task in tasks if 0 < len(task.spec.depends_on) <= _FEW]
+        session.info[__name__] = _read(session, ids, _RESULTS_BUDGET // _FEW) if ids else {}
+
+    def inform(self, session: Session, attempt: Attempt, context: Context) -> None:
+        before = of(session, attempt.task)
+        context.predecessor_outputs = outputs(before, checks_blind(attempt.task))
+        context.findings = context.findings or _findings(before)
+
+
+def checks_blind(task: Task) -> bool:
+    """Without a repository there is no diff, and a result is all the work that there is."""
+    return task.role == Role.CHECKER and not task.spec.run and task.run.source is not None
 
 
 def of(session: Session, task: Task) -> list[Predecessor]:
@@ -53,7 +65,7 @@ def outputs(before: Sequence[Predecessor], blind: bool = False) -> list[Predeces
     ]
 
 
-def findings(before: Sequence[Predecessor]) -> list[Finding]:
+def _findings(before: Sequence[Predecessor]) -> list[Finding]:
     """The gravest first, and each only once."""
     found = [finding for one in before if one.role == Role.CHECKER for finding in one.findings]
     merged: dict[str, Finding] = {}

@@ -1,18 +1,23 @@
 """Raises the decisions that agents, services and people ask for."""
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from coordinator.access.principal import ATTEMPT
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
+from coordinator.engine.core.hooks import Feature
 from coordinator.engine.core.kinds import QUESTION, Kind
 from coordinator.engine.core.queries import wrong_state
-from coordinator.engine.decisions import questions
 from coordinator.engine.lifecycle import progress
+from coordinator.engine.rules.endings import End
 from coordinator.engine.rules.states import IDLE, LIVE
+from coordinator.features.policy import questions
 from coordinator.store.tables import Attempt, Decision, Run, Task
-from wavelease.api.decisions import UNANSWERED, DecisionRequest
-from wavelease.api.report import TaskStatus
+from wavelease.api.context import Context, GivenAnswer
+from wavelease.api.decisions import UNANSWERED, Answer, DecisionRequest
+from wavelease.api.report import Outcome, TaskStatus
+from wavelease.api.wire import Finish
 from wavelease.errors import Code, WaveleaseError
 
 
@@ -54,6 +59,25 @@ def raise_once(
     return decision
 
 
+def answers(session: Session, task: Task) -> list[GivenAnswer]:
+    if not task.has_questions:
+        return []
+    query = select(Decision).filter_by(task_id=task.id, applied=True).order_by(Decision.created_at)
+    return [
+        GivenAnswer(
+            decision_id=decision.id,
+            question=decision.question,
+            answer=answer.option or answer.text,
+            option=answer.option,
+            text=answer.text,
+            rationale=answer.rationale,
+            answered_by=decision.closed_by,
+        )
+        for decision in session.scalars(query)
+        if decision.kind == QUESTION and (answer := decision.answer or Answer())
+    ]
+
+
 def _check(of: Kind, request: DecisionRequest, task: Task | None) -> None:
     kind, rules = of.class_, of.rules
     if task and of.name != QUESTION:
@@ -70,3 +94,20 @@ def _check(of: Kind, request: DecisionRequest, task: Task | None) -> None:
 
 def _invalid(message: str) -> WaveleaseError:
     return WaveleaseError(Code.INVALID_REQUEST, message)
+
+
+class Questions(Feature):
+    kinds = (questions.QUESTION, questions.APPROVAL)
+
+    def inform(self, session: Session, attempt: Attempt, context: Context) -> None:
+        context.answers += answers(session, attempt.task)
+
+    def attempt_ending(self, change: Change, attempt: Attempt, report: Finish, end: End) -> End:
+        if end.outcome == Outcome.ASKED and report.question and not report.terminated:
+            try:
+                ask_as_agent(change, attempt, DecisionRequest(**dict(report.question)))
+            except WaveleaseError as error:
+                if not error.bad_input:
+                    raise
+                return End(Outcome.FAILED, f"its question was refused: {error}")
+        return end

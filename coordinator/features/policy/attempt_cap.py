@@ -5,15 +5,16 @@ from sqlalchemy import select
 
 from coordinator.engine.core import decisions
 from coordinator.engine.core.change import Change
+from coordinator.engine.core.hooks import Feature
 from coordinator.engine.core.kinds import STOP, Kind, options
 from coordinator.engine.lifecycle import progress, steering
-from coordinator.store.tables import Attempt, Decision, Task, Wait
+from coordinator.store.tables import Attempt, Decision, Run, Task, Wait
 from wavelease.api.decisions import Answer, ClassRules, DecisionClass, DecisionRequest
 
 _ERRORS_SHOWN = 3
 
 
-def ask(change: Change, task: Task) -> None:
+def _ask(change: Change, task: Task) -> None:
     latest = select(Attempt).filter_by(task_id=task.id).order_by(Attempt.number.desc())
     errors: list[JsonValue] = [
         {"attempt": attempt.number, "outcome": attempt.outcome, "error": attempt.error}
@@ -51,3 +52,11 @@ KIND = Kind(
     _apply,
     needs_an_answer=True,
 )
+
+
+class AttemptCaps(Feature):
+    kinds = (KIND,)
+
+    def review(self, change: Change, run: Run) -> None:
+        for task in decisions.unasked(change, run, Wait.ATTEMPT_CAP, Wait.PARKED):
+            _ask(change, task)

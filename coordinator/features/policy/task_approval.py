@@ -2,14 +2,15 @@
 
 from coordinator.engine.core import decisions, kinds
 from coordinator.engine.core.change import Change
+from coordinator.engine.core.hooks import Feature
 from coordinator.engine.core.kinds import APPROVAL_LASTS
 from coordinator.engine.lifecycle import progress
-from coordinator.store.tables import Decision, Task
+from coordinator.store.tables import Decision, Run, Task, Wait
 from wavelease.api.decisions import Answer, DecisionRequest
 from wavelease.base.text import cut, headline
 
 
-def ask(change: Change, task: Task) -> None:
+def _ask(change: Change, task: Task) -> None:
     spec = task.spec
     request = DecisionRequest(
         question=f"May task {task.alias} start? {headline(spec.description or spec.run or '')}",
@@ -35,3 +36,11 @@ def apply(change: Change, decision: Decision, answer: Answer) -> None:
 
 
 KIND = kinds.approval("start", apply=apply)
+
+
+class TaskApprovals(Feature):
+    kinds = (KIND,)
+
+    def review(self, change: Change, run: Run) -> None:
+        for task in decisions.unasked(change, run, Wait.APPROVAL):
+            _ask(change, task)
