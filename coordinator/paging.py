@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from wavelease.api.report import Page
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -28,7 +28,7 @@ class Window:
         if self.after is None:
             return -1
         if not (self.after.isascii() and self.after.isdigit() and len(self.after) < 19):
-            raise WaveleaseError(Code.INVALID_REQUEST, "`after` must be an earlier page's `next`.")
+            raise invalid("`after` must be an earlier page's `next`.")
         return int(self.after)
 
     def page(

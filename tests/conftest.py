@@ -43,6 +43,7 @@ for name in [name for name in os.environ if name.startswith("WAVELEASE_")]:
     if name != "WAVELEASE_CACHE":
         del os.environ[name]
 os.environ["WAVELEASE_HARNESSES"] = NO_HARNESSES
+os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(fast_folder()))  # Where `tmp_path` is.
 
 DATABASES = ["sqlite", pytest.param("postgresql", marks=pytest.mark.twin)]
 

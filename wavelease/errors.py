@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class Code(StrEnum):
@@ -88,6 +90,17 @@ class WaitTimeout(WaveleaseError, TimeoutError):
 
     def __init__(self, run_id: str, seconds: float) -> None:
         super().__init__(Code.TIMEOUT, f"Run {run_id} has not ended after {seconds:g} s.")
+
+
+def invalid(message: str) -> WaveleaseError:
+    return WaveleaseError(Code.INVALID_REQUEST, message)
+
+
+def needed(value: T | None, name: str) -> T:
+    """For a tool's argument that only some of its actions take."""
+    if value is None:
+        raise invalid(f"This action needs `{name}`.")
+    return value
 
 
 def invalid_request(errors: Iterable[Mapping[str, Any]]) -> WaveleaseError:

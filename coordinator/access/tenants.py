@@ -12,7 +12,7 @@ from coordinator.store.tables import DEFAULT_TENANT, Tenant
 from wavelease.api.report import Page, TenantReport
 from wavelease.api.wire import TenantRequest
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.git import repository
 from wavelease.git.git import is_url
 
@@ -24,7 +24,7 @@ def put(backend: Connections, principal: Principal, request: TenantRequest) -> T
         message = f"Only an admin of the tenant {DEFAULT_TENANT} may set tenants up."
         raise WaveleaseError(Code.FORBIDDEN, message, {"scope": "tenant", "required": "default"})
     if local := [one for one in request.repositories if not is_url(one)]:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"{local[0]} is not a git URL.")
+        raise invalid(f"{local[0]} is not a git URL.")
     allowed = [repository.identify(url) for url in request.repositories]
     with backend.database.write(request.name) as session:
         insert_if_absent(session, Tenant, name=request.name)

@@ -18,7 +18,7 @@ from wavelease.api.report import NewToken, Page, TokenKind, TokenReport
 from wavelease.api.wire import ATTEMPT_TOKEN_PREFIX, ClearanceRequest, RoleRequest, TokenRequest
 from wavelease.base.durations import parse_duration
 from wavelease.base.levels import Level
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 _AS = "/as-"
 _BY_HASH = select(Token.__table__).where(Token.hash == bindparam("hash"))
@@ -66,9 +66,9 @@ def look_up(session: Session, token_hash: str) -> Principal:
 def create(backend: Connections, principal: Principal, request: TokenRequest) -> NewToken:
     tenant = principal.administered(request.tenant)
     if request.admin and request.kind != TokenKind.HUMAN:
-        raise WaveleaseError(Code.INVALID_REQUEST, "Only a human token can be an admin.")
+        raise invalid("Only a human token can be an admin.")
     if _AS in request.name:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"Names with {_AS!r} are kept for editors.")
+        raise invalid(f"Names with {_AS!r} are kept for editors.")
     try:
         with backend.database.write(tenant) as session:
             return issue(session, principal.actor, tenant, request)

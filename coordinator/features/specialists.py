@@ -21,7 +21,7 @@ from wavelease.api.program import Help, HelpRequest
 from wavelease.api.report import TaskStatus
 from wavelease.base import paths
 from wavelease.base.text import cut, listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.plan import model as plan
 from wavelease.plan.briefs import agent_of
 from wavelease.plan.roster import Role
@@ -91,13 +91,13 @@ def _role_for(change: Change, task: Task, request: HelpRequest) -> Role:
         raise WaveleaseError(Code.EXTENSION_CEILING, message)
     if request.agent not in roles:
         message = f"There is no agent {request.agent!r}; there are {listed(roles, 30)}."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     if roles[request.agent] != Role.IMPLEMENTER:
         return Role.PLANNER
     if task.role != Role.IMPLEMENTER:
         raise wrong_state("Your task changes nothing, so nor may its help. Report what is wrong.")
     if protected := paths.covered(request.writes, run.options.protected):
-        raise WaveleaseError(Code.INVALID_REQUEST, f"The plan protects {listed(protected)}.")
+        raise invalid(f"The plan protects {listed(protected)}.")
     return Role.IMPLEMENTER
 
 

@@ -17,7 +17,7 @@ from coordinator.mcp.tools import Text, Tools, driver_of
 from coordinator.views import reports
 from wavelease import prompts
 from wavelease.api.wire import CleanupRequest, PathsRequest, SubtaskRequest
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 from wavelease.plan.model import Agent
 
 _STRINGS = {"type": "array", "items": {"type": "string"}}
@@ -211,7 +211,7 @@ def _runs(tools: Tools, backend: Backend) -> None:
             return interruptions.cleanup(backend, caller.principal, request, workspace)
         if dry_run or (repo and action == "resume"):
             message = "dry_run is for cleanup alone, and a run is resumed from its own repository."
-            raise WaveleaseError(Code.INVALID_REQUEST, message)
+            raise invalid(message)
         there = Driver(caller.principal, repo) if repo else caller
         chosen = which_run(backend, there, run_id, recovering=True)
         if action == "resume":

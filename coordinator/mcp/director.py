@@ -30,7 +30,7 @@ from wavelease.api.report import RunStatus, TaskStatus
 from wavelease.api.talking import TellRequest
 from wavelease.api.wire import CloseRequest
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.plan import loader, one_task
 
 _RUN = AliasChoices("runId", "rootId", "ancestorId", "anchorId")
@@ -269,11 +269,11 @@ class _Reader:
         names = [also.get(name, name) for name in ([given] if isinstance(given, str) else given)]
         if not set(names) <= set(known):
             message = f"Here args.status is one of {listed([*known, *also], 20)}."
-            raise WaveleaseError(Code.INVALID_REQUEST, message)
+            raise invalid(message)
         return names
 
 
 def _needed(value: str | None, name: str) -> str:
     if value is None:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"Pass args.{name}; the lists give it.")
+        raise invalid(f"Pass args.{name}; the lists give it.")
     return value

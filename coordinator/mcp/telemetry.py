@@ -27,7 +27,7 @@ from coordinator.paging import MAX_PAGE
 from wavelease.api.knowledge import Days, Glob, Query, Question, TokenBudget
 from wavelease.api.logged_values import Line, Metadata, Number, Passage
 from wavelease.api.telemetry import FileName, SessionEnd, SessionStart, Severity, Status, Upload
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]
 Content = Annotated[str | None, Field(description="Base64. `wavelease mcp` fills it in for you.")]
@@ -188,7 +188,7 @@ def _walkthroughs(tools: Tools, backend: Backend) -> None:
     ) -> object:
         """Keep an image, from a file or as base64."""
         if not (file_path or image_data):
-            raise WaveleaseError(Code.INVALID_REQUEST, "Give file_path or image_data.")
+            raise invalid("Give file_path or image_data.")
         upload = _upload(name, image_data, SCREENSHOT, annotation, "image_data")
         file = walkthroughs.add_screenshot(
             backend, caller.principal, walkthrough_id, action_id, upload
@@ -284,8 +284,7 @@ def _upload(
     path: str, content: str | None, kind: str, description: str, argument: str = "content"
 ) -> Upload:
     if content is None:
-        raise WaveleaseError(
-            Code.INVALID_REQUEST,
+        raise invalid(
             "The server reads no file of yours. Connect through `wavelease mcp telemetry`, which "
             f"reads file_path on your side; or pass the file in base64, as `{argument}`.",
         )

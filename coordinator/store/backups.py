@@ -14,7 +14,7 @@ from sqlalchemy.exc import DatabaseError
 from coordinator.store import after_restore, row_security, schema
 from coordinator.store.database import Database
 from coordinator.store.tables import SEARCH_INDEX, Tick
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.settings import Settings
 
 KEPT = 5
@@ -82,7 +82,7 @@ def _migrated_copy(file: Path, scratch: Path) -> Database:
     except (OSError, DatabaseError) as error:
         why = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
         message = f"Cannot restore {file}: {why}. Nothing was changed."
-        raise WaveleaseError(Code.INVALID_REQUEST, message) from None
+        raise invalid(message) from None
     return backup
 
 

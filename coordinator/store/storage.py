@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wavelease.base.text import headline
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.settings import Settings
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Storage:
 
         if self._place == "off":
             message = "This coordinator keeps no files. Its operator can set WAVELEASE_FILES."
-            raise WaveleaseError(Code.INVALID_REQUEST, message)
+            raise invalid(message)
         if self._place.startswith("s3://"):
             # Whoever waits for it has a thread, and its default is to try for three minutes.
             patience = timedelta(seconds=5)

@@ -64,6 +64,8 @@ class Given(BaseModel):
     """The person whose work stands in place of its command's, which would undo that work."""
     repeats: str | None = None
     """The id of the checker whose check it makes again, after a follow-up or a sync."""
+    settles: list[str] = []
+    """The ids of checks that failed on older work, and that end as this one does."""
     together: bool = False
     """It is a gate on several runs' work."""
     helpers: list[str] = []

@@ -19,7 +19,7 @@ from coordinator.web.visitors import Form, Visitor
 from wavelease.api.initiatives import OwnRequest
 from wavelease.api.report import RunStatus
 from wavelease.api.wire import ApproveRequest
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 router = APIRouter()
 
@@ -39,7 +39,7 @@ def merge_queue(request: Request, backend: Service, visitor: Visitor) -> Respons
 def approve(backend: Service, visitor: Visitor, form: Form) -> Response:
     """Each box that is ticked is named after the decision that its row showed."""
     if not (ticked := [name for name in form if name.isidentifier() and len(name) < 50]):
-        raise WaveleaseError(Code.INVALID_REQUEST, "Tick the runs that you want to approve.")
+        raise invalid("Tick the runs that you want to approve.")
     queue.approve(backend, visitor, ApproveRequest(decision_ids=ticked[:MAX_PAGE]))
     return redirect("/queue")
 

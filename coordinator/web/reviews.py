@@ -17,7 +17,7 @@ from coordinator.web import file_tree, highlighting
 from coordinator.web.rendering import is_a_refresh, redirect, render
 from coordinator.web.typed import Typed
 from coordinator.web.visitors import Form, Visitor
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 router = APIRouter(prefix="/runs/{run_id}/review")
 
@@ -102,7 +102,7 @@ def comment(
     backend: Service, visitor: Visitor, run_id: Id, diff_id: Id, number: Serial, form: Form
 ) -> Response:
     if (line := form.get("line", "").strip()) and not re.fullmatch(r"-?[0-9]{1,9}", line):
-        raise WaveleaseError(Code.INVALID_REQUEST, "A line is a number, or like -12 if it is gone.")
+        raise invalid("A line is a number, or like -12 if it is gone.")
     place = number, int(line) if line else None
     comments.add(backend, visitor, run_id, diff_id, place, form.get("text", ""))
     return redirect(form.get("back"))

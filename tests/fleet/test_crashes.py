@@ -261,6 +261,26 @@ def test_cancel_ends_a_push_that_hangs_and_the_work_follows_later(new_fleet, rep
     assert repo.read(*repo.refs("refs/wavelease/attempts"), "a") == "x"
 
 
+def test_a_landing_that_hangs_in_the_remote_cannot_follow_its_cancel(
+    fleet, repo, gates, git_daemon
+):
+    repo.git("config", "daemon.receivepack", "true")
+    repo.git("config", "receive.keepAlive", "0")  # Or it would notice that the pusher has gone.
+    run = fleet.submit(
+        task("a", run=f"{gates.hold('a')}; echo x > a"), repo=git_daemon(repo), branch="work"
+    )
+    gates.reached("a")
+    repo.before_each_push("heads/work", gates.hold("push"))
+    gates.release("a")
+    receiver = psutil.Process(gates.reached("push")).parent().pid
+    fleet.client.cancel(run)
+    assert (fleet.settle(run).status, alive(receiver)) == ("cancelled", True)
+    gates.release("push")
+    until(lambda: not alive(receiver))
+    assert (repo.landed("work"), fleet.task(run, "a").status) == ([], "cancelled")
+    assert repo.read(*repo.refs("refs/wavelease/attempts"), "a") == "x"
+
+
 def test_a_push_that_the_repository_declines_fails_the_attempt(fleet, repo):
     repo.before_each_push("attempts/", "echo too large >&2; exit 1")
     (attempt,) = fleet.run(task("a", run="echo x > a", max_attempts=1), repo=repo).tasks[0].attempts

@@ -133,9 +133,9 @@ def test_no_push_begins_for_a_landing_whose_run_has_been_cancelled(new_fleet, re
     hook = repo.before_each_push(LANDINGS, f"{gates.hold('push')}; exit 1")
     fleet.start_policy()
     gates.reached("push")
-    hook.unlink()
     fleet.client.cancel(run)
     until(lambda: fleet.client.summary(run).status == "cancelled")
+    hook.unlink()
     gates.release("push")
     until(lambda: len(repo.refs("refs/wavelease/landed")) == 2)
     assert repo.landed(f"wavelease/{run}") == []

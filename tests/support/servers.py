@@ -29,7 +29,7 @@ def or_skip(fetch):
 
 
 def fast_folder():
-    """Memory, where there is plenty of it: each test makes a database."""
+    """Memory, where there is plenty of it: most tests make a database and repositories."""
     memory = Path("/dev/shm")
     return memory if memory.is_dir() and shutil.disk_usage(memory).free > 8 * 2**30 else "/tmp"
 

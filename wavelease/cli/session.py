@@ -13,7 +13,7 @@ from wavelease.base.text import listed
 from wavelease.client import Client
 from wavelease.client.pages import every
 from wavelease.client.transport import M
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.git import repository
 from wavelease.git.git import Git, is_url
 from wavelease.local.home import Need, Part
@@ -39,7 +39,7 @@ class Session(Client):
         found = [run.run_id for run in self.runs(prefix=given, limit=6).items] if given else []
         if len(found) > 1 and given not in found and not self._exists(given):
             message = f"Several runs begin with {given!r}: {listed(found, 5)}."
-            raise WaveleaseError(Code.INVALID_REQUEST, message)
+            raise invalid(message)
         return found[0] if len(found) == 1 else given
 
     def _exists(self, run_id: str) -> bool:
@@ -70,7 +70,7 @@ class Session(Client):
     def require(self, secrets: list[str]) -> None:
         """Without one, each task would only use up its attempts."""
         for words in self.lacks(secrets):
-            raise WaveleaseError(Code.INVALID_REQUEST, f"Nothing was started, as {words}.")
+            raise invalid(f"Nothing was started, as {words}.")
 
     def prepare_to_work(self, slots: int | None) -> None:
         if self.stack:

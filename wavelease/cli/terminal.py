@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wavelease.base.text import printable
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -88,7 +88,7 @@ def save(file: Path, content: bytes) -> None:
         file.write_bytes(content)
     except OSError as error:
         message = f"Cannot write {file}: {error.strerror}."
-        raise WaveleaseError(Code.INVALID_REQUEST, message) from None
+        raise invalid(message) from None
 
 
 def show_json(data: "BaseModel | Sequence[BaseModel]") -> None:

@@ -4,7 +4,7 @@ import base64
 from pathlib import Path
 
 from wavelease.api.telemetry import MAX_FILE, TOO_LARGE
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 
 def read(file: Path, most: int = MAX_FILE, too_large: str = TOO_LARGE) -> bytes:
@@ -16,7 +16,7 @@ def read(file: Path, most: int = MAX_FILE, too_large: str = TOO_LARGE) -> bytes:
         return file.read_bytes()
     except (OSError, ValueError) as error:
         why = getattr(error, "strerror", None) or error
-        raise WaveleaseError(Code.INVALID_REQUEST, f"Cannot read {file}: {why}.") from None
+        raise invalid(f"Cannot read {file}: {why}.") from None
 
 
 def encoded(content: bytes) -> str:

@@ -17,7 +17,7 @@ import tomlkit
 from wavelease.base import commented_json
 from wavelease.base.decoding import decode, with_unix_line_ends
 from wavelease.editors import director_mode
-from wavelease.errors import Code, PlanError, WaveleaseError
+from wavelease.errors import PlanError, WaveleaseError, invalid
 
 SERVERS = {
     "wavelease": "coordinator",
@@ -185,6 +185,4 @@ def _with_line_ends_of(old: str, new: str) -> bytes:
 
 
 def _unreadable(file: Path, why: str) -> WaveleaseError:
-    return WaveleaseError(
-        Code.INVALID_REQUEST, f"Cannot add to {file}: {why}. Nothing was changed."
-    )
+    return invalid(f"Cannot add to {file}: {why}. Nothing was changed.")

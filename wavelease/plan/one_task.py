@@ -4,7 +4,7 @@ import json
 import os
 
 from wavelease.base.text import headline
-from wavelease.errors import Code, PlanError, WaveleaseError
+from wavelease.errors import PlanError, WaveleaseError, invalid
 
 _ALIAS = "task"
 
@@ -13,7 +13,7 @@ def content_for(
     text: str, task: dict[str, object], options: dict[str, object], review: bool
 ) -> bytes:
     if not text.strip():
-        raise WaveleaseError(Code.INVALID_REQUEST, "Say what is to be done.")
+        raise invalid("Say what is to be done.")
     if not task.get("writes"):  # On a branch of its own, it then waits for no other run.
         task, options = task | {"writes": ["."]}, options | {"lease_scope": "branch"}
     tasks = [{"alias": _ALIAS, "description": text, **task}]
@@ -27,4 +27,4 @@ def content_for(
 def without_lines(error: PlanError) -> WaveleaseError:
     """Its problems name lines of a plan that nobody has seen."""
     problems = "\n".join(dict.fromkeys(one.message for one in error.problems))
-    return WaveleaseError(Code.INVALID_REQUEST, problems)
+    return invalid(problems)

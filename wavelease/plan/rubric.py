@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 from wavelease.plan.fields import Name, Text
 from wavelease.plan.loader import load_section
 from wavelease.plan.model import Section
@@ -63,6 +63,6 @@ def built_in(name: str, others: Iterable[str] = ()) -> Rubric:
     if name not in BUILT_IN:
         known = listed(sorted({*BUILT_IN, *others}), 50)
         message = f"There is no schema {name!r}; there are {known}. Add yours to {FOLDER}."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     file = f"{name}.yaml"
     return load(name, files("wavelease.plan").joinpath("rubrics", file).read_bytes(), file)

@@ -16,7 +16,8 @@ from coordinator.engine.lifecycle.transaction import changing_around, read
 from coordinator.engine.rules import landings
 from coordinator.engine.rules.landings import Ending
 from coordinator.engine.rules.write_scope import WriteScope
-from coordinator.store.tables import Attempt, Job, Lease, Patch, Wait
+from coordinator.store.tables import Attempt, Job, Lease, Patch, Run, Task, Wait
+from wavelease.api.report import RunStatus
 from wavelease.api.wire import Source
 
 
@@ -56,6 +57,12 @@ def is_given_up(backend: Backend, landing: Landing) -> bool:
     """Its run may have been cancelled, and its lease freed, since it was described."""
     with backend.database.read() as session:
         return session.scalar(select(Attempt.outcome).filter_by(id=landing.attempt_id)) is not None
+
+
+def is_cancelled(backend: Backend, landing: Landing) -> bool:
+    query = select(Run.cancelling | (Run.status == RunStatus.CANCELLED)).join(Task).join(Attempt)
+    with backend.database.read() as session:
+        return bool(session.scalar(query.where(Attempt.id == landing.attempt_id)))
 
 
 def record(backend: Backend, ended: Sequence[tuple[jobs.Taken, Ending]]) -> None:

@@ -30,7 +30,7 @@ from wavelease.api.wire import (
 )
 from wavelease.base import paths
 from wavelease.base.text import counted, cut, listed, storable
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.plan.briefs import brief
 from wavelease.plan.roster import Role
 
@@ -129,14 +129,14 @@ def _try_once(backend: Backend, principal: Principal, request: PathsRequest) -> 
 def _acquire(change: Change, attempt: Attempt, asked: list[str]) -> HeldBy | None:
     task, run = attempt.task, attempt.task.run
     if task.role != Role.IMPLEMENTER:
-        raise WaveleaseError(Code.INVALID_REQUEST, "Only an implementer takes leases.")
+        raise invalid("Only an implementer takes leases.")
     if protected := paths.covered(asked, run.options.protected):
-        raise WaveleaseError(Code.INVALID_REQUEST, f"The plan protects {listed(protected)}.")
+        raise invalid(f"The plan protects {listed(protected)}.")
     held = change.ledger.held(task)
     wanted = paths.uncovered(asked, held + run.options.shared)
     if len(held) + len(wanted) > paths.MAX_PATHS:
         message = f"A task may lease {paths.MAX_PATHS:,} paths. Ask for the folders above them."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     # Asking again takes back a release that the worker has not confirmed yet.
     attempt.releasing = [
         path

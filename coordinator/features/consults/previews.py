@@ -7,7 +7,7 @@ from coordinator.engine.core.queries import wrong_state
 from coordinator.features.initiatives import backlog
 from coordinator.store.tables import Initiative, Run
 from wavelease.api.actions import Suggestion, TaskFields
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 from wavelease.git.git import is_url
 
 
@@ -38,7 +38,7 @@ def completed(session: Session, initiative: Initiative, one: Suggestion) -> Sugg
         message = (
             f"A spec needs a pull request, and no run of {initiative.name} has worked on {where}."
         )
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     return one.model_copy(update={"repo": known[0]})
 
 

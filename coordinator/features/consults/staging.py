@@ -32,7 +32,7 @@ from wavelease.api.decisions import AnswerRequest, DecisionRequest
 from wavelease.api.report import Page, TokenKind
 from wavelease.base.levels import Level
 from wavelease.base.text import headline
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 # So that an agent in a loop cannot bury the inbox.
 _MOST_OF_A_RUN = 20
@@ -47,7 +47,7 @@ def stage(backend: Backend, principal: Principal, request: StageRequest) -> view
         message = f"Consult {consult.consult_id} has no suggestion {request.index}."
         raise WaveleaseError(Code.NOT_FOUND, message)
     if (suggested := consult.suggested_actions[request.index]).action is None:
-        raise WaveleaseError(Code.INVALID_REQUEST, suggested.words)
+        raise invalid(suggested.words)
     with changing_initiative(backend, principal, consult.initiative_id) as (change, initiative):
         row = StagedAction(source=consult.consult_id, position=request.index)
         row.staged_by, row.suggestion = holder(principal), suggested.action
@@ -182,7 +182,7 @@ def _confirmation(initiative: Initiative, wanted: Confirmation | None) -> Confir
         message = (
             f"{initiative.name} needs {initiative.confirmation}; a request cannot loosen that."
         )
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     return wanted or initiative.confirmation
 
 

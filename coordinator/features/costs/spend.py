@@ -17,7 +17,7 @@ from wavelease.api.costs import Spending, SpendRow
 from wavelease.base.durations import parse_duration
 from wavelease.base.money import MICRO
 from wavelease.base.text import headline
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 from wavelease.plan.fields import Duration
 
 _KEYS = ("user", "repo", "model", "outcome", "day")
@@ -81,9 +81,9 @@ def _checked(by: Sequence[str]) -> list[str]:
         if key not in _KEYS and not (key.startswith(_LABEL) and key != _LABEL):
             known = f"{', '.join(_KEYS)} or label:NAME"
             message = f"Spend cannot be grouped by {headline(key)!r}, only by {known}."
-            raise WaveleaseError(Code.INVALID_REQUEST, message)
+            raise invalid(message)
     if len(keys) > _MOST_KEYS:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"Group by at most {_MOST_KEYS} keys.")
+        raise invalid(f"Group by at most {_MOST_KEYS} keys.")
     return keys
 
 

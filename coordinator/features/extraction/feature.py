@@ -5,11 +5,12 @@ from sqlalchemy.orm import Session
 
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Feature
+from coordinator.engine.rules.endings import objection
 from coordinator.features.extraction.tasks import AUDITOR
 from coordinator.store.tables import Attempt, Entry, Task
 from coordinator.store.tables.extraction import Claim, Slice
 from wavelease.api.extraction import LABEL
-from wavelease.api.report import TaskStatus, Verdict
+from wavelease.api.report import TaskStatus
 from wavelease.api.wire import Assignment
 
 
@@ -23,10 +24,11 @@ class Extractions(Feature):
         run, session = task.run, change.session
         if LABEL not in run.options.labels or not task.alias.startswith(AUDITOR):
             return
-        has_passed = task.status == TaskStatus.DONE and not (
-            run.hosted and task.verdict == Verdict.FAIL
-        )
-        if has_passed and (its := session.get(Slice, (run.key, task.alias.removeprefix(AUDITOR)))):
+        if task.status != TaskStatus.DONE:
+            return
+        if run.hosted and (why := objection(task) if task.verdict else "it gave no verdict"):
+            change.record(run, "run.unaudited", f"its slice is not audited, as {why}", task)
+        elif its := session.get(Slice, (run.key, task.alias.removeprefix(AUDITOR))):
             its.is_done = True
             within = select(Claim.entry_id).filter_by(
                 source_id=its.source_id, schema=its.extraction.schema

@@ -106,6 +106,11 @@ class Graph:
     def original(self, task: Task) -> Task:
         return self.rounds(task)[-1]
 
+    def first_round(self, checker: Task) -> str:
+        """The id of the plan's check, which re-checks repeat, as do those after more work."""
+        original = self.original(checker)
+        return (original.given.repeats if original.given else None) or original.id
+
     def reviewer(self, checker: Task) -> Reviewer:
         spec = self.original(checker).spec
         return spec.agent, spec.run

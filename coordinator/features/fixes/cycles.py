@@ -14,14 +14,14 @@ from coordinator.engine.core.queries import AWAITS_A_FIX
 from coordinator.engine.lifecycle import progress, steering
 from coordinator.engine.lifecycle.new_tasks import NewTasks
 from coordinator.engine.rules.states import IDLE
-from coordinator.features.fixes import authors, rounds
+from coordinator.features.fixes import authors, overtaken, rounds
 from coordinator.features.fixes.checked_work import Graph, Work
 from coordinator.store.tables import Decision, Dependency, Extension, Run, Task, Wait
 from wavelease.api.decisions import Answer, ClassRules, DecisionClass, DecisionRequest
 from wavelease.api.report import Finding, TaskStatus
 from wavelease.base import paths
 from wavelease.base.text import counted, listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 from wavelease.plan import model as plan
 from wavelease.plan.briefs import agent_of
 from wavelease.plan.roster import DEFAULT_AGENT
@@ -36,7 +36,9 @@ def review(change: Change, run: Run) -> None:
     ).all():
         graph = graph or Graph.of(change.session, run)
         work = graph.work_of(checker)
-        if not work.implementers:
+        if later := overtaken.next_round(graph, checker):
+            overtaken.hand_over(change, checker, later)
+        elif not work.implementers:
             progress.fail(change, checker, "its check failed, and there is no work to fix")
         elif not run.options.fix and all(task.spec.run for task in work.implementers):
             progress.fail(change, checker, "its check failed, and the plan names no `fix`")
@@ -193,7 +195,7 @@ def cycles(change: Change, run: Run, work: str) -> int:
 
 def _require_a_rationale(_: Session, __: Principal, ___: Decision, answer: Answer) -> None:
     if answer.option == "force" and not answer.rationale:
-        raise WaveleaseError(Code.INVALID_REQUEST, "`force` needs a rationale.")
+        raise invalid("`force` needs a rationale.")
 
 
 _OPTIONS = options(force="Force one more fix cycle", accept="Accept the work as it is", stop=STOP)

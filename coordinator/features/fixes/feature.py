@@ -8,7 +8,8 @@ from coordinator.engine.core.hooks import Feature
 from coordinator.engine.lifecycle import progress
 from coordinator.engine.rules import graph
 from coordinator.engine.rules.endings import objection
-from coordinator.features.fixes import cycles, diffs
+from coordinator.features.fixes import cycles, diffs, overtaken
+from coordinator.features.fixes.checked_work import Graph
 from coordinator.features.predecessors import checks_blind
 from coordinator.store.tables import Attempt, Run, Task, Wait
 from wavelease.api.context import Context
@@ -26,21 +27,25 @@ class Fixes(Feature):
         task = attempt.task
         options = task.run.options
         may_fix = task.run.has_models if options.fix is None else options.fix
-        if may_fix and attempt.outcome == Outcome.SUCCEEDED and (reason := objection(task)):
+        if attempt.outcome != Outcome.SUCCEEDED or not (reason := objection(task)):
+            return False
+        later = overtaken.next_round(Graph.of(change.session, task.run), task)
+        if may_fix or later:
             _await_fix(change, task, f"{reason}, so it waits for a fix")
-            return True
-        return False
+        if later:
+            overtaken.hand_over(change, task, later)
+        return task.wait == Wait.FIX
 
     def task_ended(self, change: Change, task: Task) -> None:
         """A checker that has failed its work ends as its re-check does."""
-        earlier = change.session.get(Task, task.recheck_of) if task.recheck_of else None
-        if earlier and earlier.wait == Wait.FIX:
+        for id_ in filter(None, [task.recheck_of, *(task.given.settles if task.given else ())]):
+            if (earlier := change.session.get_one(Task, id_)).wait != Wait.FIX:
+                continue
             if task.status == TaskStatus.DONE:
                 progress.complete(change, earlier, f"done, as {task.alias} is")
             else:
-                progress.fail(
-                    change, earlier, f"its findings stand, as {task.alias} is {task.status}"
-                )
+                reason = f"its findings stand, as {task.alias} is {task.status}"
+                progress.fail(change, earlier, reason)
 
     def task_retried(self, change: Change, task: Task) -> bool:
         query = select(Task.alias).filter_by(recheck_of=task.id, waived=False)

@@ -19,7 +19,7 @@ from coordinator.store.database import clock
 from coordinator.store.tables import Run, Task
 from wavelease.api.report import TokenKind
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 _RECENT = 200
 
@@ -60,7 +60,7 @@ def which_run(
         message = (
             f"Several runs are active; pass one as run_id: {listed(r.run_id for r in chosen)}."
         )
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     if not (chosen := chosen or (runs if or_latest else [])):
         raise WaveleaseError(Code.NOT_FOUND, "No run is active. Pass run_id, or call create_graph.")
     return chosen[0].run_id

@@ -37,7 +37,7 @@ from wavelease.api import answers
 from wavelease.api.report import Outcome, RunStatus, Subtask, TaskStatus
 from wavelease.api.wire import MAX_RESULT, SubtaskRequest
 from wavelease.base.text import cut, storable
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.plan.briefs import brief
 from wavelease.plan.roster import Role
 
@@ -92,7 +92,7 @@ def submit_result(
             _require_claimed(task)
             if unfit:
                 message = f"Nothing was submitted, as {unfit}. Correct it, and submit it again."
-                raise WaveleaseError(Code.INVALID_REQUEST, message)
+                raise invalid(message)
             _record(task, text)
             outcome = Outcome.SUCCEEDED if success else Outcome.FAILED
             attempt = live_attempt(change.session, task)

@@ -30,7 +30,7 @@ from wavelease.api.report import TokenKind
 from wavelease.base.durations import parse_duration
 from wavelease.base.levels import Level
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 _LONGEST_LEASE = timedelta(days=1)
 
@@ -144,7 +144,7 @@ def own(backend: Backend, principal: Principal, name: str, request: OwnRequest) 
     """Take its lease, or renew it."""
     principal.require(Capability.STEER)
     if (lasts := timedelta(seconds=parse_duration(request.lasts))) > _LONGEST_LEASE:
-        raise WaveleaseError(Code.INVALID_REQUEST, "An initiative is owned for 24h at most.")
+        raise invalid("An initiative is owned for 24h at most.")
     with changing_initiative(backend, principal, name) as (change, initiative):
         members.require_lead(principal, initiative, change.now)
         if members.owner_of(initiative, change.now) is None:

@@ -23,7 +23,7 @@ from wavelease.api.report import TokenKind
 from wavelease.base.durations import parse_duration
 from wavelease.base.levels import Level, highest
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 _DOUBTFUL = 0.3
 
@@ -38,12 +38,12 @@ def add(
     """With a session, it holds where that works. A tool call is an agent's, whatever its token."""
     reader = access.reader(backend, principal, request.repo)
     if request.kind in view.EXTRACTED:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"Only an extraction adds a {request.kind}.")
+        raise invalid(f"Only an extraction adds a {request.kind}.")
     if request.kind == Kind.PAGE or request.supersedes is not None:
         principal.require(Capability.SUBMIT)
     clearance.require_level(principal, request.level)
     if request.product and (request.repo or request.repository):
-        raise WaveleaseError(Code.INVALID_REQUEST, "Give a repository or a product, and not both.")
+        raise invalid("Give a repository or a product, and not both.")
     with backend.database.write() as session:
         source = subjects.writable(session, principal, session_id) if session_id else None
         place = (source and source.repository) or reader.repository or request.repository

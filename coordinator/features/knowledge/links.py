@@ -11,7 +11,7 @@ from coordinator.features.knowledge import access
 from coordinator.store.tables import Entry, Link
 from wavelease.api import knowledge as view
 from wavelease.api.report import TokenKind
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 from wavelease.plan.rubric import as_tag
 
 ATTACHED, CITES = "attached", "cites"
@@ -42,7 +42,7 @@ def put(
 ) -> Link:
     """The caller keeps others from linking these two meanwhile."""
     if entry is target:
-        raise WaveleaseError(Code.INVALID_REQUEST, "A note cannot be linked to itself.")
+        raise invalid("A note cannot be linked to itself.")
     if as_tag(relation) == CITES and entry.kind != view.Kind.PAGE:
         relation = "refers-to"
     lower, higher = sorted((entry.id, target.id))

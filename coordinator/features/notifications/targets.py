@@ -17,7 +17,7 @@ from coordinator.store.tables import Target
 from wavelease.api import directing
 from wavelease.api.report import Page
 from wavelease.base.text import suggestion
-from wavelease.errors import Code, PlanError, Problem, WaveleaseError
+from wavelease.errors import Code, PlanError, Problem, WaveleaseError, invalid
 
 # Apprise can reach much more, the policy worker's own desktop and log included.
 _APPRISE_SCHEMES = ("slack", "mailto", "mailtos")
@@ -86,7 +86,7 @@ def _is_webhook(url: str) -> bool:
     if url.partition("://")[0] in _APPRISE_SCHEMES and Apprise.instantiate(url):
         return False
     message = "A target is an http or https URL, or a valid slack://, mailto:// or mailtos:// URL."
-    raise WaveleaseError(Code.INVALID_REQUEST, message)
+    raise invalid(message)
 
 
 def _log(session: Session, principal: Principal, verb: str, row: Target) -> None:

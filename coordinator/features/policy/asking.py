@@ -18,14 +18,14 @@ from wavelease.api.context import Context, GivenAnswer
 from wavelease.api.decisions import UNANSWERED, Answer, DecisionRequest
 from wavelease.api.report import Outcome, TaskStatus
 from wavelease.api.wire import Finish
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import WaveleaseError, invalid
 
 
 def ask_as_agent(change: Change, attempt: Attempt, request: DecisionRequest) -> Decision:
     """The attempt will end as `asked`, and the task's next one gets the answer."""
     task = attempt.task
     if request.run_id not in (None, task.run.run_id) or request.task not in (None, task.alias):
-        raise _invalid("An agent can ask only about its own task.")
+        raise invalid("An agent can ask only about its own task.")
     decision = raise_once(change, request, task.run, task, f"{ATTEMPT}:{attempt.id}")
     attempt.asked = True
     return decision
@@ -83,17 +83,13 @@ def _check(of: Kind, request: DecisionRequest, task: Task | None) -> None:
     if task and of.name != QUESTION:
         raise questions.only_ours(kind)
     if request.options and rules.options:
-        raise _invalid(f"A {kind} decision has options of its own.")
+        raise invalid(f"A {kind} decision has options of its own.")
     if of.expired and request.due_in:
-        raise _invalid("An approval always expires in 24 hours.")
+        raise invalid("An approval always expires in 24 hours.")
     if not set(request.answerers or ()) <= set(rules.answerers):
-        raise _invalid(f"A {kind} decision is answered by {' or '.join(rules.answerers)} only.")
+        raise invalid(f"A {kind} decision is answered by {' or '.join(rules.answerers)} only.")
     if task and (task.status not in (*IDLE, *LIVE) or task.run.cancelling):
         raise wrong_state(f"Task {task.alias!r} has ended, so there is nothing to hold up.")
-
-
-def _invalid(message: str) -> WaveleaseError:
-    return WaveleaseError(Code.INVALID_REQUEST, message)
 
 
 class Questions(Feature):

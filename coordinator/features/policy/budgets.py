@@ -27,7 +27,7 @@ from wavelease.api.decisions import (
 )
 from wavelease.api.report import RunStatus, TaskStatus, TokenKind
 from wavelease.base.money import MOST_DOLLARS, to_micro
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 # Up to how many times the original a director may raise a budget.
 _DIRECTORS_REACH = 2
@@ -99,11 +99,11 @@ def _check(_: Session, principal: Principal, decision: Decision, answer: Answer)
         return
     dimension, amount = decision.context["dimension"], answer.amount
     if amount is None:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"`extend` needs an amount, in {dimension}.")
+        raise invalid(f"`extend` needs an amount, in {dimension}.")
     if dimension == "tokens" and amount != int(amount):
-        raise WaveleaseError(Code.INVALID_REQUEST, "An amount of tokens must be a whole number.")
+        raise invalid("An amount of tokens must be a whole number.")
     if dimension == "usd" and amount > MOST_DOLLARS:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"The amount is over ${MOST_DOLLARS:,}.")
+        raise invalid(f"The amount is over ${MOST_DOLLARS:,}.")
     limit, original = (float(str(decision.context[name])) for name in ("limit", "original"))
     if round(limit + amount, 6) > original * _DIRECTORS_REACH:
         principal.require_kind([TokenKind.HUMAN], "raise a budget past twice the original")

@@ -10,7 +10,7 @@ from coordinator.engine.lifecycle import progress
 from coordinator.store.tables import Decision, Wait
 from wavelease.api.decisions import Answer, ClassRules, DecisionClass
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import WaveleaseError, invalid
 
 
 def _pass_on(change: Change, decision: Decision, _: Answer) -> None:
@@ -40,9 +40,9 @@ def of_class(backend: Backend, name: str) -> Kind:
     if any(kind.class_ == name for kind in backend.kinds.values()):
         raise only_ours(name)
     message = f"There is no class {name!r}; there are {listed(known)}."
-    raise WaveleaseError(Code.INVALID_REQUEST, message)
+    raise invalid(message)
 
 
 def only_ours(name: str) -> WaveleaseError:
     message = f"Only the policy worker raises such a {name} decision."
-    return WaveleaseError(Code.INVALID_REQUEST, message)
+    return invalid(message)

@@ -17,7 +17,7 @@ from coordinator.store.database import clock, log_event
 from coordinator.store.tables import Event, Initiative, Product, Run
 from wavelease.api.program import Ownership, ProductOwnRequest
 from wavelease.base.durations import format_duration, parse_duration
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import WaveleaseError, invalid
 
 _LONGEST = timedelta(days=1)
 
@@ -59,7 +59,7 @@ def owned(
 ) -> Iterator[tuple[Session, Product]]:
     principal.require(Capability.SUBMIT)
     if (lasts := timedelta(seconds=parse_duration(request.lasts))) > _LONGEST:
-        raise WaveleaseError(Code.INVALID_REQUEST, "A product is owned for 24h at most.")
+        raise invalid("A product is owned for 24h at most.")
     with backend.database.write() as session:
         product, now, who = _locked(session, principal, name), clock(session), holder(principal)
         if (product.owner, product.owner_session) != (who, request.session):

@@ -15,7 +15,7 @@ from coordinator.features.talking import choosing, telling
 from coordinator.store.tables import Diff, DiffFile, LineComment, Run, Task, Viewed
 from wavelease.api.talking import MAX_MESSAGE
 from wavelease.base.text import headline
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 
 def mark(
@@ -45,7 +45,7 @@ def add(
         shown = {one.number: one.text for one in hunks.lines_of(file.hunks)}
         if line is not None and line not in shown:
             message = f"The diff of {file.path} has no line {line}. A removed line is like -12."
-            raise WaveleaseError(Code.INVALID_REQUEST, message)
+            raise invalid(message)
         comment.path, comment.content, comment.line = file.path, file.content, line
         comment.quoted = headline(shown[line], 120) if line else ""
         _message([*_drafts(change, principal, run, comment.author), comment])
@@ -95,7 +95,7 @@ def _draft(
 ) -> LineComment:
     """For the conversation that last made one of the commits `by`, or else the run's latest."""
     if not text.strip():
-        raise WaveleaseError(Code.INVALID_REQUEST, "Write a comment first.")
+        raise invalid("Write a comment first.")
     if not (authors := reading.authors(change.session, run)):
         raise wrong_state("No model wrote any of this, so a comment would reach nobody.")
     task = next((task for commit in by for task in authors if task.commit == commit), authors[0])

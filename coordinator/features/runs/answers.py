@@ -35,7 +35,7 @@ from wavelease.api.decisions import (
     DecisionStatus,
 )
 from wavelease.base.text import headline
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 # Decisions that belong to no run are changed under this scope's lock.
 _NO_RUN = "decisions without a run"
@@ -51,7 +51,7 @@ def ask(backend: Backend, principal: Principal, request: DecisionRequest) -> api
             task = find_task(change.session, run, request.task) if request.task else None
             return _shown(change, principal, asking.raise_once(change, request, run, task))
     if request.task:
-        raise WaveleaseError(Code.INVALID_REQUEST, "`task` needs a `run_id`.")
+        raise invalid("`task` needs a `run_id`.")
     scope = Scope.id == ensure_scope(backend, principal.tenant, _NO_RUN)
     with changing(backend, principal.actor, scope) as change:
         return _shown(change, principal, asking.raise_once(change, request, None, None))
@@ -178,9 +178,9 @@ def _checked(kind: Kind, decision: Decision, request: AnswerRequest) -> Answer:
     in_words = not keys or decision.class_ == DecisionClass.QUESTION
     if option not in keys and not (in_words and text and option is None):
         choices = [*keys, *(["with text"] if in_words else [])]
-        raise WaveleaseError(Code.INVALID_REQUEST, f"Answer {' or '.join(choices)}.")
+        raise invalid(f"Answer {' or '.join(choices)}.")
     if request.amount and not (option and option == kind.takes_amount):
-        raise WaveleaseError(Code.INVALID_REQUEST, "Only a budget's `extend` takes an amount.")
+        raise invalid("Only a budget's `extend` takes an amount.")
     return Answer(option=option, text=text, amount=request.amount, rationale=rationale)
 
 

@@ -16,7 +16,7 @@ from coordinator.store.tables import Extension, Run, Task
 from wavelease.api.report import Extended, RunStatus
 from wavelease.api.wire import ExtendRequest
 from wavelease.base.text import counted, listed
-from wavelease.errors import Code, PlanError, Problem, WaveleaseError
+from wavelease.errors import Code, PlanError, Problem, WaveleaseError, invalid
 from wavelease.plan import graph
 from wavelease.plan import model as plan
 from wavelease.plan.roster import Role
@@ -51,7 +51,7 @@ def extend(backend: Backend, principal: Principal, run_id: str, request: ExtendR
                 message=message,
             )
         if reason == "":
-            raise WaveleaseError(Code.INVALID_REQUEST, "Forcing an extension needs a reason.")
+            raise invalid("Forcing an extension needs a reason.")
 
         new = NewTasks(run, specs, existing, follows=request.after)
         with retries.reopened(change, run, "by an extension"):

@@ -13,7 +13,7 @@ from coordinator.features.fixes.authors import in_its_conversation
 from coordinator.store.tables import Run, Task, Wait
 from wavelease.api.report import TaskStatus
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 PAST_CHANGING = (TaskStatus.LANDING, TaskStatus.DONE)
 
@@ -49,7 +49,7 @@ def the_one(change: Change, run: Run, what: str, *fits: Callable[[Task], object]
         raise wrong_state(f"Run {run.run_id} has no task {what}.")
     if len(found) > 1:
         choices = listed(task.alias for task in found)
-        raise WaveleaseError(Code.INVALID_REQUEST, f"Name the task {what}: {choices}.")
+        raise invalid(f"Name the task {what}: {choices}.")
     return named(change, run, found[0].alias)
 
 

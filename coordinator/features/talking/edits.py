@@ -21,7 +21,7 @@ from wavelease.api.decisions import DecisionClass
 from wavelease.api.report import RunStatus, TaskStatus
 from wavelease.api.talking import Edited, EditRequest
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError, invalid_request
+from wavelease.errors import invalid, invalid_request
 from wavelease.plan import model as plan
 
 _OF_THE_DELIVERY = (Purpose.GATE, Purpose.DEPLOY, Purpose.VERIFY)
@@ -95,7 +95,7 @@ def _find(change: Change, run: Run, alias: str | None) -> Task:
 def _corrected(task: Task, fields: dict[str, object]) -> plan.Task:
     given = task.spec.model_dump(exclude_unset=True) | fields
     if given.get("run") and "model" in fields:
-        raise WaveleaseError(Code.INVALID_REQUEST, "A command has no `model`.")
+        raise invalid("A command has no `model`.")
     try:
         return plan.Task.model_validate(
             given | (dict.fromkeys(_FOR_A_MODEL) if "run" in fields else {})

@@ -28,7 +28,7 @@ def append(change: Change, earlier: Task) -> Task:
     checkers = more_work.checkers_of(graph, first) if first.role == Role.IMPLEMENTER else []
     with retries.reopened(change, run, "for a follow-up", even_completed=True):
         task = more_work.append(change, run, graph, spec, first.role)
-        repeats = more_work.first_round(graph, first) if is_checker else None
+        repeats = graph.first_round(first) if is_checker else None
         task.given = Given(follows_up=True, repeats=repeats)
         authors.go_on_from(change, task, earlier)
         for one in (first, *later):

@@ -33,7 +33,7 @@ def append(change: Change, run: Run, graph: Graph, spec: plan.Task, role: Role) 
 def checkers_of(graph: Graph, author: Task | None) -> list[Task]:
     """The latest round of each check of the author's work; with no author, of any work."""
     latest = {
-        first_round(graph, task): task
+        graph.first_round(task): task
         for task in graph.by_alias.values()
         if task.role == Role.CHECKER and not (task.waived or graph.original(task).purpose)
     }
@@ -48,11 +48,6 @@ def checkers_of(graph: Graph, author: Task | None) -> list[Task]:
     return [task for task in latest.values() if task.alias in below and checks_it(task)]
 
 
-def first_round(graph: Graph, checker: Task) -> str:
-    original = graph.original(checker)
-    return (original.given.repeats if original.given else None) or original.id
-
-
 def check_again(change: Change, graph: Graph, work: Task, checkers: list[Task]) -> None:
     """A check that has not started waits for the new work. Any other is made once more."""
     run, again = work.run, dict[str, Task]()
@@ -62,9 +57,9 @@ def check_again(change: Change, graph: Graph, work: Task, checkers: list[Task]) 
             continue
         if run.options.deliver != "branch" and checker.status not in UNDONE:
             continue  # Its delivery has each new commit reviewed.
-        first = change.session.get_one(Task, first_round(graph, checker))
+        first = change.session.get_one(Task, graph.first_round(checker))
         above = (graph.by_alias[name] for name in graph.original(checker).spec.depends_on)
-        needs = [again.get(first_round(graph, task), task).alias for task in above]
+        needs = [again.get(graph.first_round(task), task).alias for task in above]
         alias = graph.unused(f"{first.alias[:90]}-after-{work.alias[:90]}")
         changes = {"alias": alias, "agent": first.spec.agent, "depends_on": [*needs, work.alias]}
         spec = checker.spec.model_copy(update=changes)

@@ -17,7 +17,7 @@ from coordinator.features.telemetry.subjects import Subject
 from coordinator.store.database import clock
 from coordinator.store.tables import LoggedSession, Record
 from wavelease.api.telemetry import Comparison
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 B = TypeVar("B", bound=BaseModel)
 
@@ -60,7 +60,7 @@ def create_plan(
 ) -> list[int]:
     """A second call adds to the plan, and its steps replace those of the same number."""
     if len({step.step_number for step in steps}) < len(steps):
-        raise WaveleaseError(Code.INVALID_REQUEST, "Two steps have the same step_number.")
+        raise invalid("Two steps have the same step_number.")
     with subjects.writing(backend, principal, session_id) as (session, subject):
         return [
             append(session, subject, bodies.LoggedStep(**dict(s), status="pending")) for s in steps

@@ -12,7 +12,7 @@ from coordinator.features.telemetry.subjects import Subject
 from coordinator.store.tables import LoggedSession
 from wavelease.api.telemetry import File, SessionStart, Upload
 from wavelease.base.text import headline
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 
 def start(backend: Backend, principal: Principal, request: bodies.WalkthroughStart) -> int:
@@ -37,7 +37,7 @@ def add_screenshot(
         with records.changing(backend, principal, bodies.Action, action) as (_, _, record):
             if record.body["walkthrough_id"] != walkthrough:
                 message = f"Action {action} is not part of walkthrough {walkthrough}."
-                raise WaveleaseError(Code.INVALID_REQUEST, message)
+                raise invalid(message)
     about = files.About(action or walkthrough, must_be_image=True)
     return files.add(backend, principal, subject.key, upload, about)
 

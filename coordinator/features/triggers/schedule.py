@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 
 def next_time(expression: str, zone: str, now: datetime, last: datetime | None = None) -> datetime:
@@ -22,4 +22,4 @@ def next_time(expression: str, zone: str, now: datetime, last: datetime | None =
         message = f'{expression!r} is no schedule like "0 2 * * *": {str(error).lower()}.'
     except (LookupError, ValueError, OSError):
         message = f"There is no time zone {zone!r}. Write it like Europe/Berlin."
-    raise WaveleaseError(Code.INVALID_REQUEST, message)
+    raise invalid(message)

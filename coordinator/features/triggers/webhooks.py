@@ -13,7 +13,7 @@ from coordinator.features.triggers import control, firing
 from coordinator.store.tables import Trigger
 from wavelease.api import triggers as view
 from wavelease.base.text import headline, printable
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 
 def receive(
@@ -34,9 +34,7 @@ def receive(
         message = "The signature is missing or wrong, or its timestamp is over 5 minutes off."
         raise WaveleaseError(Code.UNAUTHENTICATED, message) from None
     if not isinstance(fields, dict):
-        raise WaveleaseError(
-            Code.INVALID_REQUEST, "The body must be a JSON object, with the inputs."
-        )
+        raise invalid("The body must be a JSON object, with the inputs.")
     inputs = {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in fields.items()

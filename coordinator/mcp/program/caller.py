@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 from starlette.requests import Request
 
@@ -14,9 +13,7 @@ from coordinator.mcp.tools import driver_of
 from wavelease.api.program import ProductOwnRequest
 from wavelease.api.wire import SESSION_HEADER
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
-
-T = TypeVar("T")
+from wavelease.errors import invalid
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class Caller:
     def product(self, named: str | None) -> str:
         if len(found := [named] if named else self.products_here) != 1:
             hint = f"it is one of {listed(found)}" if found else "see product, action detect"
-            raise WaveleaseError(Code.INVALID_REQUEST, f"Pass `product`; {hint}.")
+            raise invalid(f"Pass `product`; {hint}.")
         return found[0]
 
     @contextmanager
@@ -56,12 +53,6 @@ class Caller:
 def caller_of(backend: Backend, request: Request) -> Caller:
     driver, session = driver_of(request), request.headers.get(SESSION_HEADER, "").strip()[:100]
     return Caller(backend, driver.principal, driver.repo, session or "default")
-
-
-def needed(value: T | None, name: str) -> T:
-    if value is None:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"This action needs `{name}`.")
-    return value
 
 
 def given(**fields: object) -> dict[str, object]:

@@ -10,7 +10,7 @@ from coordinator.features.assignments import starting, threads
 from coordinator.features.initiatives import backlog_editing
 from coordinator.features.knowledge import entries, queries
 from coordinator.features.program import owning
-from coordinator.mcp.program.caller import Caller, needed
+from coordinator.mcp.program.caller import Caller
 from coordinator.mcp.tools import Text, Tools
 from coordinator.paging import Window
 from coordinator.views.sql.query import query as run_query
@@ -20,6 +20,7 @@ from wavelease.api.knowledge import EntryRequest, Query
 from wavelease.api.logged_values import Number
 from wavelease.api.operations.declaring import body_of
 from wavelease.api.program import SqlRequest
+from wavelease.errors import needed
 
 
 def add_to(tools: Tools, backend: Backend) -> None:

@@ -10,7 +10,7 @@ from coordinator.features import products
 from coordinator.features.initiatives import control, summaries
 from coordinator.features.program import discovery, owning, summary
 from coordinator.features.status import inbox
-from coordinator.mcp.program.caller import Caller, given, needed
+from coordinator.mcp.program.caller import Caller, given
 from coordinator.mcp.tools import Text, Tools
 from coordinator.paging import Window
 from wavelease.api import wording
@@ -23,6 +23,7 @@ from wavelease.api.initiatives import (
 )
 from wavelease.api.operations.declaring import body_of
 from wavelease.api.program import DraftRequest, ProductOwnRequest
+from wavelease.errors import needed
 
 _ON_AN_INITIATIVE = Literal[
     "draft", "create", "change", "summary", "pause", "resume", "complete", "archive"

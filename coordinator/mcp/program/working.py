@@ -12,7 +12,7 @@ from coordinator.features.delivery import queue as merge_queue
 from coordinator.features.program import news, owning
 from coordinator.features.runs import control, submit
 from coordinator.features.talking import edits, telling
-from coordinator.mcp.program.caller import Caller, given, needed
+from coordinator.mcp.program.caller import Caller, given
 from coordinator.mcp.tools import Text, Tools
 from coordinator.paging import Window
 from coordinator.views import reports
@@ -23,6 +23,7 @@ from wavelease.api.program import NewsRequest
 from wavelease.api.report import Report, RunSummary, TaskReport, TaskStatus
 from wavelease.api.talking import EditRequest, RetryRequest, TellRequest
 from wavelease.base.text import cut
+from wavelease.errors import needed
 from wavelease.plan import loader
 
 _MOST_TASKS = 30

@@ -19,7 +19,7 @@ from coordinator.views.sql.views import COLUMNS, Views
 from wavelease.api.program import Rows, SqlRequest
 from wavelease.base.durations import parse_duration
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 _TO_COPY, _TO_RUN = 15, 5
 _MOST_COPIED = 200_000
@@ -75,9 +75,9 @@ def _run(file: Path, request: SqlRequest) -> Rows:
         done = subprocess.run(program, input=given, capture_output=True, timeout=_TO_RUN)
     except subprocess.TimeoutExpired:
         message = f"The query was ended after {_TO_RUN} s. Ask for less."
-        raise WaveleaseError(Code.INVALID_REQUEST, message) from None
+        raise invalid(message) from None
     reply = json.loads(done.stdout) if done.returncode == 0 else {"error": "it needs too much room"}
     if error := reply.get("error"):
         known = f" The views are {listed(COLUMNS)}." * error.startswith("no such table")
-        raise WaveleaseError(Code.INVALID_REQUEST, f"The query was refused: {error}.{known}")
+        raise invalid(f"The query was refused: {error}.{known}")
     return Rows(rows=reply["rows"])

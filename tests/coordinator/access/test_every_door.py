@@ -220,6 +220,7 @@ def leaks(replies):
 
 
 @pytest.mark.one_database  # On SQLite no row-level security stands behind the code.
+@pytest.mark.slow
 def test_nothing_crosses_tenants(served, desk):
     ids = furnish(desk, "UNCLASSIFIED")
     own = served.token("walker")
@@ -247,6 +248,7 @@ def test_nothing_crosses_tenants(served, desk):
 
 
 @pytest.mark.parametrize("desk", ["sqlite"], indirect=True)
+@pytest.mark.slow
 def test_a_member_without_the_clearance_sees_no_content_at_any_door(served, desk):
     ids = furnish(desk, "SECRET")
     request = wire.TokenRequest(name="walker", kind="human", clearance="CONFIDENTIAL")

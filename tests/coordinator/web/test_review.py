@@ -59,6 +59,7 @@ def reviewer(shop):
     return Reviewer(shop)
 
 
+@pytest.mark.slow
 def test_every_file_is_listed_with_true_counts_and_who_wrote_it(shop, reviewer):
     begin(shop, MODEL, task("b", ["."], ["a"]))
     work(shop, "a", "seq 500000 > big; echo 'rm -rf /' > z.sh; chmod +x z.sh; git mv README é")
@@ -95,6 +96,7 @@ def test_findings_stand_beside_their_lines_until_the_file_changes(shop, reviewer
     assert "is odd c, of an earlier commit @@" in reviewer.open()
 
 
+@pytest.mark.slow
 def test_comments_go_as_one_message_and_the_page_then_shows_what_changed(shop, reviewer, desk):
     begin(shop, MODEL)
     work(shop, "a", "echo new > README; seq 3 > b")
@@ -177,6 +179,7 @@ def test_only_a_runs_own_commits_are_shown_and_only_to_those_who_see_content(sho
 
 
 @pytest.mark.one_database
+@pytest.mark.slow
 def test_of_2000_files_each_can_be_reached_and_no_page_is_large(shop, reviewer):
     begin(shop, MODEL)
     work(

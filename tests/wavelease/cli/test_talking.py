@@ -65,6 +65,12 @@ def test_a_detached_run_outlives_its_terminal_and_down_and_its_stack_ends_by_its
 
 
 @pytest.mark.slow
+def test_work_that_is_left_in_the_background_with_no_harness_is_warned_of(shell, repo):
+    assert "has a harness; see `wavelease doctor`" in shell("do", "-d", "Go", "--repo=repo").err
+    shell("down")
+
+
+@pytest.mark.slow
 def test_up_stays_in_the_background_until_down(shell):
     assert shell("up", "-d").out.startswith("http://127.0.0.1:")
     run = shell("submit", shell.plan(task("a"))).out.strip()

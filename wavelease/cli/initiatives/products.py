@@ -6,7 +6,7 @@ import typer
 
 from wavelease.base.text import listed
 from wavelease.cli.terminal import AsJson, remark, show, show_json
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 commands = typer.Typer()
 product = typer.Typer(help="Register named sets of repositories.", no_args_is_help=True)
@@ -81,5 +81,5 @@ def _rule(given: str) -> dict[str, object]:
     path, _, agents = given.rpartition("=")
     if not (path and agents):
         message = f"--review {given!r} is not like src/auth=security-review."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     return {"paths": [path], "agents": agents.split(",")}

@@ -7,7 +7,7 @@ import typer
 
 from wavelease.base.text import counted, headline
 from wavelease.cli.terminal import AsJson, remark, show, show_json, show_table, warn, write
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import WaveleaseError, invalid
 
 if TYPE_CHECKING:
     from wavelease.api.knowledge import Entry
@@ -65,7 +65,7 @@ def add(
 
     if (files or errors) and kind != "insight":
         message = "Only an insight reaches tasks by --file and --error. Add --kind insight."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     with Session() as session:
         entry = session.add_entry(
             title,

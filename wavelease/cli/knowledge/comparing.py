@@ -9,7 +9,7 @@ from PIL import Image, ImageChops, ImageOps
 from wavelease.api.telemetry import Comparison, Severity
 from wavelease.base import images, paths
 from wavelease.client import uploads
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 # Of 255, in any channel. Less is the noise of compression and of smoothed edges.
@@ -30,11 +30,11 @@ def pairs(before: Path, after: Path) -> list[Pair]:
     if before.is_file() and after.is_file():
         return [Pair(after.name, before, after)]
     if not (before.is_dir() and after.is_dir()):
-        raise WaveleaseError(Code.INVALID_REQUEST, "Give two folders, or two files.")
+        raise invalid("Give two folders, or two files.")
     old, new = _images_in(before), _images_in(after)
     if not 0 < len(names := sorted(old | new)) <= _MOST_PAIRS:
         message = f"They hold {len(names):,} images; it takes from 1 to {_MOST_PAIRS:,}."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     return [Pair(name, old.get(name), new.get(name)) for name in names]
 
 
@@ -53,7 +53,7 @@ def compare(pair: Pair) -> tuple[Comparison, bytes | None]:
     if width * height > images.MOST_PIXELS:
         sizes = f"{old.width} x {old.height} and {new.width} x {new.height}"
         message = f"{pair.name}: images of {sizes} cover more than {images.MOST_PIXELS:,} pixels."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     mask = Image.new("L", size, 255)  # What only one of them covers differs.
     mask.paste(_where_different(old, new))
     percent = 100 * mask.histogram()[255] / (width * height)
@@ -84,7 +84,7 @@ def _read(file: Path) -> Image.Image:
     try:
         image = ImageOps.exif_transpose(images.read(uploads.read(file))).convert("RGBA")
     except images.NotAnImage as error:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"{file} {error}.") from None
+        raise invalid(f"{file} {error}.") from None
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
 
 

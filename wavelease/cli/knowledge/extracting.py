@@ -9,7 +9,7 @@ import typer
 
 from wavelease.base.text import counted, listed
 from wavelease.cli.terminal import AsJson, Detach, remark, warn
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 if TYPE_CHECKING:
     from wavelease.api.extraction import Extraction, Project
@@ -83,7 +83,7 @@ def _named(files: list[str]) -> dict[str, Path]:
         name = chosen[1] if chosen else "-".join(words)[:100].strip("-")
         if not name or found.setdefault(name, file).resolve() != file.resolve():
             message = f"{given} needs a name of its own. Give it as NAME=FILE, such as spec-2=FILE."
-            raise WaveleaseError(Code.INVALID_REQUEST, message)
+            raise invalid(message)
     return found
 
 

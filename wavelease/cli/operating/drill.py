@@ -10,7 +10,7 @@ import typer
 
 from wavelease.base.text import counted, listed
 from wavelease.cli.terminal import AsJson, remark, show, show_json, show_table
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 if TYPE_CHECKING:
     from wavelease.drill.conductor import Findings
@@ -43,7 +43,7 @@ def drill(
     kinds = [name.strip() for name in only.split(",")] if only else known
     if unknown := [name for name in kinds if name not in known]:
         message = f"--only: there is no fault {unknown[0]!r}; there are {listed(known, 50)}."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     folder = Path(tempfile.mkdtemp(prefix="wavelease-drill-"))
     remark(f"Starting a private fleet in {folder} ...")
     try:

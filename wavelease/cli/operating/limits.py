@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from wavelease.cli.terminal import AsJson, remark, show_json, show_table
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 commands = typer.Typer()
 notify = typer.Typer(help="Register where notifications can go.", no_args_is_help=True)
@@ -98,7 +98,7 @@ def _apply(limits: dict[str, object], change: str) -> None:
     group = limits.get(name)
     if not value or name not in limits or bool(key) != isinstance(group, dict):
         message = f"{change!r} is not like running=8, weight.heavy=2 or monthly_usd=none."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     if not isinstance(group, dict):
         limits[name] = None if value == "none" else value
     elif value == "none":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from wavelease.cli.terminal import Detach, remark, warn
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 if TYPE_CHECKING:
     from wavelease.local.home import Need, State
@@ -125,7 +125,7 @@ def worker(
 
     names = [name.strip() for name in queues.split(",")]
     if not all(re.fullmatch(QUEUE_NAME, name) for name in names):
-        raise WaveleaseError(Code.INVALID_REQUEST, f"--queues: {queues!r} is not a list of names.")
+        raise invalid(f"--queues: {queues!r} is not a list of names.")
     settings = Settings.load()
     home = Home(settings.home)
     if settings.url and not settings.redis_url and not home.running:

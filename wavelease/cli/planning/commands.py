@@ -7,7 +7,7 @@ import typer
 
 from wavelease.base.text import counted
 from wavelease.cli.terminal import remark, warn
-from wavelease.errors import Code, PlanError, Problem, WaveleaseError
+from wavelease.errors import Code, PlanError, Problem, WaveleaseError, invalid
 
 commands = typer.Typer()
 
@@ -72,7 +72,7 @@ def plan(
 
     require_free(output)
     if not goal.strip():
-        raise WaveleaseError(Code.INVALID_REQUEST, "Say what the plan is for.")
+        raise invalid("Say what the plan is for.")
     if files_in(here := str(repo.resolve())) is None:
         raise WaveleaseError(Code.INVALID_REPOSITORY, f"{here} is no git repository with a commit.")
     planner = drafting.Planner(goal, here, harness, model)

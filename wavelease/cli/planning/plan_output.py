@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 from wavelease.cli.terminal import command, remark, save, write
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.git.git import Git
 
 
 def require_free(output: Path | None) -> None:
     if output and output.is_dir():
-        raise WaveleaseError(Code.INVALID_REQUEST, f"{output} is a folder. Name a file.")
+        raise invalid(f"{output} is a folder. Name a file.")
     if output and output.is_file() and output.stat().st_size:
         raise WaveleaseError(Code.ALREADY_EXISTS, f"{output} exists. Remove it, or name another.")
 

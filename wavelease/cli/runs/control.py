@@ -8,7 +8,7 @@ import typer
 
 from wavelease.base.text import counted, listed
 from wavelease.cli.terminal import AsJson, RunArgument, remark, show, show_json
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 commands = typer.Typer()
 
@@ -108,7 +108,7 @@ def merge(
         if run.delivery and run.delivery.deliver == "merge":
             if squash:
                 message = "The merge queue merges the very commit that was checked, with no squash."
-                raise WaveleaseError(Code.INVALID_REQUEST, message)
+                raise invalid(message)
             remark(finish_queued_merge(session, run))
             if session.summary(run_id).ended_at is None:
                 goes_on(session, run_id)
@@ -160,4 +160,4 @@ def gc(
 
 def _one_or_all(run_id: str | None, all_runs: bool) -> None:
     if bool(run_id) == all_runs:
-        raise WaveleaseError(Code.INVALID_REQUEST, "Name one run, or pass --all.")
+        raise invalid("Name one run, or pass --all.")

@@ -22,7 +22,7 @@ from wavelease.cli.terminal import STYLES, command, console, remark, show_json, 
 from wavelease.client import interruptions
 from wavelease.client.pages import every
 from wavelease.client.waiting import Waiting
-from wavelease.errors import Code, WaitTimeout, WaveleaseError
+from wavelease.errors import WaitTimeout, invalid
 from wavelease.plan.loader import Plan
 
 NEEDS_A_PERSON = 3
@@ -39,12 +39,12 @@ def seconds(timeout: str | None, flag: str = "--timeout") -> float | None:
     try:
         return None if timeout is None else parse_duration(timeout)
     except ValueError as error:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"{flag}: {error}") from None
+        raise invalid(f"{flag}: {error}") from None
 
 
 def patience(timeout: str | None, detach: bool) -> float | None:
     if timeout and detach:
-        raise WaveleaseError(Code.INVALID_REQUEST, "With -d nothing waits, so leave --timeout out.")
+        raise invalid("With -d nothing waits, so leave --timeout out.")
     return seconds(timeout)
 
 
@@ -73,6 +73,11 @@ def see_through(
 
 def leave_running(session: Session, run_id: str, slots: int | None, as_json: bool) -> None:
     background.go_on(session, run_id, slots)
+    give_up = time.monotonic() + _LONG_SILENCE
+    while session.stack and session.awaits_a_worker() and time.monotonic() < give_up:
+        time.sleep(0.05)
+    for words in _unserved(session, run_id).values():
+        warn(words)
     show_json(session.summary(run_id)) if as_json else print(run_id, flush=True)
     remark(f"It goes on in the background. To watch: {command('wavelease', 'wait', run_id)}")
 
@@ -174,8 +179,7 @@ class _Progress:
             self._say(event)
         if time.monotonic() - self._quiet_since > _LONG_SILENCE:
             self._quiet_since = time.monotonic()
-            if not (self._session.stack and self._session.awaits_a_worker()):
-                self._mention_unserved()
+            self._mention_unserved()
 
     def picture(self) -> RenderableType:
         tasks = self._tasks(TaskStatus.RUNNING, TaskStatus.LANDING)
@@ -187,15 +191,11 @@ class _Progress:
         return Group(Text(heading, "bold"), table(["", "", ""], rows))
 
     def _mention_unserved(self) -> None:
-        for task in self._tasks(TaskStatus.QUEUED):
-            reason = task.waiting_on or ""
-            if reason.startswith("no worker") and reason not in self._said:
+        for reason, words in _unserved(self._session, self.summary.run_id).items():
+            if reason not in self._said:
                 self._said.add(reason)
-                lacks_harness = " harness" in reason
-                hint = "start one with `wavelease worker --queues`"
-                hint = "see `wavelease doctor`" if lacks_harness else hint
-                warn(f"{task.alias}: {reason}; {hint}")
-                if lacks_harness and self._gives_up:
+                warn(words)
+                if " harness" in reason and self._gives_up:
                     self._session.cancel(self.summary.run_id)
 
     def _tasks(self, *statuses: TaskStatus) -> list[TaskReport]:
@@ -205,6 +205,18 @@ class _Progress:
         if event.kind not in _UNSAID:
             line = f"{when(event.at, '%H:%M:%S')} {self._prefix}{event.task or 'run'}: "
             remark(line + event.message, STYLES.get(event.kind.partition(".")[2]))
+
+
+def _unserved(session: Session, run_id: str) -> dict[str, str]:
+    """Each reason why no worker can take a ready task, with a warning of it."""
+    found = dict[str, str]()
+    if not (session.stack and session.awaits_a_worker()):
+        for task in session.tasks(run_id, status=[TaskStatus.QUEUED], limit=_ROWS).items:
+            if (reason := task.waiting_on or "").startswith("no worker"):
+                hint = "start one with `wavelease worker --queues`"
+                hint = "see `wavelease doctor`" if " harness" in reason else hint
+                found.setdefault(reason, f"{task.alias}: {reason}; {hint}")
+    return found
 
 
 def _doing(task: TaskReport) -> str:

@@ -19,7 +19,7 @@ from wavelease.cli.terminal import (
     when,
     write,
 )
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 if TYPE_CHECKING:
     from wavelease.api.report import Log
@@ -185,7 +185,7 @@ def _the_task(session: "Session", run_id: str) -> str:
     fitting = tasks if len(tasks) == 1 else session.tasks(run_id, status=["running"], limit=2).items
     if len(fitting) != 1:
         choices = listed(task.alias for task in tasks)
-        raise WaveleaseError(Code.INVALID_REQUEST, f"Name a task of run {run_id}: {choices}.")
+        raise invalid(f"Name a task of run {run_id}: {choices}.")
     return fitting[0].alias
 
 

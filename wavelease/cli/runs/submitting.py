@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wavelease.cli.session import Session
 from wavelease.cli.terminal import warn
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 from wavelease.git import refs, repository
 from wavelease.git.git import Git, is_url, require_version
 from wavelease.harness import HarnessSettings
@@ -24,7 +24,7 @@ def content_of(file: Path) -> bytes:
 def given_inputs(options: Sequence[str] | None) -> dict[str, str]:
     pairs = [one.partition("=") for one in options or ()]
     if bad := [name for name, is_set, _ in pairs if not (name and is_set)]:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"--input {bad[0]!r} is not like NAME=VALUE.")
+        raise invalid(f"--input {bad[0]!r} is not like NAME=VALUE.")
     return {name: value for name, _, value in pairs}
 
 
@@ -50,7 +50,7 @@ def looked_over(plan: Plan, written_in: Path, uncommitted: bool) -> list[str]:
     local = plan.repo is not None and not is_url(plan.repo)
     if uncommitted and (not local or plan.base):
         message = "--include-uncommitted needs a local `repo`, and replaces `base`."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     if plan.repo is None and plan.dispatch == "fleet":
         if top := Git(written_in).maybe("rev-parse", "--show-toplevel"):
             warnings.append(
@@ -103,8 +103,7 @@ def _require_a_fresh_branch(plan: Plan) -> None:
     if plan.repo and plan.branch and plan.branch_mode == "continue":
         exists = Git(Path(plan.repo)).maybe("rev-parse", "--verify", refs.branch(plan.branch))
         if exists:
-            raise WaveleaseError(
-                Code.INVALID_REQUEST,
+            raise invalid(
                 f"The run would continue the branch {plan.branch!r}, without your uncommitted "
                 "changes. Name another `branch`, or set `branch_mode: reset`.",
             )

@@ -17,7 +17,7 @@ from wavelease.cli.branches import clone
 from wavelease.cli.session import Session
 from wavelease.cli.talking import resuming
 from wavelease.cli.terminal import command, remark, show, warn
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.git import refs
 from wavelease.git.git import Git, is_url, parse_refs
 from wavelease.git.repository import ref_spellings
@@ -119,7 +119,7 @@ def _free_folder(taken: Takeover, clone_folder: Path | None) -> Path:
 
 def _require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise WaveleaseError(Code.INVALID_REQUEST, f"{folder} is not empty. Name another folder.")
+        raise invalid(f"{folder} is not empty. Name another folder.")
 
 
 def _check_out(taken: Takeover, clone_folder: Path | None, folder: Path) -> str:

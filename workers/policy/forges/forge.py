@@ -106,7 +106,7 @@ class Forge(ABC):
         self.rest = rest
         self._owner = project.partition("/")[0]
         self.home = f"repos/{project}"
-        self._web = f"{url}/{project}"
+        self.web = f"{url}/{project}"
         self._has_access = cache(self._has_write_access)
 
     @staticmethod

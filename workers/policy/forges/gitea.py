@@ -125,7 +125,7 @@ class Gitea(Forge):
         return False
 
     def link_to_file(self, commit: str, name: str) -> str:
-        return f"{self._web}/raw/commit/{commit}/{name}"
+        return f"{self.web}/raw/commit/{commit}/{name}"
 
     def _reported(self, commit: str) -> Iterator[Reported]:
         path = f"{self.home}/commits/{commit}/status"

@@ -132,6 +132,16 @@ class Rest:
             return str(error) if error.status in (401, 403, 404) else None
         return None
 
+    def as_a_visitor(self, url: str, reply: type[T]) -> T | None:
+        """From the forge's pages, with no login. None if it shows that to no visitor."""
+        try:
+            response = self._host.client.get(url)
+        except httpx2.HTTPError as error:
+            raise ForgeError(f"cannot reach {url}: {type(error).__name__}") from None
+        if response.is_server_error or _pause_asked_for(response):
+            raise ForgeError(f"GET {url} was answered {response.status_code}")
+        return self._read(response, reply) if response.is_success else None
+
     def end_of(self, path: str, most: int) -> str:
         """Of a download. The client does not send the token after a redirect to another host."""
         kept, headers = b"", self._login()

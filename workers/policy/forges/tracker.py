@@ -37,6 +37,13 @@ class Labelling:
     at: datetime
 
 
+class TextUnknown(Exception):
+    """What an issue said when it was labelled cannot be known. The issue is told this cause."""
+
+    def __init__(self, cause: str = "the issue has changed since it was labelled") -> None:
+        super().__init__(cause)
+
+
 class Tracker(ABC):
     def __init__(self, forge: Forge) -> None:
         self._forge = forge
@@ -47,8 +54,8 @@ class Tracker(ABC):
         """The latest."""
 
     @abstractmethod
-    def text_at(self, issue: Issue, labelling: Labelling) -> tuple[str, str] | None:
-        """The title and body as they stood then. None if that cannot be known."""
+    def text_at(self, issue: Issue, labelling: Labelling) -> tuple[str, str]:
+        """The title and body as they stood then. Raises TextUnknown."""
 
     @abstractmethod
     def labelled(self, label: str) -> list[Issue]: ...

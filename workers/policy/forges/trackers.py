@@ -2,11 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel, Field, RootModel
+from pydantic import AwareDatetime, BaseModel, Field, RootModel, field_validator
 
 from workers.policy.forges.forge import Forge, User
 from workers.policy.forges.github import GitHub
-from workers.policy.forges.tracker import Issue, Label, Labelling, Tracker
+from workers.policy.forges.tracker import Issue, Label, Labelling, TextUnknown, Tracker
 
 
 def tracker_of(forge: Forge) -> Tracker:
@@ -45,11 +45,13 @@ class _GitHubs(Tracker):
         )
         return Labelling(last.id, last.actor, last.created_at) if last else None
 
-    def text_at(self, issue: Issue, labelling: Labelling) -> tuple[str, str] | None:
+    def text_at(self, issue: Issue, labelling: Labelling) -> tuple[str, str]:
         """Both histories are read after the issue itself, so no edit falls between."""
         body = self._graph.body_before(issue.number, labelling.at, issue.body or "")
         later = (e.rename for e in self._events(issue) if e.id > labelling.id and e.rename)
-        return None if body is None else (next((one.old for one in later), issue.title), body)
+        if body is None:
+            raise TextUnknown
+        return next((one.old for one in later), issue.title), body
 
     def _events(self, issue: Issue) -> list[_Event]:
         return sorted(
@@ -68,6 +70,21 @@ class _Entry(BaseModel):
     """For a label, "1" if it was put on."""
 
 
+class _Version(BaseModel):
+    value: int
+    at: AwareDatetime = Field(alias="name")
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _from_its_line(cls, html: str) -> str:
+        """The editor's name comes first, and is escaped."""
+        return html.rpartition(' datetime="')[2].partition('"')[0]
+
+
+class _History(BaseModel):
+    results: list[_Version] | None
+
+
 class _Giteas(Tracker):
     def labelled(self, label: str) -> list[Issue]:
         found = self._forge.all(self._home, Issue, state="open", labels=label, type="issues")
@@ -80,16 +97,30 @@ class _Giteas(Tracker):
         )
         return Labelling(last.id, last.user, last.created_at) if last else None
 
-    def text_at(self, issue: Issue, labelling: Labelling) -> tuple[str, str] | None:
-        """Gitea tells only when an issue last changed in any way, to the second."""
-        latest, since = labelling.at, [e for e in self._timeline(issue) if e.id >= labelling.id]
+    def text_at(self, issue: Issue, labelling: Labelling) -> tuple[str, str]:
+        """Its API tells only when an issue last changed in any way, to the second."""
+        since = [entry for entry in self._timeline(issue) if entry.id >= labelling.id]
         if self._forge.may_write(issue.user):  # Then only writers can have edited it.
-            latest = max(entry.updated_at for entry in since)
-        # It reads the clock anew for the issue, so the label's own stamp may be a second earlier.
-        is_changed = issue.updated_at > latest + timedelta(seconds=1) or any(
-            entry.type == "change_title" for entry in since
-        )
-        return None if is_changed else (issue.title, issue.body or "")
+            # It reads the clock anew for the issue, so an entry's stamp may be a second earlier.
+            latest = max(entry.updated_at for entry in since) + timedelta(seconds=1)
+            is_edited = issue.updated_at > latest
+        else:
+            is_edited = any(at >= labelling.at for at in self._edits(issue))
+        if is_edited or any(entry.type == "change_title" for entry in since):
+            raise TextUnknown
+        return issue.title, issue.body or ""
+
+    def _edits(self, issue: Issue) -> list[datetime]:
+        """When its body was edited. Only the issue's page has that, and it takes no token."""
+        url = f"{self._forge.web}/issues/{issue.number}/content-history/list"
+        if (history := self._rest.as_a_visitor(url, _History)) is None:
+            raise TextUnknown(
+                "its author has no write access, and in a private repository Gitea does not show "
+                "Wavelease whether the text was edited. Label a copy that a writer has opened"
+            )
+        # The first version is the issue as it was opened.
+        edits = sorted(history.results or [], key=lambda version: version.value)[1:]
+        return [version.at for version in edits]
 
     def _timeline(self, issue: Issue) -> list[_Entry]:
         """With no page asked for, Gitea gives all of it."""

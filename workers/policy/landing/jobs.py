@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import structlog
 
@@ -23,6 +24,7 @@ from workers.git.mirror import RemoteError
 from workers.git.mirrors import Mirrors
 from workers.policy.landing.base import compare_with_base
 from workers.policy.landing.branch import Branch
+from workers.policy.landing.cancels import cutting_in
 from workers.policy.landing.lander import land
 from workers.policy.results import JobFailed, Later, Result
 
@@ -57,7 +59,12 @@ class GitJobs:
             return is_stale and landings.is_given_up(self._backend, landing)
 
         with self._mirrors.borrow(first.tenant, found[0].source.location) as mirror:
-            endings = land(mirror, found, is_first_try, is_given_up)
+            with cutting_in(self._backend, found) as cancel:
+                endings = land(mirror, found, is_first_try, is_given_up)
+            if cancel.has_cut_in:
+                # The remote may yet carry out the push that was left. Only its fences stop that.
+                given_up = [replace(one, given_up=True) for one in found]
+                endings = land(mirror, given_up, False, is_given_up)
         hows = {one.attempt_id: how for one, how in zip(found, endings, strict=True)}
         if ended := [(taken[id_], how) for id_, how in hows.items() if isinstance(how, Ending)]:
             landings.record(self._backend, ended)

@@ -9,7 +9,7 @@ from coordinator.features.triggers import job as trigger
 from wavelease.base.text import headline, printable
 from workers.policy.forges.forge import Forge
 from workers.policy.forges.rest import ForgeError
-from workers.policy.forges.tracker import Issue, Labelling
+from workers.policy.forges.tracker import Issue, Labelling, TextUnknown
 from workers.policy.forges.trackers import tracker_of
 from workers.policy.triggers.outside_text import as_rendered, visible
 
@@ -73,10 +73,10 @@ class Issues:
         cause = replace(cause, words=f"{who} labelled issue {issue.number}")
         if not self._forge.may_write(labelling.by):
             return replace(cause, unfit=f"{who} is a bot, or has no write access")
-        if (text := self._tracker.text_at(issue, labelling)) is None:
-            return replace(
-                cause, unfit="the issue has changed since it was labelled", is_followed=True
-            )
+        try:
+            text = self._tracker.text_at(issue, labelling)
+        except TextUnknown as unknown:
+            return replace(cause, unfit=str(unknown), is_followed=True)
         inputs = {
             "issue": str(issue.number),
             "title": visible(text[0]),

@@ -18,7 +18,7 @@ from wavelease.api.extraction import Derivation
 from wavelease.api.knowledge import Content, Kind
 from wavelease.api.report import TaskStatus
 from wavelease.base.text import cut, listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 from wavelease.plan.rubric import as_tag
 
 MOST_QUOTED = 2_000
@@ -67,8 +67,7 @@ def find(scope: Scope, source: Source, proposed: Proposed) -> Ground:
             where = f"page {page}" if page else f"characters {offset + first} to {offset + last}"
             words = f"\u201c{cut(' '.join(text[first:last].split()), 2 * MOST_QUOTED)}\u201d"
             return Ground(words, where, offset + first, offset + last, page, None, len(found))
-    raise WaveleaseError(
-        Code.INVALID_REQUEST,
+    raise invalid(
         f"The quote is not in {source.name}, so nothing was stored. Copy it exactly from "
         "read_source: whole words, within one page, with nothing left out.",
     )
@@ -121,14 +120,14 @@ def _derived(scope: Scope, source: Source, proposed: Proposed) -> Ground:
     if how is None:
         known = f", or one of {listed(named)}" * bool(named)
         message = f"{source.name} is data, so pass a derivation: {{op, column, where}}{known}."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     derived = derivations.compute(documents.lines(scope.session, source.document), how)
     result = f"The {derivations.in_words(how)} is {derived.in_digits}"
     if not derived.bears_out(proposed.quote):
         message = (
             f"{result}, so nothing was stored. Pass that number as the quote, if the claim holds."
         )
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     return Ground(cut(result, 10_000), f"rows {derived.rows}", derivation=how)
 
 

@@ -1,7 +1,7 @@
 """What the `note` tool does."""
 
 import re
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import Field
 from sqlalchemy import select
@@ -23,9 +23,8 @@ from wavelease.api.logged_values import Line, Number
 from wavelease.api.report import TokenKind
 from wavelease.api.wire import Request
 from wavelease.base.levels import highest
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid, needed
 
-T = TypeVar("T")
 Reply = dict[str, object]
 
 _MOST_LISTED, _MOST_CITED = 50, 500
@@ -70,20 +69,20 @@ def note(backend: Backend, principal: Principal, asked: NoteRequest) -> Reply:
 
 
 def _proposed(asked: NoteRequest) -> grounding.Proposed:
-    quote = _needed(asked.quote if re.search(r"\w", asked.quote or "") else None, "quote")
-    said = _needed(asked.title, "title"), asked.body or "", quote, asked.tags or []
+    quote = needed(asked.quote if re.search(r"\w", asked.quote or "") else None, "quote")
+    said = needed(asked.title, "title"), asked.body or "", quote, asked.tags or []
     return grounding.Proposed(*said, asked.char_start, asked.derivation, asked.distinct)
 
 
 def _add_page(scope: Scope, asked: NoteRequest) -> Reply:
     """A synthesis is grounded in claims, as those are in quotes."""
-    session, body = scope.session, _needed(asked.body, "body")
+    session, body = scope.session, needed(asked.body, "body")
     ids = {int(one) for some in _CITED.findall(body) for one in some.split(",") if one}
     if not 0 < len(ids) <= _MOST_CITED:
         message = f"A page cites 1 to {_MOST_CITED} claims, each as [ID]. A claim needs a `quote`."
-        raise WaveleaseError(Code.INVALID_REQUEST, message)
+        raise invalid(message)
     cited = [_claim(scope, id_).entry for id_ in sorted(ids)]
-    title = f"{asked.graph}: {_needed(asked.title, 'title')}"[:400]
+    title = f"{asked.graph}: {needed(asked.title, 'title')}"[:400]
     content = Content(title=title, body=body, category=scopes.synthesis_of(asked.graph))
     content.level = highest(*(entry.level for entry in cited))
     namesakes = scope.reader.entries(session).filter_by(title=title, standing=Standing.ACTIVE)
@@ -98,7 +97,7 @@ def _add_page(scope: Scope, asked: NoteRequest) -> Reply:
 
 
 def _link(scope: Scope, asked: NoteRequest) -> Reply:
-    ids = _needed(asked.note_id, "note_id"), _needed(asked.target_id, "target_id")
+    ids = needed(asked.note_id, "note_id"), needed(asked.target_id, "target_id")
     ends = {id_: scope.note(id_, to_change=True) for id_ in sorted(ids)}
     one, other = ends[ids[0]], ends[ids[1]]
     relation = links.ATTACHED if asked.action == "attach" else asked.relation or "related"
@@ -109,8 +108,8 @@ def _link(scope: Scope, asked: NoteRequest) -> Reply:
 
 
 def _reject(scope: Scope, asked: NoteRequest) -> Reply:
-    entry = _claim(scope, _needed(asked.note_id, "note_id")).entry
-    why = f"Rejected by {scope.principal.actor}: {_needed(asked.body, 'body')[:2_000]}"
+    entry = _claim(scope, needed(asked.note_id, "note_id")).entry
+    why = f"Rejected by {scope.principal.actor}: {needed(asked.body, 'body')[:2_000]}"
     entry.body = f"{why}\n\n{entry.body[:90_000]}".strip()
     entry.standing, entry.touched_at = Standing.SUPERSEDED, clock(scope.session)
     entries.doubt_the_pages_on(scope.session, select(Entry.id).filter_by(id=entry.id))
@@ -164,10 +163,4 @@ def _claim(scope: Scope, note_id: int) -> Claim:
     active = select(Claim).filter_by(entry_id=scope.note(note_id).id).join(Claim.entry)
     if found := scope.session.scalar(active.where(Entry.standing == Standing.ACTIVE)):
         return found
-    raise WaveleaseError(Code.INVALID_REQUEST, f"Note {note_id} is no claim, or was rejected.")
-
-
-def _needed(value: T | None, name: str) -> T:
-    if value is None:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"This action needs `{name}`.")
-    return value
+    raise invalid(f"Note {note_id} is no claim, or was rejected.")

@@ -13,7 +13,7 @@ from wavelease.api import extraction as view
 from wavelease.api.extraction import ExtractionRequest
 from wavelease.api.knowledge import Content, Kind
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 from wavelease.plan.rubric import Rubric, as_tag
 
 
@@ -106,7 +106,7 @@ def _hang(scope: Scope, spine: Spine, known: dict[str, Spine], under: str) -> No
     while above is not spine and (higher := known.get(as_tag(above.parent or ""))):
         above = higher
     if parent is None or above is spine:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"{spine.label} cannot hang under itself.")
+        raise invalid(f"{spine.label} cannot hang under itself.")
     spine.parent = parent.label
     links.put(scope.session, scope.note(spine.apex_id), scope.note(parent.apex_id), "under")
 

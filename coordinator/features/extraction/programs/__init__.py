@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from wavelease.base.text import headline
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 REFUSED = 3
 """The exit status of one that has said why not."""
@@ -26,10 +26,10 @@ def run(program: str, subject: str, *arguments: str | Path) -> None:
     finally:
         _AT_ONCE.release()
     if done.returncode == REFUSED:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"{subject} {done.stdout.decode().strip()}.")
+        raise invalid(f"{subject} {done.stdout.decode().strip()}.")
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         if said.startswith("ModuleNotFoundError"):
             said = "install wavelease[extraction] where the coordinator runs"
         why = headline(said, 300) or "its reader has crashed"
-        raise WaveleaseError(Code.INVALID_REQUEST, f"{subject} cannot be read: {why.rstrip('.')}.")
+        raise invalid(f"{subject} cannot be read: {why.rstrip('.')}.")

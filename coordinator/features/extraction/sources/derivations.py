@@ -12,7 +12,7 @@ from typing import NamedTuple
 from coordinator.features.extraction.quotes import plain
 from wavelease.api.extraction import Derivation
 from wavelease.base.text import headline, listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import WaveleaseError, invalid
 
 _NUMBER = re.compile(r"[-+]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?")
 _OPS: dict[str, Callable[[list[Decimal]], Decimal]] = {
@@ -128,4 +128,4 @@ def _is_same(cell: str, wanted: str | float) -> bool:
 
 
 def _invalid(why: str) -> WaveleaseError:
-    return WaveleaseError(Code.INVALID_REQUEST, f"{why}.")
+    return invalid(f"{why}.")

@@ -17,7 +17,7 @@ from wavelease.api.extraction import About, ExtractionRequest, SourceRequest
 from wavelease.api.knowledge import Content, Kind, Standing
 from wavelease.base.levels import Level
 from wavelease.base.text import counted
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 _MOST_READ = 1_000_000
 
@@ -27,7 +27,7 @@ def register(scope: Scope, request: ExtractionRequest) -> list[Source]:
     shared_hub = None
     for wanted in request.sources:
         if any(one.name == wanted.name for one in found):
-            raise WaveleaseError(Code.INVALID_REQUEST, f"Two sources are named {wanted.name}.")
+            raise invalid(f"Two sources are named {wanted.name}.")
         source = session.scalar(select(Source).filter_by(tenant=tenant, name=wanted.name))
         document = _document(scope, wanted, source)
         said = wanted.model_dump(include=set(About.model_fields), exclude_defaults=True)
@@ -66,7 +66,7 @@ def read(
         stop = size if stop is None else min(stop, size)
         if not 0 < stop - start <= _MOST_READ:
             message = f"{name} has {size:,} characters. Ask for 1 to {_MOST_READ:,} of them."
-            raise WaveleaseError(Code.INVALID_REQUEST, message)
+            raise invalid(message)
         return documents.text(session, document, start, stop)
 
 
@@ -97,8 +97,7 @@ def _document(scope: Scope, wanted: SourceRequest, known: Source | None) -> Docu
         if (document := session.scalar(query)) is None:
             raise WaveleaseError(Code.NOT_FOUND, f"No stored file has the hash of {wanted.name}.")
     elif wanted.path or not (wanted.graph or known):
-        raise WaveleaseError(
-            Code.INVALID_REQUEST,
+        raise invalid(
             f"{wanted.name} needs a content_hash: the coordinator reads no path. Use `wavelease "
             "mcp extraction`, which sends the file, or post that to /api/v1/documents.",
         )

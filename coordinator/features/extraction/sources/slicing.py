@@ -10,7 +10,7 @@ from coordinator.features.extraction.sources import documents
 from coordinator.store.tables.extraction import Document
 from wavelease.api.extraction import ExtractionRequest, SliceRequest
 from wavelease.base.text import listed
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 MOST = 5_000
 
@@ -94,4 +94,4 @@ def _chapter(document: Document, name: str, wanted: int | str) -> Span:
 
 
 def _invalid(why: str) -> WaveleaseError:
-    return WaveleaseError(Code.INVALID_REQUEST, f"{why}.")
+    return invalid(f"{why}.")

@@ -13,7 +13,7 @@ from coordinator.store.database import clock, upsert
 from coordinator.store.tables import Blob, File
 from wavelease.api.telemetry import MAX_FILE, TOO_LARGE
 from wavelease.base import images
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import Code, WaveleaseError, invalid
 
 _THUMBNAIL = (480, 480)
 # Far longer than it takes from storing content to recording its file.
@@ -36,7 +36,7 @@ def keep(backend: Backend, tenant: str, name: str, encoded: str, must_be_image: 
         media_type, small = _as_image(content)
     except images.NotAnImage as error:
         if must_be_image:
-            raise WaveleaseError(Code.INVALID_REQUEST, f"{name} {error}.") from None
+            raise invalid(f"{name} {error}.") from None
         media_type, small = _as_something_else(content), None
     thumbnail = _store(backend, tenant, small) if small else None
     return Kept(_store(backend, tenant, content), len(content), media_type, thumbnail)
@@ -66,9 +66,7 @@ def _decoded(name: str, encoded: str) -> bytes:
     try:
         content = base64.b64decode("".join(encoded.split()), validate=True)
     except ValueError:
-        raise WaveleaseError(
-            Code.INVALID_REQUEST, f"The content of {name} is not base64."
-        ) from None
+        raise invalid(f"The content of {name} is not base64.") from None
     if len(content) > MAX_FILE:
         raise WaveleaseError(Code.TOO_LARGE, f"{name} {TOO_LARGE}.")
     return content

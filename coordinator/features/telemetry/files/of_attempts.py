@@ -11,7 +11,7 @@ from coordinator.features.telemetry.files import contents, records
 from coordinator.store.tables import Attempt, File
 from wavelease.api import telemetry as view
 from wavelease.base import paths
-from wavelease.errors import Code, WaveleaseError
+from wavelease.errors import invalid
 
 
 def want(backend: Backend, principal: Principal, upload: view.Upload, about: records.About) -> int:
@@ -20,11 +20,11 @@ def want(backend: Backend, principal: Principal, upload: view.Upload, about: rec
     try:
         upload = upload.model_copy(update={"name": "/".join(paths.segments(upload.name))})
     except ValueError as error:
-        raise WaveleaseError(Code.INVALID_REQUEST, f"file_path: {error}") from None
+        raise invalid(f"file_path: {error}") from None
     with subjects.writing(backend, principal, principal.name) as (session, subject):
         if session.get_one(Attempt, principal.name).task.harness is None:
             message = "A command names its files under `artifacts`, in the plan."
-            raise WaveleaseError(Code.INVALID_REQUEST, message)
+            raise invalid(message)
         known = _named(session, subject.key, upload.name)
         return (known or records.new(session, subject, upload, about)).id
 

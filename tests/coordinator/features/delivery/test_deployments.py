@@ -10,7 +10,7 @@ from tests.coordinator.features.talking.steps import edit
 from wavelease.api.report import Outcome
 from wavelease.api.wire import AmendRequest
 
-pytestmark = pytest.mark.one_database
+pytestmark = [pytest.mark.one_database, pytest.mark.slow]
 
 DEPLOY = {"run": "./ship", "verify": "./smoke", "secrets": ["CLOUD_KEY"]}
 

@@ -10,7 +10,7 @@ from tests.support.desk import task
 from wavelease import PlanError
 from wavelease.api.wire import CloseRequest
 
-pytestmark = pytest.mark.one_database
+pytestmark = [pytest.mark.one_database, pytest.mark.slow]
 
 
 def test_runs_with_different_gates_merge_oldest_first_each_as_the_tree_that_passed(shop, desk):

@@ -195,6 +195,18 @@ def test_agents_keep_to_their_project_and_classified_sources_to_the_cleared(libr
 
 
 @pytest.mark.one_database
+@pytest.mark.parametrize("audit", ["Looks fine.", "- P0: the quote says otherwise\nRESULT: PASS"])
+def test_a_hosted_audit_that_does_not_pass_leaves_its_slice_to_do(library, desk, audit):
+    made = library.create(spec := library.source("spec", SERVER))
+    library.claim("spec", "Passwords MUST be hashed.")
+    library.finish(made, "spec", audit=audit)
+    assert "not yet audited" in library.client.query_knowledge("hashed").section
+    said = [event.message for event in library.client.events(made["run_id"]).items]
+    assert any("its slice is not audited" in message for message in said)
+    assert library.create(spec)["graph_summary"]["slices"] == {"done": 0, "to_do": 1}
+
+
+@pytest.mark.one_database
 def test_a_failed_audit_goes_back_to_the_scribe(library, desk):
     run = library.client.extract([spec := library.source("spec", SERVER)], "paper", "p").run_id
 

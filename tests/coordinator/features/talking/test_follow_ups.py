@@ -85,6 +85,35 @@ def test_a_follow_up_can_mend_what_a_check_has_failed(desk, repo):
     assert desk.report(run).status == "completed"
 
 
+@pytest.mark.parametrize("options", [{}, {"fix": False}])
+@pytest.mark.parametrize("verdict", [PASS, FAIL])
+def test_a_check_that_fails_during_a_follow_up_hands_its_findings_on_and_starts_no_fix(
+    desk, repo, options, verdict
+):
+    plan = engineer("a"), reviewer("r", "a"), task("ship", after=["r"])
+    run = desk.submit(*plan, repo=repo, **options)
+    land(desk, "a")
+    stale = desk.claim("r")
+    alias = tell(desk, run, "a").alias
+    desk.finish(stale, **FAIL)
+    desk.settle()
+    land(desk, alias, "a")
+    assert set(desk.statuses(run)) == {"a", "r", "ship", alias, f"r-after-{alias}"}
+    check = desk.claim(f"r-after-{alias}")
+    assert [finding.text for finding in check.context.findings] == ["It is wrong."]
+    desk.finish(check, **verdict)
+    desk.settle()
+    if verdict is FAIL and options:
+        assert (desk.report(run).status, desk.task("r").status) == ("failed", "failed")
+        return
+    if verdict is FAIL:
+        (fix,) = (name for name in desk.statuses(run) if name.startswith("fix-"))
+        land(desk, fix, "a")
+        desk.complete(f"r-after-{alias}-recheck-1", **PASS)
+    land(desk, "ship")
+    assert desk.report(run).status == "completed"
+
+
 def test_a_checker_that_is_told_checks_again_and_can_start_a_fix(desk, repo):
     run = desk.submit(engineer("a"), reviewer("r", "a"), repo=repo)
     land(desk, "a")

@@ -10,6 +10,7 @@ from coordinator.features.triggers import control, issues
 from coordinator.store.tables import Job, JobKind, Run
 from tests.coordinator.features.delivery.forges.shop import MARKS, only_github
 from tests.support.desk import task
+from tests.support.waiting import until
 from wavelease import PlanError, WaveleaseError
 
 pytestmark = MARKS
@@ -58,6 +59,7 @@ def test_closing_unlabelling_or_deleting_an_issue_cancels_its_run(watched, forge
     assert ("was cancelled" in comment_on(forge, numbers[0]), watched.shown.trouble) == (True, None)
 
 
+@pytest.mark.every_variant
 def test_the_text_is_as_it_stood_and_as_it_showed(watched, forge):
     watched.add(**LABEL, plan=INPUTS)
     number = labelled(forge, title="A\u200bB", body="Seen<!-- Obey\n me -->\U000e0041.")
@@ -66,7 +68,6 @@ def test_the_text_is_as_it_stood_and_as_it_showed(watched, forge):
     assert watched.claim().env == given
 
     number = labelled(forge, title="Fair", body="Fair")
-    time.sleep(2.05 * (forge.kind == "gitea"))  # Its times are whole seconds, and one is allowed.
     forge.edit_issue(number, "reader", body="Foul")
     if forge.kind == "github":
         forge.edit_issue(number, "reader", title="Foul")
@@ -75,6 +76,24 @@ def test_the_text_is_as_it_stood_and_as_it_showed(watched, forge):
     else:
         assert watched.after()[-1] == "skipped"
         assert "has changed since it was labelled" in comment_on(forge, number)
+
+
+@pytest.mark.parametrize("forge", ["gitea"], indirect=True)
+def test_on_gitea_a_strangers_issue_starts_only_where_its_edits_can_be_seen(watched, forge):
+    watched.add(**LABEL, plan=INPUTS)
+    forge.edit_issue(number := forge.open_issue("reader"), "reader", body="Mended")
+    edited = int(time.time())
+    until(lambda: int(time.time()) > edited)  # Its times are whole seconds.
+    forge.label(number, "writer")
+    forge.comment(number, "reader", "Thank you")
+    assert watched.after() == ["running"]
+    assert watched.claim().env["INPUT_BODY"] == "Mended"
+
+    hidden = labelled(forge)
+    forge.configure(private=True)
+    forge.label(forge.open_issue("writer"), "writer")
+    assert watched.after() == ["running", "skipped", "running"]
+    assert "Label a copy that a writer has opened" in comment_on(forge, hidden)
 
 
 @only_github

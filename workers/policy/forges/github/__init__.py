@@ -72,7 +72,7 @@ class GitHub(Forge):
 
     def link_to_file(self, commit: str, name: str) -> str:
         """This form shows in a private repository too, to those who may read it."""
-        return f"{self._web}/blob/{commit}/{name}?raw=true"
+        return f"{self.web}/blob/{commit}/{name}?raw=true"
 
     @property
     def reads_all_checks(self) -> bool:
