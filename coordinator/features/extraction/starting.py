@@ -1,6 +1,7 @@
 """Starts the run that takes claims from the slices that are not done."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
@@ -34,50 +35,31 @@ from wavelease.plan.model import Task
 def extract(backend: Backend, principal: Principal, request: ExtractionRequest) -> view.Extraction:
     """If a run of the fleet has all of those slices in hand, this returns that one."""
     principal.require(Capability.SUBMIT)
-    given = request.rubric
-    schema = rubric.built_in(given) if isinstance(given, str) else given
-    name, sizes = schema.name or tokens.digest(schema.rubric), slicing.Sizes.of(request)
     try:
         with backend.database.write() as session:
-            scope = scopes.of(session, principal, to_write=True)
-            sources, chosen = (
-                registry.register(scope, request),
-                spines.choose(scope, request, schema),
-            )
-            spines.attach_by_tag(scope, chosen.filled, session.scalars(scope.claims(sources)).all())
-            cut = [
-                _slices(scope, *pair, sizes) for pair in zip(sources, request.sources, strict=True)
-            ]
-            if (total := sum(map(len, cut))) > slicing.MOST:
-                raise slicing.too_many()
-            left = cut if request.reextract else [_undone(scope, name, own) for own in cut]
-            to_do = [one for own in left for one in own]
-            nodes = (pair for one in chosen.filled for pair in spines.nodes(scope, one).items())
-            tags = {tag: node.body for tag, node in nodes}
-            plan = _plan(request, tasks.of(request, schema, tags, list(filter(None, left))))
-            run_id = _at_work_on(scope, request, name, to_do)
-            reply = _reply(scope, sources, chosen) | {"slices_to_do": len(to_do)}
-            filled = [spine.apex_id for spine in chosen.filled]
-            rows = [(one.stem, one.source.id, one.start, one.stop) for one in to_do]
-            warnings = [_of_blank_pages(one) for one in sources if one.document.pages_without_text]
+            ready = _get_ready(scopes.of(session, principal, to_write=True), request)
     except IntegrityError:
         message = "One of these sources or spines is being added by another call, or is classified."
         raise WaveleaseError(Code.ALREADY_EXISTS, message) from None
+    if not ready.reply.run_id:
+        run = submit.submit(backend, principal, ready.plan, place=ready.place)
+        ready.reply.run_id = run.run_id
+        ready.reply.warnings += run.warnings
+    return ready.reply
 
-    def place(change: Change, run: Run) -> None:
-        its = Extraction(tenant=run.tenant, run_key=run.key, project=request.project, schema=name)
-        its.spines, its.created_at = filled, change.now
-        change.session.add(its)
-        for stem, source_id, start, stop in rows:
-            row = Slice(tenant=run.tenant, extraction=its, stem=stem, source_id=source_id)
-            row.start, row.stop, row.is_done = start, stop, False
-            change.session.add(row)
 
-    if run_id is None:
-        run = submit.submit(backend, principal, plan, place=place)
-        run_id, warnings = run.run_id, warnings + run.warnings
-    reply |= {"run_id": run_id, "slices_done": total - len(rows), "warnings": warnings}
-    return view.Extraction.model_validate(reply)
+@dataclass(frozen=True)
+class _Ready:
+    """An extraction whose sources and spines are stored, and whose run is not."""
+
+    plan: Plan
+    extraction: Extraction
+    slices: list[Slice]
+    reply: view.Extraction
+
+    def place(self, change: Change, run: Run) -> None:
+        self.extraction.run_key, self.extraction.created_at = run.key, change.now
+        change.session.add_all([self.extraction, *self.slices])
 
 
 def project(backend: Backend, principal: Principal, name: str) -> view.Project:
@@ -97,6 +79,45 @@ def schema_in(backend: Backend, repo: str | None, name: str) -> rubric.Rubric | 
             if found := roster_file.read(repo, "HEAD", files):
                 return rubric.load(name, found[1], found[0])
     return name
+
+
+def _get_ready(scope: Scope, request: ExtractionRequest) -> _Ready:
+    given, tenant = request.rubric, scope.principal.tenant
+    schema = rubric.built_in(given) if isinstance(given, str) else given
+    name, sizes = schema.name or tokens.digest(schema.rubric), slicing.Sizes.of(request)
+    sources = registry.register(scope, request)
+    chosen = spines.choose(scope, request, schema)
+    spines.attach_by_tag(scope, chosen.filled, scope.session.scalars(scope.claims(sources)).all())
+
+    cut = [_slices(scope, *pair, sizes) for pair in zip(sources, request.sources, strict=True)]
+    if (total := sum(map(len, cut))) > slicing.MOST:
+        raise slicing.too_many()
+    left = cut if request.reextract else [_undone(scope, name, own) for own in cut]
+    to_do = [one for own in left for one in own]
+
+    nodes = (pair for one in chosen.filled for pair in spines.nodes(scope, one).items())
+    tags = {tag: node.body for tag, node in nodes}
+    plan = _plan(request, tasks.of(request, schema, tags, list(filter(None, left))))
+    its = Extraction(tenant=tenant, project=request.project, schema=name)
+    its.spines = [spine.apex_id for spine in chosen.filled]
+    reply = view.Extraction(
+        run_id=_at_work_on(scope, request, name, to_do) or "",
+        slices_done=total - len(to_do),
+        slices_to_do=len(to_do),
+        sources=registry.shown(scope, sources),
+        structure=[spines.shown(scope, spine) for spine in chosen.filled],
+        ignored_spines=chosen.ignored,
+        broken_spines=chosen.broken,
+        unknown_spines=chosen.unknown,
+        warnings=[_of_blank_pages(one) for one in sources if one.document.pages_without_text],
+    )
+    return _Ready(plan, its, [_as_a_row(its, one) for one in to_do], reply)
+
+
+def _as_a_row(its: Extraction, one: ToDo) -> Slice:
+    row = Slice(tenant=its.tenant, extraction=its, stem=one.stem, source_id=one.source.id)
+    row.start, row.stop, row.is_done = one.start, one.stop, False
+    return row
 
 
 def _slices(
@@ -161,16 +182,6 @@ def _plan(request: ExtractionRequest, its_tasks: list[Task]) -> Plan:
         tasks=its_tasks,
         **options,
     )
-
-
-def _reply(scope: Scope, sources: list[Source], chosen: spines.Chosen) -> dict[str, object]:
-    return {
-        "sources": registry.shown(scope, sources),
-        "structure": [spines.shown(scope, spine) for spine in chosen.filled],
-        "ignored_spines": chosen.ignored,
-        "broken_spines": chosen.broken,
-        "unknown_spines": chosen.unknown,
-    }
 
 
 def _of_blank_pages(source: Source) -> str:

@@ -9,7 +9,7 @@ from coordinator.features.initiatives import backlog_editing
 from coordinator.features.initiatives import control as initiatives
 from coordinator.features.knowledge import entries
 from coordinator.features.runs import control
-from coordinator.web import markdown, typed
+from coordinator.web import conversation, markdown, typed
 from tests.coordinator.features.triggers.keeper import Keeper
 from tests.support.desk import task, usage
 from tests.support.visitor import Visitor
@@ -17,6 +17,7 @@ from wavelease.api.actions import TaskFields
 from wavelease.api.initiatives import InitiativeRequest
 from wavelease.api.knowledge import EntryRequest
 from wavelease.api.report import Finding
+from workers.agent.harnesses import lines
 from workers.policy.forges import Forges
 
 
@@ -202,3 +203,16 @@ def test_spend_and_triggers_join_the_navigation_once_they_are_used(desk, visitor
     own = Visitor(desk, token=keeper.token)
     assert "Fire it now" in own.read("/triggers/t")
     assert own.send("/triggers/t/fire").headers["location"] == links.to_run(keeper.run)
+
+
+def test_home_shows_a_task_that_waits_for_a_decision_only_as_that_decision(desk, visitor):
+    desk.submit(task("ship", approval=True))
+    desk.settle()
+    home = visitor.read("/")
+    assert ("May task ship start?" in home, "Stalled and blocked" in home) == (True, False)
+
+
+def test_what_an_agent_quotes_does_not_pass_for_an_action():
+    log = lines.words("It says:\n> Bash make test\n") + "> Bash ls\n    a"
+    found = [(one.kind, one.lines[-1]) for one in conversation.turns(log, 0, [])]
+    assert found == [("words", " > Bash make test"), ("action", "a")]

@@ -1,6 +1,7 @@
 """Reads the JSON lines that agents print, and words what they did for the log."""
 
 import json
+import re
 from typing import Any
 
 from wavelease.base.text import headline
@@ -18,6 +19,11 @@ def parse(line: str | bytes) -> Event:
     except (ValueError, RecursionError):
         return {}
     return event if isinstance(event, dict) else {}
+
+
+def words(text: str) -> str:
+    """A line that quotes something must not pass for an action. As Markdown, it reads the same."""
+    return re.sub(r"(?m)^> ", " > ", text)
 
 
 def action(turn: Turn, tool: str, arguments: object) -> str:

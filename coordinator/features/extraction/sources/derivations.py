@@ -12,7 +12,7 @@ from typing import NamedTuple
 from coordinator.features.extraction.quotes import plain
 from wavelease.api.extraction import Derivation
 from wavelease.base.text import headline, listed
-from wavelease.errors import WaveleaseError, invalid
+from wavelease.errors import invalid
 
 _NUMBER = re.compile(r"[-+]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?")
 _OPS: dict[str, Callable[[list[Decimal]], Decimal]] = {
@@ -58,18 +58,18 @@ def compute(lines: Iterator[str], how: Derivation) -> Derived:
     column, count = _column(header, plain(how.column)) if how.column else None, 0
     for number, cells in rows:
         if any(cells[len(header) :]):
-            raise _invalid(f"Row {number} has more cells than the header")
+            raise invalid(f"Row {number} has more cells than the header.")
         cells += [""] * (len(header) - len(cells))
         is_wanted = all(_is_same(cells[at], value) for at, value in conditions)
         if not is_wanted or (column is not None and not cells[column]):
             continue
         if _TOTAL.fullmatch(cells[0]) and all(at for at, _ in conditions):
-            raise _invalid(
-                f"Row {number} is a total, and would count twice. Choose rows with `where`"
+            raise invalid(
+                f"Row {number} is a total, and would count twice. Choose rows with `where`."
             )
         if column is not None and how.op != "count":
             if (value := _number(cells[column])) is None:
-                raise _invalid(f"Row {number} has {headline(cells[column])!r}, which is no number")
+                raise invalid(f"Row {number} has {headline(cells[column])!r}, which is no number.")
             values.append(value)
         if ranges and ranges[-1][1] == number - 1:
             ranges[-1][1] = number
@@ -77,7 +77,7 @@ def compute(lines: Iterator[str], how: Derivation) -> Derived:
             ranges.append([number, number])
         count += 1
     if not count and how.op != "count":
-        raise _invalid(f"No row has a value for the {in_words(how)}")
+        raise invalid(f"No row has a value for the {in_words(how)}.")
     named = [f"{first}-{last}" if last > first else str(first) for first, last in ranges]
     cited = ", ".join(named[:_MOST_RANGES]) + f" and on, {count:,} in all" * bool(
         named[_MOST_RANGES:]
@@ -104,13 +104,13 @@ def _rows(lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
         header = next((at for at, (_, cells) in enumerate(first) if any(cells[1:])), 0)
         yield from chain(first[header:], rows)
     except csv.Error as error:
-        raise _invalid(f"Line {reader.line_num} is not CSV: {error}") from None
+        raise invalid(f"Line {reader.line_num} is not CSV: {error}.") from None
 
 
 def _column(header: list[str], name: str) -> int:
     alike = [at for at, one in enumerate(header) if one.casefold() == name.casefold()]
     if len(found := [at for at in alike if header[at] == name] or alike) != 1:
-        raise _invalid(f"{name!r} is not one column; there are {listed(map(headline, header), 50)}")
+        raise invalid(f"{name!r} is not one column; there are {listed(map(headline, header), 50)}.")
     return found[0]
 
 
@@ -125,7 +125,3 @@ def _is_same(cell: str, wanted: str | float) -> bool:
     if isinstance(wanted, str):
         return cell == plain(wanted).strip()
     return _number(cell) == Decimal(str(wanted))
-
-
-def _invalid(why: str) -> WaveleaseError:
-    return invalid(f"{why}.")

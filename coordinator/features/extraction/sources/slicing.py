@@ -28,7 +28,7 @@ class Sizes(NamedTuple):
         window = request.slice_window or 180_000
         overlap = request.slice_overlap or min(2_000, window // 10)
         if overlap > window // 2:
-            raise _invalid("slice_overlap can be half of slice_window at most")
+            raise invalid("slice_overlap can be half of slice_window at most.")
         return cls(request.slice_threshold or 200_000, window, overlap)
 
 
@@ -53,14 +53,14 @@ def asked_for(session: Session, document: Document, name: str, wanted: SliceRequ
     if wanted.page_start or wanted.page_end:
         first, last = wanted.page_start or 1, wanted.page_end or document.pages or 1
         if not first <= last <= (document.pages or 0):
-            raise _invalid(
-                f"{name} has {document.pages or 'no'} pages, and so none {first} to {last}"
+            raise invalid(
+                f"{name} has {document.pages or 'no'} pages, and so none {first} to {last}."
             )
         begins, ends = (documents.start_of_page(session, document, n) for n in (first, last + 1))
         return begins, ends
     start, size = wanted.char_start or 0, document.characters
     if start >= (stop := size if wanted.char_end is None else min(wanted.char_end, size)):
-        raise _invalid(f"{name} has {size:,} characters, and none from {start:,} to {stop:,}")
+        raise invalid(f"{name} has {size:,} characters, and none from {start:,} to {stop:,}.")
     return start, stop
 
 
@@ -86,12 +86,8 @@ def _chapter(document: Document, name: str, wanted: int | str) -> Span:
         found = found or [mark for mark in marks if words in mark[1].casefold()]
     if len(found) != 1:
         known = listed((title for _, title, _ in found or chapters), 30) or "no bookmarks"
-        raise _invalid(f"{wanted!r} is not one chapter of {name}, which has {known}")
+        raise invalid(f"{wanted!r} is not one chapter of {name}, which has {known}.")
     depth, _, start = found[0]
     return start, next(
         (at for its, _, at in marks if its <= depth and at > start), document.characters
     )
-
-
-def _invalid(why: str) -> WaveleaseError:
-    return invalid(f"{why}.")

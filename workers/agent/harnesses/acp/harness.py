@@ -139,6 +139,6 @@ class _Stream:
 
     def _flush(self) -> None:
         if self._text.strip():
-            self._turn.say(self._text)
+            self._turn.say(lines.words(self._text))
             self.last_message = self._text
         self._text = ""

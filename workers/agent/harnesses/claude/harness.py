@@ -133,7 +133,7 @@ class _Stream:
         prefix = "(sub-agent) " if event.get("parent_tool_use_id") else ""
         for block in content if isinstance(content, list) else ():
             if block["type"] == "text" and event["type"] == "assistant":
-                self._turn.say(prefix + block["text"])
+                self._turn.say(prefix + lines.words(block["text"]))
             elif block["type"] == "tool_use":
                 self._turn.say(prefix + lines.action(self._turn, block["name"], block["input"]))
             elif block["type"] == "tool_result":

@@ -68,7 +68,7 @@ class _Stream:
         match item["type"]:
             case "agent_message":
                 self.last_message = item["text"]
-                self._turn.say(item["text"])
+                self._turn.say(lines.words(item["text"]))
             case "command_execution":
                 self._turn.say(lines.output(self._turn, item["aggregated_output"]))
             case "mcp_tool_call":
