@@ -45,7 +45,7 @@ FEATURES: list[type[Feature]] = [
     Notifications,  # After Delivery, which has a say in whether a run is settled.
     Retention,
     Triggers,
-    TaskApprovals,  # These three come last, as they ask about what the others leave blocked.
+    TaskApprovals,  # These three ask about what the others' `review` leaves blocked.
     AttemptCaps,
     Budgets,
 ]

@@ -111,6 +111,18 @@ class Graph:
         original = self.original(checker)
         return (original.given.repeats if original.given else None) or original.id
 
+    def settler(self, checker: Task) -> Task | None:
+        """The check of newer work that has taken its findings over."""
+        tasks = reversed(self.by_alias.values())
+        return next((one for one in tasks if checker.id in one.settles and not one.waived), None)
+
+    def stands_for(self, checker: Task) -> list[Task]:
+        """Itself, and each check that ends as it does."""
+        found = self.rounds(checker)
+        for task in found:
+            found += [one for id_ in task.settles for one in self.rounds(self._by_id[id_])]
+        return found
+
     def reviewer(self, checker: Task) -> Reviewer:
         spec = self.original(checker).spec
         return spec.agent, spec.run

@@ -14,12 +14,15 @@ from coordinator.features.predecessors import checks_blind
 from coordinator.store.tables import Attempt, Run, Task, Wait
 from wavelease.api.context import Context
 from wavelease.api.report import Outcome, TaskStatus
+from wavelease.plan.roster import Role
 
 
 class Fixes(Feature):
     kinds = (cycles.CAP,)
 
     def inform(self, session: Session, attempt: Attempt, context: Context) -> None:
+        for id_ in attempt.task.settles:
+            context.findings = [*context.findings, *session.get_one(Task, id_).findings]
         if checks_blind(attempt.task):
             context.checked_work = diffs.checked_by(session, attempt.task)
 
@@ -38,7 +41,7 @@ class Fixes(Feature):
 
     def task_ended(self, change: Change, task: Task) -> None:
         """A checker that has failed its work ends as its re-check does."""
-        for id_ in filter(None, [task.recheck_of, *(task.given.settles if task.given else ())]):
+        for id_ in filter(None, [task.recheck_of, *task.settles]):
             if (earlier := change.session.get_one(Task, id_)).wait != Wait.FIX:
                 continue
             if task.status == TaskStatus.DONE:
@@ -48,10 +51,15 @@ class Fixes(Feature):
                 progress.fail(change, earlier, reason)
 
     def task_retried(self, change: Change, task: Task) -> bool:
-        query = select(Task.alias).filter_by(recheck_of=task.id, waived=False)
-        if again := change.session.scalar(query):
-            _await_fix(change, task, f"waits for its re-check, {again}")
-        return again is not None
+        if task.role != Role.CHECKER:
+            return False
+        later = select(Task).filter_by(run_key=task.run_key, role=Role.CHECKER, waived=False)
+        later = later.where((Task.recheck_of == task.id) | Task.given.is_not(None))
+        for again in change.session.scalars(later).all():
+            if task.id in (again.recheck_of, *again.settles):
+                _await_fix(change, task, f"waits for its re-check, {again.alias}")
+                return True
+        return False
 
     def review(self, change: Change, run: Run) -> None:
         cycles.review(change, run)

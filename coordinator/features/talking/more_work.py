@@ -10,7 +10,7 @@ from coordinator.engine.lifecycle.new_tasks import NewTasks
 from coordinator.engine.rules.states import UNDONE
 from coordinator.features.fixes.checked_work import Graph
 from coordinator.features.fixes.cycles import hold_back
-from coordinator.store.tables import Dependency, Given, Run, Task
+from coordinator.store.tables import Dependency, Given, Run, Task, Wait
 from wavelease.api.report import RunStatus
 from wavelease.plan import model as plan
 from wavelease.plan.roster import Role
@@ -65,8 +65,10 @@ def check_again(change: Change, graph: Graph, work: Task, checkers: list[Task]) 
         spec = checker.spec.model_copy(update=changes)
         copy = again[first.id] = append(change, run, graph, spec, Role.CHECKER)
         copy.given = Given(repeats=first.id)
-        for earlier in graph.rounds(checker):
+        for earlier in graph.stands_for(checker):
             stand_in_for(change, graph, earlier, copy)
+        if checker.wait == Wait.FIX:
+            change.review(run)  # The copy takes its findings over.
 
 
 def stand_in_for(change: Change, graph: Graph, earlier: Task, later: Task) -> None:

@@ -207,6 +207,10 @@ class Task(Spender):
     run: Mapped[Run] = relationship()
 
     @property
+    def settles(self) -> list[str]:
+        return self.given.settles if self.given else []
+
+    @property
     def by_hand(self) -> str | None:
         return self.given.by_hand if self.given else None
 

@@ -100,24 +100,26 @@ class _Giteas(Tracker):
     def text_at(self, issue: Issue, labelling: Labelling) -> tuple[str, str]:
         """Its API tells only when an issue last changed in any way, to the second."""
         since = [entry for entry in self._timeline(issue) if entry.id >= labelling.id]
-        if self._forge.may_write(issue.user):  # Then only writers can have edited it.
-            # It reads the clock anew for the issue, so an entry's stamp may be a second earlier.
-            latest = max(entry.updated_at for entry in since) + timedelta(seconds=1)
-            is_edited = issue.updated_at > latest
-        else:
-            is_edited = any(at >= labelling.at for at in self._edits(issue))
+        edits = self._edits(issue)
+        if edits is None and not self._forge.may_write(issue.user):
+            raise TextUnknown(
+                "its author has no write access, and Gitea shows Wavelease whether a text was "
+                "edited only where anyone may read it. Label a copy that a writer has opened"
+            )
+        # With no history, an entry of its own would hide an edit by whoever may only triage.
+        known = [one for one in since if edits is not None or self._forge.may_write(one.user)]
+        # It reads the clock anew for the issue, so an entry's stamp may be a second earlier.
+        latest = max([labelling.at, *(one.updated_at for one in known)]) + timedelta(seconds=1)
+        is_edited = issue.updated_at > latest or any(at >= labelling.at for at in edits or ())
         if is_edited or any(entry.type == "change_title" for entry in since):
             raise TextUnknown
         return issue.title, issue.body or ""
 
-    def _edits(self, issue: Issue) -> list[datetime]:
+    def _edits(self, issue: Issue) -> list[datetime] | None:
         """When its body was edited. Only the issue's page has that, and it takes no token."""
         url = f"{self._forge.web}/issues/{issue.number}/content-history/list"
         if (history := self._rest.as_a_visitor(url, _History)) is None:
-            raise TextUnknown(
-                "its author has no write access, and in a private repository Gitea does not show "
-                "Wavelease whether the text was edited. Label a copy that a writer has opened"
-            )
+            return None
         # The first version is the issue as it was opened.
         edits = sorted(history.results or [], key=lambda version: version.value)[1:]
         return [version.at for version in edits]

@@ -1,5 +1,6 @@
 """Programs that the coordinator runs apart from itself, as they can crash, hang or grow."""
 
+import signal
 import subprocess
 import sys
 import threading
@@ -27,6 +28,10 @@ def run(program: str, subject: str, *arguments: str | Path) -> None:
         _AT_ONCE.release()
     if done.returncode == REFUSED:
         raise invalid(f"{subject} {done.stdout.decode().strip()}.")
+    if done.returncode == -signal.SIGVTALRM:
+        raise invalid(
+            f"{subject} takes too long for its size. Its elements may be nested too deep."
+        )
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         if said.startswith("ModuleNotFoundError"):

@@ -6,12 +6,12 @@ Each is a page's number and a piece of its text. The last has the bookmarks.
 import json
 import re
 import resource
+import signal
 import sys
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +27,8 @@ _SET_APART = (
     "header,hr,li,nav,p,pre,section,summary,td,th,tr,address,center,main,option,legend"
 )
 
-# A parser looks through all open elements at each of these, so its time grows with their square.
-_BLOCKS = re.compile(rb"<(/?)(?:div|section|article|blockquote|center|[uod]l)[\s>]", re.IGNORECASE)
-_DEEPEST = 5_000
+# A parser's time grows with the square of how deep elements are nested.
+_HTML_SECONDS, _HTML_SECONDS_PER_BYTE = 2, 2e-6
 Bookmarks = list[tuple[int, str, int]]
 
 
@@ -86,9 +85,7 @@ def _as_shown(html: bytes) -> str:
     # Not by lxml, which drops without a word what is nested deep, or follows a stray </html>.
     from selectolax.lexbor import LexborHTMLParser
 
-    depths = accumulate(-1 if tag[1] else 1 for tag in _BLOCKS.finditer(html))
-    if any(depth > _DEEPEST for depth in depths):
-        raise Unreadable(f"is HTML whose blocks are nested over {_DEEPEST:,} deep")
+    signal.setitimer(signal.ITIMER_VIRTUAL, _HTML_SECONDS + len(html) * _HTML_SECONDS_PER_BYTE)
     (page := LexborHTMLParser(html, encoding=True)).strip_tags(
         ["script", "style", "template", "del"]
     )

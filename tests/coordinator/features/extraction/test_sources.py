@@ -79,8 +79,8 @@ def test_what_cannot_be_read_is_refused_with_the_cause(library, desk, tmp_path):
     ):
         with pytest.raises(WaveleaseError, match=cause):
             library.source("a", content)
-    with pytest.raises(WaveleaseError, match="nested over 5,000 deep"):
-        library.client.store_document(b"<div>x" * 1_000_000, "deep.html")
+    with pytest.raises(WaveleaseError, match="nested too deep"):
+        library.client.store_document(b"<div>" * 200_000, "deep.html")
     with (huge := tmp_path / "huge.txt").open("wb") as stream:
         stream.truncate(MAX_SOURCE + 1)
     with pytest.raises(WaveleaseError, match="100 MB"):

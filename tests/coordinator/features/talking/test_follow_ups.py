@@ -85,11 +85,8 @@ def test_a_follow_up_can_mend_what_a_check_has_failed(desk, repo):
     assert desk.report(run).status == "completed"
 
 
-@pytest.mark.parametrize("options", [{}, {"fix": False}])
-@pytest.mark.parametrize("verdict", [PASS, FAIL])
-def test_a_check_that_fails_during_a_follow_up_hands_its_findings_on_and_starts_no_fix(
-    desk, repo, options, verdict
-):
+def overtake(desk, repo, **options):
+    """Returns the run, and the aliases of a follow-up and of the check that settles `r`."""
     plan = engineer("a"), reviewer("r", "a"), task("ship", after=["r"])
     run = desk.submit(*plan, repo=repo, **options)
     land(desk, "a")
@@ -97,6 +94,15 @@ def test_a_check_that_fails_during_a_follow_up_hands_its_findings_on_and_starts_
     alias = tell(desk, run, "a").alias
     desk.finish(stale, **FAIL)
     desk.settle()
+    return run, alias, f"r-after-{alias}"
+
+
+@pytest.mark.parametrize("options", [{}, {"fix": False}])
+@pytest.mark.parametrize("verdict", [PASS, FAIL])
+def test_a_check_that_fails_during_a_follow_up_hands_its_findings_on_and_starts_no_fix(
+    desk, repo, options, verdict
+):
+    run, alias, _ = overtake(desk, repo, **options)
     land(desk, alias, "a")
     assert set(desk.statuses(run)) == {"a", "r", "ship", alias, f"r-after-{alias}"}
     check = desk.claim(f"r-after-{alias}")
@@ -112,6 +118,53 @@ def test_a_check_that_fails_during_a_follow_up_hands_its_findings_on_and_starts_
         desk.complete(f"r-after-{alias}-recheck-1", **PASS)
     land(desk, "ship")
     assert desk.report(run).status == "completed"
+
+
+def test_a_retry_does_not_repeat_a_check_that_has_handed_its_findings_on(desk, repo):
+    run, alias, later = overtake(desk, repo, fix=False)
+    desk.do(control.cancel, run)
+    with pytest.raises(WaveleaseError, match=f"depends on '{later}'"):
+        desk.do(telling.retry, run, "r")
+    desk.do(telling.retry, run, None)
+    land(desk, alias, "a")
+    for verdict, status in ((FAIL, "failed"), (PASS, "done")):
+        desk.settle()
+        assert desk.task("r").status == "blocked"
+        check = desk.claim(later)
+        assert [finding.checker for finding in check.context.findings] == ["r"]
+        desk.finish(check, **verdict)
+        assert desk.task("r").status == status
+        if verdict is FAIL:
+            desk.do(telling.retry, run, None)
+    land(desk, "ship")
+    assert desk.report(run).status == "completed"
+
+
+def test_a_second_follow_up_stands_for_all_that_the_first_did_not_mend(desk, repo):
+    run, alias, later = overtake(desk, repo, fix=False)
+    land(desk, alias, "a")
+    desk.complete(later, **FAIL)
+    land(desk, alias := tell(desk, run, "a").alias, "a")
+    desk.complete(f"r-after-{alias}", **PASS)
+    desk.do(telling.retry, run, None)
+    land(desk, "ship")
+    assert desk.report(run).status == "completed"
+
+
+def test_a_follow_up_takes_the_place_of_the_question_about_more_fixes(desk, repo):
+    run = desk.submit(engineer("a"), reviewer("r", "a"), repo=repo, max_extensions=1)
+    land(desk, "a")
+    desk.complete("r", **FAIL)
+    desk.settle()
+    land(desk, "fix-r-1", "a")
+    desk.complete("r-recheck-1", **FAIL)
+    desk.settle()
+    assert desk.report(run).status == "paused"
+    alias = tell(desk, run, "a").alias
+    desk.settle()
+    land(desk, alias, "a")
+    desk.complete(f"r-after-{alias}", **PASS)
+    assert set(desk.statuses(run).values()) == {"done"}
 
 
 def test_a_checker_that_is_told_checks_again_and_can_start_a_fix(desk, repo):

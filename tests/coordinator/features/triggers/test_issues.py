@@ -89,10 +89,15 @@ def test_on_gitea_a_strangers_issue_starts_only_where_its_edits_can_be_seen(watc
     assert watched.after() == ["running"]
     assert watched.claim().env["INPUT_BODY"] == "Mended"
 
+    forge.label(number := forge.open_issue("writer"), "writer")
+    forge.edit_issue(number, "team", body="Other")
+    forge.comment(number, "writer", "See above")
+    assert watched.after() == ["running", "skipped"]
+
     hidden = labelled(forge)
     forge.configure(private=True)
     forge.label(forge.open_issue("writer"), "writer")
-    assert watched.after() == ["running", "skipped", "running"]
+    assert watched.after() == ["running", "skipped", "skipped", "running"]
     assert "Label a copy that a writer has opened" in comment_on(forge, hidden)
 
 
