@@ -3,12 +3,15 @@
 import json
 import socket
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from tests.support.agents import engineer
 from tests.support.fleet import by_alias
 from tests.support.model_wire import Say, Shell
+from tests.support.repos import Repo
 from tests.support.scripted_model import KEY
 from workers.agent.confinement import landlock
 
@@ -121,7 +124,16 @@ def test_a_users_git_settings_work_and_each_of_their_working_trees_is_closed(age
     assert report.status == "completed"
 
 
-def test_a_denial_that_fails_a_task_says_what_is_closed_and_what_opens_it(agents, model, repo):
+@pytest.fixture
+def repo_in_tmp():
+    with TemporaryDirectory(dir="/tmp") as folder:
+        yield Repo.create(Path(folder, "repo"))
+
+
+def test_a_denial_that_fails_a_task_says_what_is_closed_and_what_opens_it(
+    agents, model, repo_in_tmp
+):
+    repo = repo_in_tmp
     home = fill(agents.folder / "user", USERS_FILES)
     agents.worker("claude", HOME=str(home), WAVELEASE_WRITABLE=f"{home}/new")
     model.script("model", Shell("cat ~/.ssh/id"), Say("I gave up."))

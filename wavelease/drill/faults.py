@@ -204,6 +204,9 @@ KINDS: dict[str, tuple[str | None, Callable[[Fault], bool | None]]] = {
 }
 
 
+NEEDS = {"crash-postgres": "PostgreSQL", "fill-disk": "Linux's user namespaces"}
+
+
 def possible(postgresql: bool) -> list[str]:
     without = {"crash-postgres": postgresql, "fill-disk": small_disk.is_possible()}
     return [name for name in KINDS if without.get(name, True)]

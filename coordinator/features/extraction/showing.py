@@ -1,10 +1,12 @@
 """What the board shows beside an entry: a spine's table, a quote in its place, and links."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from coordinator.access.principal import Principal
 from coordinator.engine.core.backend import Backend
@@ -18,7 +20,17 @@ from coordinator.store.tables.extraction import Claim, Source, Spine
 from wavelease.api.knowledge import Kind
 
 MOST_LISTED = 500
-_AROUND = 700
+_AROUND = 300
+_FROM_THE_OTHER_END = {
+    links.ATTACHED: "has",
+    links.CITES: "cited by",
+    "supports": "supported by",
+    "contradicts": "contradicted by",
+    "refines": "refined by",
+    "duplicates": "duplicated by",
+    "related": "related",
+    "under": "above",
+}
 
 
 class Named(NamedTuple):
@@ -41,6 +53,7 @@ class Beside:
     """The text before a quote, the quote, and the text after."""
     claims: list[Named] = field(default_factory=list)
     links: list[Named] = field(default_factory=list)
+    is_cut: bool = False
 
 
 def all_spines(backend: Backend, principal: Principal) -> list[Named]:
@@ -61,18 +74,19 @@ def beside(backend: Backend, principal: Principal, entry_id: int) -> Beside:
         if spine := session.get(Spine, entry_id):
             found.table = _table(scope, spine)
         if (claim := session.get(Claim, entry_id)) and not claim.derivation:
-            first = max(claim.start - _AROUND, 0)
-            text = documents.text(session, claim.source.document, first, claim.stop + _AROUND)
-            start, stop = claim.start - first, claim.stop - first
-            found.place = text[:start], text[start:stop], text[stop:]
+            found.place = _in_its_place(session, claim)
         if entry.kind == Kind.SOURCE:
             its = scope.claims(list(session.scalars(select(Source).filter_by(hub_id=entry_id))))
             its = its.order_by(Claim.source_id, Claim.start).limit(MOST_LISTED)
             found.claims = [_named(one.entry) for one in session.scalars(its)]
-        for other, relation, is_its_own in links.of(session, scope.reader, entry_id, MOST_LISTED):
+        linked = links.of(session, scope.reader, entry_id, MOST_LISTED)
+        found.is_cut = MOST_LISTED in (len(linked), len(found.claims))
+        for other, relation, is_its_own in linked:
             access.note(session, principal, other.id, other.level)
-            words = relation if is_its_own else f"{relation}, from"
-            found.links.append(Named(other.id, other.title, words.replace("-", " ")))
+            if entry.kind == Kind.SPINE and other.kind == Kind.CLAIM:
+                found.claims.append(Named(other.id, other.title, other.category or ""))
+            else:
+                found.links.append(Named(other.id, other.title, _how(relation, is_its_own, other)))
         return found
 
 
@@ -96,4 +110,24 @@ def _table(scope: Scope, spine: Spine) -> Table:
 
 
 def _named(claim: Entry) -> Named:
-    return Named(claim.id, claim.title, (claim.category or "").partition(", ")[2])
+    where = (claim.category or "").partition(", ")[2]
+    return Named(claim.id, claim.title, where if claim.validations else f"{where}; not yet audited")
+
+
+def _how(relation: str, is_its_own: bool, other: Entry) -> str:
+    if not is_its_own:
+        return _FROM_THE_OTHER_END.get(relation) or f"{relation.replace('-', ' ')}, from"
+    return f"cites [{other.id}]" if relation == links.CITES else relation.replace("-", " ")
+
+
+def _in_its_place(session: Session, claim: Claim) -> tuple[str, str, str]:
+    """The quote, between whole words of what stands before and after it."""
+    document, first = claim.source.document, max(claim.start - _AROUND, 0)
+    text = documents.text(session, document, first, claim.stop + _AROUND)
+    start, stop = claim.start - first, claim.stop - first
+    before, after = text[:start], text[stop:]
+    if first:
+        before = "… " + re.sub(r"^\S{0,40}\s+", "", before)
+    if claim.stop + _AROUND < document.characters:
+        after = re.sub(r"\s+\S{0,40}\Z", "", after) + " …"
+    return before, text[start:stop], after

@@ -79,9 +79,8 @@ def of(
     )
     query = query.where(links.c.one == entry_id, links.c.relation != UNRELATED)
     query = query.where(reader.sees(session), Entry.standing == view.Standing.ACTIVE)
-    return [
-        (e, r, bool(own)) for e, r, own in session.execute(query.order_by(Entry.id).limit(most))
-    ]
+    query = query.order_by(Entry.kind == view.Kind.CLAIM, Entry.id)  # Claims can be many.
+    return [(e, r, bool(own)) for e, r, own in session.execute(query.limit(most))]
 
 
 def shown(row: Link) -> view.Link:

@@ -110,7 +110,8 @@ def test_submit_warns_when_nothing_will_run_it_and_a_paused_run_exits_3(shell):
     done = shell("submit", shell.plan(task("a"), run_id="r1"))
     assert (done.out, "no stack stays up" in done.err) == ("r1\n", True)
     shell("pause", "--all")
-    assert "wavelease resume r1" in shell("wait", "r1", status=3).out
+    again = shell("wait", "r1", status=3)
+    assert ("wavelease resume r1" in again.out, "submitted" in again.err) == (True, False)
 
 
 def test_an_operators_day(shell, repo, tmp_path):

@@ -164,6 +164,7 @@ def test_spend_stays_text_in_a_spreadsheet_and_history_gives_an_estimate(fleet, 
         (["do", "Add it", "--repo=repo", "--budget=lots"], "budget.usd: expected a number"),
         (["do", "Add it", "--repo=repo", "--deliver=post"], "deliver: must be"),
         (["do", "Add it", "--repo=repo", "--writes=../up"], "writes"),
+        (["drill", "--database=sqlite", "--only=crash-postgres"], "needs PostgreSQL"),
         (["run", "-d", "--timeout=1m", "plan.json"], "leave --timeout out"),
     ],
 )

@@ -36,14 +36,15 @@ def drill(
 ) -> None:
     """Break a private fleet again and again while it works, and check every guarantee."""
     from wavelease.drill import conductor
-    from wavelease.drill.faults import possible
+    from wavelease.drill.faults import NEEDS, possible
 
     postgresql = database == Database.POSTGRESQL
     known = possible(postgresql)
     kinds = [name.strip() for name in only.split(",")] if only else known
     if unknown := [name for name in kinds if name not in known]:
-        message = f"--only: there is no fault {unknown[0]!r}; there are {listed(known, 50)}."
-        raise invalid(message)
+        needs = NEEDS.get(name := unknown[0])
+        why = f"{name} needs {needs}" if needs else f"there is no fault {name!r}"
+        raise invalid(f"--only: {why}. These can be injected: {listed(known, 50)}.")
     folder = Path(tempfile.mkdtemp(prefix="wavelease-drill-"))
     remark(f"Starting a private fleet in {folder} ...")
     try:

@@ -1,7 +1,7 @@
 """Waits for runs while showing their progress, and says how they ended."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime
 
@@ -32,6 +32,7 @@ INTERRUPTED = 130
 _ROWS = 12
 # The table shows these, or they say nothing that the next event does not.
 _UNSAID = ("task.queued", "task.landing", "task.pending")
+_STOPS = ("run.completed", "run.failed", "run.cancelled", "run.paused")
 _LONG_SILENCE = 8.0
 
 
@@ -88,10 +89,10 @@ def follow(
     slots: int | None,
     timeout: float | None,
     as_json: bool,
-    after: str | None = None,
+    after: Mapping[str, str | None] | None = None,
     quiet: bool = False,
 ) -> int:
-    """Returns the exit status. `after` is the id of the last event that is not to be shown.
+    """Returns the exit status. `after` has, by run, the last event that is not to be shown.
 
     `quiet` leaves standard output to the caller.
     """
@@ -114,6 +115,14 @@ def follow(
     return 0 if statuses == {RunStatus.COMPLETED} else NEEDS_A_PERSON
 
 
+def last_old_event(session: Session, run_id: str) -> str | None:
+    """Those up to a run's latest stop were shown then. A settled run's report says it all."""
+    is_settled = session.summary(run_id).settled
+    events = every(session.events, run_id, limit=1000)
+    last = max((one.event_id for one in events if is_settled or one.kind in _STOPS), default=None)
+    return None if last is None else str(last)
+
+
 def watch(
     session: Session,
     ids: list[str],
@@ -121,7 +130,7 @@ def watch(
     timeout: float | None,
     decide: Callable[[Session, Decision], bool] | None = None,
     now_or_never: bool = False,
-    after: str | None = None,
+    after: Mapping[str, str | None] | None = None,
 ) -> list[Report]:
     """When nothing can move, `decide` is given each decision, and says whether it answered.
 
@@ -129,7 +138,8 @@ def watch(
     """
     gives_up = now_or_never and session.stack is not None
     runs = [_Progress(session, session.take_up(one), len(ids) > 1, gives_up) for one in ids]
-    runs[0].after = after
+    for run in runs:
+        run.after = (after or {}).get(run.summary.run_id)
     if not all(run.summary.settled for run in runs):
         _mention_other_runs(session, ids)
     waiting = Waiting(listed(ids), timeout, slowest=0.25)

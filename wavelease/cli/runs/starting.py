@@ -205,13 +205,14 @@ def wait(
     as_json: AsJson = False,
 ) -> None:
     """Wait for runs, with live progress."""
-    from wavelease.cli.runs.following import follow, leave_running, patience
+    from wavelease.cli.runs.following import follow, last_old_event, leave_running, patience
     from wavelease.cli.session import Session
 
     limit = patience(timeout, detach)
     with Session() as session:
         run_ids = list(map(session.find_run, run_ids))
         if not detach:
-            raise typer.Exit(follow(session, run_ids, slots, limit, as_json))
+            old = {run_id: last_old_event(session, run_id) for run_id in run_ids}
+            raise typer.Exit(follow(session, run_ids, slots, limit, as_json, after=old))
         for run_id in run_ids:
             leave_running(session, session.take_up(run_id).run_id, slots, as_json)

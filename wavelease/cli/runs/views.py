@@ -113,7 +113,8 @@ def conclude(report: Report, say: Say | None = None) -> None:
             steps["Go on"] = command("wavelease", "handback", run_id, taken)
     elif report.status != RunStatus.COMPLETED:
         verb = "resume" if report.status == RunStatus.PAUSED else "retry"
-        steps["Go on"] = " && ".join(command("wavelease", v, run_id) for v in (verb, "wait"))
+        both = " && ".join(command("wavelease", one, run_id) for one in (verb, "wait"))
+        steps["Go on"] = f"answer, then {both}" if waits else both
     if report.status == RunStatus.COMPLETED and any(task.harness for task in report.tasks):
         steps["Ask more"] = f"{command('wavelease', 'tell', run_id)} -m '...'"
     for name, step in steps.items():

@@ -146,7 +146,7 @@ def sync(run_id: RunArgument, detach: Detach = False, as_json: AsJson = False) -
         if detach:
             leave_running(session, run_id, None, as_json)
             return
-        status = follow(session, [run_id], None, None, as_json, after=seen)
+        status = follow(session, [run_id], None, None, as_json, after={run_id: seen})
         since = every(session.events, run_id, after=seen, limit=1000)
         if failed := [event.message for event in since if event.kind == "run.sync_failed"]:
             raise WaveleaseError(Code.INVALID_RUN_STATE, f"Run {run_id} {failed[-1]}")

@@ -72,7 +72,7 @@ def test_claims_are_grounded_sorted_linked_and_found(library, desk):
 
     visitor = Visitor(desk)
     table = visitor.read(f"/knowledge/{made['structure'][0]['apex_id']}")
-    assert "server Close idle connections characters 0 to 54 Passwords MUST be hashed." in table
+    assert "server Close idle connections characters 0 to 54; not yet audited Passwords" in table
     assert "<mark>Passwords MUST be hashed.</mark> &lt;b&gt;" in visitor.html(
         f"/knowledge/{hashed}"
     )
