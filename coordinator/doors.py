@@ -57,20 +57,18 @@ def create_app(backend: Backend) -> FastAPI:
     app.state.rates = rates = Rates(backend.settings.rate_limit)
     app.add_middleware(Admission, backend, rates)
     problems.install(app, pages.error_page)
-    content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    refusal = {"description": "A problem, with a stable `code`.", "content": content}
 
     @app.get("/healthz", tags=["health"])
     async def alive() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/readyz", tags=["health"], responses={"default": refusal})
+    @app.get("/readyz", tags=["health"], responses={"default": problems.REFUSAL})
     def ready(backend: Service) -> dict[str, str]:
         """Whether the database and Redis both answer."""
         backend.check()
         return {"status": "ok"}
 
-    # They are tried in order, and each is prepared when first tried. So the busiest come first.
+    # They are tried in order, so the busiest come first.
     for module in (
         work,
         runs,
@@ -86,8 +84,8 @@ def create_app(backend: Backend) -> FastAPI:
         program,
         extraction,
     ):
-        app.include_router(module.router, prefix="/api/v1", responses={"default": refusal})
-    app.include_router(triggers.hooks, responses={"default": refusal})
+        app.router.routes += module.router.routes
+    app.router.routes += triggers.hooks.routes
     pages.install(app)
 
     return app

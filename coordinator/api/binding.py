@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
+from coordinator.api.problems import REFUSAL
 from coordinator.inputs import Caller, Id, Paged, Serial, Service
 from wavelease.api.operations.declaring import Operation
 
@@ -18,6 +19,11 @@ _BY_TYPE: dict[object, object] = {int: Serial, str: Id, str | None: Id | None}
 
 
 class Routes(APIRouter):
+    """They are whole as they stand. `include_router` would prepare each for a second time."""
+
+    def __init__(self, tags: Sequence[str] = (), prefix: str = "/api/v1") -> None:
+        super().__init__(prefix=prefix, tags=list(tags), responses={"default": REFUSAL})
+
     def bind(self, operation: Operation[..., M], handler: Handler[M], **options: Any) -> None:
         """The handler's parameters are the request's. The type checker holds it to the reply."""
 

@@ -15,6 +15,10 @@ from wavelease.base.text import storable
 from wavelease.errors import Code, PlanError, WaveleaseError, invalid_request
 
 MEDIA_TYPE = "application/problem+json"
+REFUSAL = {
+    "description": "A problem, with a stable `code`.",
+    "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
 
 _STATUS: dict[str, int] = {
     Code.INVALID_PLAN: 422,

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import Depends, Request
 
 from coordinator.api.binding import Routes
 from coordinator.features.triggers import control, webhooks
@@ -20,7 +20,7 @@ router.bind(operations.pause_trigger, control.pause)
 router.bind(operations.resume_trigger, control.resume)
 router.bind(operations.remove_trigger, control.remove)
 
-hooks = APIRouter(tags=["triggers"])
+hooks = Routes(tags=["triggers"], prefix="")
 
 
 async def _body(request: Request) -> bytes:

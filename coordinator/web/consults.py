@@ -1,6 +1,6 @@
 """An initiative's chat, its consult log and its backlog."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from coordinator import links
 from coordinator.access.tokens import holder
@@ -9,14 +9,14 @@ from coordinator.features.consults import asking, log, staging
 from coordinator.features.initiatives import backlog_editing, summaries
 from coordinator.inputs import Id, Service
 from coordinator.paging import MAX_PAGE, Window
-from coordinator.web.rendering import redirect, render
+from coordinator.web.rendering import Pages, redirect, render
 from coordinator.web.visitors import Form, Visitor
 from wavelease.api.actions import CommentRequest, StageRequest, TaskNumber
 from wavelease.api.consults import ConsultRequest, Order
 from wavelease.api.operations.declaring import body_of
 from wavelease.api.report import Page
 
-router = APIRouter(prefix="/initiatives/{name}")
+router = Pages(prefix="/initiatives/{name}")
 
 _ALL = Window(limit=MAX_PAGE)
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import ValidationError
 
 from coordinator import links
@@ -10,12 +10,12 @@ from coordinator.features.runs import answers
 from coordinator.features.status import inbox
 from coordinator.inputs import Id, Service
 from coordinator.web import typed
-from coordinator.web.rendering import redirect, render
+from coordinator.web.rendering import Pages, redirect, render
 from coordinator.web.visitors import Form, Visitor
 from wavelease.api.decisions import AnswerRequest
 from wavelease.errors import invalid_request
 
-router = APIRouter(prefix="/decisions/{decision_id}")
+router = Pages(prefix="/decisions/{decision_id}")
 
 
 @router.get("")

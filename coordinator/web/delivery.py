@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from coordinator import links
 from coordinator.access.tokens import holder
@@ -14,14 +14,14 @@ from coordinator.features.initiatives import control, summaries
 from coordinator.inputs import Id, Service
 from coordinator.paging import MAX_PAGE, Window
 from coordinator.views import history
-from coordinator.web.rendering import redirect, render
+from coordinator.web.rendering import Pages, redirect, render
 from coordinator.web.visitors import Form, Visitor
 from wavelease.api.initiatives import OwnRequest
 from wavelease.api.report import RunStatus
 from wavelease.api.wire import ApproveRequest
 from wavelease.errors import invalid
 
-router = APIRouter()
+router = Pages()
 
 _ALL = Window(limit=MAX_PAGE)
 _ENDED = [status for status in RunStatus if status not in OPEN_RUN]

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 
 from coordinator.downloads import served
 from coordinator.features.extraction import showing
@@ -12,12 +12,12 @@ from coordinator.features.telemetry import sessions, stories
 from coordinator.features.telemetry.files import records as files
 from coordinator.inputs import Id, Serial, Service
 from coordinator.paging import Window
-from coordinator.web.rendering import redirect, render
+from coordinator.web.rendering import Pages, redirect, render
 from coordinator.web.typed import Typed
 from coordinator.web.visitors import Form, Visitor
 from wavelease.api.knowledge import Days, Kind
 
-router = APIRouter()
+router = Pages()
 
 _PAGE = 50
 

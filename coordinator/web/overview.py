@@ -3,7 +3,7 @@
 import secrets
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from coordinator.engine.rules.states import OPEN_RUN
 from coordinator.features.status.leases import list_leases
@@ -13,12 +13,12 @@ from coordinator.views import board, history, queues
 from coordinator.views.queues import list_queues
 from coordinator.views.task_details import flower_url
 from coordinator.web import lease_tree
-from coordinator.web.rendering import render
+from coordinator.web.rendering import Pages, render
 from coordinator.web.typed import Typed
 from coordinator.web.visitors import Visitor
 from wavelease.api.report import RunStatus
 
-router = APIRouter()
+router = Pages()
 
 _ENDED = history.Search([status for status in RunStatus if status not in OPEN_RUN], by_end=True)
 _MOST = Window(limit=500)

@@ -55,7 +55,7 @@ class _Static(StaticFiles):
 
 def install(app: FastAPI) -> None:
     for router in ROUTERS:
-        app.include_router(router, include_in_schema=False)
+        app.router.routes += router.routes
     app.mount("/static", _Static(directory=Path(__file__).with_name("static")))
 
     @app.exception_handler(Unconfirmed)

@@ -8,7 +8,7 @@ from functools import cache, partial
 from http import HTTPStatus
 from pathlib import Path
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -34,6 +34,8 @@ HEADERS = {
 }
 # A browser takes `//host` and `/\host` for another site.
 _OUR_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+Pages = partial(APIRouter, include_in_schema=False)
 
 
 def render(request: Request, page: str, status: int = 200, /, **values: object) -> Response:

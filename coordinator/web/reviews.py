@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 
 from coordinator import links
 from coordinator.access.principal import Principal
@@ -14,12 +14,12 @@ from coordinator.features.status import inbox, summaries
 from coordinator.inputs import Id, Serial, Service
 from coordinator.paging import Window
 from coordinator.web import file_tree, highlighting
-from coordinator.web.rendering import is_a_refresh, redirect, render
+from coordinator.web.rendering import Pages, is_a_refresh, redirect, render
 from coordinator.web.typed import Typed
 from coordinator.web.visitors import Form, Visitor
 from wavelease.errors import Code, WaveleaseError, invalid
 
-router = APIRouter(prefix="/runs/{run_id}/review")
+router = Pages(prefix="/runs/{run_id}/review")
 
 Commit = Annotated[str | None, Query(pattern=r"^[0-9a-f]{40}$")]
 Since = Annotated[str, Query(pattern=r"^([0-9a-f]{40}|base|parent)$")]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 
 from coordinator import links
 from coordinator.features.delivery import control as deliveries
@@ -17,12 +17,12 @@ from coordinator.views.outline import outline
 from coordinator.views.timeline import timeline
 from coordinator.web import charts, graph
 from coordinator.web.folding import Zoom
-from coordinator.web.rendering import redirect, render
+from coordinator.web.rendering import Pages, redirect, render
 from coordinator.web.visitors import Form, Visitor
 from wavelease.api.caveats import within
 from wavelease.api.report import TaskStatus
 
-router = APIRouter(prefix="/runs/{run_id}")
+router = Pages(prefix="/runs/{run_id}")
 
 Number = Annotated[int, Query(ge=0, le=10**6)]
 _ROWS = 100

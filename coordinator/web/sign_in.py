@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from coordinator.access import sign_ins
 from coordinator.inputs import Service
-from coordinator.web.rendering import redirect, render
+from coordinator.web.rendering import Pages, redirect, render
 from coordinator.web.visitors import Form, SameSiteForm, cookie_name, secret_of
 from wavelease.errors import Code, WaveleaseError
 
-router = APIRouter()
+router = Pages()
 
 _REFUSALS: dict[str, int] = {Code.UNAUTHENTICATED: 401, Code.FORBIDDEN: 403}
 

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Literal, NamedTuple
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 
 from coordinator.features.costs.spend import spend
 from coordinator.inputs import Service
-from coordinator.web.rendering import render
+from coordinator.web.rendering import Pages, render
 from coordinator.web.visitors import Visitor
 
-router = APIRouter()
+router = Pages()
 
 Key = Literal["user", "repo", "model", "outcome"]
 _COLOURS = 6

@@ -2,7 +2,7 @@
 
 import secrets
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from coordinator import links
 from coordinator.access import tokens
@@ -12,14 +12,14 @@ from coordinator.features.runs import submit
 from coordinator.inputs import Service
 from coordinator.views import history
 from coordinator.web import typed
-from coordinator.web.rendering import redirect, render
+from coordinator.web.rendering import Pages, redirect, render
 from coordinator.web.visitors import Form, Visitor
 from wavelease.errors import Code, PlanError, WaveleaseError
 from wavelease.git.git import is_url
 from wavelease.plan import loader, one_task
 from wavelease.plan.loader import Plan
 
-router = APIRouter(prefix="/start")
+router = Pages(prefix="/start")
 
 
 @router.post("/task")

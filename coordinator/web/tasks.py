@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from coordinator import links
@@ -20,7 +20,7 @@ from coordinator.views import logs, reports
 from coordinator.views.task_details import details
 from coordinator.web import conversation, typed
 from coordinator.web.highlighting import Row
-from coordinator.web.rendering import HEADERS, plain, redirect, render
+from coordinator.web.rendering import HEADERS, Pages, plain, redirect, render
 from coordinator.web.reviews import files_of
 from coordinator.web.visitors import Form, Visitor
 from wavelease.api.operations.declaring import body_of
@@ -28,7 +28,7 @@ from wavelease.api.talking import EditRequest, TellRequest
 from wavelease.errors import Code, WaveleaseError
 from wavelease.plan.model import Task
 
-router = APIRouter(prefix="/runs/{run_id}")
+router = Pages(prefix="/runs/{run_id}")
 
 AttemptNumber = Annotated[int | None, Query(ge=1, le=2**31)]
 # One to two of these are shown. The start moves in whole steps, so what is being read stays put.

@@ -2,18 +2,18 @@
 
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from coordinator import links
 from coordinator.features.triggers import control
 from coordinator.inputs import Id, Service
 from coordinator.paging import Window
-from coordinator.web.rendering import redirect, render
+from coordinator.web.rendering import Pages, redirect, render
 from coordinator.web.visitors import Form, Visitor
 from wavelease.api.operations.declaring import body_of
 from wavelease.api.triggers import FireRequest
 
-router = APIRouter(prefix="/triggers")
+router = Pages(prefix="/triggers")
 
 
 @router.get("")

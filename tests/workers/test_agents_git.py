@@ -7,6 +7,8 @@ import pytest
 from tests.support.repos import Repo
 from workers.agent.checkout.restoring import Saved, restore, saved_commit
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "git add -A; git commit -qm agent"
 EDIT = "echo precious >> src/a"
 SIDE = f"git switch -qc side; touch z; {COMMIT}; git switch -q -; touch y; {COMMIT}"

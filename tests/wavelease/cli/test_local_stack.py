@@ -23,13 +23,6 @@ from wavelease.local.ports import free_port
 pytestmark = pytest.mark.slow
 
 
-def test_the_demo_shows_a_lease_and_the_branch(shell):
-    done = shell("demo")
-    assert all(words in done.err for words in ("waits for a lease", "run-budget", "fix cycle 1"))
-    assert all(f" {alias}: " in done.out for alias in ("sort-prices", "wrap-guide", "drop-repeats"))
-    assert not (shell.folder / "home").exists()
-
-
 def test_run_lands_a_plan_and_says_how_to_see_and_merge_it(shell, repo):
     (shell.folder / "workers").mkdir()  # A user's folder must not shadow our package.
     (shell.folder / "workers" / "__init__.py").write_text("raise SystemExit(9)")
@@ -197,4 +190,11 @@ def test_the_wheel_runs_the_demo_with_only_its_declared_dependencies(shell):
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, venv], check=True)
     install = [uv, "pip", "install", "-q", "-p", venv, "-c", root / "requirements.lock"]
     subprocess.run([*install, *shell.folder.glob("*.whl")], check=True)
-    subprocess.run([venv / "bin/wavelease", "demo"], cwd=shell.folder, env=shell.env, check=True)
+    demo = [venv / "bin/wavelease", "demo"]
+    done = subprocess.run(demo, cwd=shell.folder, env=shell.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert all(words in done.stderr for words in ("waits for a lease", "run-budget", "fix cycle 1"))
+    assert all(
+        f" {name}: " in done.stdout for name in ("sort-prices", "wrap-guide", "drop-repeats")
+    )
+    assert not (shell.folder / "home").exists()
