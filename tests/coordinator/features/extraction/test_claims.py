@@ -72,7 +72,7 @@ def test_claims_are_grounded_sorted_linked_and_found(library, desk):
 
     visitor = Visitor(desk)
     table = visitor.read(f"/knowledge/{made['structure'][0]['apex_id']}")
-    assert "server Close idle connections characters 0 to 54; not yet audited Passwords" in table
+    assert "server Close idle connections characters 0 to 54 Passwords MUST be hashed." in table
     assert "<mark>Passwords MUST be hashed.</mark> &lt;b&gt;" in visitor.html(
         f"/knowledge/{hashed}"
     )
@@ -198,8 +198,9 @@ def test_agents_keep_to_their_project_and_classified_sources_to_the_cleared(libr
 @pytest.mark.parametrize("audit", ["Looks fine.", "- P0: the quote says otherwise\nRESULT: PASS"])
 def test_a_hosted_audit_that_does_not_pass_leaves_its_slice_to_do(library, desk, audit):
     made = library.create(spec := library.source("spec", SERVER))
-    library.claim("spec", "Passwords MUST be hashed.")
+    library.claim("spec", "Passwords MUST be hashed.", tags=["security"])
     library.finish(made, "spec", audit=audit)
+    assert "not yet audited" in Visitor(desk).read(f"/knowledge/{made['structure'][0]['apex_id']}")
     assert "not yet audited" in library.client.query_knowledge("hashed").section
     said = [event.message for event in library.client.events(made["run_id"]).items]
     assert any("its slice is not audited" in message for message in said)
