@@ -16,7 +16,7 @@ from wavelease.api.triggers import TriggerKind
 from wavelease.base.text import cut, storable
 
 # However many triggers watch a forge, their looks together stay this far apart on average.
-_BETWEEN_LOOKS = 0.8
+_BETWEEN_LOOKS = 1.2
 _AT_REST = timedelta(days=1)
 # A webhook's sender may try again for days.
 _LAST_REPEAT = timedelta(days=7)
