@@ -5,9 +5,11 @@ from sqlalchemy.orm import Session
 
 from coordinator.engine.core.change import Change
 from coordinator.engine.core.hooks import Feature
+from coordinator.engine.core.queries import has_task
 from coordinator.engine.lifecycle import progress
 from coordinator.engine.rules import graph
 from coordinator.engine.rules.endings import objection
+from coordinator.engine.rules.states import IDLE, LIVE
 from coordinator.features.fixes import cycles, diffs, overtaken
 from coordinator.features.fixes.checked_work import Graph
 from coordinator.features.predecessors import checks_blind
@@ -32,7 +34,12 @@ class Fixes(Feature):
         may_fix = task.run.has_models if options.fix is None else options.fix
         if attempt.outcome != Outcome.SUCCEEDED or not (reason := objection(task)):
             return False
-        later = overtaken.next_round(Graph.of(change.session, task.run), task)
+        # Few runs have such a check, and a graph takes all of a run's tasks.
+        is_added = (Task.role == Role.CHECKER) & Task.given.is_not(None)
+        may_have_one = has_task(change.session, task.run, (*IDLE, *LIVE), is_added)
+        later = (
+            overtaken.next_round(Graph.of(change.session, task.run), task) if may_have_one else None
+        )
         if may_fix or later:
             _await_fix(change, task, f"{reason}, so it waits for a fix")
         if later:
@@ -41,7 +48,7 @@ class Fixes(Feature):
 
     def task_ended(self, change: Change, task: Task) -> None:
         """A checker that has failed its work ends as its re-check does."""
-        for id_ in filter(None, [task.recheck_of, *task.settles]):
+        for id_ in task.earlier_checks:
             if (earlier := change.session.get_one(Task, id_)).wait != Wait.FIX:
                 continue
             if task.status == TaskStatus.DONE:
@@ -56,7 +63,7 @@ class Fixes(Feature):
         later = select(Task).filter_by(run_key=task.run_key, role=Role.CHECKER, waived=False)
         later = later.where((Task.recheck_of == task.id) | Task.given.is_not(None))
         for again in change.session.scalars(later).all():
-            if task.id in (again.recheck_of, *again.settles):
+            if task.id in again.earlier_checks:
                 _await_fix(change, task, f"waits for its re-check, {again.alias}")
                 return True
         return False

@@ -75,7 +75,7 @@ def _needs(change: Change, run: Run, undone: dict[str, Task]) -> dict[str, set[s
         if edge.task_id in undone and edge.needs_id in undone:
             needs[edge.task_id].add(edge.needs_id)
     for task in undone.values():
-        for earlier in (task.recheck_of, *task.settles):
+        for earlier in task.earlier_checks:
             if earlier in undone:
                 needs[earlier].add(task.id)
     return needs

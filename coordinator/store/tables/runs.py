@@ -211,6 +211,11 @@ class Task(Spender):
         return self.given.settles if self.given else []
 
     @property
+    def earlier_checks(self) -> list[str]:
+        """The ids of the failed checks that end as this one does."""
+        return [*filter(None, [self.recheck_of]), *self.settles]
+
+    @property
     def by_hand(self) -> str | None:
         return self.given.by_hand if self.given else None
 
