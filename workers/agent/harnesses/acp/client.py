@@ -8,6 +8,7 @@ import asyncio
 import json
 import os
 import sys
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,6 +16,8 @@ import acp
 from acp import schema
 
 _LOAD_TIMEOUT = 120
+_MOST_OPENINGS = 3
+_INTERNAL_ERROR = -32603
 _MOST_REFUSALS = 5
 _LONGEST_LINE = 64 * 2**20
 
@@ -62,6 +65,21 @@ class Client:
         return why.decode(errors="replace") if hook.returncode == 2 else ""
 
 
+async def insist(opening: Callable[[], Awaitable[Any]]) -> Any:
+    """Opening spends nothing, so a fault in the agent is worth another try, and not an attempt.
+
+    OpenCode calls a server inside itself, which drops a connection that has been idle for 6 s.
+    On a busy machine its start takes about that long, and a call is lost with the connection.
+    """
+    for _try in range(_MOST_OPENINGS - 1):
+        try:
+            return await opening()
+        except acp.RequestError as error:
+            if error.code != _INTERNAL_ERROR:
+                raise
+    return await opening()
+
+
 async def open_session(agent: Any, job: dict[str, Any]) -> str:
     can = (await agent.initialize(acp.PROTOCOL_VERSION)).agent_capabilities
     token = schema.HttpHeader(name="Authorization", value=f"Bearer {os.environ['WAVELEASE_TOKEN']}")
@@ -73,9 +91,11 @@ async def open_session(agent: Any, job: dict[str, Any]) -> str:
     if session := job["session"]:
         resumes = can and can.session_capabilities and can.session_capabilities.resume
         load = agent.resume_session if resumes else agent.load_session
-        opened = await asyncio.wait_for(load(session_id=session, **place), _LOAD_TIMEOUT)
+        opened = await asyncio.wait_for(
+            insist(lambda: load(session_id=session, **place)), _LOAD_TIMEOUT
+        )
     else:
-        opened = await agent.new_session(**place)
+        opened = await insist(lambda: agent.new_session(**place))
         session = opened.session_id
     option = next((o for o in opened.config_options or () if o.category == "model"), None)
     if job["model"] and option is None:

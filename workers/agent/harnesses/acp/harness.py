@@ -1,6 +1,7 @@
 """Any agent that speaks the Agent Client Protocol, such as OpenCode or Gemini CLI."""
 
 import json
+import secrets
 import sys
 from pathlib import Path
 
@@ -46,8 +47,10 @@ class Acp:
         }
         (turn.home / "job.json").write_text(json.dumps(job))
         argv = [sys.executable, "-P", str(CLIENT), str(turn.home / "job.json")]
+        # OpenCode listens on loopback, where without a password it would serve any other agent.
+        env = {**providers.variables(turn.routes), "OPENCODE_SERVER_PASSWORD": secrets.token_hex()}
         try:
-            status = turn.execute(argv, providers.variables(turn.routes), stream.on_line)
+            status = turn.execute(argv, env, stream.on_line)
         finally:
             stream.book()
         if stream.stop_reason != "end_turn":
