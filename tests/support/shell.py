@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.support.fleet import WAVELEASE, clean_environment, kill
-from tests.support.forking import Forked
+from tests.support.forking import Forked, forked_for
 from tests.support.waiting import until
 from wavelease.cli import main
 from wavelease.local.home import Home
@@ -50,7 +50,7 @@ class Shell:
         return process
 
     def __call__(self, *args, status=0, **env):
-        """Forked, where `start` runs the installed command."""
+        """Forked, as is the local stack that it starts. `start` runs the installed command."""
         if "PYTHONPATH" in self.env | env:  # Only a new interpreter reads it.
             return self.finish(self.start(*args, **env), status)
         with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as err:
@@ -73,7 +73,7 @@ class Shell:
 
     def stack(self):
         """The processes that this shell's commands have started."""
-        found = []
+        found = list(forked_for(self.env["WAVELEASE_HOME"]))
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 if process.environ().get("WAVELEASE_HOME") == self.env["WAVELEASE_HOME"]:

@@ -24,8 +24,6 @@ pytestmark = pytest.mark.slow
 
 
 def test_run_lands_a_plan_and_says_how_to_see_and_merge_it(shell, repo):
-    (shell.folder / "workers").mkdir()  # A user's folder must not shadow our package.
-    (shell.folder / "workers" / "__init__.py").write_text("raise SystemExit(9)")
     (repo.path / "draft").write_text("uncommitted")
     script = 'echo "$KEY"; cp draft a'
     plan = shell.plan(task("a", run=script), repo="repo", run_id="r1", secrets=["KEY"])
@@ -150,6 +148,8 @@ def test_an_operators_day(shell, repo, tmp_path):
 
 
 def test_the_python_client_starts_what_it_needs(shell):
+    (shell.folder / "workers").mkdir()  # A user's folder must not shadow our package.
+    (shell.folder / "workers" / "__init__.py").write_text("raise SystemExit(9)")
     script = """if True:
         from wavelease import Client, Plan
         with Client() as client:
