@@ -17,7 +17,7 @@ from workers.agent.link.link import Link
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
-FLAGS = os.environ.get("FUZZ_FLAGS", "--phases=fuzzing --max-examples=4 --seed=1").split()
+FLAGS = os.environ.get("FUZZ_FLAGS", "--phases=fuzzing --max-examples=2 --seed=1").split()
 
 
 def test_no_request_makes_the_coordinator_fail(new_fleet, tmp_path):

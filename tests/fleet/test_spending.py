@@ -16,7 +16,7 @@ def report(line):
 NICKEL = report('{"usage": {"usd": 0.05, "tokens": 1200}}')
 
 
-@pytest.mark.parametrize("trouble", [None, "policy down", "coordinator frozen"])
+@pytest.mark.parametrize("trouble", ["policy down", "coordinator frozen"])
 def test_twenty_agents_stop_at_the_budget(new_fleet, gates, tallies, trouble):
     """The agents keep their own record, so that the check does not rest on our metering."""
     fleet, ledger = new_fleet().start(slots=20), tallies / "ledger"

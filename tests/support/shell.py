@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from contextlib import chdir, suppress
-from tempfile import NamedTemporaryFile
 from unittest.mock import patch
 
 import psutil
@@ -25,43 +24,44 @@ class Shell:
         self.folder = folder
         self.env = clean_environment(folder)
         self._started = []
+        self._streams = folder / "streams"
+        self._streams.mkdir(exist_ok=True)
 
     def plan(self, *tasks, name="plan.json", **options):
         (self.folder / name).write_text(json.dumps({"tasks": tasks, **options}, default=str))
         return name
 
     def start(self, *args, **env):
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = subprocess.Popen(
-            [WAVELEASE, *args], cwd=self.folder, env=self.env | env, text=True, **pipes
-        )
+        """Forked, as is the local stack that it starts."""
+        streams = [self._streams / f"{name}-{len(self._started)}" for name in ("out", "err")]
+        words, env = list(map(str, args)), self.env | env
+        for stream in streams:
+            stream.touch()
+        if "PYTHONPATH" in env:  # Only a new interpreter reads it.
+            with streams[0].open("w") as out, streams[1].open("w") as err:
+                pipes = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
+                process = subprocess.Popen([WAVELEASE, *words], cwd=self.folder, env=env, **pipes)
+        else:
+            process = Forked(words, env, self.folder, *streams)
+        process.streams = streams
         self._started.append(process)
         return process
 
     def up(self, *args, **env):
         process = self.start("up", *args, **env)
-        assert any(line.startswith("Ready") for line in process.stderr)
+        until(lambda: "Ready" in process.streams[1].read_text() or process.poll() is not None)
+        assert process.poll() is None, process.streams[1].read_text()
         return process
 
-    def finish(self, process, status=0):
-        process.out, process.err = process.communicate(timeout=120)
+    def finish(self, process, status=0, timeout=120):
+        process.wait(timeout)
+        process.out, process.err = (stream.read_text() for stream in process.streams)
         assert "Traceback" not in process.err
-        assert process.returncode == status, process.err
+        assert process.poll() == status, process.out[-5_000:] + process.err
         return process
 
     def __call__(self, *args, status=0, **env):
-        """Forked, as is the local stack that it starts. `start` runs the installed command."""
-        if "PYTHONPATH" in self.env | env:  # Only a new interpreter reads it.
-            return self.finish(self.start(*args, **env), status)
-        with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as err:
-            words = list(map(str, args))
-            process = Forked(words, self.env | env, self.folder, out.name, err.name)
-            self._started.append(process)
-            process.wait(120)
-            process.out, process.err = out.read(), err.read()
-        assert "Traceback" not in process.err
-        assert process.poll() == status, process.err
-        return process
+        return self.finish(self.start(*args, **env), status)
 
     def json(self, *args, status=0, **env):
         return json.loads(self(*args, "--json", status=status, **env).out)

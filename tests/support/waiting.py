@@ -13,7 +13,7 @@ def until(condition, timeout=90, pause=0.02):
     while not (value := condition()):
         waited = time.monotonic() - began
         assert waited < timeout, f"never came true: {condition.__code__}"
-        time.sleep(pause + min(waited / 5, 0.4))
+        time.sleep(pause + min(waited / 3, 0.6))
     return value
 
 

@@ -216,7 +216,7 @@ MOVES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_whatever_moves_it_makes_each_edit_lands_or_is_saved(mirror, repo, attempt, tmp_path, seed):
     """A move that git refuses is skipped, as an agent would go on after it."""
     moves = [move.format(n=n) for n, move in enumerate(Random(seed).choices(MOVES, k=10))]

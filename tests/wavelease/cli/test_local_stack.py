@@ -83,7 +83,8 @@ def test_two_runs_at_once_share_one_stack_and_its_leases_but_no_variables(shell,
     first = until(lambda: next((name for name in plans if gates.arrivals(name)), None))
     second = "b" if first == "a" else "a"
     until(lambda: [lease["state"] for lease in shell.json("leases")] == ["held", "waiting"])
-    assert sum("wavelease.local.keeper" in p.cmdline() for p in shell.stack()) == 1
+    children = [child.name() for part in shell.stack() for child in part.children()]
+    assert sum(name in ("redis-server", "valkey-server") for name in children) == 1
     redis = Home(shell.folder / "home").read_state().redis_url
     with pytest.raises(AuthenticationError):
         Redis(unix_socket_path=redis.rpartition("@")[2]).ping()

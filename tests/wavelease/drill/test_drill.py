@@ -21,12 +21,10 @@ def drill(shell, tmp_path):
         if without:
             (tmp_path / "without").write_text(without)
             env["PYTHONPATH"] = f"{Path(__file__).with_name('broken')}{os.pathsep}{tmp_path}"
-        process = shell.start("drill", "--json", *flags, **env)
-        out, err = process.communicate()
-        assert process.returncode == status, out + err
+        process = shell.finish(shell.start("drill", "--json", *flags, **env), status, timeout=None)
         left = [p.info for p in psutil.process_iter(["cmdline"]) if str(tmp_path) in str(p.info)]
         assert left == []
-        return json.loads(out)
+        return json.loads(process.out)
 
     return run
 
