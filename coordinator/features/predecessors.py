@@ -1,7 +1,7 @@
 """What a task is told of those that it depends on: their results and their findings."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Integer, bindparam, func, select
@@ -42,7 +42,8 @@ class Predecessors(Feature):
     def inform(self, session: Session, attempt: Attempt, context: Context) -> None:
         before = of(session, attempt.task)
         context.predecessor_outputs = outputs(before, checks_blind(attempt.task))
-        context.findings = context.findings or _findings(before)
+        checks = (one for one in before if one.role == Role.CHECKER)
+        context.findings = context.findings or merged(f for one in checks for f in one.findings)
 
 
 def checks_blind(task: Task) -> bool:
@@ -65,13 +66,12 @@ def outputs(before: Sequence[Predecessor], blind: bool = False) -> list[Predeces
     ]
 
 
-def _findings(before: Sequence[Predecessor]) -> list[Finding]:
+def merged(findings: Iterable[Finding]) -> list[Finding]:
     """The gravest first, and each only once."""
-    found = [finding for one in before if one.role == Role.CHECKER for finding in one.findings]
-    merged: dict[str, Finding] = {}
-    for finding in sorted(found, key=lambda finding: finding.severity):
-        merged.setdefault(finding.text, finding)
-    return list(merged.values())
+    by_text: dict[str, Finding] = {}
+    for finding in sorted(findings, key=lambda finding: finding.severity):
+        by_text.setdefault(finding.text, finding)
+    return list(by_text.values())
 
 
 def _read(session: Session, ids: list[str], share: int) -> dict[str, list[Predecessor]]:

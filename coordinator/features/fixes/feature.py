@@ -12,7 +12,7 @@ from coordinator.engine.rules.endings import objection
 from coordinator.engine.rules.states import IDLE, LIVE
 from coordinator.features.fixes import cycles, diffs, overtaken
 from coordinator.features.fixes.checked_work import Graph
-from coordinator.features.predecessors import checks_blind
+from coordinator.features.predecessors import checks_blind, merged
 from coordinator.store.tables import Attempt, Run, Task, Wait
 from wavelease.api.context import Context
 from wavelease.api.report import Outcome, TaskStatus
@@ -24,7 +24,7 @@ class Fixes(Feature):
 
     def inform(self, session: Session, attempt: Attempt, context: Context) -> None:
         for id_ in attempt.task.settles:
-            context.findings = [*context.findings, *session.get_one(Task, id_).findings]
+            context.findings = merged([*context.findings, *session.get_one(Task, id_).findings])
         if checks_blind(attempt.task):
             context.checked_work = diffs.checked_by(session, attempt.task)
 

@@ -120,6 +120,25 @@ def test_a_check_that_fails_during_a_follow_up_hands_its_findings_on_and_starts_
     assert desk.report(run).status == "completed"
 
 
+def test_two_overtaken_checks_hand_on_each_finding_once_and_the_gravest_first(desk, repo):
+    run = desk.submit(engineer("a"), reviewer("r", "a"), repo=repo)
+    land(desk, "a")
+    oldest = desk.claim("r")
+    land(desk, first := tell(desk, run, "a").alias, "a")
+    older = desk.claim(f"r-after-{first}")
+    second = tell(desk, run, "a").alias
+    for check, own in (oldest, ("P2", "It is long.")), (older, ("P0", "It leaks.")):
+        findings = [*FAIL["findings"], Finding(severity=own[0], text=own[1])]
+        desk.finish(check, verdict=Verdict.FAIL, findings=findings)
+    desk.settle()
+    land(desk, second, "a")
+    latest = desk.claim(f"r-after-{second}")
+    shown = [finding.text for finding in latest.context.findings]
+    assert shown == ["It leaks.", "It is wrong.", "It is long."]
+    desk.finish(latest, **PASS)
+    assert set(desk.statuses(run).values()) == {"done"}
+
+
 def test_a_retry_does_not_repeat_a_check_that_has_handed_its_findings_on(desk, repo):
     run, alias, later = overtake(desk, repo, fix=False)
     desk.do(control.cancel, run)
