@@ -63,7 +63,7 @@ def _become(args, env, cwd, prepare, *logs):
     for descriptor, log in enumerate(logs, 1):
         os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     _adopt(["wavelease", *args], env)
-    os.execve, subprocess.Popen = _run_module, _ForkingPopen
+    os.execve, subprocess.Popen = partial(_execute, os.execve), _ForkingPopen
     if prepare:
         prepare()
     try:
@@ -114,7 +114,7 @@ def _be_a_part(argv, options):
         # One of these tells the parent that its child has started.
         for last, kept in pairwise([2, *sorted(options.get("pass_fds", ())), 2**16]):
             os.closerange(last + 1, kept)
-        _run_module(None, argv, env)
+        _run_module(argv, env)
         status = 0
     except SystemExit as ending:
         status = ending.code or 0
@@ -125,7 +125,11 @@ def _be_a_part(argv, options):
         os._exit(status)
 
 
-def _run_module(_, argv, env):
+def _execute(really, program, argv, env):
+    _run_module(argv, env) if program == sys.executable else really(program, argv, env)
+
+
+def _run_module(argv, env):
     module, *arguments = argv[argv.index("-m") + 1 :]
     _adopt([module, *arguments], env)
     runpy.run_module(module, run_name="__main__")

@@ -72,7 +72,7 @@ class Shell:
         return home.read_state().url, home.token.read_text()
 
     def stack(self):
-        """The processes that this shell's commands have started."""
+        """The processes that this shell's commands have started, without a forked command."""
         found = list(forked_for(self.env["WAVELEASE_HOME"]))
         for process in psutil.process_iter():
             with suppress(psutil.Error):

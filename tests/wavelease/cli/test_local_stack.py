@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import httpx2
+import psutil
 import pytest
 from redis import AuthenticationError, Redis
 
@@ -83,7 +84,8 @@ def test_two_runs_at_once_share_one_stack_and_its_leases_but_no_variables(shell,
     first = until(lambda: next((name for name in plans if gates.arrivals(name)), None))
     second = "b" if first == "a" else "a"
     until(lambda: [lease["state"] for lease in shell.json("leases")] == ["held", "waiting"])
-    children = [child.name() for part in shell.stack() for child in part.children()]
+    parts, everything = {p.pid for p in shell.stack()}, psutil.process_iter(["ppid", "name"])
+    children = [one.info["name"] for one in everything if one.info["ppid"] in parts]
     assert sum(name in ("redis-server", "valkey-server") for name in children) == 1
     redis = Home(shell.folder / "home").read_state().redis_url
     with pytest.raises(AuthenticationError):
