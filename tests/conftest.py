@@ -75,7 +75,7 @@ def pytest_collection_modifyitems(config, items):
         if not (item.get_closest_marker("one_database") and item.get_closest_marker("twin"))
     ]
     if not (config.option.every_variant or config.option.markexpr or config.option.keyword):
-        items[:] = _one_of_each(items)
+        items[:] = _one_of_each(i for i in items if not i.get_closest_marker("another_variant"))
     items.sort(
         key=lambda item: ("_shared_fleet" in item.fixturenames, "drill" not in item.fixturenames)
     )

@@ -8,6 +8,7 @@ from tests.support.agents import engineer, reviewer
 from tests.support.fleet import by_alias, outcomes
 from tests.support.model_wire import Call, Delegate, Say, Shell, Write
 from tests.support.scripted_model import Wait
+from tests.support.variants import also
 from tests.support.waiting import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -16,7 +17,7 @@ PASS = Say("Nothing is wrong.\nRESULT: PASS")
 
 
 @pytest.mark.every_variant
-@pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
+@pytest.mark.parametrize("name", ["claude", also("codex"), "opencode"])
 def test_two_engineers_work_side_by_side_and_a_reviewer_checks_them_blind(
     agents, model, repo, name
 ):

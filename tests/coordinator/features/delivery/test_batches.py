@@ -5,6 +5,7 @@ import pytest
 from coordinator.features.delivery import control as delivery_control
 from coordinator.features.runs import control
 from tests.coordinator.features.delivery.shop import Shop
+from tests.support.variants import also
 from wavelease.api.wire import AmendRequest
 from workers.git.mirror import RemoteError
 from workers.policy.delivery import moves
@@ -149,7 +150,7 @@ def test_a_remote_that_refuses_one_run_takes_the_others(shop):
 
 
 @once
-@pytest.mark.parametrize("runs", ["a", "ab"])
+@pytest.mark.parametrize("runs", [also("a"), "ab"])
 def test_a_target_that_outruns_the_gate_gets_a_decision_and_no_pile_of_merges(shop, desk, runs):
     approved(shop, runs)
     for number in range(5):

@@ -7,6 +7,7 @@ from coordinator.features.runs import control as runs
 from coordinator.features.talking import telling
 from coordinator.store.tables import JobKind
 from tests.coordinator.features.talking.steps import edit
+from tests.support.variants import also
 from wavelease.api.report import Outcome
 from wavelease.api.wire import AmendRequest
 
@@ -36,7 +37,7 @@ def test_it_is_approved_apart_and_runs_on_the_merged_commit_then_is_verified(sho
     assert [step.outcome for step in report.steps if step.action == "deploy"] == ["done"]
 
 
-@pytest.mark.parametrize("outcome", ["lost", "failed", "deferred", "stopped"])
+@pytest.mark.parametrize("outcome", ["lost", "failed", also("deferred"), also("stopped")])
 def test_however_it_ends_it_is_not_tried_again_without_a_person(desk, merged, outcome):
     desk.answer("approve")
     attempt = desk.claim("deploy")

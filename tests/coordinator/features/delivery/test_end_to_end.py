@@ -12,6 +12,7 @@ from tests.coordinator.features.delivery import deaths
 from tests.support.desk import task
 from tests.support.fleet import kill, outcomes
 from tests.support.receivers import WebhookReceiver
+from tests.support.variants import also
 from tests.support.waiting import alive, until
 
 pytestmark = pytest.mark.slow
@@ -99,7 +100,7 @@ def test_a_kill_after_the_merge_repeats_nothing_and_a_lost_deployment_waits(
 
 
 @pytest.mark.parametrize(
-    ("on", "method"), [("remote", "squash"), ("gitea", "merge"), ("github", "squash")]
+    ("on", "method"), [("remote", "squash"), also("gitea", "merge"), ("github", "squash")]
 )
 def test_a_batch_is_merged_once_though_the_policy_worker_is_killed_at_each_step(
     new_fleet, request, tallies, on, method

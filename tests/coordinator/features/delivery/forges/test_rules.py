@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from coordinator.features.runs import control
 from tests.coordinator.features.delivery.forges.shop import FIX, MARKS, only_github
 from tests.support.desk import task
+from tests.support.variants import also
 from tests.support.waiting import until
 from wavelease.git.git import Git
 
@@ -105,7 +106,7 @@ def test_a_refusal_is_shown_whole_and_a_merge_onto_a_moved_target_is_owned_up_to
 
 
 @only_github
-@pytest.mark.parametrize("ending", ["merged", "failed_checks", "manual", "cancel"])
+@pytest.mark.parametrize("ending", ["merged", "failed_checks", also("manual"), "cancel"])
 def test_githubs_own_merge_queue_is_handed_the_gated_pull_request(shop, desk, forge, ending):
     forge.is_classic = ending == "manual"
     forge.require("merge_queue", merge_method="MERGE")
@@ -144,7 +145,7 @@ def test_githubs_own_merge_queue_is_handed_the_gated_pull_request(shop, desk, fo
 
 
 @pytest.mark.parametrize(
-    ("forge", "method"), [("github", "merge"), ("gitea", "squash")], indirect=["forge"]
+    ("forge", "method"), [also("github", "merge"), ("gitea", "squash")], indirect=["forge"]
 )
 def test_a_batch_passes_the_forges_checks_too_and_each_pull_request_ends(shop, desk, forge, method):
     forge.require_checks("ci")
