@@ -32,7 +32,8 @@ def test_a_lost_opening_costs_no_attempt_and_the_agents_own_server_serves_no_str
     (between := tallies / "opencode").write_text(f"#!{sys.executable}\n{LOSES_THE_FIRST_OPENING}")
     between.chmod(0o755)
     agents.worker({"opencode": own | {"command": [str(between), *own["command"]]}})
-    model.script("a", Shell(gates.hold("working")), Say("Done."))
+    tells = f"{gates.hold('working')}; echo is=$OPENCODE_SERVER_PASSWORD"
+    model.script("a", Shell(tells), Say("Done."))
     run = agents.fleet.submit(engineer("a", writes=[], agent="explore", max_attempts=1))
     command = psutil.Process(gates.reached("working"))
 
@@ -41,3 +42,4 @@ def test_a_lost_opening_costs_no_attempt_and_the_agents_own_server_serves_no_str
     assert httpx2.get(f"http://127.0.0.1:{port}/session", timeout=60).status_code == 401
     gates.release("working")
     assert outcomes(agents.fleet.settle(run).tasks[0]) == ["succeeded"]
+    assert "is=***" in agents.fleet.client.log(run, "a").text

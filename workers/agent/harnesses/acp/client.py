@@ -69,7 +69,7 @@ async def insist(opening: Callable[[], Awaitable[Any]]) -> Any:
     """Opening spends nothing, so a fault in the agent is worth another try, and not an attempt.
 
     OpenCode calls a server inside itself, which drops a connection that has been idle for 6 s.
-    On a busy machine its start takes about that long, and a call is lost with the connection.
+    On a busy machine its start takes about that long, and a call can be lost with the connection.
     """
     for _try in range(_MOST_OPENINGS - 1):
         try:
@@ -109,8 +109,10 @@ async def open_session(agent: Any, job: dict[str, Any]) -> str:
 async def main(job: dict[str, Any], prompt: str) -> None:
     client = Client(job["edit_hook"])
     pipes = {"stderr": None, "limit": _LONGEST_LINE}
+    # OpenCode listens on loopback, where without a password it would serve any other agent.
+    env = {"OPENCODE_SERVER_PASSWORD": os.environ["WAVELEASE_TOKEN"], **os.environ}
     async with acp.spawn_agent_process(
-        cast(acp.Client, client), *job["command"], env=os.environ, transport_kwargs=pipes
+        cast(acp.Client, client), *job["command"], env=env, transport_kwargs=pipes
     ) as (agent, _):
         session = await open_session(agent, job)
         client.listening = True

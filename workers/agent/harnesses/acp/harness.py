@@ -1,7 +1,6 @@
 """Any agent that speaks the Agent Client Protocol, such as OpenCode or Gemini CLI."""
 
 import json
-import secrets
 import sys
 from pathlib import Path
 
@@ -15,7 +14,6 @@ CLIENT = Path(__file__).with_name("client.py")
 
 _USUAL = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", *providers.VARIABLES)
 _AUTH_REQUIRED = -32000
-_PASSWORD = "OPENCODE_SERVER_PASSWORD"
 
 
 class Acp:
@@ -48,11 +46,8 @@ class Acp:
         }
         (turn.home / "job.json").write_text(json.dumps(job))
         argv = [sys.executable, "-P", str(CLIENT), str(turn.home / "job.json")]
-        # OpenCode listens on loopback, where without a password it would serve any other agent.
-        password = turn.installation.env.get(_PASSWORD, secrets.token_hex())
-        env = {**providers.variables(turn.routes), _PASSWORD: password}
         try:
-            status = turn.execute(argv, env, stream.on_line)
+            status = turn.execute(argv, providers.variables(turn.routes), stream.on_line)
         finally:
             stream.book()
         if stream.stop_reason != "end_turn":
